@@ -1,0 +1,1 @@
+"""Tercet against its peers. `benchmarks/run` installs them and prints the tables."""

@@ -1,0 +1,62 @@
+"""Runs each table in a process of its own for each core count, so that every peer gets the same."""
+
+import argparse
+import importlib
+import os
+import subprocess
+import sys
+
+TABLES = {
+    "eigh": "complex128 eigenvalues and eigenvectors",
+    "eigh_types": "real, single precision and values only",
+    "eigh_single": "one matrix in each call",
+    "eigh_steps": "the cost of each order around the changes of method",
+    "bands": "band structures and densities of states",
+}
+
+# These make OpenBLAS choose kernels that are not the best for the machine.
+HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+THREAD_SETTINGS = ("TERCET_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        prog="benchmarks/run",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="tables:\n" + "\n".join(f"  {name:12} {text}" for name, text in TABLES.items()),
+    )
+    parser.add_argument("tables", nargs="*", help="default: all")
+    parser.add_argument("--cores", type=int, nargs="+", default=[1, 2], help="default: 1 2")
+    parser.add_argument("--worker", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(TABLES):
+        parser.error(f"no table is called {', '.join(sorted(unknown))}")
+    if arguments.worker:
+        work(arguments.tables[0], arguments.cores[0])
+        return 0
+    environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+    failed = False
+    for table in arguments.tables or TABLES:
+        for cores in arguments.cores:
+            command = [sys.executable, "-m", "benchmarks", table, "--worker", "--cores", str(cores)]
+            settings = dict.fromkeys(THREAD_SETTINGS, str(cores))
+            failed |= subprocess.run(command, env=environment | settings).returncode != 0
+    return int(failed)
+
+
+def work(table: str, cores: int) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        allowed = sorted(os.sched_getaffinity(0))
+        if len(allowed) < cores:
+            print(f"\n{table}: skipped for {cores} cores, since there are only {len(allowed)}.")
+            return
+        os.sched_setaffinity(0, allowed[:cores])
+    else:
+        print("This system cannot pin cores, so JAX may use more than the others.")
+    module = importlib.import_module(f"benchmarks.{table.split('_')[0]}")
+    print(f"\n### {TABLES[table].capitalize()}, {cores} core{'s' * (cores > 1)}\n")
+    getattr(module, table)(cores)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

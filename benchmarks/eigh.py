@@ -1,0 +1,122 @@
+"""Batched Hermitian eigenproblems against NumPy, JAX and pyqula."""
+
+import timeit
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from pyqula.htk.eigenvectors import peigh, peigvalsh
+
+import tercet as tc
+from benchmarks.harness import Array, best_times, header, over_threads, ratio, row
+from benchmarks.hermitian import error, matrices
+
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_platforms", "cpu")
+
+PEERS = ("NumPy", "JAX", "pyqula")
+
+
+def batch_size(n: int) -> int:
+    """Return a batch that takes NumPy about a tenth of a second."""
+    return max(4, min(100_000, int(0.1e9 / (150 * n * n + 0.7 * n**3))) // 16 * 16)
+
+
+def compare(a: Array, vectors: bool, cores: int) -> tuple[dict[str, float], dict[str, float]]:
+    """Return each contender's microseconds a matrix, and its error."""
+    numpy: Callable[[Array], Any] = np.linalg.eigh if vectors else np.linalg.eigvalsh
+    jitted = jax.jit(
+        partial(
+            jax.numpy.linalg.eigh if vectors else jax.numpy.linalg.eigvalsh, symmetrize_input=False
+        )
+    )
+    resident = jax.device_put(a)
+    contenders: dict[str, Callable[[], Any]] = {
+        "Tercet": partial(tc.linalg.eigh if vectors else tc.linalg.eigvalsh, a, backend="cpu"),
+        "NumPy": partial(numpy, a),
+        "JAX": lambda: jax.block_until_ready(jitted(resident)),
+    }
+    # pyqula computes in complex128 whatever it is given.
+    if a.dtype == np.complex128:
+        contenders["pyqula"] = partial(peigh if vectors else peigvalsh, a)
+    errors = {name: error(name, a, contender()) for name, contender in contenders.items()}
+    if cores > 1 and len(a) > 1:
+        contenders["shared"] = partial(over_threads(numpy, cores), a)
+    times = {name: 1e6 * time / len(a) for name, time in best_times(contenders).items()}
+    times["NumPy"] = min(times["NumPy"], times.pop("shared", np.inf))
+    return times, errors
+
+
+def fastest_peer(times: dict[str, float]) -> str:
+    return min((peer for peer in PEERS if peer in times), key=times.__getitem__)
+
+
+def eigh(cores: int) -> None:
+    print("Microseconds a matrix. Errors are in ε‖A‖₂, Tercet's and then the fastest peer's.\n")
+    header("n", "batch", "Tercet", *PEERS, "ratio", "errors")
+    for n in (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 384, 512):
+        times, errors = compare(matrices(batch_size(n), n, "complex128"), True, cores)
+        peer = fastest_peer(times)
+        cells = [times[name] for name in ("Tercet", *PEERS)]
+        row(
+            [
+                n,
+                batch_size(n),
+                *cells,
+                ratio(times[peer], times["Tercet"]),
+                f"{errors['Tercet']:.0f}, {errors[peer]:.0f}",
+            ]
+        )
+
+
+def eigh_types(cores: int) -> None:
+    kinds = [
+        ("float64", True),
+        ("complex64", True),
+        ("float32", True),
+        ("complex128", False),
+        ("float64", False),
+    ]
+    print("Tercet's microseconds a matrix, and its ratio to the fastest peer.\n")
+    header("n", *(dtype if vectors else f"{dtype} values" for dtype, vectors in kinds))
+    for n in (2, 4, 8, 16, 32, 64, 128, 256, 512):
+        cells = []
+        for dtype, vectors in kinds:
+            times, _ = compare(matrices(batch_size(n), n, dtype), vectors, cores)
+            cells.append(
+                f"{times['Tercet']:.3g} {ratio(times[fastest_peer(times)], times['Tercet'])}"
+            )
+        row([n, *cells])
+
+
+def eigh_single(cores: int) -> None:
+    print("Microseconds a call, complex128 with vectors.\n")
+    header("n", "Tercet", "NumPy", "ratio")
+    for n in (2, 4, 8, 16, 24, 32, 64, 128, 256, 512, 1024):
+        a, repeats = matrices(1, n, "complex128"), max(1, 20_000 // n**2)
+        solvers: dict[str, Callable[[Array], Any]] = {
+            "Tercet": tc.linalg.eigh,
+            "NumPy": np.linalg.eigh,
+        }
+        loops = {}
+        for name, solver in solvers.items():
+            error(name, a, solver(a))
+            loops[name] = partial(timeit.timeit, partial(solver, a[0]), number=repeats)
+        own, peer = (1e6 * time / repeats for time in best_times(loops).values())
+        row([n, own, peer, ratio(peer, own)])
+
+
+def eigh_steps(cores: int) -> None:
+    print("Tercet's microseconds a complex128 matrix.\n")
+    header("n", "with vectors", "values only")
+    for n in (*range(23, 27), *range(31, 35), *range(63, 67), *range(319, 323)):
+        a = matrices(max(16, 4 * batch_size(n)), n, "complex128")
+        contenders = {
+            "eigh": partial(tc.linalg.eigh, a),
+            "eigvalsh": partial(tc.linalg.eigvalsh, a),
+        }
+        for name, contender in contenders.items():
+            error(name, a, contender())
+        row([n, *(1e6 * time / len(a) for time in best_times(contenders, rounds=3).values())])

@@ -1,0 +1,69 @@
+"""Timing and tables."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+Array = NDArray[Any]
+
+ROUNDS = 5
+
+# OpenBLAS's threads spin for a while after a call, and would take cores from the next contender.
+SETTLE_SECONDS = 0.15
+
+
+def best_times(
+    contenders: Mapping[str, Callable[[], object]], rounds: int = ROUNDS
+) -> dict[str, float]:
+    """Return each contender's best time in seconds. They take turns, so that drift hits all alike.
+
+    Each turn is two calls, since the first also pays for waking idle cores.
+    """
+    best = dict.fromkeys(contenders, float("inf"))
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            time.sleep(SETTLE_SECONDS)
+            for _ in range(2):
+                start = time.perf_counter()
+                contender()
+                best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def over_threads(function: Callable[[Array], Any], cores: int) -> Callable[[Array], list[Any]]:
+    """Return `function` applied to a share of the batch on each core, with one BLAS thread each.
+
+    NumPy releases the GIL, so this is its best way to use several cores on small matrices. The
+    shares are not joined, which favours NumPy.
+    """
+    pool, blas = ThreadPoolExecutor(cores), ThreadpoolController()
+
+    def run(batch: Array) -> list[Any]:
+        with blas.limit(limits=1):
+            return list(pool.map(function, np.array_split(batch, min(cores, len(batch)))))
+
+    return run
+
+
+def header(*columns: str) -> None:
+    row(columns)
+    row(["---"] * len(columns))
+
+
+def row(cells: Sequence[object]) -> None:
+    print("| " + " | ".join(map(_format, cells)) + " |", flush=True)
+
+
+def _format(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    return f"{cell:,.0f}" if cell >= 1000 else f"{cell:.3g}"
+
+
+def ratio(peer: float, own: float) -> str:
+    return f"**{peer / own:.1f}×**" if peer >= own else f"**{peer / own:.2f}×**"

@@ -1,0 +1,212 @@
+//! Eigenvalues and eigenvectors of batches of Hermitian matrices.
+
+use std::ops::Range;
+
+use tercet_core::contracts::{EighProblem, Triangle};
+use tercet_core::{
+    Array, Call, Context, Error, OnError, Reader, Result, Scalar, Statuses, View, ViewMut, Writer,
+};
+
+/// Options of [`eigh`] and [`eigvalsh`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct EighOptions {
+    triangle: Triangle,
+    subset: Option<Range<usize>>,
+    on_error: OnError,
+}
+
+impl EighOptions {
+    /// The half of each matrix that is read: by default the lower.
+    #[must_use]
+    pub fn triangle(self, triangle: Triangle) -> Self {
+        Self { triangle, ..self }
+    }
+
+    /// Returns only these eigenvalues, counted from the lowest: `0..3` is the lowest three.
+    #[must_use]
+    pub fn subset(self, indices: Range<usize>) -> Self {
+        Self { subset: Some(indices), ..self }
+    }
+
+    /// What to do about a matrix that fails: by default, return an error.
+    #[must_use]
+    pub fn on_error(self, on_error: OnError) -> Self {
+        Self { on_error, ..self }
+    }
+}
+
+/// The result of [`eigh`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Eigen<T: Scalar> {
+    /// Ascending eigenvalues, of shape `(…, count)`.
+    pub values: Array<T::Real>,
+    /// Orthonormal eigenvectors as columns, of shape `(…, n, count)`. Their phases are arbitrary.
+    pub vectors: Array<T>,
+    /// The outcome for each matrix.
+    pub statuses: Statuses,
+}
+
+/// The result of [`eigvalsh`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Eigenvalues<R: Scalar> {
+    /// Ascending eigenvalues, of shape `(…, count)`.
+    pub values: Array<R>,
+    /// The outcome for each matrix.
+    pub statuses: Statuses,
+}
+
+impl<T: Scalar> Eigen<T> {
+    #[doc(hidden)]
+    pub fn new(values: Array<T::Real>, vectors: Array<T>, statuses: Statuses) -> Self {
+        Self { values, vectors, statuses }
+    }
+}
+
+/// Eigenvalues and eigenvectors of each Hermitian matrix in an array of shape `(…, n, n)`.
+///
+/// The result lies where the matrices do: on the host, or on the device.
+pub fn eigh<T: Scalar>(
+    device: &Context,
+    matrices: View<'_, T>,
+    options: &EighOptions,
+) -> Result<Eigen<T>> {
+    let job = Job::begin(device, "eigh", &matrices, options)?;
+    let mut values = job.allocate(&[job.count()])?;
+    let mut vectors = job.allocate(&[job.problem.order, job.count()])?;
+    let statuses = job.run(values.view_mut(), Some(vectors.view_mut()))?;
+    Ok(Eigen { values, vectors, statuses })
+}
+
+/// [`eigh`], into the caller's outputs.
+pub fn eigh_into<T: Scalar>(
+    device: &Context,
+    matrices: View<'_, T>,
+    values: ViewMut<'_, T::Real>,
+    vectors: ViewMut<'_, T>,
+    options: &EighOptions,
+) -> Result<Statuses> {
+    Job::begin(device, "eigh", &matrices, options)?.run(values, Some(vectors))
+}
+
+/// The eigenvalues alone, which is several times faster than [`eigh`].
+pub fn eigvalsh<T: Scalar>(
+    device: &Context,
+    matrices: View<'_, T>,
+    options: &EighOptions,
+) -> Result<Eigenvalues<T::Real>> {
+    let job = Job::begin(device, "eigvalsh", &matrices, options)?;
+    let mut values = job.allocate(&[job.count()])?;
+    let statuses = job.run(values.view_mut(), None)?;
+    Ok(Eigenvalues { values, statuses })
+}
+
+/// [`eigvalsh`], into the caller's output.
+pub fn eigvalsh_into<T: Scalar>(
+    device: &Context,
+    matrices: View<'_, T>,
+    values: ViewMut<'_, T::Real>,
+    options: &EighOptions,
+) -> Result<Statuses> {
+    Job::begin(device, "eigvalsh", &matrices, options)?.run(values, None)
+}
+
+/// A call whose input has been checked.
+struct Job<'a, T> {
+    call: Call<'a>,
+    matrices: &'a View<'a, T>,
+    batch_shape: &'a [usize],
+    problem: EighProblem,
+    on_error: OnError,
+}
+
+impl<'a, T: Scalar> Job<'a, T> {
+    fn begin(
+        device: &'a Context,
+        kernel: &'static str,
+        matrices: &'a View<'a, T>,
+        options: &EighOptions,
+    ) -> Result<Self> {
+        let (batch_shape, order) = match matrices.shape() {
+            [batch @ .., rows, columns] if rows == columns => (batch, *rows),
+            shape => {
+                return Err(Error::invalid(format!(
+                    "{kernel}: expected square matrices, of shape (..., n, n), but the shape is {shape:?}."
+                )));
+            }
+        };
+        let subset = options.subset.clone().unwrap_or(0..order);
+        if subset.start > subset.end || subset.end > order {
+            return Err(Error::invalid(format!(
+                "{kernel}: the subset {subset:?} does not lie within the {order} eigenvalues."
+            )));
+        }
+        let batch = batch_shape.iter().product();
+        Ok(Self {
+            call: Call::begin(device, kernel, T::DTYPE, batch)?,
+            matrices,
+            batch_shape,
+            problem: EighProblem { batch, order, triangle: options.triangle, subset },
+            on_error: options.on_error,
+        })
+    }
+
+    fn count(&self) -> usize {
+        self.problem.subset.len()
+    }
+
+    fn allocate<U: Scalar>(&self, member: &[usize]) -> Result<Array<U>> {
+        self.call.allocate_beside(self.matrices, &[self.batch_shape, member].concat())
+    }
+
+    fn run(
+        &self,
+        values: ViewMut<'_, T::Real>,
+        vectors: Option<ViewMut<'_, T>>,
+    ) -> Result<Statuses> {
+        let (call, batch, n, count) =
+            (&self.call, self.problem.batch, self.problem.order, self.count());
+        call.check_shape("eigenvalues", values.shape(), self.batch_shape, &[count])?;
+        if let Some(vectors) = &vectors {
+            call.check_shape("eigenvectors", vectors.shape(), self.batch_shape, &[n, count])?;
+        }
+        let mut statuses = Statuses::default();
+        if batch == 0 || count == 0 {
+            return Ok(statuses);
+        }
+        let (mut values, mut vectors) = (values, vectors);
+        let mut matrices = Reader::new(call, self.matrices.clone())?;
+        let mut values = Writer::new(call, values.view_mut())?;
+        let mut vectors =
+            vectors.as_mut().map(|view| Writer::new(call, view.view_mut())).transpose()?;
+        let direct = matrices.is_direct()
+            && values.is_direct()
+            && vectors.as_ref().is_none_or(Writer::is_direct);
+        let chunk = if direct {
+            batch
+        } else {
+            call.backend().chunk_members((n * n).saturating_mul(2 * size_of::<T>()))
+        };
+        for first in (0..batch).step_by(chunk) {
+            let problem = EighProblem { batch: chunk.min(batch - first), ..self.problem.clone() };
+            let elements = |size: usize| first * size..(first + problem.batch) * size;
+            let part = call.kernels().eigh(
+                call,
+                &problem,
+                matrices.read(elements(n * n))?,
+                values.window(elements(count))?,
+                vectors.as_mut().map(|writer| writer.window(elements(n * count))).transpose()?,
+            )?;
+            values.commit(elements(count))?;
+            vectors.iter_mut().try_for_each(|writer| writer.commit(elements(n * count)))?;
+            statuses.append(first, &part);
+            if self.on_error == OnError::Raise {
+                statuses.raise(call.kernel(), "matrix", self.batch_shape)?;
+            }
+        }
+        call.finish();
+        Ok(statuses)
+    }
+}

@@ -1,0 +1,122 @@
+//! What all subcommands share: their flags, their failures and their output.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use clap::{Args, ValueEnum};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tercet::{Context, Device, DeviceBuilder, ErrorKind, ThreadCount, Workload};
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Common {
+    /// serial, cpu, gpu, cuda, hip, vulkan, metal, dx12 or auto [default: $TERCET_BACKEND, else cpu]
+    #[arg(long, global = true, value_name = "NAME")]
+    backend: Option<String>,
+    /// CPU threads [default: $TERCET_THREADS, else all cores]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<usize>,
+    /// The precision to compute in [default: double; both for check]
+    #[arg(long, global = true, ignore_case = true)]
+    pub precision: Option<Precision>,
+    /// Say which files and which backend are used
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Precision {
+    Single,
+    Double,
+}
+
+pub enum Failure {
+    /// The command was right, and could not be carried out.
+    Run(String),
+    /// The command was wrong.
+    Usage(String),
+}
+
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+impl From<tercet::Error> for Failure {
+    fn from(error: tercet::Error) -> Self {
+        match error.kind() {
+            ErrorKind::InvalidArgument => Self::Usage(error.to_string()),
+            _ => Self::Run(error.to_string()),
+        }
+    }
+}
+
+impl Common {
+    /// The backend that the flag or the environment names.
+    pub fn named_backend(&self) -> Option<String> {
+        let name = self.backend.clone().or_else(|| {
+            std::env::var("TERCET_BACKEND").ok().filter(|name| !name.trim().is_empty())
+        });
+        name.map(|name| name.trim().to_ascii_lowercase())
+    }
+
+    pub fn threads(&self) -> Outcome<usize> {
+        Ok(self.threads.map_or(ThreadCount::Auto, ThreadCount::Fixed).resolve()?)
+    }
+
+    pub fn builder(&self) -> Outcome<DeviceBuilder> {
+        Ok(Device::builder().threads(ThreadCount::Fixed(self.threads()?)))
+    }
+
+    /// Opens the backend for a workload.
+    pub fn open(&self, workload: &Workload) -> Outcome<Device> {
+        let device = match self.named_backend().as_deref() {
+            Some("auto") => self.builder()?.open(tercet::select_backend(workload).backend)?,
+            name => self.builder()?.open_named(name.unwrap_or("cpu"))?,
+        };
+        tracing::info!("computing on {} ({})", device.name(), device.hardware());
+        Ok(device)
+    }
+}
+
+/// A bar on standard error, drawn only on a terminal and cleared when it is dropped.
+pub fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent}%, {eta} left");
+    ProgressBar::no_length()
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
+        .with_finish(ProgressFinish::AndClear)
+}
+
+/// The device, with a progress bar for its long calls.
+pub fn watched(device: &Context) -> Context {
+    let bar = progress_bar();
+    device.with_progress(move |progress| {
+        bar.set_length(progress.total as u64);
+        bar.set_message(progress.kernel);
+        bar.set_position(progress.done as u64);
+    })
+}
+
+/// Writes to a file, or to standard output, where a reader that stops early is no failure.
+pub fn write_to(
+    path: Option<&Path>,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Outcome {
+    let write = |sink: &mut dyn Write| {
+        let mut buffered = BufWriter::new(sink);
+        content(&mut buffered).and_then(|()| buffered.flush())
+    };
+    match path {
+        Some(path) => File::create(path)
+            .and_then(|mut file| write(&mut file))
+            .map_err(|cause| Failure::Run(format!("{}: {cause}.", path.display()))),
+        None => match write(&mut io::stdout().lock()) {
+            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+                Err(Failure::Run(format!("standard output: {cause}.")))
+            }
+            _ => Ok(()),
+        },
+    }
+}
+
+pub fn print_json(value: &serde_json::Value) -> Outcome {
+    write_to(None, |out| writeln!(out, "{value:#}"))
+}

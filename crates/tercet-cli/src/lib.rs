@@ -1,0 +1,71 @@
+//! The `tercet` command, as a library, so that the Python wheel can install it too.
+//!
+//! This crate is internal: the command and its flags are the stable interface.
+
+mod bands;
+mod check;
+mod common;
+pub mod events;
+mod info;
+
+use std::ffi::OsString;
+use std::io::Write;
+
+use clap::{Parser, Subcommand};
+use common::{Common, Failure};
+
+/// Scientific kernels on a serial oracle, a vectorised multi-core CPU or a GPU.
+#[derive(Parser)]
+#[command(name = "tercet", bin_name = "tercet", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compute the band structure of a Wannier90 model
+    Bands(bands::Arguments),
+    /// Show the build, the threads, the SIMD level and the devices
+    Info(info::Arguments),
+    /// Test this machine's backends against the oracle
+    Check(check::Arguments),
+}
+
+/// Runs the command line, whose first item is the program. Returns the exit status: 0, 1 for a
+/// failed run, or 2 for bad usage.
+pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    let Arguments { command, common } = match Arguments::try_parse_from(command_line) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let verbose = common.verbose;
+    let messages = events::Forward(move |level, message: &str| {
+        if level <= tracing::Level::WARN {
+            tell("warning", message);
+        } else if verbose {
+            tell("note", message);
+        }
+    });
+    let outcome = tracing::subscriber::with_default(messages, || match command {
+        Command::Bands(arguments) => bands::run(&arguments, &common),
+        Command::Info(arguments) => info::run(&arguments, &common),
+        Command::Check(arguments) => check::run(&arguments, &common),
+    });
+    let (status, message) = match outcome {
+        Ok(()) => return 0,
+        Err(Failure::Run(message)) => (1, message),
+        Err(Failure::Usage(message)) => (2, message),
+    };
+    tell("error", &message);
+    status
+}
+
+fn tell(kind: &str, message: &str) {
+    let _ = writeln!(std::io::stderr(), "{kind}: {message}");
+}

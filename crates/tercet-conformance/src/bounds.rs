@@ -1,0 +1,32 @@
+//! The error bounds. `docs/accuracy.md` derives them; `ε` is the spacing of numbers near 1.
+
+use std::f64::consts::TAU;
+
+use num_traits::Float;
+use tercet_core::{Real, Scalar};
+
+/// `ε` of the type's parts.
+pub fn epsilon<T: Scalar>() -> f64 {
+    T::Real::epsilon().widen()
+}
+
+/// `16nε`: the bound on `|VᴴV − I|`, and, times `‖A‖₂`, on `‖Av − λv‖₂` and the error of `λ`.
+pub fn eigh<T: Scalar>(order: usize) -> f64 {
+    16.0 * order as f64 * epsilon::<T>()
+}
+
+/// Times `|α|·Σ|a||b| + |β||c|`, the most by which two correct products differ in an element.
+pub fn gemm<T: Scalar>(inner: usize) -> f64 {
+    (inner + 4) as f64 * epsilon::<T>() * if T::DTYPE.is_complex() { 3.0 } else { 1.0 }
+}
+
+/// The most by which two correct values of `cos 2πk·R`, or of the sine, differ.
+pub fn phase<R: Real>(k: &[f64], cell: &[f64]) -> f64 {
+    let turns: f64 = k.iter().zip(cell).map(|(k, cell)| ((k - k.round()) * cell).abs()).sum();
+    (8.0 + TAU * k.len() as f64 * turns) * epsilon::<R>()
+}
+
+/// Times `Σ_R ‖H(R)‖_F`, the bound on `‖δH(k)‖_F`, given the largest bound of any phase.
+pub fn hamiltonian<R: Real>(cells: usize, phase: f64) -> f64 {
+    2.0 * (phase + gemm::<R>(cells + 2))
+}

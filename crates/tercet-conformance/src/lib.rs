@@ -1,0 +1,157 @@
+//! One suite, with stated bounds, for any backend against the oracle.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
+
+mod bloch;
+pub mod bounds;
+mod copy;
+mod eigh;
+mod gemm;
+pub mod matrices;
+mod random;
+mod tally;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+pub use random::Random;
+use tally::Tally;
+use tercet_core::{Complex32, Complex64, Context, DType, Error, ErrorKind, Result, Scalar};
+use tercet_serial::Serial;
+
+/// How much of each sweep is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// The sizes at which a method changes, and a few between.
+    Quick,
+    /// Every order up to 70, and batches of millions.
+    Full,
+}
+
+/// How a case ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Verdict {
+    /// Every error was within its bound; the largest was this share of it.
+    Passed(f64),
+    /// The first thing that went wrong.
+    Failed(String),
+    /// The backend refuses the type, for this reason.
+    Skipped(String),
+}
+
+/// One case in one type.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The kernel under test.
+    pub kernel: &'static str,
+    /// What the case shows.
+    pub case: &'static str,
+    /// The type that it ran in.
+    pub dtype: DType,
+    /// How it ended.
+    pub verdict: Verdict,
+}
+
+/// What a case works with.
+struct Trial<'a> {
+    device: &'a Context,
+    oracle: &'a Context,
+    depth: Depth,
+    random: Random,
+    tally: Tally,
+    /// The oracle's eigenvalues by type and order, which are slow and the same for every backend.
+    spectra: &'a mut HashMap<(DType, usize), Vec<f64>>,
+}
+
+type Case = (&'static str, &'static str, fn(&mut Trial<'_>) -> Result<()>);
+
+fn cases<T: Scalar>() -> Vec<Case> {
+    let mut cases: Vec<Case> = vec![
+        ("copy", "strides, broadcasts and conversions", copy::layouts::<T>),
+        ("gemm", "awkward shapes", gemm::shapes::<T>),
+        ("gemm", "beta = 0 over NaN, and inner size 0", gemm::empty_terms::<T>),
+        ("gemm", "every bit of the type survives", gemm::full_precision::<T>),
+        ("eigh", "hard and random matrices", eigh::orders::<T>),
+        ("eigh", "either triangle, and subsets", eigh::triangles_and_subsets::<T>),
+        ("eigh", "extreme scales in one batch", eigh::scales::<T>),
+        ("eigh", "bad members are flagged alone", eigh::bad_members::<T>),
+        ("eigh", "batch sizes in changing order", eigh::batch_sizes::<T>),
+        ("eigh", "bits repeat, wherever a member stands", eigh::reproducible::<T>),
+    ];
+    if T::DTYPE.is_complex() {
+        cases.push(("bands", "random models against the plain sum", bloch::models::<T::Real>));
+    } else {
+        cases.push(("phases", "near, far and special points", bloch::phases::<T::Real>));
+    }
+    cases
+}
+
+fn cases_in(dtype: DType) -> Vec<Case> {
+    match (dtype.is_complex(), dtype.is_double()) {
+        (false, false) => cases::<f32>(),
+        (false, true) => cases::<f64>(),
+        (true, false) => cases::<Complex32>(),
+        (true, true) => cases::<Complex64>(),
+    }
+}
+
+/// The suite. One value can test several backends, and then asks the oracle only once.
+pub struct Suite {
+    depth: Depth,
+    oracle: Context,
+    spectra: HashMap<(DType, usize), Vec<f64>>,
+}
+
+impl Suite {
+    /// The four types.
+    pub const DTYPES: [DType; 4] = [DType::F32, DType::F64, DType::Complex32, DType::Complex64];
+
+    /// A suite of the given depth.
+    pub fn new(depth: Depth) -> Self {
+        Self { depth, oracle: Context::new(Arc::new(Serial)), spectra: HashMap::new() }
+    }
+
+    /// The number of cases in one type.
+    pub fn len(dtype: DType) -> usize {
+        cases_in(dtype).len()
+    }
+
+    /// Runs every case in one type, and shows each outcome to `watch` as it comes.
+    ///
+    /// A device in fast mode is refused, since it does not compute in the type under test.
+    pub fn run(
+        &mut self,
+        device: &Context,
+        dtype: DType,
+        mut watch: impl FnMut(&Outcome),
+    ) -> Result<Vec<Outcome>> {
+        let admitted = device.backend().admit("check", dtype);
+        if admitted.as_ref().is_ok_and(|&computed| computed != dtype) {
+            return Err(Error::new(
+                ErrorKind::Refused,
+                "check: fast mode computes in single precision, and cannot meet the bounds. Turn it off.",
+            ));
+        }
+        let mut outcomes = Vec::new();
+        for (kernel, case, run) in cases_in(dtype) {
+            let mut trial = Trial {
+                device,
+                oracle: &self.oracle,
+                depth: self.depth,
+                random: Random::new(1),
+                tally: Tally::default(),
+                spectra: &mut self.spectra,
+            };
+            let verdict = match admitted.as_ref().map(|_| run(&mut trial)) {
+                Ok(Ok(())) => trial.tally.verdict(),
+                Ok(Err(error)) if error.kind() == ErrorKind::Cancelled => return Err(error),
+                Ok(Err(error)) => Verdict::Failed(error.to_string()),
+                Err(refusal) => Verdict::Skipped(refusal.to_string()),
+            };
+            let outcome = Outcome { kernel, case, dtype, verdict };
+            watch(&outcome);
+            outcomes.push(outcome);
+        }
+        Ok(outcomes)
+    }
+}

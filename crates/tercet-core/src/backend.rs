@@ -1,0 +1,98 @@
+//! What a backend is: the contracts in all four types, and perhaps a memory of its own.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::contracts::{BlochPhases, Eigh, Gemm, StridedCopy};
+use crate::{Call, Complex32, Complex64, DType, Result, Scalar};
+
+/// The contracts that exist for each scalar type.
+pub trait Kernels<T: Scalar>: StridedCopy<T> + Gemm<T> + Eigh<T> {}
+
+impl<T: Scalar, B: StridedCopy<T> + Gemm<T> + Eigh<T>> Kernels<T> for B {}
+
+/// A place to run kernels. Every view that a contract receives is in this backend's memory.
+pub trait Backend:
+    Kernels<f32>
+    + Kernels<f64>
+    + Kernels<Complex32>
+    + Kernels<Complex64>
+    + BlochPhases<f32>
+    + BlochPhases<f64>
+    + Any
+    + Send
+    + Sync
+{
+    /// The name that opens it, such as `cpu` or `vulkan`.
+    fn name(&self) -> &str;
+
+    /// The hardware, in words.
+    fn hardware(&self) -> &str;
+
+    /// Its own memory, or `None` if it works in the host's.
+    fn memory(&self) -> Option<&dyn DeviceMemory> {
+        None
+    }
+
+    /// The type that it computes `dtype` in, or its refusal. Asked before anything is allocated.
+    fn admit(&self, _kernel: &str, dtype: DType) -> Result<DType> {
+        Ok(dtype)
+    }
+
+    /// How many members to give it at once, where a batch passes through temporary arrays that
+    /// take `member_bytes` for each. At least 1.
+    fn chunk_members(&self, member_bytes: usize) -> usize;
+}
+
+/// Tells one device's memory from another's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryId(u64);
+
+impl MemoryId {
+    /// An identity that no other memory has.
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// An allocation that the host cannot read. Its backend downcasts it.
+pub trait DeviceBuffer: Any + Send + Sync {
+    /// The memory that it belongs to.
+    fn memory(&self) -> MemoryId;
+
+    /// The device, for messages.
+    fn place(&self) -> &str;
+}
+
+/// A memory that the host cannot read. Lengths and offsets count elements of `dtype`.
+pub trait DeviceMemory {
+    /// The identity that its buffers carry.
+    fn id(&self) -> MemoryId;
+
+    /// A buffer of unspecified content.
+    fn allocate(&self, call: &Call<'_>, dtype: DType, len: usize) -> Result<Box<dyn DeviceBuffer>>;
+
+    /// Copies host elements into the buffer.
+    fn upload(
+        &self,
+        call: &Call<'_>,
+        dtype: DType,
+        source: &[u8],
+        target: &dyn DeviceBuffer,
+        offset: usize,
+    ) -> Result<()>;
+
+    /// Copies elements out of the buffer, after all work that writes to it.
+    fn download(
+        &self,
+        call: &Call<'_>,
+        dtype: DType,
+        source: &dyn DeviceBuffer,
+        offset: usize,
+        target: &mut [u8],
+    ) -> Result<()>;
+
+    /// Waits for all submitted work.
+    fn synchronize(&self, call: &Call<'_>) -> Result<()>;
+}

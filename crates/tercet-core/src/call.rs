@@ -1,0 +1,216 @@
+//! One running call: its progress, its cancellation and its counters.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::thread::{self, ThreadId};
+use std::time::Instant;
+
+use crate::{
+    Array, Backend, CallRecord, Context, DType, DeviceBuffer, Error, ErrorKind, Kernels, Layout,
+    Result, Scalar, Traffic, View,
+};
+
+/// Often enough for a progress bar and for Ctrl-C, and too seldom to cost time.
+const REPORT_EVERY_MS: u64 = 50;
+
+/// How far a call has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The operation.
+    pub kernel: &'static str,
+    /// Members finished.
+    pub done: usize,
+    /// Members in all.
+    pub total: usize,
+}
+
+/// Stops calls made through [`Context::with_cancel`], from any thread. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct CancelToken(Arc<AtomicBool>);
+
+impl CancelToken {
+    /// A token that is not cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes running and later calls return [`ErrorKind::Cancelled`].
+    pub fn cancel(&self) {
+        self.0.store(true, Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+}
+
+/// The state of one public call, shared by all the kernels and threads that serve it.
+pub struct Call<'a> {
+    context: &'a Context,
+    kernel: &'static str,
+    total: usize,
+    done: AtomicUsize,
+    /// The calling thread and the start, if anyone watches the progress.
+    origin: Option<(ThreadId, Instant)>,
+    reported_ms: AtomicU64,
+}
+
+impl<'a> Call<'a> {
+    /// Starts and records a call on `total` members, unless the backend refuses the type.
+    pub fn begin(
+        context: &'a Context,
+        kernel: &'static str,
+        dtype: DType,
+        total: usize,
+    ) -> Result<Self> {
+        let computed = context.backend.admit(kernel, dtype)?;
+        for record in &context.records {
+            record.push(CallRecord {
+                kernel,
+                backend: context.name().to_owned(),
+                dtype,
+                fast_mode: computed != dtype,
+                reason: context.reason.as_deref().map(str::to_owned),
+            });
+        }
+        let call = Self::unrecorded(context, kernel, total);
+        call.poll()?;
+        Ok(call)
+    }
+
+    pub(crate) fn unrecorded(context: &'a Context, kernel: &'static str, total: usize) -> Self {
+        let origin = context.progress.as_ref().map(|_| (thread::current().id(), Instant::now()));
+        Self {
+            context,
+            kernel,
+            total,
+            done: AtomicUsize::new(0),
+            origin,
+            reported_ms: AtomicU64::new(0),
+        }
+    }
+
+    /// The name of the public call, for messages.
+    pub fn kernel(&self) -> &'static str {
+        self.kernel
+    }
+
+    /// The backend that runs it.
+    pub fn backend(&self) -> &'a dyn Backend {
+        &*self.context.backend
+    }
+
+    /// The backend's contracts for one type.
+    pub fn kernels<T: Scalar>(&self) -> &'a dyn Kernels<T> {
+        T::kernels(self.backend())
+    }
+
+    /// Counts finished members.
+    pub fn advance(&self, members: usize) {
+        self.done.fetch_add(members, Relaxed);
+    }
+
+    /// Fails if the call is cancelled. On the calling thread, also reports progress when it is due.
+    pub fn poll(&self) -> Result<()> {
+        if let Some((caller, start)) = self.origin
+            && thread::current().id() == caller
+        {
+            let now = start.elapsed().as_millis() as u64;
+            if now >= self.reported_ms.load(Relaxed) + REPORT_EVERY_MS {
+                self.report(self.done.load(Relaxed));
+                self.reported_ms.store(start.elapsed().as_millis() as u64, Relaxed);
+            }
+        }
+        if self.context.cancel.as_ref().is_some_and(CancelToken::is_cancelled) {
+            return Err(Error::new(ErrorKind::Cancelled, format!("{}: cancelled.", self.kernel)));
+        }
+        Ok(())
+    }
+
+    /// Reports completion, if the call was long enough to have reported before.
+    pub fn finish(&self) {
+        if self.reported_ms.load(Relaxed) > 0 {
+            self.report(self.total);
+        }
+    }
+
+    fn report(&self, done: usize) {
+        if let Some(progress) = &self.context.progress {
+            progress(Progress {
+                kernel: self.kernel,
+                done: done.min(self.total),
+                total: self.total,
+            });
+        }
+    }
+
+    /// Adds to a counter of every attached record.
+    pub fn count(&self, traffic: Traffic, amount: usize) {
+        for record in &self.context.records {
+            record.count(traffic, amount as u64);
+        }
+    }
+
+    /// An array of unspecified content in the backend's memory.
+    pub fn allocate<T: Scalar>(&self, shape: &[usize]) -> Result<Array<T>> {
+        let Some(memory) = self.backend().memory() else {
+            return Array::host_zeros(shape);
+        };
+        let layout = Layout::contiguous(shape)?;
+        Ok(Array::on_device(memory.allocate(self, T::DTYPE, layout.len())?, layout))
+    }
+
+    /// Moves a host array to the backend's memory.
+    pub fn adopt<T: Scalar>(&self, host: Array<T>) -> Result<Array<T>> {
+        if self.backend().memory().is_none() {
+            return Ok(host);
+        }
+        let mut array = self.allocate(host.shape())?;
+        crate::staging::transfer(self, host.view(), array.view_mut())?;
+        Ok(array)
+    }
+
+    /// An array for a result: on the host if `input` is, else on the device.
+    pub fn allocate_beside<T: Scalar, U: Scalar>(
+        &self,
+        input: &View<'_, U>,
+        shape: &[usize],
+    ) -> Result<Array<T>> {
+        self.check_place(input.buffer())?;
+        if input.buffer().is_some() { self.allocate(shape) } else { Array::host_zeros(shape) }
+    }
+
+    /// Refuses an operand that lies on another device. Host operands are always welcome.
+    pub fn check_place(&self, buffer: Option<&dyn DeviceBuffer>) -> Result<()> {
+        let own = self.backend().memory().map(|memory| memory.id());
+        match buffer {
+            Some(buffer) if Some(buffer.memory()) != own => Err(Error::invalid(format!(
+                "{}: an array is on {}, but the call runs on another device, {}. Move it: `to_host` on its own device, then `asarray` on this one.",
+                self.kernel,
+                buffer.place(),
+                self.context.name()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses an output of the wrong shape.
+    pub fn check_shape(
+        &self,
+        name: &str,
+        found: &[usize],
+        batch: &[usize],
+        member: &[usize],
+    ) -> Result<()> {
+        if found.iter().eq(batch.iter().chain(member)) {
+            return Ok(());
+        }
+        let expected = [batch, member].concat();
+        Err(Error::invalid(format!(
+            "{}: the output for the {name} must have shape {expected:?}, not {found:?}.",
+            self.kernel
+        )))
+    }
+}

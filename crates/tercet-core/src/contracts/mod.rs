@@ -1,0 +1,14 @@
+//! One trait for each kernel family. Each has a module of the same name in every backend.
+//!
+//! Callers check the arguments, so a backend may assume what each contract states, and that every
+//! view is in its own memory. A kernel polls its [`Call`](crate::Call) several times a second.
+
+mod bloch;
+mod copy;
+mod eigh;
+mod gemm;
+
+pub use bloch::{BlochPhases, MAX_DIMENSIONS, sincos_series};
+pub use copy::StridedCopy;
+pub use eigh::{Eigh, EighProblem, MAX_SWEEPS_PER_VALUE, Triangle};
+pub use gemm::Gemm;

@@ -1,0 +1,58 @@
+//! The strided copy, by runs along the last axis that cannot be merged away.
+
+use tercet_core::contracts::StridedCopy;
+use tercet_core::{AnyView, Call, Layout, Result, Scalar, View, ViewMut, with_view};
+
+use crate::Cpu;
+use crate::pool::items_in_a_task;
+
+const NANOS_AN_ELEMENT: f64 = 0.5;
+
+impl<T: Scalar> StridedCopy<T> for Cpu {
+    fn copy(&self, call: &Call<'_>, source: AnyView<'_>, target: ViewMut<'_, T>) -> Result<()> {
+        with_view!(source, source => self.copy_from(call, &source, target))
+    }
+}
+
+impl Cpu {
+    fn copy_from<S: Scalar, T: Scalar>(
+        &self,
+        call: &Call<'_>,
+        source: &View<'_, S>,
+        target: ViewMut<'_, T>,
+    ) -> Result<()> {
+        let (from, (to, layout)) = (source.host_memory()?, target.into_host_memory()?);
+        let [reading, writing] = Layout::merge_axes(source.layout(), &layout);
+        let (len, task) = (layout.len(), items_in_a_task(NANOS_AN_ELEMENT, 1));
+        if layout.is_contiguous() {
+            let tasks = to[layout.span()].chunks_mut(task).enumerate();
+            return self.pool.run(call, len as f64 * NANOS_AN_ELEMENT, tasks, |(index, mut to)| {
+                for run in reading.runs(index * task..index * task + to.len()) {
+                    let (head, rest) = to.split_at_mut(run.len);
+                    if run.stride == 1 {
+                        head.iter_mut()
+                            .zip(&from[run.start..])
+                            .for_each(|(slot, value)| *slot = value.convert());
+                    } else {
+                        head.iter_mut()
+                            .zip(run.positions())
+                            .for_each(|(slot, at)| *slot = from[at].convert());
+                    }
+                    to = rest;
+                }
+                Ok(())
+            });
+        }
+        // A strided target cannot be cut into slices for threads.
+        for start in (0..len).step_by(task) {
+            call.poll()?;
+            let elements = start..len.min(start + task);
+            for (read, write) in reading.runs(elements.clone()).zip(writing.runs(elements)) {
+                read.positions()
+                    .zip(write.positions())
+                    .for_each(|(i, j)| to[j] = from[i].convert());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! Large matrices, by faer's blocked reduction and divide and conquer.
+
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{self, ComputeEigenvectors, SelfAdjointEvdParams};
+use faer::{Auto, MatMut, Par};
+use num_traits::Float;
+use tercet_core::{Error, ErrorKind, Real, Result, Scalar, Status, host_zeros};
+
+use super::Members;
+use crate::pack::{Element, RealOf};
+use crate::tuning::DIVIDE_AND_CONQUER_LEAF;
+
+/// Solves the one member. Its working memory is too large to keep, and cheap beside the work.
+pub(super) fn solve<T: Element>(members: &mut Members<'_, T>, parallelism: Par) -> Result<()> {
+    let (problem, n) = (members.problem, members.problem.order);
+    let with_vectors = !members.vectors.is_empty();
+    let mut a: Vec<T> = host_zeros(n * n)?;
+    let Some(scale) = load(members, &mut a) else {
+        members.fail(0, Status::NotFinite);
+        return Ok(());
+    };
+    let mut values: Vec<T> = host_zeros(n)?;
+    let mut vectors: Vec<T> = host_zeros(if with_vectors { n * n } else { 0 })?;
+    let parameters =
+        SelfAdjointEvdParams { recursion_threshold: DIVIDE_AND_CONQUER_LEAF, ..Auto::<T>::auto() };
+    let wanted = if with_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
+    let mut stack = MemBuffer::try_new(evd::self_adjoint_evd_scratch::<T>(
+        n,
+        wanted,
+        parallelism,
+        parameters.into(),
+    ))
+    .map_err(|_| {
+        Error::new(
+            ErrorKind::OutOfMemory,
+            format!("eigh: the host has too little memory for order {n}."),
+        )
+    })?;
+    let solved = evd::self_adjoint_evd(
+        MatMut::from_column_major_slice_mut(&mut a, n, n).as_ref(),
+        DiagMut::from_slice_mut(&mut values),
+        with_vectors.then(|| MatMut::from_column_major_slice_mut(&mut vectors, n, n)),
+        parallelism,
+        MemStack::new(&mut stack),
+        parameters.into(),
+    );
+    let (chosen_values, chosen_vectors) = members.outputs(0);
+    for (chosen, value) in chosen_values.iter_mut().zip(&values[problem.subset.clone()]) {
+        *chosen = value.real() * scale;
+    }
+    for (row, chosen) in chosen_vectors.chunks_mut(problem.subset.len()).enumerate() {
+        chosen
+            .iter_mut()
+            .zip(problem.subset.clone())
+            .for_each(|(entry, column)| *entry = vectors[column * n + row]);
+    }
+    if solved.is_err() || !values.iter().chain(&*chosen_vectors).all(|&entry| is_finite(entry)) {
+        members.fail(0, Status::NotConverged);
+    } else if !chosen_values.iter().all(|&value| is_finite(value)) {
+        members.fail(0, Status::Overflow);
+    }
+    Ok(())
+}
+
+fn is_finite<T: Scalar>(entry: T) -> bool {
+    entry.real().is_finite() && entry.imag().is_finite()
+}
+
+/// Writes the lower triangle by columns, divided by the power of two that it returns, since faer's
+/// tolerances assume entries near 1. `None` if the matrix is not finite.
+fn load<T: Element>(members: &Members<'_, T>, a: &mut [T]) -> Option<RealOf<T>> {
+    let (n, matrix) = (members.problem.order, members.matrix(0));
+    let smallest = RealOf::<T>::min_positive_value();
+    let mut largest = smallest;
+    for i in 0..n {
+        for j in 0..=i {
+            let entry =
+                Some(members.problem.lower(matrix, i, j)).filter(|&entry| is_finite(entry))?;
+            largest = largest.max(entry.real().abs()).max(entry.imag().abs());
+            a[j * n + i] = entry;
+        }
+    }
+    let scale = RealOf::<T>::of(largest.min(smallest.recip()).widen().log2().floor().exp2());
+    a.iter_mut().for_each(|entry| *entry = entry.times(scale.recip()));
+    Some(scale)
+}

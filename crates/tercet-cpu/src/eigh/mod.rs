@@ -1,0 +1,137 @@
+//! The batched Hermitian eigensolver, in three methods chosen by the order alone.
+//!
+//! Each scales the matrix by a power of two and reduces it to a real tridiagonal by Householder
+//! reflections. [`interleaved`] holds one matrix in each SIMD lane throughout. [`strips`] vectorises
+//! within a matrix, and shares the lanes only for the QL iteration, which is bound by latency.
+//! [`blocked`] is faer. In the first two, no lane's arithmetic depends on another's.
+
+mod blocked;
+mod householder;
+mod interleaved;
+mod ql;
+mod scaling;
+mod strips;
+
+use std::sync::{Mutex, PoisonError};
+
+use fearless_simd::dispatch;
+use tercet_core::contracts::{Eigh, EighProblem};
+use tercet_core::{Call, Result, Scalar, Status, Statuses, View, ViewMut};
+
+use crate::Cpu;
+use crate::pack::{Element, MAX_LANES, RealOf};
+use crate::pool::items_in_a_task;
+use crate::tuning::{MAX_INTERLEAVED_ORDER, MAX_STRIP_ORDER};
+
+/// Consecutive members of a batch, with their outputs.
+struct Members<'a, T: Element> {
+    problem: &'a EighProblem,
+    /// The index of the first in the whole batch.
+    first: usize,
+    matrices: &'a [T],
+    values: &'a mut [RealOf<T>],
+    /// Empty if the vectors are not wanted.
+    vectors: &'a mut [T],
+    failures: &'a Mutex<Vec<(usize, Status)>>,
+}
+
+impl<'a, T: Element> Members<'a, T> {
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.values.len() / self.problem.subset.len()
+    }
+
+    #[inline(always)]
+    fn matrix(&self, member: usize) -> &'a [T] {
+        let size = self.problem.order * self.problem.order;
+        &self.matrices[member * size..][..size]
+    }
+
+    /// A member's values, and its vectors if they are wanted.
+    #[inline(always)]
+    fn outputs(&mut self, member: usize) -> (&mut [RealOf<T>], &mut [T]) {
+        let count = self.problem.subset.len();
+        let size = if self.vectors.is_empty() { 0 } else { self.problem.order * count };
+        (&mut self.values[member * count..][..count], &mut self.vectors[member * size..][..size])
+    }
+
+    #[cold]
+    fn fail(&mut self, member: usize, status: Status) {
+        let (values, vectors) = self.outputs(member);
+        values.fill(Scalar::not_a_number());
+        vectors.fill(T::not_a_number());
+        self.failures
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push((self.first + member, status));
+    }
+}
+
+/// A rough time for one matrix, to size tasks by.
+fn nanos_a_matrix<T: Element>(order: usize, vectors: bool) -> f64 {
+    let n = order as f64;
+    let cubic = if vectors { 0.04 } else { 0.015 } * size_of::<T>() as f64 / 2.0;
+    n * n * (3.0 + cubic * n)
+}
+
+impl<T: Element> Eigh<T> for Cpu {
+    fn eigh(
+        &self,
+        call: &Call<'_>,
+        problem: &EighProblem,
+        matrices: View<'_, T>,
+        values: ViewMut<'_, RealOf<T>>,
+        vectors: Option<ViewMut<'_, T>>,
+    ) -> Result<Statuses> {
+        let (batch, n, count) = (problem.batch, problem.order, problem.subset.len());
+        let nanos = nanos_a_matrix::<T>(n, vectors.is_some());
+        let threads = self.pool.threads_for(batch as f64 * nanos);
+        let lanes = 64 / size_of::<RealOf<T>>();
+        let one_at_a_time = n > MAX_STRIP_ORDER && batch < threads;
+        let task = match n {
+            ..=MAX_INTERLEAVED_ORDER => items_in_a_task(nanos, MAX_LANES),
+            _ if n <= MAX_STRIP_ORDER => {
+                batch.div_ceil(threads).div_ceil(batch.div_ceil(threads * lanes))
+            }
+            _ => 1,
+        };
+        let failures = Mutex::default();
+        let vectors = vectors.map(ViewMut::into_slice).transpose()?.unwrap_or_default();
+        let mut vectors = vectors.chunks_mut(task * n * count);
+        let parts = matrices
+            .as_slice()?
+            .chunks(task * n * n)
+            .zip(values.into_slice()?.chunks_mut(task * count));
+        let mut tasks = parts.enumerate().map(|(index, (matrices, values))| {
+            let vectors = vectors.next().unwrap_or_default();
+            Members { problem, first: index * task, matrices, values, vectors, failures: &failures }
+        });
+        if one_at_a_time {
+            tasks.try_for_each(|mut members| {
+                call.poll()?;
+                self.pool.install(|| blocked::solve(&mut members, faer::Par::rayon(threads)))??;
+                call.advance(1);
+                Ok(())
+            })?;
+        } else {
+            self.pool.run(call, batch as f64 * nanos, tasks, |mut members| {
+                match n {
+                    ..=MAX_INTERLEAVED_ORDER => {
+                        dispatch!(self.level.token, simd => interleaved::solve(simd, &mut members))
+                    }
+                    _ if n <= MAX_STRIP_ORDER => {
+                        dispatch!(self.level.token, simd => strips::solve(simd, &mut members))
+                    }
+                    _ => blocked::solve(&mut members, faer::Par::Seq)?,
+                }
+                call.advance(members.len());
+                Ok(())
+            })?;
+        }
+        let mut failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
+        failures.sort_unstable_by_key(|failure| failure.0);
+        let mut statuses = Statuses::default();
+        failures.into_iter().for_each(|(index, status)| statuses.push(index, status));
+        Ok(statuses)
+    }
+}

@@ -1,0 +1,357 @@
+//! Medium matrices, vectorised within each matrix.
+//!
+//! The reduction holds a whole matrix as strips of rows, one row in each lane. The QL iteration
+//! takes a group of tridiagonals, one in each lane, and only logs its rotations. Then a few vectors
+//! of eigenvectors at a time pass through all the rotations and reflections while they stay in L1.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use num_traits::One;
+use tercet_core::contracts::EighProblem;
+use tercet_core::{Real, Status};
+
+use super::Members;
+use super::householder::{Reflection, Row, back_transform, triangle};
+use super::ql::{Band, Discard, Rotations, diagonalise};
+use super::scaling::{Scaling, largest_part};
+use crate::pack::{Element, Lane, MAX_LANES, Pack, Part, RealOf, Vector, constant};
+use crate::scratch::{self, Scratch};
+
+#[inline(always)]
+pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
+    let (problem, lanes, total) = (members.problem, Pack::<S, T>::LANES, members.len());
+    let (n, with_vectors) = (problem.order, !members.vectors.is_empty());
+    let zero = constant::<S, RealOf<T>>(simd, 0.0);
+    let mut a = Scratch::new(n.div_ceil(lanes) * n, Pack::<S, T>::zero(simd));
+    let mut reflections =
+        Scratch::new(if with_vectors { lanes.min(total) } else { 1 } * triangle(n), T::zero());
+    let mut bands = Scratch::new(n, Band::<S, RealOf<T>>::zero(simd));
+    let mut sweep = Scratch::new(n, [zero; 2]);
+    let mut logs = scratch::take::<[Log<RealOf<T>>; MAX_LANES]>();
+    for first in (0..total).step_by(lanes) {
+        let used = lanes.min(total - first);
+        bands.fill(Band::zero(simd));
+        let mut sizes = zero;
+        for lane in 0..used {
+            load(simd, problem, members.matrix(first + lane), &mut a);
+            let largest = largest_part(simd, &a);
+            sizes[lane] = if largest.is_finite().all_true() {
+                largest.reduce_max()
+            } else {
+                Real::of(f64::NAN)
+            };
+            Scaling::<S, RealOf<T>>::new(simd, Part::<S, T>::splat(simd, sizes[lane]))
+                .apply(simd, &mut a);
+            let kept = if with_vectors { lane * triangle(n) } else { 0 };
+            tridiagonalise(simd, &mut a, &mut reflections[kept..], &mut bands, lane);
+        }
+        let scaling = Scaling::<S, RealOf<T>>::new(simd, sizes);
+        let outcome = if with_vectors {
+            logs.iter_mut().for_each(Log::clear);
+            diagonalise(
+                simd,
+                &mut bands,
+                scaling,
+                &mut Logger::<S, _> { sweep: &mut sweep, logs: &mut logs[..used] },
+            )
+        } else {
+            diagonalise(simd, &mut bands, scaling, &mut Discard)
+        };
+        for lane in 0..used {
+            let (values, vectors) = members.outputs(first + lane);
+            let status = outcome.store(&bands, lane, problem.subset.start, values);
+            if status != Status::Ok {
+                members.fail(first + lane, status);
+            } else if with_vectors {
+                let reflections = &reflections[lane * triangle(n)..][..triangle(n)];
+                Eigenvectors { problem, log: &logs[lane], reflections, output: vectors }
+                    .form(simd, &bands, lane);
+            }
+        }
+    }
+    scratch::give_back(logs);
+}
+
+/// Fills both triangles: `a[s·n + j]` holds column `j` of strip `s`. Rows past the last are zero.
+#[inline(always)]
+fn load<S: Simd, T: Element>(simd: S, problem: &EighProblem, matrix: &[T], a: &mut [Pack<S, T>]) {
+    let (n, lanes) = (problem.order, Pack::<S, T>::LANES);
+    a[(n - 1) / lanes * n..].fill(Pack::zero(simd));
+    for i in 0..n {
+        for j in 0..=i {
+            let entry = problem.lower(matrix, i, j);
+            a[j / lanes * n + i].set(j % lanes, entry.conjugate());
+            a[i / lanes * n + j].set(i % lanes, entry);
+        }
+    }
+}
+
+/// Reduces `a` to a tridiagonal, which goes to one lane of `bands`.
+#[inline(always)]
+fn tridiagonalise<S: Simd, T: Element>(
+    simd: S,
+    a: &mut [Pack<S, T>],
+    mut reflections: &mut [T],
+    bands: &mut [Band<S, RealOf<T>>],
+    lane: usize,
+) {
+    let (n, lanes) = (bands.len(), Pack::<S, T>::LANES);
+    let (zero, splat) = (constant::<S, RealOf<T>>(simd, 0.0), Part::<S, T>::splat);
+    let mut strips = Scratch::new(n.div_ceil(lanes), Row::<S, T>::zero(simd));
+    let mut columns = Scratch::new(n, [T::zero(); 3]);
+    let (strips, columns) = (&mut *strips, &mut *columns);
+    strips.fill(Row::zero(simd));
+    let mut row_in_strip = zero;
+    for lane in 0..lanes {
+        row_in_strip[lane] = Real::of(lane as f64);
+    }
+    for k in 0..n {
+        let own = &strips[k / lanes];
+        let (v, w) =
+            (Pack::splat(simd, own.v.get(k % lanes)), Pack::splat(simd, own.w.get(k % lanes)));
+        for (s, strip) in strips.iter_mut().enumerate().skip(k / lanes) {
+            strip.u = strip.update(a[s * n + k], v, w);
+        }
+        bands[k].diagonal[lane] = strips[k / lanes].u.get(k % lanes).real();
+        if k + 1 == n {
+            break;
+        }
+        // Rows up to k are finished. They stay in the top strip, where u = 0 keeps them out of all sums.
+        let (top, head) = ((k + 1) / lanes, (k + 1) % lanes);
+        let active = &mut strips[top..];
+        let head_row = constant::<S, RealOf<T>>(simd, head as f64);
+        let first = Pack::splat(simd, active[0].u.get(head));
+        let alive = row_in_strip.simd_ge(head_row);
+        active[0].u = active[0].u.or_else(alive, Pack::zero(simd));
+        let mut square = zero;
+        for strip in &*active {
+            square = strip.u.add_real_dot(strip.u, square);
+        }
+        let Reflection { beta, tau, scale } =
+            Reflection::new(simd, first, splat(simd, square.reduce_sum()));
+        bands[k].below[lane] = beta[0];
+        for strip in &mut *active {
+            strip.u = strip.u.times(scale);
+        }
+        active[0].u =
+            Pack::splat(simd, T::one()).or_else(row_in_strip.simd_eq(head_row), active[0].u);
+
+        let (stored, rest) = reflections.split_at_mut(n - k);
+        stored[0] = tau.get(0);
+        for (j, (column, stored)) in (head..).zip(columns[k + 1..].iter_mut().zip(&mut stored[1..]))
+        {
+            let strip = &active[j / lanes];
+            *column = [strip.v.get(j % lanes), strip.w.get(j % lanes), strip.u.get(j % lanes)];
+            *stored = column[2];
+        }
+        reflections = rest;
+
+        update_and_multiply(simd, &mut a[top * n..], active, &columns[k + 1..], n);
+        active[0].y = active[0].y.or_else(alive, Pack::zero(simd));
+        let alpha = Row::begin_update(simd, active, tau).reduce_sum();
+        Row::finish_update(active, splat(simd, alpha));
+    }
+}
+
+/// Applies the pending update to the last columns of the strips, and forms `y = A u`.
+///
+/// `columns` holds `v`, `w` and `u` for each of those columns.
+#[inline(always)]
+fn update_and_multiply<S: Simd, T: Element>(
+    simd: S,
+    a: &mut [Pack<S, T>],
+    strips: &mut [Row<S, T>],
+    columns: &[[T; 3]],
+    n: usize,
+) {
+    let mut done = 0;
+    while done < strips.len() {
+        let (a, strips) = (&mut a[done * n..], &mut strips[done..]);
+        done += match strips.len() {
+            1 => pass::<S, T, 1>(simd, a, strips, columns, n),
+            4.. if !T::DTYPE.is_complex() => pass::<S, T, 4>(simd, a, strips, columns, n),
+            _ => pass::<S, T, 2>(simd, a, strips, columns, n),
+        };
+    }
+}
+
+/// [`update_and_multiply`] for the first `HEIGHT` strips, whose vectors stay in registers.
+#[inline(always)]
+fn pass<S: Simd, T: Element, const HEIGHT: usize>(
+    simd: S,
+    mut a: &mut [Pack<S, T>],
+    strips: &mut [Row<S, T>],
+    columns: &[[T; 3]],
+    n: usize,
+) -> usize {
+    let mut held = [Row::<S, T>::zero(simd); HEIGHT];
+    let mut entries: [&mut [Pack<S, T>]; HEIGHT] = std::array::from_fn(|_| Default::default());
+    for s in 0..HEIGHT {
+        (held[s].v, held[s].w) = (strips[s].v, strips[s].w);
+        let (strip, rest) = a.split_at_mut(n);
+        (entries[s], a) = (&mut strip[n - columns.len()..][..columns.len()], rest);
+    }
+    for j in 0..columns.len() {
+        let [v, w, u] = columns[j];
+        let (v, w, u) = (Pack::splat(simd, v), Pack::splat(simd, w), Pack::splat(simd, u));
+        for s in 0..HEIGHT {
+            let entry = held[s].update(entries[s][j], v, w);
+            entries[s][j] = entry;
+            held[s].y = held[s].y.add_product(entry, u);
+        }
+    }
+    for s in 0..HEIGHT {
+        strips[s].y = held[s].y;
+    }
+    HEIGHT
+}
+
+/// The rotations of one matrix.
+struct Log<R> {
+    /// The planes of each sweep.
+    sweeps: Vec<Range<usize>>,
+    /// `[c, s]` for each plane of each sweep, in ascending order of plane.
+    rotations: Vec<[R; 2]>,
+}
+
+impl<R> Default for Log<R> {
+    fn default() -> Self {
+        Self { sweeps: Vec::new(), rotations: Vec::new() }
+    }
+}
+
+impl<R> Log<R> {
+    fn clear(&mut self) {
+        self.sweeps.clear();
+        self.rotations.clear();
+    }
+}
+
+/// Deals each sweep out to the lanes' logs, less the identities at either end.
+struct Logger<'a, S: Simd, R: Lane> {
+    sweep: &'a mut [[Vector<S, R>; 2]],
+    logs: &'a mut [Log<R>],
+}
+
+impl<S: Simd, R: Lane> Rotations<Vector<S, R>> for Logger<'_, S, R> {
+    #[inline(always)]
+    fn rotate(&mut self, i: usize, c: Vector<S, R>, s: Vector<S, R>) {
+        self.sweep[i] = [c, s];
+    }
+
+    #[inline(always)]
+    fn end_sweep(&mut self, planes: Range<usize>) {
+        for (lane, log) in self.logs.iter_mut().take(Vector::<S, R>::LEN).enumerate() {
+            let turns =
+                |&i: &usize| !(self.sweep[i][1][lane].is_zero() && self.sweep[i][0][lane].is_one());
+            if let Some((first, last)) = planes.clone().find(turns).zip(planes.clone().rfind(turns))
+            {
+                log.sweeps.push(first..last + 1);
+                log.rotations
+                    .extend(self.sweep[first..=last].iter().map(|[c, s]| [c[lane], s[lane]]));
+            }
+        }
+    }
+}
+
+/// What it takes to form the eigenvectors of one matrix.
+struct Eigenvectors<'a, T: Element> {
+    problem: &'a EighProblem,
+    log: &'a Log<RealOf<T>>,
+    reflections: &'a [T],
+    output: &'a mut [T],
+}
+
+impl<T: Element> Eigenvectors<'_, T> {
+    #[inline(always)]
+    fn form<S: Simd>(&mut self, simd: S, bands: &[Band<S, RealOf<T>>], lane: usize) {
+        let subset = &self.problem.subset;
+        let mut wanted = Scratch::new(subset.len(), (0, 0));
+        let ranks = bands
+            .iter()
+            .map(|band| band.rank(lane))
+            .enumerate()
+            .filter(|(_, rank)| subset.contains(rank));
+        wanted
+            .iter_mut()
+            .zip(ranks)
+            .for_each(|(slot, (index, rank))| *slot = (index, rank - subset.start));
+        let mut wanted = &wanted[..];
+        while !wanted.is_empty() {
+            wanted = match wanted.len().div_ceil(Pack::<S, T>::LANES) {
+                1 => self.block::<S, 1>(simd, wanted),
+                2 | 5 => self.block::<S, 2>(simd, wanted),
+                3 | 6 => self.block::<S, 3>(simd, wanted),
+                _ => self.block::<S, 4>(simd, wanted),
+            };
+        }
+    }
+
+    /// Forms `WIDTH` vectors of the `wanted` eigenvectors, and returns those that are left.
+    ///
+    /// Each is given by its place on the diagonal, ascending, and its column in the output.
+    #[inline(always)]
+    fn block<'w, S: Simd, const WIDTH: usize>(
+        &mut self,
+        simd: S,
+        wanted: &'w [(usize, usize)],
+    ) -> &'w [(usize, usize)] {
+        let (n, lanes, zero) =
+            (self.problem.order, Pack::<S, T>::LANES, constant::<S, RealOf<T>>(simd, 0.0));
+        let (wanted, left) = wanted.split_at(wanted.len().min(WIDTH * lanes));
+        let mut z = Scratch::new(n, [zero; WIDTH]);
+        z.fill([zero; WIDTH]);
+        for (place, &(index, _)) in wanted.iter().enumerate() {
+            z[index][place / lanes][place % lanes] = One::one();
+        }
+        rotate_back::<S, RealOf<T>, WIDTH>(simd, self.log, wanted[wanted.len() - 1].0, &mut z);
+        let mut x = Scratch::new(n, [Pack::<S, T>::zero(simd); WIDTH]);
+        for (x, z) in x.iter_mut().zip(&*z) {
+            for j in 0..WIDTH {
+                x[j] = Pack::from_real(z[j] + zero);
+            }
+        }
+        back_transform(simd, self.reflections, &mut x);
+        for (output, x) in self.output.chunks_exact_mut(self.problem.subset.len()).zip(&*x) {
+            for (x, wanted) in x.iter().zip(wanted.chunks(lanes)) {
+                for (lane, &(_, column)) in wanted.iter().take(lanes).enumerate() {
+                    output[column] = x.get(lane);
+                }
+            }
+        }
+        left
+    }
+}
+
+/// Multiplies `z` on the left by the logged rotations, the last one first.
+///
+/// `z` is zero below row `last`, so the late sweeps, which lie below it, are skipped.
+#[inline(always)]
+fn rotate_back<S: Simd, R: Lane, const WIDTH: usize>(
+    simd: S,
+    log: &Log<R>,
+    mut last: usize,
+    z: &mut [[Vector<S, R>; WIDTH]],
+) {
+    let mut rotations = &log.rotations[..];
+    for planes in log.sweeps.iter().rev() {
+        let (earlier, sweep) = rotations.split_at(rotations.len() - planes.len());
+        rotations = earlier;
+        if planes.start > last {
+            continue;
+        }
+        last = last.max(planes.end);
+        let rows = &mut z[planes.start..][..sweep.len() + 1];
+        let mut carried = rows[0];
+        for (i, &[c, s]) in sweep.iter().enumerate() {
+            let (c, s) = (Vector::<S, R>::splat(simd, c), Vector::<S, R>::splat(simd, s));
+            for j in 0..WIDTH {
+                let next = rows[i + 1][j];
+                rows[i][j] = c.mul_add(carried[j], s * next);
+                carried[j] = (-s).mul_add(carried[j], c * next);
+            }
+        }
+        rows[sweep.len()] = carried;
+    }
+}

@@ -1,0 +1,55 @@
+//! The CPU backend: SIMD chosen at run time, on a thread pool of its own.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
+//!
+//! Every function that takes a SIMD token is `#[inline(always)]`. Only code inlined into the
+//! dispatched function is compiled for its instruction set; anything else runs ten times slower.
+
+mod bloch;
+mod copy;
+mod eigh;
+mod gemm;
+mod level;
+mod pack;
+mod pool;
+mod scratch;
+mod tuning;
+
+pub use level::SimdLevel;
+use pool::Pool;
+use tercet_core::Backend;
+
+/// The vectorised multi-core backend. It starts its threads when a call first needs them.
+pub struct Cpu {
+    level: SimdLevel,
+    pool: Pool,
+    hardware: String,
+}
+
+impl Cpu {
+    /// A backend that uses at most `threads` threads and the instructions of `level`.
+    pub fn new(threads: usize, level: SimdLevel) -> Self {
+        let plural = if threads == 1 { "" } else { "s" };
+        Self {
+            level,
+            pool: Pool::new(threads),
+            hardware: format!("{threads} thread{plural}, {level}"),
+        }
+    }
+}
+
+impl Backend for Cpu {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    fn hardware(&self) -> &str {
+        &self.hardware
+    }
+
+    fn chunk_members(&self, member_bytes: usize) -> usize {
+        let fitting = |bytes: usize| bytes / member_bytes.max(1);
+        let for_each_thread = fitting(tuning::CHUNK_BYTES).max(tuning::CHUNK_MEMBERS);
+        (for_each_thread.min(fitting(tuning::MAX_CHUNK_BYTES)) * self.pool.threads()).max(1)
+    }
+}

@@ -1,0 +1,65 @@
+//! Working memory that each thread keeps between calls, so that a hot loop allocates nothing.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+
+thread_local! {
+    static SPARE: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// A vector on loan from this thread's store. Its content is left over from earlier uses.
+#[expect(
+    clippy::box_collection,
+    reason = "the box is what the store holds, so a loan allocates nothing"
+)]
+pub struct Scratch<E: 'static>(Option<Box<Vec<E>>>, usize);
+
+impl<E: Copy + 'static> Scratch<E> {
+    /// At least `len` elements, of which any new ones are `filler`.
+    #[inline(always)]
+    pub fn new(len: usize, filler: E) -> Self {
+        let mut vector = take::<Vec<E>>();
+        if vector.len() < len {
+            vector.resize(len, filler);
+        }
+        Self(Some(vector), len)
+    }
+}
+
+/// The spare value of type `W` that was given back last, or a new one.
+pub fn take<W: Default + 'static>() -> Box<W> {
+    let found = SPARE.try_with(|spare| {
+        let mut spare = spare.borrow_mut();
+        let place = spare.iter().rposition(|value| value.is::<W>())?;
+        spare.remove(place).downcast().ok()
+    });
+    found.ok().flatten().unwrap_or_default()
+}
+
+/// Keeps `value` for the next [`take`], unless the thread is ending.
+pub fn give_back(value: Box<dyn Any>) {
+    let _ = SPARE.try_with(|spare| spare.borrow_mut().push(value));
+}
+
+impl<E> Deref for Scratch<E> {
+    type Target = [E];
+
+    #[inline(always)]
+    fn deref(&self) -> &[E] {
+        self.0.as_ref().map_or(&[], |vector| &vector[..self.1])
+    }
+}
+
+impl<E> DerefMut for Scratch<E> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [E] {
+        self.0.as_mut().map_or(&mut [], |vector| &mut vector[..self.1])
+    }
+}
+
+impl<E> Drop for Scratch<E> {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(|vector| give_back(vector));
+    }
+}

@@ -1,0 +1,12 @@
+//! File formats.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
+
+mod kpoints;
+mod path;
+mod text;
+mod wannier90;
+
+pub use kpoints::read_kpoints;
+pub use path::{is_gamma, parse_path};
+pub use wannier90::{read_wannier90, wannier90_files};

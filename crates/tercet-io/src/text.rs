@@ -1,0 +1,186 @@
+//! Numbered lines of numbers, as Fortran programs, spreadsheets and people write them.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use tercet_core::{Error, ErrorKind, Result};
+
+/// The largest Wannier90 files in use have about 2 GiB.
+const MAX_FILE_BYTES: u64 = 8 << 30;
+
+/// A message quotes at most this many characters of a file.
+const MAX_QUOTED: usize = 40;
+
+/// A file's text.
+pub struct Text {
+    path: PathBuf,
+    content: String,
+}
+
+/// A line that holds more than separators and a comment.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    source: &'a Text,
+    pub number: usize,
+    /// Without its comment, which starts at `#` or `!`.
+    pub text: &'a str,
+}
+
+fn is_separator(c: char) -> bool {
+    c.is_whitespace()
+        || matches!(c, ',' | ';' | '|' | '"' | '\'' | '\u{1a}' | '\u{200b}' | '\u{feff}')
+}
+
+impl Text {
+    pub fn read(path: &Path) -> Result<Self> {
+        let failed = |cause: std::io::Error| {
+            Error::new(ErrorKind::Io(cause.kind()), format!("{}: {cause}.", path.display()))
+        };
+        let too_large = || {
+            Error::new(
+                ErrorKind::InvalidFile,
+                format!(
+                    "{}: larger than the limit of {} GiB.",
+                    path.display(),
+                    MAX_FILE_BYTES >> 30
+                ),
+            )
+        };
+        let file = File::open(path).map_err(failed)?;
+        if file.metadata().map_err(failed)?.len() > MAX_FILE_BYTES {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::new();
+        if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(failed)? as u64
+            > MAX_FILE_BYTES
+        {
+            return Err(too_large());
+        }
+        Ok(Self {
+            path: path.to_owned(),
+            content: encoding_rs::UTF_8.decode(&bytes).0.into_owned(),
+        })
+    }
+
+    /// Every line, whole, under any of the three kinds of line end.
+    pub fn raw_lines(&self) -> impl Iterator<Item = &str> + Clone {
+        self.content.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'))
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> + Clone {
+        self.raw_lines().zip(1..).filter_map(|(text, number)| {
+            let text = text.split(['#', '!']).next().unwrap_or_default();
+            (!text.chars().all(is_separator)).then_some(Line { source: self, number, text })
+        })
+    }
+
+    pub fn error(&self, line: usize, cause: impl Display) -> Error {
+        Error::new(
+            ErrorKind::InvalidFile,
+            format!("{}, line {line}: {cause}.", self.path.display()),
+        )
+    }
+
+    /// An error at the last line, for something that should have followed it.
+    pub fn ended(&self, cause: impl Display) -> Error {
+        self.error(self.raw_lines().count().max(1), format!("the file ends {cause}"))
+    }
+}
+
+impl<'a> Line<'a> {
+    pub fn error(&self, cause: impl Display) -> Error {
+        self.source.error(self.number, cause)
+    }
+
+    /// The fields between spaces, commas, semicolons or bars.
+    ///
+    /// On a line that has no decimal point, and other separators between its numbers, a comma
+    /// between two digits is a decimal comma.
+    pub fn fields(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+        let other = |c: char| c != ',' && is_separator(c);
+        let words = self
+            .text
+            .split(other)
+            .map(|word| word.trim_matches(','))
+            .filter(|word| !word.is_empty());
+        let decimal_commas = self.text.contains(',')
+            && !self.text.contains('.')
+            && words.clone().nth(1).is_some()
+            && words.clone().all(|word| word.matches(',').count() <= 1);
+        words
+            .flat_map(move |word| word.split(move |c| c == ',' && !decimal_commas))
+            .filter(|field| !field.is_empty())
+    }
+
+    /// Whether the first field begins as a number does.
+    pub fn starts_with_number(&self) -> bool {
+        self.fields().next().is_some_and(|field| {
+            field.trim_start_matches(['+', '-', '−', '.']).starts_with(|c: char| c.is_ascii_digit())
+        })
+    }
+
+    /// Exactly `N` fields. `names` says what they are.
+    pub fn columns<const N: usize>(&self, names: &str) -> Result<[&'a str; N]> {
+        let (mut columns, mut found) = ([""; N], 0);
+        for field in self.fields() {
+            if let Some(column) = columns.get_mut(found) {
+                *column = field;
+            }
+            found += 1;
+        }
+        if found != N {
+            let plural = if N == 1 { "" } else { "s" };
+            return Err(self.error(format!("expected {N} column{plural} ({names}), found {found}")));
+        }
+        Ok(columns)
+    }
+
+    pub fn real(&self, field: &str, name: &str) -> Result<f64> {
+        match real(field) {
+            Some(value) if value.is_finite() => Ok(value),
+            None if field.contains("***") => Err(self.error(format!(
+                "{name} is stars, which Fortran writes for a number too wide for its column"
+            ))),
+            _ => {
+                Err(self
+                    .error(format!("{name} should be a finite number, but is {}", quote(field))))
+            }
+        }
+    }
+
+    /// A whole number from `low` to `high`. `3.0` is one.
+    pub fn integer(&self, field: &str, name: &str, low: i32, high: i32) -> Result<i32> {
+        match real(field) {
+            Some(value)
+                if value.fract() == 0.0 && (f64::from(low)..=f64::from(high)).contains(&value) =>
+            {
+                Ok(value as i32)
+            }
+            _ => Err(self.error(format!(
+                "{name} should be a whole number from {low} to {high}, but is {}",
+                quote(field)
+            ))),
+        }
+    }
+}
+
+/// A number: `0.5`, `.5`, `0,5`, `5D-1` or `1/2`.
+pub fn real(field: &str) -> Option<f64> {
+    let plain = |text: &str| {
+        text.parse::<f64>()
+            .or_else(|_| text.replace(['d', 'D'], "e").replace(',', ".").replace('−', "-").parse())
+            .ok()
+    };
+    match field.split_once('/') {
+        Some((numerator, denominator)) => Some(plain(numerator)? / plain(denominator)?),
+        None => plain(field),
+    }
+}
+
+/// Text from a file, made short and safe for a message.
+pub fn quote(text: &str) -> String {
+    let shown: String = text.chars().take(MAX_QUOTED).collect();
+    format!("{shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
+}

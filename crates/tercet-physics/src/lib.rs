@@ -1,0 +1,5 @@
+//! Physical models, composed from the kernel contracts.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
+
+pub mod tb;

@@ -1,0 +1,177 @@
+//! The density of states on a k-mesh, with Gaussian broadening.
+
+use std::f64::consts::TAU;
+
+use tercet_core::{
+    Array, Call, Context, Error, Reader, Real, Result, Scalar, View, ViewMut, Writer, host_zeros,
+};
+
+use super::Model;
+use super::bloch::BlochSum;
+
+/// A mesh of this many points would take days.
+const MAX_MESH_POINTS: usize = 1 << 40;
+
+/// Beyond this many standard deviations a Gaussian is below 10⁻¹⁷ of its peak.
+const REACH: f64 = 9.0;
+
+/// With bins of a quarter of a standard deviation, twelve terms give a Gaussian to 10⁻¹⁵ of its peak.
+const BIN_WIDTH: f64 = 0.25;
+const TERMS: usize = 12;
+
+/// More bins than this mean so narrow a Gaussian that it is cheaper to add each level directly.
+const MAX_BINS: f64 = 262_144.0;
+
+impl Model {
+    /// The density of states for each cell and unit of energy, which integrates to the number of bands.
+    ///
+    /// Each level on the Γ-centred mesh `k[a] = j / mesh[a]` counts as a Gaussian of standard
+    /// deviation `sigma`. `energies` are on the host, and the result has their shape. Memory does
+    /// not grow with the mesh.
+    pub fn dos<R: Real>(
+        &self,
+        device: &Context,
+        energies: View<'_, R>,
+        mesh: &[usize],
+        sigma: f64,
+    ) -> Result<Array<R>> {
+        let (n, dimensions) = (self.orbitals(), self.dimensions());
+        let total = mesh.iter().try_fold(1usize, |total, &points| total.checked_mul(points));
+        let Some(total) =
+            total.filter(|total| mesh.len() == dimensions && (1..=MAX_MESH_POINTS).contains(total))
+        else {
+            return Err(Error::invalid(format!(
+                "dos: the mesh needs {dimensions} positive counts, with at most 2^40 points in all; found {mesh:?}."
+            )));
+        };
+        if !(sigma.is_normal() && sigma > 0.0) {
+            return Err(Error::invalid(format!(
+                "dos: sigma must be positive and finite, not {sigma}."
+            )));
+        }
+        let given = energies.host_memory()?;
+        let positions =
+            energies.layout().runs(0..energies.layout().len()).flat_map(|run| run.positions());
+        let mut sum = GaussianSum::new(positions.map(|at| given[at].widen()), sigma)?;
+
+        let call = Call::begin(device, "dos", R::Complex::DTYPE, total)?;
+        let mut bloch = BlochSum::<R>::new(self, &call, total)?;
+        let (mut k, mut levels) =
+            (host_zeros(bloch.chunk * dimensions)?, host_zeros(bloch.chunk * n)?);
+        for first in (0..total).step_by(bloch.chunk) {
+            let points = bloch.chunk.min(total - first);
+            let (k, levels) = (&mut k[..points * dimensions], &mut levels[..points * n]);
+            mesh_points(mesh, first, k);
+            let mut reader = Reader::new(&call, View::from_slice(k, [k.len()])?)?;
+            let mut writer = Writer::new(&call, ViewMut::from_slice(levels, [points * n])?)?;
+            let matrices = bloch.evaluate(reader.read(0..k.len())?)?;
+            let statuses = call.kernels().eigh(
+                &call,
+                &self.problem(points),
+                matrices,
+                writer.window(0..points * n)?,
+                None,
+            )?;
+            statuses.raise("dos", "Hamiltonian", &[])?;
+            writer.commit(0..points * n)?;
+            for level in levels {
+                sum.add(level.widen());
+            }
+        }
+        call.finish();
+        let weight = 1.0 / (total as f64 * sigma * TAU.sqrt());
+        Array::from_vec(
+            sum.finish().into_iter().map(|value| R::of(value * weight)).collect(),
+            energies.shape(),
+        )
+    }
+}
+
+/// Fills `k` with consecutive points of the mesh, in row-major order from point `first`.
+fn mesh_points<R: Real>(mesh: &[usize], first: usize, k: &mut [R]) {
+    for (offset, point) in k.chunks_mut(mesh.len()).enumerate() {
+        let mut index = first + offset;
+        for (coordinate, &count) in point.iter_mut().zip(mesh).rev() {
+            *coordinate = R::of((index % count) as f64 / count as f64);
+            index /= count;
+        }
+    }
+}
+
+/// `Σ exp(−(E − level)²/2σ²)` at each energy `E`, at a cost for each level that is independent of σ.
+///
+/// A level at `δ` from its bin's centre adds `exp(−(x − δ)²/2) = exp(−x²/2) Σ Heₚ(x) δᵖ/p!`, in units
+/// of σ, so a bin only needs the sums of the powers of `δ`.
+struct GaussianSum {
+    sigma: f64,
+    /// The energies in ascending order, each with its place among the given ones.
+    energies: Vec<(f64, usize)>,
+    /// The centre of the first bin.
+    origin: f64,
+    bins: Vec<[f64; TERMS]>,
+    sums: Vec<f64>,
+}
+
+impl GaussianSum {
+    fn new(energies: impl Iterator<Item = f64>, sigma: f64) -> Result<Self> {
+        let mut energies: Vec<_> = energies.zip(0..).collect();
+        if let Some((energy, index)) = energies.iter().find(|(energy, _)| !energy.is_finite()) {
+            return Err(Error::invalid(format!(
+                "dos: energy {index} is {energy}; all must be finite."
+            )));
+        }
+        energies.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (low, high) =
+            energies.first().zip(energies.last()).map_or((0.0, 0.0), |(low, high)| (low.0, high.0));
+        let bins = ((high - low) / sigma + 2.0 * REACH) / BIN_WIDTH + 2.0;
+        Ok(Self {
+            sigma,
+            origin: low - REACH * sigma,
+            bins: vec![[0.0; TERMS]; if bins <= MAX_BINS { bins as usize } else { 0 }],
+            sums: vec![0.0; energies.len()],
+            energies,
+        })
+    }
+
+    fn add(&mut self, level: f64) {
+        if self.bins.is_empty() {
+            let start =
+                self.energies.partition_point(|(energy, _)| (energy - level) / self.sigma < -REACH);
+            let distances = self.energies[start..]
+                .iter()
+                .map(|&(energy, place)| ((energy - level) / self.sigma, place));
+            for (x, place) in distances.take_while(|&(x, _)| x <= REACH) {
+                self.sums[place] += (-0.5 * x * x).exp();
+            }
+            return;
+        }
+        let x = (level - self.origin) / self.sigma;
+        let bin = (x / BIN_WIDTH + 0.5) as usize;
+        if let Some(moments) = self.bins.get_mut(bin).filter(|_| x >= 0.0) {
+            let (delta, mut power) = (x - bin as f64 * BIN_WIDTH, 1.0);
+            for moment in moments {
+                *moment += power;
+                power *= delta;
+            }
+        }
+    }
+
+    fn finish(mut self) -> Vec<f64> {
+        for &(energy, place) in &self.energies {
+            let centre = (energy - self.origin) / self.sigma;
+            let nearby = ((centre - REACH) / BIN_WIDTH) as usize
+                ..((centre + REACH) / BIN_WIDTH + 2.0) as usize;
+            for bin in nearby.start..nearby.end.min(self.bins.len()) {
+                let x = centre - bin as f64 * BIN_WIDTH;
+                // Heₚ(x)/p!, by the recurrence Heₚ₊₁ = x·Heₚ − p·Heₚ₋₁.
+                let (mut previous, mut current, mut series) = (0.0, 1.0, 0.0);
+                for (p, moment) in self.bins[bin].iter().enumerate() {
+                    series += current * moment;
+                    (previous, current) = (current, (x * current - previous) / (p + 1) as f64);
+                }
+                self.sums[place] += series * (-0.5 * x * x).exp();
+            }
+        }
+        self.sums
+    }
+}

@@ -1,0 +1,257 @@
+//! A model's data, and the checks on it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use tercet_core::contracts::MAX_DIMENSIONS;
+use tercet_core::{Array, Complex64, Error, Result, View, host_zeros};
+
+use super::bloch::TableCache;
+use super::{KPath, Lattice};
+
+/// The largest cell index. Every integer up to it is exact in single precision.
+const MAX_CELL_INDEX: u32 = 1 << 24;
+
+/// The default tolerance, relative to the largest hopping: far above the rounding of hoppings
+/// computed in double precision, and far below a forgotten term.
+const HERMITIAN_TOLERANCE: f64 = 1e-9;
+
+/// Options of [`Model::new`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ModelOptions {
+    lattice: Option<Lattice>,
+    positions: Option<Vec<Vec<f64>>>,
+    path: Option<KPath>,
+    tolerance: Option<f64>,
+}
+
+impl ModelOptions {
+    /// The primitive vectors, which give distances along a path their unit.
+    #[must_use]
+    pub fn lattice(self, lattice: Lattice) -> Self {
+        Self { lattice: Some(lattice), ..self }
+    }
+
+    /// The fractional position of each orbital. They do not enter the phases of `H(k)`.
+    #[must_use]
+    pub fn positions(self, positions: &[impl AsRef<[f64]>]) -> Self {
+        Self {
+            positions: Some(positions.iter().map(|position| position.as_ref().to_vec()).collect()),
+            ..self
+        }
+    }
+
+    /// The path along which the model's bands are usually drawn.
+    #[must_use]
+    pub fn path(self, path: KPath) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    /// How far an element of `H(−R)` may lie from that of `H(R)ᴴ`; the two are then averaged.
+    /// By default, 10⁻⁹ of the largest hopping.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance: Some(tolerance), ..self }
+    }
+}
+
+/// A periodic tight-binding model, `H(k) = Σ_R e^{2πi k·R} H(R)` with `H(R)ₘₙ = ⟨m,0|H|n,R⟩`.
+///
+/// It is immutable and cheap to clone. The precision of a call is that of its k-points.
+#[derive(Clone)]
+pub struct Model(pub(super) Arc<Data>);
+
+pub(super) struct Data {
+    dimensions: usize,
+    orbitals: usize,
+    cells: Vec<i32>,
+    hoppings: Array<Complex64>,
+    options: ModelOptions,
+    pub(super) tables: TableCache,
+}
+
+impl Model {
+    /// A model from `cells`, each `d` integers, and `hoppings` of shape `(cells, n, n)` on the host.
+    ///
+    /// Both `R` and `−R` must be listed, with `H(−R) = H(R)ᴴ`. Repeated cells are summed.
+    pub fn new(
+        cells: &[impl AsRef<[i32]>],
+        hoppings: View<'_, Complex64>,
+        options: &ModelOptions,
+    ) -> Result<Self> {
+        let orbitals = match *hoppings.shape() {
+            [count, rows, columns]
+                if count == cells.len() && rows == columns && count * rows > 0 =>
+            {
+                rows
+            }
+            ref shape => {
+                return Err(Error::invalid(format!(
+                    "Model: the hoppings must have shape ({}, n, n), a matrix for each cell, and not be empty; found {shape:?}.",
+                    cells.len()
+                )));
+            }
+        };
+        let dimensions = check_cells(cells)?;
+        check_options(options, dimensions, orbitals)?;
+
+        let mut places = BTreeMap::new();
+        let mut unique = Vec::new();
+        for cell in cells.iter().map(AsRef::as_ref) {
+            let next = places.len();
+            places.entry(cell).or_insert_with(|| {
+                unique.extend_from_slice(cell);
+                next
+            });
+        }
+        let size = orbitals * orbitals;
+        let mut summed: Vec<Complex64> = host_zeros(places.len() * size)?;
+        let given = hoppings.host_memory()?;
+        for (index, cell) in cells.iter().map(AsRef::as_ref).enumerate() {
+            let positions = hoppings
+                .layout()
+                .runs(index * size..(index + 1) * size)
+                .flat_map(|run| run.positions());
+            let block = &mut summed[places[cell] * size..][..size];
+            block.iter_mut().zip(positions).for_each(|(sum, at)| *sum += given[at]);
+            if !block.iter().all(|entry| entry.is_finite()) {
+                return Err(Error::invalid(format!(
+                    "Model: the hoppings of cell {cell:?} are not finite."
+                )));
+            }
+        }
+        check_hermitian(&places, &summed, orbitals, options.tolerance)?;
+        Ok(Self(Arc::new(Data {
+            dimensions,
+            orbitals,
+            cells: unique,
+            hoppings: Array::from_vec(summed, [places.len(), orbitals, orbitals])?,
+            options: options.clone(),
+            tables: TableCache::default(),
+        })))
+    }
+
+    /// The number of components of a cell or a k-point.
+    pub fn dimensions(&self) -> usize {
+        self.0.dimensions
+    }
+
+    /// The number of orbitals in a cell, and so of bands.
+    pub fn orbitals(&self) -> usize {
+        self.0.orbitals
+    }
+
+    /// The distinct cells, in the order of [`hoppings`](Self::hoppings).
+    pub fn cells(&self) -> impl ExactSizeIterator<Item = &[i32]> {
+        self.0.cells.chunks(self.dimensions())
+    }
+
+    /// `H(R)` for each cell, of shape `(cells, n, n)`.
+    pub fn hoppings(&self) -> View<'_, Complex64> {
+        self.0.hoppings.view()
+    }
+
+    /// The primitive vectors, if known.
+    pub fn lattice(&self) -> Option<&Lattice> {
+        self.0.options.lattice.as_ref()
+    }
+
+    /// The fractional position of each orbital, if known.
+    pub fn positions(&self) -> Option<&[Vec<f64>]> {
+        self.0.options.positions.as_deref()
+    }
+
+    /// The path that came with the model, if any.
+    pub fn path(&self) -> Option<&KPath> {
+        self.0.options.path.as_ref()
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Model({} orbitals, {} cells, {} dimensions)",
+            self.orbitals(),
+            self.cells().len(),
+            self.dimensions()
+        )
+    }
+}
+
+/// Returns the number of dimensions.
+fn check_cells(cells: &[impl AsRef<[i32]>]) -> Result<usize> {
+    let dimensions = cells[0].as_ref().len();
+    for cell in cells.iter().map(AsRef::as_ref) {
+        if cell.len() != dimensions || !(1..=MAX_DIMENSIONS).contains(&dimensions) {
+            return Err(Error::invalid(format!(
+                "Model: all cells need the same number of components, from 1 to {MAX_DIMENSIONS}; found {cell:?}."
+            )));
+        }
+        if cell.iter().any(|index| index.unsigned_abs() > MAX_CELL_INDEX) {
+            return Err(Error::invalid(format!(
+                "Model: the cell {cell:?} lies beyond the limit of ±{MAX_CELL_INDEX}."
+            )));
+        }
+    }
+    Ok(dimensions)
+}
+
+fn check_options(options: &ModelOptions, dimensions: usize, orbitals: usize) -> Result<()> {
+    let is_position = |position: &Vec<f64>| {
+        position.len() == dimensions && position.iter().all(|x| x.is_finite())
+    };
+    let problem = if options
+        .lattice
+        .as_ref()
+        .is_some_and(|lattice| lattice.vectors().len() != dimensions)
+    {
+        format!("the lattice needs {dimensions} vectors, one for each component of a cell")
+    } else if options
+        .positions
+        .as_ref()
+        .is_some_and(|all| all.len() != orbitals || !all.iter().all(is_position))
+    {
+        format!("the positions must be finite and have shape ({orbitals}, {dimensions})")
+    } else if options.path.as_ref().is_some_and(|path| path.segments()[0].0.k.len() != dimensions) {
+        format!("the path's points need {dimensions} coordinates")
+    } else if options.tolerance.is_some_and(|tolerance| tolerance.is_nan() || tolerance < 0.0) {
+        "the tolerance must be zero or positive".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("Model: {problem}.")))
+}
+
+fn check_hermitian(
+    places: &BTreeMap<&[i32], usize>,
+    hoppings: &[Complex64],
+    n: usize,
+    tolerance: Option<f64>,
+) -> Result<()> {
+    let largest = hoppings.iter().fold(0.0, |largest, z| z.re.abs().max(z.im.abs()).max(largest));
+    let tolerance = tolerance.unwrap_or(HERMITIAN_TOLERANCE * largest);
+    for (&cell, &place) in places {
+        let opposite: Vec<i32> = cell.iter().map(|index| -index).collect();
+        let partner = places.get(opposite.as_slice());
+        for (index, &entry) in hoppings[place * n * n..][..n * n].iter().enumerate() {
+            let (i, j) = (index / n, index % n);
+            let mirrored =
+                partner.map_or(0.0.into(), |partner| hoppings[(partner * n + j) * n + i]);
+            if (entry - mirrored.conj()).norm() > tolerance {
+                let found = match partner {
+                    Some(_) => format!(
+                        "H({opposite:?})[{j}, {i}] is {mirrored}, not its conjugate to within {tolerance:.1e}"
+                    ),
+                    None => format!("the cell {opposite:?} is missing"),
+                };
+                return Err(Error::invalid(format!(
+                    "Model: not Hermitian: H({cell:?})[{i}, {j}] is {entry}, but {found}. List both R and -R, with H(-R) the conjugate transpose of H(R)."
+                )));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! `tercet._native`. The Python package converts arguments and allocates results; this runs calls.
+
+mod device;
+mod errors;
+mod linalg;
+mod operand;
+mod tb;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tracing::Level;
+
+#[pyfunction]
+fn build_info(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
+    let (build, info) = (tercet::build_info(), PyDict::new(py));
+    info.set_item("version", build.version)?;
+    info.set_item("commit", build.commit)?;
+    info.set_item("compiler", build.compiler)?;
+    info.set_item("target", build.target)?;
+    info.set_item("profile", build.profile)?;
+    info.set_item("features", build.features)?;
+    info.set_item("simd", build.simd)?;
+    Ok(info)
+}
+
+#[pyfunction]
+fn run_command(py: Python<'_>, command_line: Vec<OsString>) -> u8 {
+    py.detach(|| tercet_cli::run(command_line))
+}
+
+/// Hands one of Tercet's messages to `logging.getLogger("tercet")`.
+fn log(level: Level, message: &str) {
+    let level = match level {
+        Level::ERROR => 40,
+        Level::WARN => 30,
+        Level::INFO => 20,
+        _ => 10,
+    };
+    Python::try_attach(|py| {
+        let logger =
+            py.import("logging").and_then(|logging| logging.call_method1("getLogger", ("tercet",)));
+        if let Err(error) =
+            logger.and_then(|logger| logger.call_method1("log", (level, "%s", message)))
+        {
+            error.write_unraisable(py, None);
+        }
+    });
+}
+
+#[pymodule(name = "_native")]
+fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    // This fails only on a second import, when the bridge is already there.
+    let _ = tracing::subscriber::set_global_default(tercet_cli::events::Forward(log));
+    module.add_function(wrap_pyfunction!(build_info, module)?)?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(linalg::eigh, module)?)?;
+    module.add_function(wrap_pyfunction!(linalg::eigh_workload, module)?)?;
+    module.add_class::<device::Builder>()?;
+    module.add_class::<device::Device>()?;
+    module.add_class::<device::Record>()?;
+    module.add_class::<device::Workload>()?;
+    module.add_class::<tb::Model>()
+}

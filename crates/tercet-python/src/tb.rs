@@ -1,0 +1,181 @@
+//! `tercet.tb`.
+
+use std::path::PathBuf;
+
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use tercet::tb::{self, KPath, Lattice, ModelOptions, PathPoint};
+use tercet::{Real, Scalar};
+
+use crate::device::{Device, Workload};
+use crate::errors::OrRaise;
+use crate::operand::{Operand, with_scalar};
+
+type Rows = Vec<Vec<f64>>;
+type Point = (String, Vec<f64>);
+type Sampled<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec<(f64, String)>);
+
+#[pyclass(frozen, module = "tercet._native")]
+pub struct Model(tb::Model);
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        cells: Vec<Vec<i32>>,
+        hoppings: Operand<'_>,
+        lattice: Option<Rows>,
+        positions: Option<Rows>,
+        path: Option<Vec<(Point, Point)>>,
+        tolerance: Option<f64>,
+    ) -> PyResult<Self> {
+        let mut options = ModelOptions::default();
+        if let Some(vectors) = lattice {
+            options = options.lattice(Lattice::new(&vectors).or_raise()?);
+        }
+        if let Some(positions) = positions {
+            options = options.positions(&positions);
+        }
+        if let Some(segments) = path {
+            let point = |(label, k): Point| PathPoint::new(label, k);
+            options = options.path(
+                KPath::new(
+                    segments.into_iter().map(|(start, end)| (point(start), point(end))).collect(),
+                )
+                .or_raise()?,
+            );
+        }
+        if let Some(tolerance) = tolerance {
+            options = options.tolerance(tolerance);
+        }
+        let hoppings = hoppings.view()?;
+        py.detach(|| tb::Model::new(&cells, hoppings, &options)).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn read_wannier90(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| tb::read_wannier90(path)).map(Self).or_raise()
+    }
+
+    /// The numbers of cells, dimensions and orbitals.
+    #[getter]
+    fn sizes(&self) -> (usize, usize, usize) {
+        (self.0.cells().len(), self.0.dimensions(), self.0.orbitals())
+    }
+
+    fn cells(&self) -> Vec<&[i32]> {
+        self.0.cells().collect()
+    }
+
+    fn hoppings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<tercet::Complex64>>> {
+        Ok(PyArray1::from_slice(py, self.0.hoppings().as_slice().or_raise()?))
+    }
+
+    fn lattice(&self) -> Option<&[Vec<f64>]> {
+        self.0.lattice().map(Lattice::vectors)
+    }
+
+    fn positions(&self) -> Option<&[Vec<f64>]> {
+        self.0.positions()
+    }
+
+    fn path(&self) -> Option<Vec<(Point, Point)>> {
+        let point = |point: &PathPoint| (point.label.clone(), point.k.clone());
+        self.0.path().map(|path| {
+            path.segments().iter().map(|(start, end)| (point(start), point(end))).collect()
+        })
+    }
+
+    /// The k-points, distances and ticks of the given path, else of the model's own, if it has one.
+    fn sample<'py>(
+        &self,
+        py: Python<'py>,
+        path: Option<&str>,
+        points: usize,
+    ) -> PyResult<Option<Sampled<'py>>> {
+        let given = path
+            .map(|text| tercet_io::parse_path(text, self.0.dimensions(), self.0.path()))
+            .transpose()
+            .or_raise()?;
+        let Some(path) = given.as_ref().or(self.0.path()) else {
+            return Ok(None);
+        };
+        let sampled = py.detach(|| path.sample(points, self.0.lattice())).or_raise()?;
+        let k = PyArray1::from_vec(py, sampled.k.into_vec().or_raise()?);
+        Ok(Some((k, PyArray1::from_vec(py, sampled.distances), sampled.ticks)))
+    }
+
+    fn workload(&self, points: usize, double: bool) -> Workload {
+        Workload(if double {
+            tercet::Workload::bands::<f64>(&self.0, points)
+        } else {
+            tercet::Workload::bands::<f32>(&self.0, points)
+        })
+    }
+
+    fn hamiltonian(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        k: Operand<'_>,
+        mut matrices: Operand<'_>,
+    ) -> PyResult<()> {
+        with_scalar!(k.dtype, T => {
+            let (k, matrices) = (k.view::<<T as Scalar>::Real>()?, matrices.view_mut()?);
+            device.run(py, |device| self.0.hamiltonian_into(device, k, matrices))
+        })
+    }
+
+    fn solve(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        k: Operand<'_>,
+        mut energies: Operand<'_>,
+        mut states: Option<Operand<'_>>,
+    ) -> PyResult<()> {
+        with_scalar!(k.dtype, T => {
+            let (k, energies) = (k.view::<<T as Scalar>::Real>()?, energies.view_mut()?);
+            let states = states.as_mut().map(Operand::view_mut).transpose()?;
+            device.run(py, |device| match states {
+                Some(states) => self.0.eigh_into(device, k, energies, states),
+                None => self.0.bands_into(device, k, energies),
+            })
+        })
+    }
+
+    fn dos(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        energies: Operand<'_>,
+        mesh: Vec<usize>,
+        sigma: f64,
+        mut density: Operand<'_>,
+    ) -> PyResult<()> {
+        with_scalar!(energies.dtype, T => self.dos_in::<<T as Scalar>::Real>(py, device, &energies, (&mesh, sigma), &mut density))
+    }
+}
+
+impl Model {
+    fn dos_in<R: Real>(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        energies: &Operand<'_>,
+        (mesh, sigma): (&[usize], f64),
+        density: &mut Operand<'_>,
+    ) -> PyResult<()> {
+        let (energies, density) = (energies.view::<R>()?, density.view_mut::<R>()?);
+        device.run(py, |device| {
+            let found = self.0.dos(device, energies, mesh, sigma)?;
+            density
+                .into_slice()?
+                .iter_mut()
+                .zip(found.as_slice()?)
+                .for_each(|(slot, value)| *slot = *value);
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! The oracle: textbook loops on one thread, which share nothing with the fast backends.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
+
+mod bloch;
+mod copy;
+mod eigh;
+mod gemm;
+
+use tercet_core::Backend;
+
+/// Temporaries of this size keep the calls few and the memory small.
+const CHUNK_BYTES: usize = 1 << 20;
+
+/// The serial backend.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Serial;
+
+impl Backend for Serial {
+    fn name(&self) -> &str {
+        "serial"
+    }
+
+    fn hardware(&self) -> &str {
+        "one thread, no SIMD"
+    }
+
+    fn chunk_members(&self, member_bytes: usize) -> usize {
+        (CHUNK_BYTES / member_bytes.max(1)).max(1)
+    }
+}

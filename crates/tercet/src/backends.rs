@@ -1,0 +1,95 @@
+//! The backends by kind and by name.
+
+use tercet_core::DType;
+
+use crate::{Device, DeviceBuilder};
+
+/// Every name that opens a backend.
+pub(crate) const NAMES: [&str; 8] =
+    ["serial", "cpu", "gpu", "cuda", "hip", "vulkan", "metal", "dx12"];
+
+/// A kind of backend.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ComputeBackend {
+    /// The oracle: plain loops on one thread. Every build has it.
+    #[default]
+    Serial,
+    /// SIMD and threads.
+    CpuMulti,
+    /// The best hardware GPU.
+    Gpu,
+}
+
+impl ComputeBackend {
+    /// Its name in Python and on the command line: `serial`, `cpu` or `gpu`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Serial => "serial",
+            Self::CpuMulti => "cpu",
+            Self::Gpu => "gpu",
+        }
+    }
+
+    /// This backend if it is there, else the next one down that is. Each step down is logged.
+    #[must_use]
+    pub fn resolve(self) -> Self {
+        let lower = match self {
+            Self::Serial => return self,
+            Self::CpuMulti => Self::Serial,
+            Self::Gpu => Self::CpuMulti,
+        };
+        match Device::builder().threads(crate::ThreadCount::Fixed(1)).open(self) {
+            Ok(_) => self,
+            Err(reason) => {
+                tracing::warn!("stepping down from {} to {}: {reason}", self.name(), lower.name());
+                lower.resolve()
+            }
+        }
+    }
+}
+
+/// Whether a backend can be opened on this machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BackendInfo {
+    /// The name that opens it.
+    pub name: String,
+    /// Whether it opens.
+    pub available: bool,
+    /// Why it does not.
+    pub reason: Option<String>,
+    /// Its hardware, in words.
+    pub device: Option<String>,
+    /// Whether it is a program that stands in for a GPU.
+    pub software: bool,
+    /// The real types that it computes in.
+    pub precisions: Vec<DType>,
+}
+
+/// Every backend by name, and whether it is there.
+pub fn backends() -> Vec<BackendInfo> {
+    Device::builder().backends()
+}
+
+impl DeviceBuilder {
+    /// [`backends`], as these settings would open them.
+    pub fn backends(&self) -> Vec<BackendInfo> {
+        let describe = |name: &str| {
+            let opened = self.open_named(name);
+            let device = opened.as_ref().ok();
+            let computes = |dtype: &DType| {
+                device.is_some_and(|device| device.backend().admit("backends", *dtype).is_ok())
+            };
+            BackendInfo {
+                name: name.to_owned(),
+                available: device.is_some(),
+                reason: opened.as_ref().err().map(ToString::to_string),
+                device: device.map(|device| device.hardware().to_owned()),
+                software: false,
+                precisions: [DType::F32, DType::F64].into_iter().filter(computes).collect(),
+            }
+        };
+        NAMES.map(describe).into()
+    }
+}

@@ -1,0 +1,134 @@
+"""The choice of backend, and the devices that are open."""
+
+import operator
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tercet import _native, _scope
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class BackendInfo:
+    """Whether a backend can be opened on this machine."""
+
+    name: str
+    """The name that ``backend=`` takes."""
+    available: bool
+    """Whether it opens."""
+    reason: str | None
+    """Why it does not."""
+    device: str | None
+    """Its hardware, in words."""
+    software: bool
+    """Whether it is a program that stands in for a GPU."""
+    precisions: tuple[str, ...]
+    """The real types that it computes in: ``"float32"``, and perhaps ``"float64"``."""
+
+
+class _Settings:
+    """Settings for opening devices, and those opened so far. A change replaces the whole object."""
+
+    def __init__(self, threads: int | None) -> None:
+        self.threads = threads
+        self.devices: dict[str, _native.Device] = {}
+        self._builder: _native.Builder | None = None
+
+    @property
+    def builder(self) -> _native.Builder:
+        if self._builder is None:
+            self._builder = _native.Builder(self.threads)
+        return self._builder
+
+    def open(self, name: str) -> _native.Device:
+        if name not in self.devices:
+            self.devices[name] = self.builder.open(name)
+        return self.devices[name]
+
+
+_settings = _Settings(None)
+_default = os.environ.get("TERCET_BACKEND", "").strip().lower() or "cpu"
+
+
+def _forget_devices() -> None:
+    """Let a forked child, which may be pinned to other cores, count its threads afresh."""
+    global _settings
+    _settings = _Settings(_settings.threads)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_devices)
+
+
+def _normalise(name: object) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f'a backend is named by a string such as "cpu", not {name!r}.')
+    return name.strip().lower()
+
+
+def _checked(name: object) -> str:
+    normal = _normalise(name)
+    if normal != AUTO:
+        _settings.open(normal)
+    return normal
+
+
+def device_for(backend: str | None, workload: Callable[[], _native.Workload]) -> _native.Device:
+    """Return the device for one call, watched as the enclosing ``with`` blocks ask."""
+    scope, reason = _scope.current.get(), None
+    name = (scope.backend or _default) if backend is None else _normalise(backend)
+    if name == AUTO:
+        name, reason = _settings.builder.select(workload())
+    device = _settings.devices.get(name) or _settings.open(name)
+    if scope is _scope.OUTERMOST and reason is None:
+        return device
+    return device.watched(scope.records, scope.progress, reason)
+
+
+def backends() -> list[BackendInfo]:
+    """List every backend, with its device or the reason that it is missing."""
+    return [BackendInfo(*row[:5], tuple(row[5])) for row in _settings.builder.backends()]
+
+
+def set_backend(name: str) -> None:
+    """Set the backend for calls that name none, in all threads.
+
+    It starts as ``TERCET_BACKEND``, else ``"cpu"``. A backend that is missing raises
+    `BackendUnavailable` here, and changes nothing.
+    """
+    global _default
+    _default = _checked(name)
+
+
+def get_backend() -> str:
+    """Return the backend that a call from this thread uses if it names none."""
+    return _scope.current.get().backend or _default
+
+
+@contextmanager
+def use_backend(name: str) -> Iterator[None]:
+    """Set the backend inside a ``with`` block, for this thread alone."""
+    with _scope.enter(_scope.current.get()._replace(backend=_checked(name))):
+        yield
+
+
+def set_threads(n: int | None) -> None:
+    """Set how many threads the CPU backend may use.
+
+    ``None`` restores the default: ``TERCET_THREADS``, else the cores that the affinity mask and
+    the cgroup quota allow.
+    """
+    global _settings
+    if n is not None and not 0 < operator.index(n) < 2**32:
+        raise ValueError(f"the thread count is {n}, but it must be from 1 to 4096.")
+    settings = _Settings(n)
+    settings.open("cpu")
+    _settings = settings
+
+
+def get_threads() -> int:
+    """Return how many threads the CPU backend may use."""
+    return _settings.builder.threads

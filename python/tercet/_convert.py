@@ -1,0 +1,53 @@
+"""Brings arguments to the four types that kernels compute in."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+DType = np.dtype[Any]
+
+REAL_OF: dict[DType, DType] = {
+    np.dtype(np.float32): np.dtype(np.float32),
+    np.dtype(np.float64): np.dtype(np.float64),
+    np.dtype(np.complex64): np.dtype(np.float32),
+    np.dtype(np.complex128): np.dtype(np.float64),
+}
+
+
+def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
+    """Return an array of one of the four types, with no copy if it already is one.
+
+    Integers become float64 and float16 becomes float32. Nothing is narrowed.
+    """
+    if type(value) is np.ndarray and value.dtype in REAL_OF:
+        return value
+    if hasattr(value, "mask") and np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked entries. Fill them first.")
+    array = np.asarray(value)
+    kind, size = array.dtype.kind, array.dtype.itemsize
+    if kind in "biu":
+        return array.astype(np.float64)
+    if (kind == "f" and size <= 8) or (kind == "c" and size <= 16):
+        return array.astype(f"{kind}{max(size, 4)}", copy=False)
+    if kind in "fc":
+        raise TypeError(f"{name} is {array.dtype}, and would lose digits. Convert it with astype.")
+    raise TypeError(
+        f"{name} must be an array of numbers, but is {type(value).__name__} of {array.dtype}."
+    )
+
+
+def as_reals(value: ArrayLike, name: str) -> NDArray[Any]:
+    """Return `as_numbers`, unless the numbers are complex."""
+    array = as_numbers(value, name)
+    if array.dtype.kind == "c":
+        raise TypeError(f"{name} must be real, but is {array.dtype}.")
+    return array
+
+
+def precision(dtype: DTypeLike | None) -> DType:
+    """Return the real type that a ``dtype=`` argument asks to compute in."""
+    real = REAL_OF.get(np.dtype(np.float64 if dtype is None else dtype))
+    if real is None:
+        raise TypeError(f"dtype must be float32, float64, complex64 or complex128, not {dtype}.")
+    return real

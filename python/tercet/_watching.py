@@ -1,0 +1,89 @@
+"""Records of calls, and progress reports."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tercet import _native, _scope
+
+
+@dataclass(frozen=True)
+class CallRecord:
+    """One call in a `Record`."""
+
+    kernel: str
+    """The operation, such as ``"eigh"`` or ``"bands"``."""
+    backend: str
+    """The backend that ran it."""
+    dtype: str
+    """The type that was asked for, such as ``"complex128"``."""
+    fast_mode: bool
+    """Whether fast mode computed it in single precision instead."""
+    reason: str | None
+    """Why this backend, where ``"auto"`` chose it."""
+
+
+class Record:
+    """What ran inside a `record` block, and what it moved."""
+
+    def __init__(self) -> None:
+        self._native = _native.Record()
+
+    @property
+    def calls(self) -> list[CallRecord]:
+        """The calls so far, in order."""
+        return [CallRecord(*row) for row in self._native.calls()]
+
+    @property
+    def uploaded_bytes(self) -> int:
+        """Bytes of array data sent to a device. Kernel parameters are not counted."""
+        return self._native.counts()[0]
+
+    @property
+    def downloaded_bytes(self) -> int:
+        """Bytes of array data fetched from a device. Statuses are not counted."""
+        return self._native.counts()[1]
+
+    @property
+    def allocations(self) -> int:
+        """Device buffers that were newly allocated, not taken from the pool."""
+        return self._native.counts()[2]
+
+    @property
+    def waits(self) -> int:
+        """Times that the host waited for a device."""
+        return self._native.counts()[3]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Record: {len(self.calls)} calls, {self.uploaded_bytes} bytes up, "
+            f"{self.downloaded_bytes} down, {self.allocations} allocations, {self.waits} waits>"
+        )
+
+
+@contextmanager
+def record() -> Iterator[Record]:
+    """Record this thread's calls inside a ``with`` block. Blocks may nest.
+
+    >>> import tercet as tc
+    >>> with tc.record() as log:
+    ...     _ = tc.linalg.eigvalsh([[1.0]], backend="serial")
+    >>> [(call.kernel, call.backend, call.dtype) for call in log.calls]
+    [('eigvalsh', 'serial', 'float64')]
+    """
+    log, scope = Record(), _scope.current.get()
+    with _scope.enter(scope._replace(records=(*scope.records, log._native))):
+        yield log
+
+
+@contextmanager
+def progress(callback: Callable[[int, int], object]) -> Iterator[None]:
+    """Call ``callback(done, total)`` during this thread's long calls inside a ``with`` block.
+
+    It runs on the calling thread about every 50 ms, and once more at the end; a shorter call
+    reports nothing. An exception from it stops the call, and arrives unchanged.
+    """
+    if not callable(callback):
+        raise TypeError(f"progress: expected a function of (done, total), not {callback!r}.")
+    with _scope.enter(_scope.current.get()._replace(progress=callback)):
+        yield

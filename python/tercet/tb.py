@@ -1,0 +1,318 @@
+"""Tight-binding models: H(k) = Σ_R exp(2πi k·R) H(R), with H(R)[m, n] = ⟨m,0|H|n,R⟩."""
+
+import math
+import operator
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from tercet import _native
+from tercet._backends import device_for
+from tercet._convert import DType, as_numbers, as_reals, precision
+from tercet._outputs import Outputs
+from tercet.linalg import EighResult
+
+__all__ = ["Model", "SampledPath", "read_wannier90"]
+
+# Hoppings given in single precision are Hermitian only to about this share of the largest.
+_SINGLE_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class SampledPath:
+    """The k-points of a path, and the axis to plot them on."""
+
+    k: NDArray[np.float64]
+    """Fractional coordinates, of shape ``(points, d)``."""
+    distances: NDArray[np.float64]
+    """The distance of each point along the path. The two sides of a jump have the same."""
+    ticks: NDArray[np.float64]
+    """The distance of each corner."""
+    labels: tuple[str, ...]
+    """The label of each corner. A jump from U to K is ``"U|K"``."""
+
+
+class Model:
+    """A periodic tight-binding model. It is immutable, and can be pickled.
+
+    Parameters
+    ----------
+    cells : (r, d) array_like of int
+        The cells R. Both R and −R must be listed; repeated cells are summed.
+    hoppings : (r, n, n) array_like
+        H(R) for each cell, with H(−R) the conjugate transpose of H(R).
+    lattice : (d, d) array_like, optional
+        The primitive vectors as rows, which give distances along a path their unit.
+    positions : (n, d) array_like, optional
+        The orbitals' fractional positions. They do not enter the phases of H(k).
+    tolerance : float, optional
+        How far an element of H(−R) may lie from that of H(R)ᴴ; the two are then averaged. By
+        default 1e-9 of the largest hopping, or 1e-6 of it for hoppings in single precision.
+
+    Notes
+    -----
+    k-points are fractional, of shape ``(..., d)``. Each computing method takes ``backend=`` and
+    ``dtype=``, which is double precision unless it is ``float32`` or ``complex64``.
+
+    Examples
+    --------
+    >>> chain = Model([[1], [-1]], [[[-1.0]], [[-1.0]]])
+    >>> chain.bands([[0.0], [0.5]])
+    array([[-2.],
+           [ 2.]])
+    """
+
+    def __init__(
+        self,
+        cells: ArrayLike,
+        hoppings: ArrayLike,
+        *,
+        lattice: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        tolerance: float | None = None,
+    ) -> None:
+        cells = _matrix(cells, "cells", "(r, d)")
+        if not np.all((cells == np.round(cells)) & (np.abs(cells) < 2**31)):
+            raise ValueError("Model: the cells must be integers, in units of the lattice vectors.")
+        hoppings = as_numbers(hoppings, "hoppings")
+        if tolerance is None and hoppings.real.dtype == np.float32:
+            sizes = np.abs(hoppings)
+            tolerance = _SINGLE_TOLERANCE * float(sizes.max(initial=0, where=np.isfinite(sizes)))
+        self._native = _native.Model(
+            cells.astype(np.int32).tolist(),
+            hoppings.astype(np.complex128, copy=False),
+            None if lattice is None else _matrix(lattice, "lattice", "(d, d)").tolist(),
+            None if positions is None else _matrix(positions, "positions", "(n, d)").tolist(),
+            None,
+            tolerance,
+        )
+
+    @classmethod
+    def _wrap(cls, native: _native.Model) -> Self:
+        model = cls.__new__(cls)
+        model._native = native
+        return model
+
+    @property
+    def dimensions(self) -> int:
+        """The number of components of a cell or a k-point."""
+        return self._native.sizes[1]
+
+    @property
+    def orbitals(self) -> int:
+        """The number of orbitals in a cell, and so of bands."""
+        return self._native.sizes[2]
+
+    @property
+    def cells(self) -> NDArray[np.int64]:
+        """The distinct cells, of shape ``(r, d)``."""
+        return self._terms[0]
+
+    @property
+    def hoppings(self) -> NDArray[np.complex128]:
+        """H(R) for each of `cells`, of shape ``(r, n, n)``."""
+        return self._terms[1]
+
+    @property
+    def lattice(self) -> NDArray[np.float64] | None:
+        """The primitive vectors as rows, if known."""
+        vectors = self._native.lattice()
+        return None if vectors is None else _frozen(np.array(vectors))
+
+    @property
+    def positions(self) -> NDArray[np.float64] | None:
+        """The orbitals' fractional positions, if known."""
+        positions = self._native.positions()
+        return None if positions is None else _frozen(np.array(positions))
+
+    @cached_property
+    def _terms(self) -> tuple[NDArray[np.int64], NDArray[np.complex128]]:
+        hoppings = self._native.hoppings().reshape(-1, self.orbitals, self.orbitals)
+        return _frozen(np.array(self._native.cells(), np.int64)), _frozen(hoppings)
+
+    def path(self, spec: str | None = None, *, points: int = 400) -> SampledPath:
+        """Return about ``points`` evenly spaced k-points that include every corner of a path.
+
+        ``spec`` is written as ``"G 0 0, M 1/2 0, K 1/3 1/3, G"``. A bar, ``|``, is a jump, and a
+        label without coordinates is an earlier point, a point of the model's own path, or Γ. Left
+        out, it is the model's own path, which comes from a ``.win`` file.
+        """
+        if not 0 <= operator.index(points) < 2**63:
+            raise ValueError(f"path: points must be at least 2, not {points}.")
+        sampled = self._native.sample(spec, points)
+        if sampled is None:
+            raise ValueError('path: this model has none. Give one, such as "G 0 0 0, X 1/2 0 0".')
+        k, distances, corners = sampled
+        ticks, labels = zip(*corners, strict=True)
+        return SampledPath(k.reshape(-1, self.dimensions), distances, np.array(ticks), labels)
+
+    def hamiltonian(
+        self,
+        k: ArrayLike,
+        *,
+        dtype: DTypeLike | None = None,
+        out: NDArray[Any] | None = None,
+        backend: str | None = None,
+    ) -> NDArray[Any]:
+        """Return H(k), of shape ``(..., n, n)``."""
+        device, k, outputs = self._prepare("hamiltonian", k, [2], dtype, out, backend)
+        self._native.hamiltonian(device, k, outputs.working[0])
+        return outputs.finish()[0]
+
+    def bands(
+        self,
+        k: ArrayLike,
+        *,
+        dtype: DTypeLike | None = None,
+        out: NDArray[Any] | None = None,
+        backend: str | None = None,
+    ) -> NDArray[Any]:
+        """Return the ascending band energies, of shape ``(..., n)``.
+
+        H(k) is built and diagonalised in chunks, so memory beyond the result does not grow with k.
+        """
+        device, k, outputs = self._prepare("bands", k, [1], dtype, out, backend)
+        self._native.solve(device, k, outputs.working[0], None)
+        return outputs.finish()[0]
+
+    def eigh(
+        self,
+        k: ArrayLike,
+        *,
+        dtype: DTypeLike | None = None,
+        out: tuple[NDArray[Any], NDArray[Any]] | None = None,
+        backend: str | None = None,
+    ) -> EighResult:
+        """Return the band energies, and the states as the columns of an ``(..., n, n)`` array."""
+        device, k, outputs = self._prepare("eigh", k, [1, 2], dtype, out, backend)
+        self._native.solve(device, k, outputs.working[0], outputs.working[1])
+        return EighResult(*outputs.finish())
+
+    def dos(
+        self,
+        energies: ArrayLike,
+        mesh: int | Sequence[int],
+        *,
+        sigma: float | None = None,
+        dtype: DTypeLike | None = None,
+        backend: str | None = None,
+    ) -> NDArray[Any]:
+        """Return the density of states for each cell and unit of energy, which integrates to n.
+
+        Parameters
+        ----------
+        energies : array_like
+            Where to evaluate it. The result has this shape.
+        mesh : int or sequence of int
+            The points along each axis of the Γ-centred mesh. Memory does not grow with it.
+        sigma : float, optional
+            The standard deviation of the Gaussian that each level becomes. By default, twice the
+            mean spacing of ``energies``.
+        """
+        real = precision(dtype)
+        energies = as_reals(energies, "energies").astype(real, copy=False)
+        counts = _mesh(mesh, self.dimensions)
+        if sigma is None:
+            if energies.size < 2 or not 0 < np.ptp(energies) < np.inf:
+                raise ValueError("dos: give sigma, since the energies have no finite spacing.")
+            sigma = 2 * float(np.ptp(energies)) / (energies.size - 1)
+        device = device_for(backend, self._workload(math.prod(counts), real))
+        density = np.empty(energies.shape, real)
+        self._native.dos(device, energies, counts, sigma, density)
+        return density
+
+    def _workload(self, points: int, real: DType) -> Callable[[], _native.Workload]:
+        return lambda: self._native.workload(min(points, 2**62), real == np.float64)
+
+    def _prepare(
+        self,
+        kernel: str,
+        k: ArrayLike,
+        orbital_axes: list[int],
+        dtype: DTypeLike | None,
+        out: object,
+        backend: str | None,
+    ) -> tuple[_native.Device, NDArray[Any], Outputs]:
+        """Check a call whose outputs have these numbers of orbital axes: 1 if real, 2 if complex."""
+        real, k = precision(dtype), as_reals(k, "k")
+        if k.shape[-1:] != (self.dimensions,):
+            raise ValueError(
+                f"{kernel}: this model takes k-points of shape (..., {self.dimensions}), but the shape is {k.shape}."
+            )
+        device = device_for(backend, self._workload(k.size // self.dimensions, real))
+        types = {1: real, 2: np.result_type(real, np.complex64)}
+        specs = [(k.shape[:-1] + (self.orbitals,) * axes, types[axes]) for axes in orbital_axes]
+        if out is None:
+            out = tuple(np.empty(*spec) for spec in specs)
+        k = _in_precision(k, real)
+        return device, k, Outputs(kernel, out, specs, k)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        native = self._native
+        return _restore, (
+            1,
+            self.cells,
+            self.hoppings,
+            native.lattice(),
+            native.positions(),
+            native.path(),
+        )
+
+    def __repr__(self) -> str:
+        cells, dimensions, orbitals = self._native.sizes
+        return f"<Model: {orbitals} orbitals, {cells} cells, {dimensions} dimensions>"
+
+
+def read_wannier90(path: str | os.PathLike[str]) -> Model:
+    """Read a Wannier90 model from ``NAME_hr.dat``; ``NAME`` alone will do.
+
+    Each H(R) is divided by its degeneracy. If ``NAME_wsvec.dat`` lies beside the file, each
+    element is split evenly over the cells listed there. If ``NAME.win`` does, it gives the
+    lattice, in ångströms, and the path. A file that is cut off, garbled or not Hermitian raises
+    ``ValueError`` with its name, the line and the cause.
+    """
+    return Model._wrap(_native.Model.read_wannier90(path))
+
+
+def _restore(version: int, *state: Any) -> Model:
+    """Unpickle a model. Stored pickles name this function, so it keeps its name and module."""
+    if version != 1:
+        raise ValueError(f"this Model was pickled in format {version}, by a later Tercet.")
+    cells, hoppings, lattice, positions, path = state
+    hoppings = hoppings.astype(np.complex128, copy=False)
+    return Model._wrap(_native.Model(cells.tolist(), hoppings, lattice, positions, path, math.inf))
+
+
+def _matrix(value: ArrayLike, name: str, shape: str) -> NDArray[Any]:
+    array = as_reals(value, name)
+    if array.ndim != 2:
+        raise ValueError(f"Model: {name} must have shape {shape}, not {array.shape}.")
+    return array
+
+
+def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+def _mesh(mesh: int | Sequence[int], dimensions: int) -> list[int]:
+    given: Any = mesh
+    axes: Sequence[SupportsIndex] = [given] * dimensions if np.ndim(given) == 0 else given
+    counts = [operator.index(count) for count in axes]
+    if not all(0 < count < 2**63 for count in counts):
+        raise ValueError(f"dos: the mesh needs positive counts, not {mesh}.")
+    return counts
+
+
+def _in_precision(k: NDArray[Any], real: DType) -> NDArray[Any]:
+    """Convert k-points. Whole turns go first, so that they do not use up the digits of a single."""
+    if k.dtype.itemsize <= real.itemsize:
+        return k.astype(real, copy=False)
+    with np.errstate(invalid="ignore"):
+        reduced: NDArray[Any] = (k - np.round(k)).astype(real)
+    return reduced
