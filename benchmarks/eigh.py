@@ -111,8 +111,8 @@ def eigh_single(cores: int) -> None:
 def eigh_steps(cores: int) -> None:
     print("Tercet's microseconds a complex128 matrix.\n")
     header("n", "with vectors", "values only")
-    for n in (*range(23, 27), *range(31, 35), *range(63, 67), *range(319, 323)):
-        a = matrices(max(16, 4 * batch_size(n)), n, "complex128")
+    for n in (*range(31, 35), *range(47, 51), *range(63, 67), *range(511, 515)):
+        a = matrices(max(8, 2 * batch_size(n)), n, "complex128")
         contenders = {
             "eigh": partial(tc.linalg.eigh, a),
             "eigvalsh": partial(tc.linalg.eigvalsh, a),

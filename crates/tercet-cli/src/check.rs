@@ -1,11 +1,9 @@
 //! `tercet check`.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use tercet::Context;
 use tercet_conformance::{Depth, Outcome as CaseOutcome, Suite, Verdict};
-use tercet_cpu::{Cpu, SimdLevel};
+use tercet_cpu::SimdLevel;
 
 use crate::common::{Common, Failure, Outcome, Precision, print_json, progress_bar, write_to};
 
@@ -35,11 +33,8 @@ fn devices(common: &Common) -> Outcome<Vec<Context>> {
     let mut devices = Vec::new();
     for name in names {
         if name == "cpu" {
-            devices.extend(
-                SimdLevel::all()
-                    .into_iter()
-                    .map(|level| Context::new(Arc::new(Cpu::new(threads, level)))),
-            );
+            devices
+                .extend(SimdLevel::all().into_iter().map(|level| tercet_cpu::open(threads, level)));
         } else {
             devices.push(Context::clone(&*builder.open_named(&name)?));
         }

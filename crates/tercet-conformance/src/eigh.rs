@@ -11,15 +11,15 @@ use crate::matrices::{self, FAMILIES, defects, widen, worse};
 use crate::{Depth, Random, Trial, bounds};
 
 /// Orders on both sides of each change of method, and some between.
-const QUICK_ORDERS: [usize; 22] =
-    [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 24, 25, 31, 32, 33, 34, 47, 64, 65, 70];
+const QUICK_ORDERS: [usize; 21] =
+    [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 24, 31, 32, 33, 47, 48, 49, 64, 65];
 
 /// An order for each method of each backend but the one for large matrices.
-const METHOD_ORDERS: [usize; 4] = [3, 7, 19, 41];
+const METHOD_ORDERS: [usize; 4] = [3, 7, 19, 51];
 
-/// An order at which every backend uses its method for large matrices. The oracle would take
-/// minutes there, so the residual and the orthogonality, which bound the values too, stand alone.
-const LARGE_ORDER: usize = 323;
+/// Above this order the oracle would take minutes. There the residual and the orthogonality,
+/// which bound the values too, stand alone.
+const MAX_ORACLE_ORDER: usize = 129;
 
 fn reals<R: Real>(array: &Array<R>) -> Result<Vec<f64>> {
     Ok(array.as_slice()?.iter().map(|value| value.widen()).collect())
@@ -34,11 +34,14 @@ fn spectra<T: Scalar>(device: &Context, data: &[T], n: usize) -> Result<Vec<f64>
 }
 
 impl Trial<'_> {
-    /// The method orders and the large one, which the oracle itself is spared.
+    /// An order that needs the backend's method for large matrices. The oracle has no other method.
+    fn large_order(&self) -> Option<usize> {
+        let on_host = self.device.backend().memory().is_none();
+        (self.device.name() != self.oracle.name()).then_some(if on_host { 515 } else { 259 })
+    }
+
     fn method_orders(&self) -> impl Iterator<Item = usize> + use<> {
-        METHOD_ORDERS
-            .into_iter()
-            .chain((self.device.name() != self.oracle.name()).then_some(LARGE_ORDER))
+        METHOD_ORDERS.into_iter().chain(self.large_order())
     }
 
     /// Solves `given`, which stands for the matrices `whole`, with and without vectors.
@@ -98,8 +101,8 @@ pub fn orders<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         trial.compare(n, [&batch; 2], &expected, &EighOptions::default(), 0)?;
         trial.spectra.insert((T::DTYPE, n), expected);
     }
-    if trial.depth == Depth::Full && trial.method_orders().any(|n| n == LARGE_ORDER) {
-        for n in [LARGE_ORDER - 3, LARGE_ORDER] {
+    if let Some(large) = trial.large_order().filter(|_| trial.depth == Depth::Full) {
+        for n in [large - 3, large] {
             let batch = matrices::batch::<T>(n, FAMILIES.len(), &mut trial.random);
             trial.compare(
                 n,
@@ -115,7 +118,7 @@ pub fn orders<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
 
 pub fn triangles_and_subsets<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     for n in trial.method_orders() {
-        let large = n == LARGE_ORDER;
+        let large = n > MAX_ORACLE_ORDER;
         let whole = matrices::batch::<T>(n, if large { 1 } else { 5 }, &mut trial.random);
         let expected = spectra(if large { trial.device } else { trial.oracle }, &whole, n)?;
         let choices = [
@@ -155,11 +158,11 @@ pub fn scales<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     let scales = [1.0 / extreme, extreme, 1.0, T::Real::max_value().widen() / 5.0]
         .map(|scale| T::Real::of(scale).widen());
     for n in trial.method_orders() {
-        let scales = &scales[..if n == LARGE_ORDER { 2 } else { 4 }];
+        let scales = &scales[..if n > MAX_ORACLE_ORDER { 2 } else { 4 }];
         let batch: Vec<T> = scales.iter().flat_map(|&scale| chain(n, scale)).collect();
         let expected: Vec<f64> =
             scales.iter().flat_map(|&scale| chain_spectrum(n, scale)).collect();
-        let options = if n == LARGE_ORDER {
+        let options = if n > MAX_ORACLE_ORDER {
             EighOptions::default().subset(0..8)
         } else {
             EighOptions::default()
@@ -179,7 +182,7 @@ pub fn bad_members<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         batch[4 * n * n..].fill(T::from_real(T::Real::max_value()));
         let alone = eigvalsh(trial.device, stack(&batch, n)?, &options)?;
         let mut results = vec![(reals(&alone.values)?, alone.statuses)];
-        if n != LARGE_ORDER {
+        if n <= MAX_ORACLE_ORDER {
             let eigen = eigh(trial.device, stack(&batch, n)?, &options)?;
             for (vectors, status) in eigen.vectors.as_slice()?.chunks(n * n).zip(statuses) {
                 let filled =

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use fearless_simd::Level;
-#[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-use fearless_simd::Simd;
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use crate::pack::{Lane, Vector};
 
 /// An instruction set that this machine has.
 #[derive(Clone, Copy, Debug)]
@@ -42,6 +42,14 @@ impl SimdLevel {
             levels.push(Self { name: "portable", token: best });
         }
         levels
+    }
+
+    /// How many `R` a vector holds.
+    pub(crate) fn lanes<R: Lane>(self) -> usize {
+        fn lanes<S: Simd, R: Lane>(_: S) -> usize {
+            Vector::<S, R>::LEN
+        }
+        dispatch!(self.token, simd => lanes::<_, R>(simd))
     }
 }
 

@@ -15,27 +15,25 @@ mod pool;
 mod scratch;
 mod tuning;
 
+use std::sync::Arc;
+
 pub use level::SimdLevel;
 use pool::Pool;
-use tercet_core::Backend;
+use tercet_core::{Backend, Context};
 
 /// The vectorised multi-core backend. It starts its threads when a call first needs them.
-pub struct Cpu {
+struct Cpu {
     level: SimdLevel,
     pool: Pool,
     hardware: String,
 }
 
-impl Cpu {
-    /// A backend that uses at most `threads` threads and the instructions of `level`.
-    pub fn new(threads: usize, level: SimdLevel) -> Self {
-        let plural = if threads == 1 { "" } else { "s" };
-        Self {
-            level,
-            pool: Pool::new(threads),
-            hardware: format!("{threads} thread{plural}, {level}"),
-        }
-    }
+/// Opens a backend that uses at most `threads` threads and the instructions of `level`.
+// Not inlined, so that the kernels are compiled once, here, and not in every caller.
+#[inline(never)]
+pub fn open(threads: usize, level: SimdLevel) -> Context {
+    let hardware = format!("{threads} thread{}, {level}", if threads == 1 { "" } else { "s" });
+    Context::new(Arc::new(Cpu { level, pool: Pool::new(threads), hardware }))
 }
 
 impl Backend for Cpu {

@@ -18,11 +18,22 @@ pub const MAX_CHUNK_BYTES: usize = 32 << 20;
 /// Rows of a real GEMM for which the right operand is packed once.
 pub const GEMM_TASK_ROWS: usize = 192;
 
-/// Above this order a pack of matrices outgrows L1, and vectorising within each matrix wins.
-pub const MAX_INTERLEAVED_ORDER: usize = 24;
+/// Packs of lanes that take turns in the QL iteration. More no longer hide any latency.
+pub const QL_PACKS: usize = 4;
 
-/// Above this order a matrix outgrows L2, and faer's blocked algorithms win.
-pub const MAX_STRIP_ORDER: usize = 320;
+/// Fewer medium matrices share the QL iteration where their logs would pass this size.
+pub const STRIP_GROUP_BYTES: usize = 12 << 20;
+
+/// Up to this order a matrix gets a SIMD lane. Batches would gain a little beyond it, but a lone
+/// matrix pays for a whole pack, and would then be slower than in LAPACK.
+pub const MAX_INTERLEAVED_ORDER: usize = 48;
+
+/// Above this order faer's blocked reduction and its divide and conquer win.
+pub const MAX_STRIP_ORDER: usize = 512;
+
+/// From this order faer on several threads beats strips on one, so it takes a batch that would
+/// leave half the threads idle.
+pub const MIN_THREADED_ORDER: usize = 256;
 
 /// The order at which faer's divide and conquer hands over to its scalar QR iteration.
 pub const DIVIDE_AND_CONQUER_LEAF: usize = 32;

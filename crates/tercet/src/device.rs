@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tercet_core::{Backend, Context, Error, ErrorKind, Result};
+use tercet_core::{Context, Error, ErrorKind, Result};
 use tercet_serial::Serial;
 
 use crate::backends::NAMES;
@@ -74,13 +74,10 @@ impl DeviceBuilder {
     /// Opens `serial`, `cpu`, `gpu`, `cuda`, `hip`, `vulkan`, `metal` or `dx12`.
     pub fn open_named(&self, name: &str) -> Result<Device> {
         let name = name.trim().to_ascii_lowercase();
-        let backend: Arc<dyn Backend> = match name.as_str() {
-            "serial" => Arc::new(Serial),
+        let context = match name.as_str() {
+            "serial" => Context::new(Arc::new(Serial)),
             #[cfg(feature = "cpu")]
-            "cpu" => Arc::new(tercet_cpu::Cpu::new(
-                self.threads.resolve()?,
-                tercet_cpu::SimdLevel::best(),
-            )),
+            "cpu" => tercet_cpu::open(self.threads.resolve()?, tercet_cpu::SimdLevel::best()),
             name if NAMES.contains(&name) => {
                 let other = if cfg!(feature = "cpu") { "cpu" } else { "serial" };
                 return Err(Error::new(
@@ -95,6 +92,6 @@ impl DeviceBuilder {
                 )));
             }
         };
-        Ok(Device(Context::new(backend)))
+        Ok(Device(context))
     }
 }

@@ -27,7 +27,7 @@ impl<S: Simd, T: Element> Reflection<S, T> {
     pub fn new(simd: S, head: Pack<S, T>, square: Part<S, T>) -> Self {
         let (zero, one) =
             (constant::<S, RealOf<T>>(simd, 0.0), constant::<S, RealOf<T>>(simd, 1.0));
-        let needed = square.simd_gt(smallest_square::<S, RealOf<T>>(simd));
+        let needed = square.simd_gt(smallest_square::<RealOf<T>>());
         let length = needed.select(square, one).sqrt().copysign(head.re());
         let pivot = Pack::<S, T>::new(head.re() + length, head.im());
         Self {
@@ -82,64 +82,6 @@ impl<S: Simd, T: Element> Row<S, T> {
         for row in rows {
             row.w = row.w.plus(row.u.scaled(alpha));
             row.v = row.u;
-        }
-    }
-}
-
-/// An entry of a stored reflection: one for each lane, or one for all.
-pub trait Coefficient<S: Simd, T: Element>: Copy {
-    fn spread(self, simd: S) -> Pack<S, T>;
-}
-
-impl<S: Simd, T: Element> Coefficient<S, T> for Pack<S, T> {
-    #[inline(always)]
-    fn spread(self, _: S) -> Self {
-        self
-    }
-}
-
-impl<S: Simd, T: Element> Coefficient<S, T> for T {
-    #[inline(always)]
-    fn spread(self, simd: S) -> Pack<S, T> {
-        Pack::splat(simd, self)
-    }
-}
-
-/// Replaces `x` by `H₀H₁⋯Hₙ₋₂ x`: eigenvectors of the tridiagonal become those of the matrix.
-///
-/// One pass over `x` applies a reflection and forms the next one's inner product.
-#[inline(always)]
-pub fn back_transform<S: Simd, T: Element, const WIDTH: usize>(
-    simd: S,
-    reflections: &[impl Coefficient<S, T>],
-    x: &mut [[Pack<S, T>; WIDTH]],
-) {
-    let n = x.len();
-    let mut dots = x[n - 1];
-    for k in (0..n - 1).rev() {
-        let start = triangle(n) - triangle(n - k);
-        let (tau, v) = (reflections[start].spread(simd), &reflections[start + 1..start + n - k]);
-        let mut weights = dots;
-        for j in 0..WIDTH {
-            weights[j] = tau.times(dots[j]);
-        }
-        dots = x[k];
-        if k == 0 {
-            for (row, v) in x[1..].iter_mut().zip(v) {
-                for j in 0..WIDTH {
-                    row[j] = row[j].sub_product(v.spread(simd), weights[j]);
-                }
-            }
-            break;
-        }
-        let next = &reflections[start - v.len()..start];
-        for ((row, v), next) in x[k + 1..].iter_mut().zip(v).zip(next) {
-            let (v, next) = (v.spread(simd), next.spread(simd).conj());
-            for j in 0..WIDTH {
-                let entry = row[j].sub_product(v, weights[j]);
-                row[j] = entry;
-                dots[j] = dots[j].add_product(next, entry);
-            }
         }
     }
 }

@@ -1,67 +1,88 @@
 //! Small matrices, one in each SIMD lane.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use tercet_core::Status;
 use tercet_core::contracts::Triangle;
 
 use super::Members;
-use super::householder::{Reflection, Row, back_transform, triangle};
-use super::ql::{Band, Discard, Rotations, diagonalise};
+use super::householder::{Reflection, Row, triangle};
+use super::ql::{Band, Discard, Iteration, Rotations, diagonalise};
 use super::scaling::{Scaling, largest_part};
+use super::vectors::{self, Log};
 use crate::pack::{Element, Pack, Part, RealOf, constant};
-use crate::scratch::Scratch;
+use crate::scratch::{self, Scratch};
+use crate::tuning::QL_PACKS;
 
-/// Eigenvectors that are transformed back together, which hides the latency of their sums.
-const COLUMNS_AT_ONCE: usize = 2;
+/// Eigenvectors that are formed together, which hides the latency of their sums.
+const COLUMNS_AT_ONCE: usize = 4;
 
 #[inline(always)]
 pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
     let (n, lanes, total) = (members.problem.order, Pack::<S, T>::LANES, members.len());
     let with_vectors = !members.vectors.is_empty();
-    let mut a = Scratch::new(triangle(n), Pack::<S, T>::zero(simd));
+    let (size, at_once) = (triangle(n), QL_PACKS.min(total.div_ceil(lanes)));
+    let zero = constant::<S, RealOf<T>>(simd, 0.0);
+    let mut a = Scratch::new(at_once * size, Pack::<S, T>::zero(simd));
     let mut rows = Scratch::new(n, Row::<S, T>::zero(simd));
-    let mut bands = Scratch::new(n, Band::<S, RealOf<T>>::zero(simd));
-    let mut z =
-        Scratch::new(if with_vectors { n * n } else { 0 }, constant::<S, RealOf<T>>(simd, 0.0));
-    let mut x = Scratch::new(n, [Pack::<S, T>::zero(simd); COLUMNS_AT_ONCE]);
-    let (a, rows, bands, z, x) = (&mut *a, &mut *rows, &mut *bands, &mut *z, &mut *x);
-    for first in (0..total).step_by(lanes) {
-        let used = lanes.min(total - first);
-        load(simd, members, first, used, a);
-        let scaling = Scaling::<S, RealOf<T>>::new(simd, largest_part(simd, a));
-        scaling.apply(simd, a);
-        tridiagonalise(simd, a, rows, bands);
-        let outcome = if with_vectors {
-            let outcome =
-                diagonalise(simd, bands, scaling, &mut Columns::<S, T>::identity(simd, z, n));
-            store_vectors(simd, members, first..first + used, a, bands, z, x);
-            outcome
+    let mut bands = Scratch::new(at_once * n, Band::<S, RealOf<T>>::zero(simd));
+    let mut z = Scratch::new(n * COLUMNS_AT_ONCE, zero);
+    let mut x = Scratch::new(n * COLUMNS_AT_ONCE, Pack::<S, T>::zero(simd));
+    let mut logs = scratch::take::<Vec<Log<Part<S, T>>>>();
+    let mut iterations = [Iteration::new(simd, Scaling::<S, RealOf<T>>::new(simd, zero)); QL_PACKS];
+    for first in (0..total).step_by(at_once * lanes) {
+        let packs = at_once.min((total - first).div_ceil(lanes));
+        let held = |pack: usize| first + pack * lanes..total.min(first + (pack + 1) * lanes);
+        let (bands, iterations) = (&mut bands[..packs * n], &mut iterations[..packs]);
+        for (pack, iteration) in iterations.iter_mut().enumerate() {
+            // Without vectors the reflections are not needed again, and one place serves all.
+            let a = &mut a[if with_vectors { pack * size } else { 0 }..][..size];
+            load(simd, members, held(pack), a);
+            let scaling = Scaling::<S, RealOf<T>>::new(simd, largest_part(simd, a));
+            scaling.apply(simd, a);
+            tridiagonalise(simd, a, &mut rows, &mut bands[pack * n..][..n]);
+            *iteration = Iteration::new(simd, scaling);
+        }
+        if with_vectors {
+            diagonalise(simd, bands, iterations, &mut Log::reset(&mut logs, packs));
         } else {
-            diagonalise(simd, bands, scaling, &mut Discard)
-        };
-        for lane in 0..used {
-            let start = members.problem.subset.start;
-            let status = outcome.store(bands, lane, start, members.outputs(first + lane).0);
-            if status != Status::Ok {
-                members.fail(first + lane, status);
+            diagonalise(simd, bands, iterations, &mut Discard);
+        }
+        for (pack, iteration) in iterations.iter().enumerate() {
+            let bands = &bands[pack * n..][..n];
+            if with_vectors {
+                let (subset, reflections) = (&members.problem.subset, &a[pack * size..][..size]);
+                let each = n * subset.len();
+                let output = &mut members.vectors[held(pack).start * each..held(pack).end * each];
+                Eigenvectors { subset, log: &logs[pack], reflections, bands, output }
+                    .form(simd, &mut z, &mut x);
+            }
+            for (lane, member) in held(pack).enumerate() {
+                let start = members.problem.subset.start;
+                let status = iteration.store(bands, lane, start, members.outputs(member).0);
+                if status != Status::Ok {
+                    members.fail(member, status);
+                }
             }
         }
     }
+    scratch::give_back(logs);
 }
 
-/// Packs the lower triangles of `used` matrices by columns, with zeros in the other lanes.
+/// Packs the lower triangles of some members by columns, with zeros in the other lanes.
 #[inline(always)]
 fn load<S: Simd, T: Element>(
     simd: S,
     members: &Members<'_, T>,
-    first: usize,
-    used: usize,
+    held: Range<usize>,
     a: &mut [Pack<S, T>],
 ) {
+    let used = held.len();
     let (n, lanes) = (members.problem.order, Pack::<S, T>::LANES);
     let upper = members.problem.triangle == Triangle::Upper;
     let (down, across) = if upper { (1, n) } else { (n, 1) };
-    let matrices = &members.matrices[first * n * n..][..used * n * n];
+    let matrices = &members.matrices[held.start * n * n..][..used * n * n];
     let mut entries = a.iter_mut();
     for j in 0..n {
         for (i, entry) in (j..n).zip(&mut entries) {
@@ -158,66 +179,73 @@ fn update_and_multiply<S: Simd, T: Element, const PENDING: bool>(
     }
 }
 
-/// The product of the rotations so far, column after column.
-struct Columns<'a, S: Simd, T: Element> {
-    z: &'a mut [Part<S, T>],
-    n: usize,
-}
-
-impl<'a, S: Simd, T: Element> Columns<'a, S, T> {
+impl<V> Rotations<V> for &mut [Log<V>] {
     #[inline(always)]
-    fn identity(simd: S, z: &'a mut [Part<S, T>], n: usize) -> Self {
-        z.fill(constant::<S, RealOf<T>>(simd, 0.0));
-        for i in 0..n {
-            z[i * n + i] = constant::<S, RealOf<T>>(simd, 1.0);
-        }
-        Self { z, n }
+    fn rotate(&mut self, pack: usize, _: usize, c: V, s: V) {
+        self[pack].rotations.push([c, s]);
     }
-}
 
-impl<S: Simd, T: Element> Rotations<Part<S, T>> for Columns<'_, S, T> {
     #[inline(always)]
-    fn rotate(&mut self, i: usize, c: Part<S, T>, s: Part<S, T>) {
-        let (left, right) = self.z[i * self.n..][..2 * self.n].split_at_mut(self.n);
-        for (left, right) in left.iter_mut().zip(right) {
-            (*left, *right) = (c.mul_sub(*left, s * *right), s.mul_add(*left, c * *right));
+    fn end_sweep(&mut self, planes: Range<usize>) {
+        for log in self.iter_mut() {
+            log.sweeps.push(planes.clone());
         }
     }
 }
 
-/// Transforms the columns of `z` back, and writes each to its place in each member's output.
-#[inline(always)]
-fn store_vectors<S: Simd, T: Element>(
-    simd: S,
-    members: &mut Members<'_, T>,
-    range: std::ops::Range<usize>,
-    reflections: &[Pack<S, T>],
-    bands: &[Band<S, RealOf<T>>],
-    z: &[Part<S, T>],
-    x: &mut [[Pack<S, T>; COLUMNS_AT_ONCE]],
-) {
-    let (n, start, count) = (x.len(), members.problem.subset.start, members.problem.subset.len());
-    let vectors = &mut members.vectors[range.start * n * count..range.end * n * count];
-    let zero = constant::<S, RealOf<T>>(simd, 0.0);
-    for first in (0..n).step_by(COLUMNS_AT_ONCE) {
-        for j in 0..COLUMNS_AT_ONCE {
-            for (row, &entry) in x.iter_mut().zip(&z[(first + j).min(n - 1) * n..]) {
-                // Adding 0 forgets the sign of a zero, which a neighbour's extra sweep can change.
-                row[j] = Pack::from_real(entry + zero);
-            }
+/// What it takes to form the eigenvectors of one pack.
+struct Eigenvectors<'a, S: Simd, T: Element> {
+    subset: &'a Range<usize>,
+    log: &'a Log<Part<S, T>>,
+    reflections: &'a [Pack<S, T>],
+    bands: &'a [Band<S, RealOf<T>>],
+    /// That of each member in the pack.
+    output: &'a mut [T],
+}
+
+impl<S: Simd, T: Element> Eigenvectors<'_, S, T> {
+    /// `z` and `x` are room for `COLUMNS_AT_ONCE` columns.
+    #[inline(always)]
+    fn form(&mut self, simd: S, z: &mut [Part<S, T>], x: &mut [Pack<S, T>]) {
+        let mut first = 0;
+        while first < self.bands.len() {
+            first += match self.bands.len() - first {
+                ..=2 => self.block::<2>(simd, first, z, x),
+                3 | 5 | 6 => self.block::<3>(simd, first, z, x),
+                _ => self.block::<COLUMNS_AT_ONCE>(simd, first, z, x),
+            };
         }
-        back_transform(simd, reflections, x);
-        for (j, band) in bands[first..].iter().take(COLUMNS_AT_ONCE).enumerate() {
-            for (lane, output) in
-                vectors.chunks_exact_mut(n * count).take(Pack::<S, T>::LANES).enumerate()
-            {
-                let column = band.rank(lane).wrapping_sub(start);
-                if column < count {
+    }
+
+    /// Forms `WIDTH` eigenvectors from `first`, and writes each to its place in each member's output.
+    #[inline(always)]
+    fn block<const WIDTH: usize>(
+        &mut self,
+        simd: S,
+        first: usize,
+        z: &mut [Part<S, T>],
+        x: &mut [Pack<S, T>],
+    ) -> usize {
+        let (n, count) = (self.bands.len(), self.subset.len());
+        let (z, x) =
+            (&mut z.as_chunks_mut::<WIDTH>().0[..n], &mut x.as_chunks_mut::<WIDTH>().0[..n]);
+        z.fill([constant::<S, RealOf<T>>(simd, 0.0); WIDTH]);
+        for (j, row) in z[first..].iter_mut().take(WIDTH).enumerate() {
+            row[j] = constant::<S, RealOf<T>>(simd, 1.0);
+        }
+        vectors::form(simd, self.log, self.reflections, first + WIDTH - 1, z, x);
+        for (j, band) in self.bands[first..].iter().take(WIDTH).enumerate() {
+            for lane in 0..Pack::<S, T>::LANES {
+                let start =
+                    lane * n * count + band.rank(lane).wrapping_sub(self.subset.start).min(count);
+                if start < (lane * n + 1) * count && start < self.output.len() {
+                    let column = &mut self.output[start..=start + (n - 1) * count];
                     for (i, row) in x.iter().enumerate() {
-                        output[i * count + column] = row[j].get(lane);
+                        column[i * count] = row[j].get(lane);
                     }
                 }
             }
         }
+        WIDTH
     }
 }

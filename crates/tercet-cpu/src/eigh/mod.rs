@@ -1,4 +1,4 @@
-//! The batched Hermitian eigensolver, in three methods chosen by the order alone.
+//! The batched Hermitian eigensolver, in three methods chosen by the order.
 //!
 //! Each scales the matrix by a power of two and reduces it to a real tridiagonal by Householder
 //! reflections. [`interleaved`] holds one matrix in each SIMD lane throughout. [`strips`] vectorises
@@ -11,6 +11,7 @@ mod interleaved;
 mod ql;
 mod scaling;
 mod strips;
+mod vectors;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -19,9 +20,9 @@ use tercet_core::contracts::{Eigh, EighProblem};
 use tercet_core::{Call, Result, Scalar, Status, Statuses, View, ViewMut};
 
 use crate::Cpu;
-use crate::pack::{Element, MAX_LANES, RealOf};
+use crate::pack::{Element, RealOf};
 use crate::pool::items_in_a_task;
-use crate::tuning::{MAX_INTERLEAVED_ORDER, MAX_STRIP_ORDER};
+use crate::tuning::{MAX_INTERLEAVED_ORDER, MAX_STRIP_ORDER, MIN_THREADED_ORDER, QL_PACKS};
 
 /// Consecutive members of a batch, with their outputs.
 struct Members<'a, T: Element> {
@@ -86,13 +87,15 @@ impl<T: Element> Eigh<T> for Cpu {
         let (batch, n, count) = (problem.batch, problem.order, problem.subset.len());
         let nanos = nanos_a_matrix::<T>(n, vectors.is_some());
         let threads = self.pool.threads_for(batch as f64 * nanos);
-        let lanes = 64 / size_of::<RealOf<T>>();
-        let one_at_a_time = n > MAX_STRIP_ORDER && batch < threads;
+        let one_at_a_time = n >= MIN_THREADED_ORDER && 2 * batch <= threads;
         let task = match n {
-            ..=MAX_INTERLEAVED_ORDER => items_in_a_task(nanos, MAX_LANES),
-            _ if n <= MAX_STRIP_ORDER => {
-                batch.div_ceil(threads).div_ceil(batch.div_ceil(threads * lanes))
+            ..=MAX_INTERLEAVED_ORDER => {
+                let full = items_in_a_task(nanos, QL_PACKS * self.level.lanes::<RealOf<T>>());
+                full.min(batch.div_ceil(threads).next_multiple_of(self.level.lanes::<RealOf<T>>()))
             }
+            _ if n <= MAX_STRIP_ORDER && !one_at_a_time => batch
+                .div_ceil(threads)
+                .div_ceil(batch.div_ceil(threads * strips::group_size::<T>(n))),
             _ => 1,
         };
         let failures = Mutex::default();

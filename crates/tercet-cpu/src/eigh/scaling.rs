@@ -12,8 +12,8 @@ const TARGET: f64 = (1 << 20) as f64;
 
 /// A sum of squares below this has lost bits to underflow, and stands for a negligible length.
 #[inline(always)]
-pub fn smallest_square<S: Simd, R: Lane>(simd: S) -> Vector<S, R> {
-    Vector::<S, R>::splat(simd, R::min_positive_value() / R::epsilon())
+pub fn smallest_square<R: Lane>() -> R {
+    R::min_positive_value() / R::epsilon()
 }
 
 /// The largest part of any entry in each lane, or NaN where one is not finite.
@@ -33,8 +33,6 @@ pub fn largest_part<S: Simd, T: Element>(simd: S, entries: &[Pack<S, T>]) -> Par
 pub struct Scaling<S: Simd, R: Lane> {
     /// The power of two at or below the largest entry, kept where its inverse is a normal number.
     power: Vector<S, R>,
-    /// The largest entry after scaling.
-    pub size: Vector<S, R>,
     pub finite: Mask<S, R>,
 }
 
@@ -48,7 +46,7 @@ impl<S: Simd, R: Lane> Scaling<S, R> {
         let power = Vector::<S, R>::from_bits(exponent)
             .max(R::min_positive_value())
             .min(Float::recip(R::min_positive_value()));
-        Self { power, size: largest / power * R::of(TARGET), finite }
+        Self { power, finite }
     }
 
     /// Scales the entries, and clears the lanes that are not finite.

@@ -1,8 +1,8 @@
 //! Medium matrices, vectorised within each matrix.
 //!
 //! The reduction holds a whole matrix as strips of rows, one row in each lane. The QL iteration
-//! takes a group of tridiagonals, one in each lane, and only logs its rotations. Then a few vectors
-//! of eigenvectors at a time pass through all the rotations and reflections while they stay in L1.
+//! takes a group of tridiagonals, one in each lane, and logs its rotations. Then each matrix's
+//! eigenvectors are formed, one in each lane.
 
 use std::ops::Range;
 
@@ -12,61 +12,80 @@ use tercet_core::contracts::EighProblem;
 use tercet_core::{Real, Status};
 
 use super::Members;
-use super::householder::{Reflection, Row, back_transform, triangle};
-use super::ql::{Band, Discard, Rotations, diagonalise};
+use super::householder::{Reflection, Row, triangle};
+use super::ql::{Band, Discard, Iteration, Rotations, diagonalise};
 use super::scaling::{Scaling, largest_part};
+use super::vectors::{self, Log};
 use crate::pack::{Element, Lane, MAX_LANES, Pack, Part, RealOf, Vector, constant};
 use crate::scratch::{self, Scratch};
+use crate::tuning::{QL_PACKS, STRIP_GROUP_BYTES};
+
+/// How many matrices can share the QL iteration, given the memory that each one's log takes.
+pub(super) fn group_size<T: Element>(order: usize) -> usize {
+    let bytes = triangle(order) * size_of::<T>() + order * order * size_of::<[RealOf<T>; 2]>();
+    (STRIP_GROUP_BYTES / bytes).clamp(1, QL_PACKS * MAX_LANES)
+}
 
 #[inline(always)]
 pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
     let (problem, lanes, total) = (members.problem, Pack::<S, T>::LANES, members.len());
     let (n, with_vectors) = (problem.order, !members.vectors.is_empty());
+    let (group, kept) = (total.min(QL_PACKS * lanes), if with_vectors { triangle(n) } else { 0 });
     let zero = constant::<S, RealOf<T>>(simd, 0.0);
     let mut a = Scratch::new(n.div_ceil(lanes) * n, Pack::<S, T>::zero(simd));
-    let mut reflections =
-        Scratch::new(if with_vectors { lanes.min(total) } else { 1 } * triangle(n), T::zero());
-    let mut bands = Scratch::new(n, Band::<S, RealOf<T>>::zero(simd));
-    let mut sweep = Scratch::new(n, [zero; 2]);
-    let mut logs = scratch::take::<[Log<RealOf<T>>; MAX_LANES]>();
-    for first in (0..total).step_by(lanes) {
-        let used = lanes.min(total - first);
+    let mut reflections = Scratch::new((group - 1) * kept + triangle(n), T::zero());
+    let mut bands = Scratch::new(group.div_ceil(lanes) * n, Band::<S, RealOf<T>>::zero(simd));
+    let mut sweep = Scratch::new(bands.len(), [zero; 2]);
+    let mut iterations = [Iteration::new(simd, Scaling::<S, RealOf<T>>::new(simd, zero)); QL_PACKS];
+    let mut logs = scratch::take::<Vec<Log<RealOf<T>>>>();
+    for first in (0..total).step_by(group) {
+        let used = group.min(total - first);
+        let (bands, iterations) =
+            (&mut bands[..used.div_ceil(lanes) * n], &mut iterations[..used.div_ceil(lanes)]);
         bands.fill(Band::zero(simd));
-        let mut sizes = zero;
-        for lane in 0..used {
-            load(simd, problem, members.matrix(first + lane), &mut a);
+        let mut sizes = [zero; QL_PACKS];
+        for index in 0..used {
+            let (pack, lane) = (index / lanes, index % lanes);
+            load(simd, problem, members.matrix(first + index), &mut a);
             let largest = largest_part(simd, &a);
-            sizes[lane] = if largest.is_finite().all_true() {
+            sizes[pack][lane] = if largest.is_finite().all_true() {
                 largest.reduce_max()
             } else {
                 Real::of(f64::NAN)
             };
-            Scaling::<S, RealOf<T>>::new(simd, Part::<S, T>::splat(simd, sizes[lane]))
+            Scaling::<S, RealOf<T>>::new(simd, Part::<S, T>::splat(simd, sizes[pack][lane]))
                 .apply(simd, &mut a);
-            let kept = if with_vectors { lane * triangle(n) } else { 0 };
-            tridiagonalise(simd, &mut a, &mut reflections[kept..], &mut bands, lane);
+            tridiagonalise(
+                simd,
+                &mut a,
+                &mut reflections[index * kept..],
+                &mut bands[pack * n..][..n],
+                lane,
+            );
         }
-        let scaling = Scaling::<S, RealOf<T>>::new(simd, sizes);
-        let outcome = if with_vectors {
-            logs.iter_mut().for_each(Log::clear);
+        for (iteration, &sizes) in iterations.iter_mut().zip(&sizes) {
+            *iteration = Iteration::new(simd, Scaling::new(simd, sizes));
+        }
+        if with_vectors {
             diagonalise(
                 simd,
-                &mut bands,
-                scaling,
-                &mut Logger::<S, _> { sweep: &mut sweep, logs: &mut logs[..used] },
-            )
+                bands,
+                iterations,
+                &mut Logger::<S, _> { n, sweep: &mut sweep, logs: Log::reset(&mut logs, used) },
+            );
         } else {
-            diagonalise(simd, &mut bands, scaling, &mut Discard)
-        };
-        for lane in 0..used {
-            let (values, vectors) = members.outputs(first + lane);
-            let status = outcome.store(&bands, lane, problem.subset.start, values);
+            diagonalise(simd, bands, iterations, &mut Discard);
+        }
+        for index in 0..used {
+            let (bands, lane) = (&bands[index / lanes * n..][..n], index % lanes);
+            let (values, output) = members.outputs(first + index);
+            let status = iterations[index / lanes].store(bands, lane, problem.subset.start, values);
             if status != Status::Ok {
-                members.fail(first + lane, status);
+                members.fail(first + index, status);
             } else if with_vectors {
-                let reflections = &reflections[lane * triangle(n)..][..triangle(n)];
-                Eigenvectors { problem, log: &logs[lane], reflections, output: vectors }
-                    .form(simd, &bands, lane);
+                let reflections = &reflections[index * kept..][..kept];
+                Eigenvectors { problem, log: &logs[index], reflections, output }
+                    .form(simd, bands, lane);
             }
         }
     }
@@ -207,49 +226,31 @@ fn pass<S: Simd, T: Element, const HEIGHT: usize>(
     HEIGHT
 }
 
-/// The rotations of one matrix.
-struct Log<R> {
-    /// The planes of each sweep.
-    sweeps: Vec<Range<usize>>,
-    /// `[c, s]` for each plane of each sweep, in ascending order of plane.
-    rotations: Vec<[R; 2]>,
-}
-
-impl<R> Default for Log<R> {
-    fn default() -> Self {
-        Self { sweeps: Vec::new(), rotations: Vec::new() }
-    }
-}
-
-impl<R> Log<R> {
-    fn clear(&mut self) {
-        self.sweeps.clear();
-        self.rotations.clear();
-    }
-}
-
 /// Deals each sweep out to the lanes' logs, less the identities at either end.
 struct Logger<'a, S: Simd, R: Lane> {
+    n: usize,
+    /// `[c, s]` for each plane of each pack.
     sweep: &'a mut [[Vector<S, R>; 2]],
     logs: &'a mut [Log<R>],
 }
 
 impl<S: Simd, R: Lane> Rotations<Vector<S, R>> for Logger<'_, S, R> {
     #[inline(always)]
-    fn rotate(&mut self, i: usize, c: Vector<S, R>, s: Vector<S, R>) {
-        self.sweep[i] = [c, s];
+    fn rotate(&mut self, pack: usize, i: usize, c: Vector<S, R>, s: Vector<S, R>) {
+        self.sweep[pack * self.n + i] = [c, s];
     }
 
     #[inline(always)]
     fn end_sweep(&mut self, planes: Range<usize>) {
-        for (lane, log) in self.logs.iter_mut().take(Vector::<S, R>::LEN).enumerate() {
-            let turns =
-                |&i: &usize| !(self.sweep[i][1][lane].is_zero() && self.sweep[i][0][lane].is_one());
+        for (index, log) in self.logs.iter_mut().enumerate() {
+            let (sweep, lane) =
+                (&self.sweep[index / Vector::<S, R>::LEN * self.n..], index % Vector::<S, R>::LEN);
+            let turns = |&i: &usize| !(sweep[i][1][lane].is_zero() && sweep[i][0][lane].is_one());
             if let Some((first, last)) = planes.clone().find(turns).zip(planes.clone().rfind(turns))
             {
                 log.sweeps.push(first..last + 1);
                 log.rotations
-                    .extend(self.sweep[first..=last].iter().map(|[c, s]| [c[lane], s[lane]]));
+                    .extend(sweep[first..=last].iter().rev().map(|[c, s]| [c[lane], s[lane]]));
             }
         }
     }
@@ -305,14 +306,8 @@ impl<T: Element> Eigenvectors<'_, T> {
         for (place, &(index, _)) in wanted.iter().enumerate() {
             z[index][place / lanes][place % lanes] = One::one();
         }
-        rotate_back::<S, RealOf<T>, WIDTH>(simd, self.log, wanted[wanted.len() - 1].0, &mut z);
         let mut x = Scratch::new(n, [Pack::<S, T>::zero(simd); WIDTH]);
-        for (x, z) in x.iter_mut().zip(&*z) {
-            for j in 0..WIDTH {
-                x[j] = Pack::from_real(z[j] + zero);
-            }
-        }
-        back_transform(simd, self.reflections, &mut x);
+        vectors::form(simd, self.log, self.reflections, wanted[wanted.len() - 1].0, &mut z, &mut x);
         for (output, x) in self.output.chunks_exact_mut(self.problem.subset.len()).zip(&*x) {
             for (x, wanted) in x.iter().zip(wanted.chunks(lanes)) {
                 for (lane, &(_, column)) in wanted.iter().take(lanes).enumerate() {
@@ -321,37 +316,5 @@ impl<T: Element> Eigenvectors<'_, T> {
             }
         }
         left
-    }
-}
-
-/// Multiplies `z` on the left by the logged rotations, the last one first.
-///
-/// `z` is zero below row `last`, so the late sweeps, which lie below it, are skipped.
-#[inline(always)]
-fn rotate_back<S: Simd, R: Lane, const WIDTH: usize>(
-    simd: S,
-    log: &Log<R>,
-    mut last: usize,
-    z: &mut [[Vector<S, R>; WIDTH]],
-) {
-    let mut rotations = &log.rotations[..];
-    for planes in log.sweeps.iter().rev() {
-        let (earlier, sweep) = rotations.split_at(rotations.len() - planes.len());
-        rotations = earlier;
-        if planes.start > last {
-            continue;
-        }
-        last = last.max(planes.end);
-        let rows = &mut z[planes.start..][..sweep.len() + 1];
-        let mut carried = rows[0];
-        for (i, &[c, s]) in sweep.iter().enumerate() {
-            let (c, s) = (Vector::<S, R>::splat(simd, c), Vector::<S, R>::splat(simd, s));
-            for j in 0..WIDTH {
-                let next = rows[i + 1][j];
-                rows[i][j] = c.mul_add(carried[j], s * next);
-                carried[j] = (-s).mul_add(carried[j], c * next);
-            }
-        }
-        rows[sweep.len()] = carried;
     }
 }
