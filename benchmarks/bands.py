@@ -77,7 +77,7 @@ def compare(
     own: Callable[[], Array], peer: Callable[[Array], Array], k: Array, cores: int
 ) -> list[Any]:
     """Return both times and their ratio. NumPy's cores each take a share of the k-points."""
-    times = best_times({"own": own, "peer": partial(over_threads(peer, cores), k)}, rounds=1)
+    times = best_times({"own": own, "peer": partial(over_threads(peer, cores), k)}, rounds=2)
     return [times["own"], times["peer"], ratio(times["peer"], times["own"])]
 
 

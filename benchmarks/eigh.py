@@ -113,7 +113,7 @@ def eigh_steps(cores: int) -> None:
     header("n", "with vectors", "values only")
     for n in (*range(31, 35), *range(47, 51), *range(63, 67), *range(511, 515)):
         a = matrices(max(8, 2 * batch_size(n)), n, "complex128")
-        contenders = {
+        contenders: dict[str, Callable[[], Any]] = {
             "eigh": partial(tc.linalg.eigh, a),
             "eigvalsh": partial(tc.linalg.eigvalsh, a),
         }

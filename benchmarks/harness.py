@@ -11,10 +11,11 @@ from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
 
-ROUNDS = 5
+ROUNDS = 4
+TURN_SECONDS = 0.2
 
 # OpenBLAS's threads spin for a while after a call, and would take cores from the next contender.
-SETTLE_SECONDS = 0.15
+SETTLE_SECONDS = 0.1
 
 
 def best_times(
@@ -22,14 +23,14 @@ def best_times(
 ) -> dict[str, float]:
     """Return each contender's best time in seconds. They take turns, so that drift hits all alike.
 
-    Each turn is two calls, since the first also pays for waking idle cores.
+    The turns are equally long, so a quick contender has as good a chance of a quiet moment.
     """
     best = dict.fromkeys(contenders, float("inf"))
     for _ in range(rounds):
         for name, contender in contenders.items():
             time.sleep(SETTLE_SECONDS)
-            for _ in range(2):
-                start = time.perf_counter()
+            turn = time.perf_counter()
+            while (start := time.perf_counter()) < turn + TURN_SECONDS:
                 contender()
                 best[name] = min(best[name], time.perf_counter() - start)
     return best

@@ -114,14 +114,12 @@ def _prepare(
     if b is not None:
         if isinstance(b, str):
             raise TypeError(f"{kernel}: the second argument is b. Pass UPLO={b!r} by name.")
-        raise Refused(
-            f"{kernel}: no backend solves the generalised problem. Use scipy.linalg.eigh."
-        )
+        raise Refused(f"{kernel}: no backend solves the generalised problem. Use SciPy.")
     a = as_numbers(a, "a")
     shape = a.shape
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise np.linalg.LinAlgError(
-            f"{kernel}: expected square matrices, of shape (..., n, n), but the shape is {shape}."
+            f"{kernel}: expected square matrices, of shape (..., n, n), not {shape}."
         )
     if uplo not in _IS_UPPER:
         raise ValueError(f'{kernel}: UPLO must be "L" or "U", not {uplo!r}.')

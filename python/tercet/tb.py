@@ -238,11 +238,12 @@ class Model:
         out: object,
         backend: str | None,
     ) -> tuple[_native.Device, NDArray[Any], Outputs]:
-        """Check a call whose outputs have these numbers of orbital axes: 1 if real, 2 if complex."""
+        """Check a call. An output with 1 orbital axis is real, and one with 2 is complex."""
         real, k = precision(dtype), as_reals(k, "k")
         if k.shape[-1:] != (self.dimensions,):
             raise ValueError(
-                f"{kernel}: this model takes k-points of shape (..., {self.dimensions}), but the shape is {k.shape}."
+                f"{kernel}: this model takes k-points of shape (..., {self.dimensions}), "
+                f"but the shape is {k.shape}."
             )
         device = device_for(backend, self._workload(k.size // self.dimensions, real))
         types = {1: real, 2: np.result_type(real, np.complex64)}

@@ -12,12 +12,14 @@ const OTHER_CONVENTIONS: [&str; 4] = ["cartesian", "tpiba", "line-mode", "crysta
 /// Reads fractional k-points, one on each line, into an array of shape `(points, 3)`.
 ///
 /// Titles and a count may come first, as in Wannier90's `_band.kpt`. A label before the
-/// coordinates, and anything after them, such as a weight, is ignored.
+/// coordinates, and anything after them, such as a weight, is ignored. A header that names the columns
+/// `k1 k2 k3` or `kx ky kz` says which they are.
 pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
     let text = Text::read(path.as_ref())?;
     let mut lines = text.lines().peekable();
-    let mut announced = None;
+    let (mut announced, mut named) = (None, None);
     while let Some(line) = lines.next_if(|line| !is_point(line)) {
+        named = named_columns(&line).or(named);
         let lower = line.text.to_lowercase();
         if let Some(word) = OTHER_CONVENTIONS.iter().find(|word| lower.contains(**word)) {
             return Err(line.error(format!(
@@ -38,9 +40,13 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
     let width = numbers(&first).count();
     let mut k = Vec::new();
     for line in lines {
-        let mut fields = line.fields().skip(usize::from(has_label(&line)));
-        for name in ["k1", "k2", "k3"] {
-            let field = fields.next().ok_or_else(|| {
+        // A header says nothing about a row with another number of fields.
+        let places = match named {
+            Some((places, columns)) if columns == line.fields().count() => places,
+            _ => [0, 1, 2].map(|place| place + usize::from(has_label(&line))),
+        };
+        for (place, name) in places.into_iter().zip(["k1", "k2", "k3"]) {
+            let field = line.fields().nth(place).ok_or_else(|| {
                 line.error(format!("expected 3 coordinates, but {name} is missing"))
             })?;
             k.push(line.real(field, name)?);
@@ -59,10 +65,22 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
     }
     let counts_rows =
         |start: usize| k.iter().step_by(3).zip(start..).all(|(&k1, row)| k1 == row as f64);
-    if width > 3 && points > 2 && (counts_rows(0) || counts_rows(1)) {
+    if named.is_none() && width > 3 && points > 2 && (counts_rows(0) || counts_rows(1)) {
         return Err(first.error("the first column counts the rows, so it is unclear which three are k1, k2 and k3. Remove it"));
     }
     Array::from_vec(k, [points, 3])
+}
+
+/// The places of the three coordinates in a header, and its number of columns.
+fn named_columns(line: &Line<'_>) -> Option<([usize; 3], usize)> {
+    let place = |names: [&str; 2]| {
+        line.fields()
+            .position(|field| names.contains(&field.to_lowercase().replace('_', "").as_str()))
+    };
+    Some((
+        [place(["k1", "kx"])?, place(["k2", "ky"])?, place(["k3", "kz"])?],
+        line.fields().count(),
+    ))
 }
 
 /// Whether the first field is a name such as `X` or `K1`, and not a mistyped number.

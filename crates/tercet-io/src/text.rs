@@ -13,6 +13,9 @@ const MAX_FILE_BYTES: u64 = 8 << 30;
 /// A message quotes at most this many characters of a file.
 const MAX_QUOTED: usize = 40;
 
+/// A row that starts with one of these is not a comment, and must not be dropped as one.
+const SPREADSHEET_ERRORS: [&str; 6] = ["#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"];
+
 /// A file's text.
 pub struct Text {
     path: PathBuf,
@@ -71,7 +74,13 @@ impl Text {
 
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> + Clone {
         self.raw_lines().zip(1..).filter_map(|(text, number)| {
-            let text = text.split(['#', '!']).next().unwrap_or_default();
+            let is_failed_cell =
+                SPREADSHEET_ERRORS.iter().any(|error| text.trim_start().starts_with(error));
+            let text = if is_failed_cell {
+                text
+            } else {
+                text.split(['#', '!']).next().unwrap_or_default()
+            };
             (!text.chars().all(is_separator)).then_some(Line { source: self, number, text })
         })
     }

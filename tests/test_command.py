@@ -1,0 +1,143 @@
+import io
+import json
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from helpers import FULL, graphene_bands, tercet, wannier90_bands
+
+K = np.array([[0, 0, 0], [0.5, 0, 0], [0.25, -0.125, 0.001]])
+
+
+def table(done):
+    assert (done.returncode, done.stderr) == (0, "")
+    return np.loadtxt(io.StringIO(done.stdout), delimiter=",", skiprows=1, ndmin=2)
+
+
+def labels(svg):
+    return [text.text for text in ElementTree.parse(svg).iterfind("{*}text")]
+
+
+def test_silicon_matches_wannier90(silicon, backend):
+    found = table(
+        tercet(
+            "bands", f"{silicon}_hr.dat", "--kpoints", f"{silicon}_band.kpt", "--backend", backend
+        )
+    )
+    k, expected = wannier90_bands(silicon)
+    np.testing.assert_array_equal(found[:, :3], k)
+    assert np.abs(found[:, 3:] - expected).max() < 1e-4
+
+
+@pytest.mark.parametrize(("precision", "error"), [("double", 1e-13), ("single", 1e-5)])
+def test_the_example_follows_its_win_file(graphene, tmp_path, precision, error):
+    csv, svg = tmp_path / "bands.csv", tmp_path / "bands.svg"
+    done = tercet("bands", graphene, "--out", csv, "--plot", svg, "--precision", precision)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert csv.read_text().startswith("k1,k2,k3,band1,band2\n")
+    found = np.loadtxt(csv, delimiter=",", skiprows=1)
+    np.testing.assert_allclose(found[:, 3:], graphene_bands(found[:, :3]), atol=error)
+    assert {"Γ", "M", "K", "Energy (eV)", "−6", "0", "8"} <= set(labels(svg))
+    assert any("1/Å" in label for label in labels(svg))
+
+
+def test_a_path_may_be_one_argument_or_many(graphene):
+    quoted = table(tercet("bands", graphene, "--path", "G, Q -0.5 0 0, K", "--points", 30))
+    bare = table(tercet("bands", graphene, "--path", "G", "Q", -0.5, 0, 0, "K", "--points", 30))
+    np.testing.assert_array_equal(quoted, bare)
+    assert [-0.5, 0, 0] in quoted[:, :3].tolist()
+
+
+def test_labels_and_names_stay_text_in_the_plot(graphene, tmp_path):
+    model, svg = graphene.rename(tmp_path / "a&<b_hr.dat"), tmp_path / "bands.svg"
+    table(tercet("bands", model, "--path", "G <script&\x01 0.5 0 0", "--plot", svg))
+    assert {"a&<b", "<script&\ufffd"} <= set(labels(svg))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0 0 0\n0.5 0 0\n0.25 -0.125 0.001\n",
+        "My points\r\n3\r\n\r\n0 0 0 1.0\r\n1/2 0 0 1.0\r\n.25 -1/8 1D-3 1.0",
+        "\ufeffk1,k2,k3\n0,0,0\n0.5,0,0\n0.25,-0.125,0.001\n,,\n",
+        '"k1";"k2";"k3"\r0;0;0\r0,5;0;0\r0,25;-0,125;1E-03\r',
+        "n,kz,ky,kx\n1,0,0,0\n2,0,0,0.5\n3,0.001,-0.125,0.25\n",
+        "# points\nG\t0\t0\t0\nM\t0.5\t0\t0 ! edge\n0.25\t−0.125\t0.001\tP\n",
+    ],
+)
+def test_k_points_read_however_they_were_saved(graphene, tmp_path, text):
+    (tmp_path / "k.txt").write_bytes(text.encode())
+    found = table(
+        tercet("bands", graphene, "--kpoints", tmp_path / "k.txt", "--plot", tmp_path / "k.svg")
+    )
+    np.testing.assert_allclose(found, np.hstack([K, graphene_bands(K)]), atol=1e-13)
+    assert {"Γ", "M"} <= set(labels(tmp_path / "k.svg"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "line 1: the file ends before any k-point"),
+        ("3\n0 0 0\n0.5 0 0\n", "line 1: this line announces 3 k-points, but the file lists 2"),
+        ("0 0 0\n0.5 0\n", "line 2: expected 3 coordinates"),
+        ("O.5 0 0\n0 0 0\n", "line 1: k1 should be a finite number"),
+        ("0,0,0\n#DIV/0!,0,0\n", "line 2: k1 should be a finite number"),
+        ("0 0 0\nnan 0 0\n", "line 2: k1 should be a finite number"),
+        ("0 0 0 1\n0.5 0 1\n", "line 2: found 3 numbers, but line 1 has 4"),
+        ("1 0 0 0\n2 0.1 0 0\n3 0.2 0 0\n", "line 1: the first column counts the rows"),
+        ("path\n2\nCartesian\n0 0 0\n1 0 0\n", 'line 3: "cartesian" is not supported'),
+    ],
+)
+def test_bad_k_points_are_explained_and_nothing_is_overwritten(graphene, tmp_path, text, message):
+    (tmp_path / "k.txt").write_text(text)
+    (tmp_path / "old.csv").write_text("kept")
+    done = tercet("bands", graphene, "--kpoints", tmp_path / "k.txt", "--out", tmp_path / "old.csv")
+    assert done.returncode == 1
+    assert f"k.txt, {message}" in done.stderr
+    assert (tmp_path / "old.csv").read_text() == "kept"
+
+
+def test_an_output_never_replaces_an_input(graphene):
+    for victim in (graphene, graphene.with_name("graphene.win")):
+        before = victim.read_bytes()
+        assert tercet("bands", graphene, "--out", victim).returncode == 2
+        assert victim.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--path", "G Z"], 2, "not known"),
+        (["--points", 10**12], 2, "points"),
+        (["--threads", 0], 2, "thread count"),
+        (["--backend", "fpga"], 2, "no backend"),
+        (["--plot", "bands.png"], 2, "SVG"),
+        (["--colour"], 2, "unexpected"),
+        (["--backend", "hip"], 1, "hip"),
+        (["--kpoints", "missing.kpt"], 1, "missing.kpt"),
+    ],
+)
+def test_the_status_tells_bad_usage_from_a_failed_run(graphene, arguments, status, message):
+    done = tercet("bands", graphene, *arguments)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
+
+
+def test_info_lists_the_build_and_every_backend():
+    info = json.loads(tercet("info", "--json", "--threads", 3).stdout)
+    assert info["threads"] == 3
+    assert info["simd"] in tercet("info").stdout
+    for backend in info["backends"]:
+        assert (backend["reason"] is None) == backend["available"] == bool(backend["precisions"])
+
+
+def test_check_passes_in_every_type_at_every_simd_level(backend):
+    done = tercet("check", "--json", "--backend", backend, *["--full"] * FULL)
+    report = json.loads(done.stdout)
+    cases = [case for device in report["backends"] for case in device["cases"]]
+    assert [case for case in cases if case["result"] != "passed"] == []
+    assert (done.returncode, report["success"]) == (0, True)
+    assert len({case["dtype"] for case in cases}) == 4
+    if backend == "cpu" and json.loads(tercet("info", "--json").stdout)["simd"].startswith("avx"):
+        levels = {device["device"].split()[-1] for device in report["backends"]}
+        assert {"avx2", "sse4.2", "sse2"} <= levels
