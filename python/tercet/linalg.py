@@ -133,6 +133,6 @@ def _subset(kernel: str, subset: Sequence[int], n: int) -> tuple[int, int]:
     ends = [operator.index(end) for end in subset]
     if len(ends) != 2 or not 0 <= ends[0] <= ends[1] < n:
         raise ValueError(
-            f"{kernel}: subset_by_index must be (low, high) with 0 <= low <= high < {n}, not {subset}."
+            f"{kernel}: subset_by_index needs 0 <= low <= high < {n}, but is {subset}."
         )
     return ends[0], ends[1] + 1
