@@ -43,7 +43,7 @@ def test_the_example_follows_its_win_file(graphene, tmp_path, precision, error):
 
 def test_a_path_may_be_one_argument_or_many(graphene):
     quoted = table(tercet("bands", graphene, "--path", "G, Q -0.5 0 0, K", "--points", 30))
-    bare = table(tercet("bands", graphene, "--path", "G", "Q", -0.5, 0, 0, "K", "--points", 30))
+    bare = table(tercet("bands", graphene, "--path", "G", "Q", "-1/2", 0, 0, "K", "--points", 30))
     np.testing.assert_array_equal(quoted, bare)
     assert [-0.5, 0, 0] in quoted[:, :3].tolist()
 
@@ -62,6 +62,8 @@ def test_labels_and_names_stay_text_in_the_plot(graphene, tmp_path):
         "\ufeffk1,k2,k3\n0,0,0\n0.5,0,0\n0.25,-0.125,0.001\n,,\n",
         '"k1";"k2";"k3"\r0;0;0\r0,5;0;0\r0,25;-0,125;1E-03\r',
         "n,kz,ky,kx\n1,0,0,0\n2,0,0,0.5\n3,0.001,-0.125,0.25\n",
+        "# x k1 k2 k3\n0 0 0 0\n0.7 0.5 0 0\n0.9 0.25 -0.125 0.001\n",
+        "begin kpoints\n0 0 0\n0.5 0 0\n0.25 -0.125 0.001\nend kpoints\n",
         "# points\nG\t0\t0\t0\nM\t0.5\t0\t0 ! edge\n0.25\t−0.125\t0.001\tP\n",
     ],
 )
@@ -82,6 +84,10 @@ def test_k_points_read_however_they_were_saved(graphene, tmp_path, text):
         ("0 0 0\n0.5 0\n", "line 2: expected 3 coordinates"),
         ("O.5 0 0\n0 0 0\n", "line 1: k1 should be a finite number"),
         ("0,0,0\n#DIV/0!,0,0\n", "line 2: k1 should be a finite number"),
+        ("0.5,,0.25,1\n", "line 1: a cell is empty"),
+        ("***** ***** 0\n0 0 0\n", "line 1: k1 is stars"),
+        ("# kx ky kz (Cartesian)\n0 0 0\n", 'line 1: "cartesian" is not supported'),
+        ("path\n1\nCart\n0 0 0\n", 'line 3: "Cart" is not supported'),
         ("0 0 0\nnan 0 0\n", "line 2: k1 should be a finite number"),
         ("0 0 0 1\n0.5 0 1\n", "line 2: found 3 numbers, but line 1 has 4"),
         ("1 0 0 0\n2 0.1 0 0\n3 0.2 0 0\n", "line 1: the first column counts the rows"),
@@ -121,6 +127,10 @@ def test_the_status_tells_bad_usage_from_a_failed_run(graphene, arguments, statu
     done = tercet("bands", graphene, *arguments)
     assert (done.returncode, done.stdout) == (status, "")
     assert message in done.stderr
+
+
+def test_an_unknown_backend_is_bad_usage_for_every_command():
+    assert {tercet(command, "--backend", "fpga").returncode for command in ("info", "check")} == {2}
 
 
 def test_info_lists_the_build_and_every_backend():

@@ -24,6 +24,18 @@ def test_large_matrices_on_one_thread_each_and_on_all(batch, n, dtype):
     assert_solves(a, *tc.linalg.eigh(a))
 
 
+@pytest.mark.parametrize("n", [256, 520])
+def test_large_matrices_may_be_graded_to_underflow(n, dtype):
+    tc.set_threads(2)
+    decay = np.finfo(dtype).tiny ** (np.arange(n) / n)
+    for a in (
+        np.diag(decay**2),
+        np.outer(decay, decay),
+        np.outer(decay, decay) * hermitian((), n, dtype),
+    ):
+        assert_solves(a.astype(dtype), *tc.linalg.eigh(a.astype(dtype)))
+
+
 def test_star_graph_has_two_nonzero_eigenvalues(backend):
     star = np.zeros((20, 20))
     star[0, 1:] = star[1:, 0] = 1
@@ -134,6 +146,7 @@ def test_contiguous_input_and_output_are_not_copied():
         (np.eye(2), {"errors": "ignore"}, ValueError, "errors"),
         (np.eye(2), {"subset_by_index": (1, 2)}, ValueError, "subset_by_index"),
         (np.eye(2), {"subset_by_index": (1, 0)}, ValueError, "subset_by_index"),
+        (np.eye(2), {"subset_by_index": 1}, TypeError, "subset_by_index"),
         (np.eye(2), {"out": np.empty(3)}, ValueError, "shape"),
         (np.eye(2), {"out": np.empty(2, "f4")}, TypeError, "float64"),
         (np.eye(2), {"out": np.broadcast_to(0.0, 2)}, ValueError, "read-only"),

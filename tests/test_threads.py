@@ -119,6 +119,7 @@ def test_an_absurd_thread_count_is_refused(count):
         "tc.linalg.eigvalsh(np.broadcast_to(np.random.rand(40, 40), (2_000_000, 40, 40)))",
         "tc.linalg.eigvalsh(np.broadcast_to(np.random.rand(400, 400), (20_000, 400, 400)))",
         "tc.tb.Model([[0, 0]], [[[1]]]).dos([0, 1], 1_000_000)",
+        "tc.tb.Model([[0]], [[[1]]]).dos(np.linspace(0, 2, 5_000_000), 9, sigma=0.1)",
     ],
 )
 def test_ctrl_c_stops_a_long_call_within_a_second(backend, call):

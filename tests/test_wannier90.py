@@ -190,8 +190,9 @@ def test_a_bad_win_file_is_placed_and_explained(graphene, old, new, message):
 
 
 def test_missing_shifts_are_logged(graphene, caplog):
-    with graphene.with_name("graphene.win").open("a") as win:
-        win.write("use_ws_distance = .true.\n")
+    tc.tb.read_wannier90(graphene)
+    win = graphene.with_name("graphene.win")
+    win.write_text(win.read_text().replace("use_ws_distance = false", ""))
     tc.tb.read_wannier90(graphene)
     [warning] = caplog.records
     assert (warning.name, warning.levelname) == ("tercet", "WARNING")

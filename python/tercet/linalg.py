@@ -130,7 +130,10 @@ def _prepare(
 
 
 def _subset(kernel: str, subset: Sequence[int], n: int) -> tuple[int, int]:
-    ends = [operator.index(end) for end in subset]
+    try:
+        ends = [operator.index(end) for end in subset]
+    except TypeError:
+        raise TypeError(f"{kernel}: subset_by_index must be two integers, not {subset}.") from None
     if len(ends) != 2 or not 0 <= ends[0] <= ends[1] < n:
         raise ValueError(
             f"{kernel}: subset_by_index needs 0 <= low <= high < {n}, but is {subset}."

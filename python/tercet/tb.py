@@ -200,6 +200,7 @@ class Model:
         *,
         sigma: float | None = None,
         dtype: DTypeLike | None = None,
+        out: NDArray[Any] | None = None,
         backend: str | None = None,
     ) -> NDArray[Any]:
         """Return the density of states for each cell and unit of energy, which integrates to n.
@@ -222,9 +223,10 @@ class Model:
                 raise ValueError("dos: give sigma, since the energies have no finite spacing.")
             sigma = 2 * float(np.ptp(energies)) / (energies.size - 1)
         device = device_for(backend, self._workload(math.prod(counts), real))
-        density = np.empty(energies.shape, real)
-        self._native.dos(device, energies, counts, sigma, density)
-        return density
+        spec = (energies.shape, real)
+        outputs = Outputs("dos", np.empty(*spec) if out is None else out, [spec], energies)
+        self._native.dos(device, energies, counts, sigma, outputs.working[0])
+        return outputs.finish()[0]
 
     def _workload(self, points: int, real: DType) -> Callable[[], _native.Workload]:
         return lambda: self._native.workload(min(points, 2**62), real == np.float64)

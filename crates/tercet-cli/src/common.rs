@@ -104,7 +104,7 @@ pub fn write_to(
         let mut buffered = BufWriter::new(sink);
         content(&mut buffered).and_then(|()| buffered.flush())
     };
-    match path {
+    match path.filter(|path| *path != Path::new("-")) {
         Some(path) => File::create(path)
             .and_then(|mut file| write(&mut file))
             .map_err(|cause| Failure::Run(format!("{}: {cause}.", path.display()))),

@@ -17,6 +17,12 @@ fn precisions(backend: &BackendInfo) -> Vec<String> {
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
+    if let Some(name) = common.named_backend().filter(|name| name != "auto")
+        && let Err(error) = common.builder()?.open_named(&name)
+        && error.kind() == tercet::ErrorKind::InvalidArgument
+    {
+        return Err(error.into());
+    }
     let (build, threads, backends) =
         (tercet::build_info(), common.threads()?, common.builder()?.backends());
     if arguments.json {

@@ -37,13 +37,14 @@ enum Command {
 /// Runs the command line, whose first item is the program. Returns the exit status: 0, 1 for a
 /// failed run, or 2 for bad usage.
 pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    let Arguments { command, common } = match Arguments::try_parse_from(command_line) {
-        Ok(arguments) => arguments,
-        Err(error) => {
-            let _ = error.print();
-            return if error.use_stderr() { 2 } else { 0 };
-        }
-    };
+    let Arguments { command, common } =
+        match Arguments::try_parse_from(command_line.into_iter().map(protect_fraction)) {
+            Ok(arguments) => arguments,
+            Err(error) => {
+                let _ = error.print();
+                return if error.use_stderr() { 2 } else { 0 };
+            }
+        };
     let verbose = common.verbose;
     let messages = events::Forward(move |level, message: &str| {
         if level <= tracing::Level::WARN {
@@ -64,6 +65,20 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     };
     tell("error", &message);
     status
+}
+
+/// Puts a space before a word such as `-1/2`, which would otherwise be taken for a flag.
+fn protect_fraction(word: OsString) -> OsString {
+    match word.to_str() {
+        Some(text)
+            if text.starts_with('-')
+                && text[1..].chars().all(|c| c.is_ascii_digit() || "./,".contains(c))
+                && text.contains(['/', ',']) =>
+        {
+            format!(" {text}").into()
+        }
+        _ => word,
+    }
 }
 
 fn tell(kind: &str, message: &str) {

@@ -119,7 +119,7 @@ pub fn orders<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
 pub fn triangles_and_subsets<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     for n in trial.method_orders() {
         let large = n > MAX_ORACLE_ORDER;
-        let whole = matrices::batch::<T>(n, if large { 1 } else { 5 }, &mut trial.random);
+        let whole = matrices::batch::<T>(n, if large { 2 } else { 5 }, &mut trial.random);
         let expected = spectra(if large { trial.device } else { trial.oracle }, &whole, n)?;
         let choices = [
             (Triangle::Upper, n / 3..n / 3 + 2),

@@ -5,8 +5,9 @@ use tercet_core::{Complex64, Scalar};
 use crate::Random;
 
 /// The kinds of matrix in a [`batch`], in order.
-pub const FAMILIES: [&str; 12] = [
+pub const FAMILIES: [&str; 13] = [
     "random",
+    "graded to underflow",
     "zero",
     "all-ones",
     "diagonal",
@@ -42,6 +43,7 @@ fn family<T: Scalar>(name: &str, n: usize, random: &mut Random) -> Vec<T> {
         "all-ones" => Complex64::ONE,
         "diagonal" => noise[i * n + j] * when(i == j),
         "block-diagonal" => noise[i * n + j] * when(i / 3 == j / 3),
+        "graded to underflow" => noise[i * n + j] * grade(i, j).powi(10),
         "graded down" => noise[i * n + j] * grade(i, j),
         "graded up" => noise[i * n + j] * grade(n - 1 - i, n - 1 - j),
         "degenerate" => {

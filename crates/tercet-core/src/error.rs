@@ -46,7 +46,7 @@ pub struct Error {
 }
 
 impl Error {
-    /// An error of the given kind.
+    #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into() }
     }

@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
-use tercet_core::{Array, Result};
+use tercet_core::{Array, Error, Result};
 
-use crate::text::{Line, Text, quote, real};
+use crate::text::{Line, Text, begins_as_number, quote, real};
 
 /// Words by which other codes announce something other than a list of fractional points.
-const OTHER_CONVENTIONS: [&str; 4] = ["cartesian", "tpiba", "line-mode", "crystal_b"];
+const OTHER_CONVENTIONS: [&str; 6] =
+    ["cartesian", "tpiba", "line-mode", "crystal_b", "crystal_c", "automatic"];
+
+/// The same, as VASP lets them be shortened on the line after the count.
+const SHORTENED: [&str; 5] = ["c", "k", "cart", "l", "line"];
 
 /// Reads fractional k-points, one on each line, into an array of shape `(points, 3)`.
 ///
@@ -16,16 +20,14 @@ const OTHER_CONVENTIONS: [&str; 4] = ["cartesian", "tpiba", "line-mode", "crysta
 /// `k1 k2 k3` or `kx ky kz` says which they are.
 pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
     let text = Text::read(path.as_ref())?;
-    let mut lines = text.lines().peekable();
-    let (mut announced, mut named) = (None, None);
+    let mut lines = text
+        .lines()
+        .filter(|line| !line.text.trim_start().to_lowercase().starts_with("end"))
+        .peekable();
+    let mut announced = None;
     while let Some(line) = lines.next_if(|line| !is_point(line)) {
-        named = named_columns(&line).or(named);
-        let lower = line.text.to_lowercase();
-        if let Some(word) = OTHER_CONVENTIONS.iter().find(|word| lower.contains(**word)) {
-            return Err(line.error(format!(
-                "{} is not supported: list every k-point, in fractional coordinates",
-                quote(word)
-            )));
+        if announced.is_some() && SHORTENED.contains(&line.text.trim().to_lowercase().as_str()) {
+            return Err(unsupported(&line, line.text.trim()));
         }
         if let Ok([field]) = line.columns("the count")
             && real(field).is_some()
@@ -37,9 +39,22 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
     let Some(&first) = lines.peek() else {
         return Err(text.ended("before any k-point, a line of three fractional coordinates"));
     };
+    let mut named = None;
+    for line in text.lines_with_comments().take_while(|line| line.number < first.number) {
+        let lower = line.text.to_lowercase();
+        if let Some(word) = OTHER_CONVENTIONS.iter().find(|word| lower.contains(**word)) {
+            return Err(unsupported(&line, word));
+        }
+        named = named_columns(&line).or(named);
+    }
     let width = numbers(&first).count();
     let mut k = Vec::new();
     for line in lines {
+        if has_gap(&line) {
+            return Err(
+                line.error("a cell is empty, so it is unclear which numbers are k1, k2 and k3")
+            );
+        }
         // A header says nothing about a row with another number of fields.
         let places = match named {
             Some((places, columns)) if columns == line.fields().count() => places,
@@ -71,6 +86,19 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
     Array::from_vec(k, [points, 3])
 }
 
+fn unsupported(line: &Line<'_>, word: &str) -> Error {
+    line.error(format!(
+        "{} is not supported: list every k-point, in fractional coordinates",
+        quote(word)
+    ))
+}
+
+/// Whether an empty cell stands between two of the first numbers of a CSV row.
+fn has_gap(line: &Line<'_>) -> bool {
+    let cells = line.text.split(if line.text.contains(';') { ';' } else { ',' }).map(str::trim);
+    cells.skip_while(|cell| real(cell).is_none()).take(3).any(str::is_empty)
+}
+
 /// The places of the three coordinates in a header, and its number of columns.
 fn named_columns(line: &Line<'_>) -> Option<([usize; 3], usize)> {
     let place = |names: [&str; 2]| {
@@ -97,7 +125,12 @@ fn numbers<'a>(line: &Line<'a>) -> impl Iterator<Item = f64> + use<'a> {
     line.fields().skip(usize::from(has_label(line))).map_while(real)
 }
 
-/// Whether a line is meant as a point: two of its first three fields are numbers.
+/// Whether a line is meant as a point: two of its first three fields are numbers, if garbled.
 fn is_point(line: &Line<'_>) -> bool {
-    line.fields().take(3).filter_map(real).count() >= 2
+    let is_numeric = |field: &&str| {
+        real(field).is_some()
+            || field.contains("***")
+            || (field.contains('.') && begins_as_number(field))
+    };
+    line.fields().take(3).filter(is_numeric).count() >= 2
 }

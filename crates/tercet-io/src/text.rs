@@ -85,6 +85,15 @@ impl Text {
         })
     }
 
+    /// Every line whole, but for a comment sign at its start: headers are often written as comments.
+    pub fn lines_with_comments(&self) -> impl Iterator<Item = Line<'_>> {
+        self.raw_lines().zip(1..).map(|(text, number)| Line {
+            source: self,
+            number,
+            text: text.trim_start().trim_start_matches(['#', '!']),
+        })
+    }
+
     pub fn error(&self, line: usize, cause: impl Display) -> Error {
         Error::new(
             ErrorKind::InvalidFile,
@@ -125,9 +134,7 @@ impl<'a> Line<'a> {
 
     /// Whether the first field begins as a number does.
     pub fn starts_with_number(&self) -> bool {
-        self.fields().next().is_some_and(|field| {
-            field.trim_start_matches(['+', '-', '−', '.']).starts_with(|c: char| c.is_ascii_digit())
-        })
+        self.fields().next().is_some_and(begins_as_number)
     }
 
     /// Exactly `N` fields. `names` says what they are.
@@ -173,6 +180,10 @@ impl<'a> Line<'a> {
             ))),
         }
     }
+}
+
+pub fn begins_as_number(field: &str) -> bool {
+    field.trim_start_matches(['+', '-', '−', '.']).starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// A number: `0.5`, `.5`, `0,5`, `5D-1` or `1/2`.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use tercet::tb::{self, KPath, Lattice, ModelOptions, PathPoint};
-use tercet::{Real, Scalar};
+use tercet::Scalar;
+use tercet::tb::{self, DosOptions, KPath, Lattice, ModelOptions, PathPoint};
 
 use crate::device::{Device, Workload};
 use crate::errors::OrRaise;
@@ -154,28 +154,10 @@ impl Model {
         sigma: f64,
         mut density: Operand<'_>,
     ) -> PyResult<()> {
-        with_scalar!(energies.dtype, T => self.dos_in::<<T as Scalar>::Real>(py, device, &energies, (&mesh, sigma), &mut density))
-    }
-}
-
-impl Model {
-    fn dos_in<R: Real>(
-        &self,
-        py: Python<'_>,
-        device: &Device,
-        energies: &Operand<'_>,
-        (mesh, sigma): (&[usize], f64),
-        density: &mut Operand<'_>,
-    ) -> PyResult<()> {
-        let (energies, density) = (energies.view::<R>()?, density.view_mut::<R>()?);
-        device.run(py, |device| {
-            let found = self.0.dos(device, energies, mesh, sigma)?;
-            density
-                .into_slice()?
-                .iter_mut()
-                .zip(found.as_slice()?)
-                .for_each(|(slot, value)| *slot = *value);
-            Ok(())
+        with_scalar!(energies.dtype, T => {
+            let (energies, density) = (energies.view::<<T as Scalar>::Real>()?, density.view_mut()?);
+            let options = DosOptions::gaussian(sigma);
+            device.run(py, |device| self.0.dos_into(device, energies, &mesh, density, &options))
         })
     }
 }

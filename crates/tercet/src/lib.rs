@@ -60,5 +60,7 @@ pub mod tb {
     //! ```
 
     pub use tercet_io::read_wannier90;
-    pub use tercet_physics::tb::{KPath, Lattice, Model, ModelOptions, PathPoint, SampledPath};
+    pub use tercet_physics::tb::{
+        DosOptions, KPath, Lattice, Model, ModelOptions, PathPoint, SampledPath,
+    };
 }

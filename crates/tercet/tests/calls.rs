@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::sync::{Arc, Mutex};
 
 use tercet::linalg::{EighOptions, eigh, eigh_into, eigvalsh};
-use tercet::tb::Model;
+use tercet::tb::{DosOptions, Model};
 use tercet::{
     CancelToken, Complex64, ComputeBackend, DType, Device, ErrorKind, OnError, Record, Result,
     Status, ThreadCount, View, ViewMut,
@@ -97,8 +97,9 @@ fn progress_rises_until_a_token_cancels_the_call() -> Result<()> {
                 canceller.cancel();
             }
         });
-        let error =
-            chain()?.dos(&device, View::from_slice(&[0.0], [1])?, &[1 << 40], 0.1).unwrap_err();
+        let error = chain()?
+            .dos(&device, View::from_slice(&[0.0], [1])?, &[1 << 40], &DosOptions::gaussian(0.1))
+            .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Cancelled);
         let reports = reports.lock().unwrap();
         assert!(reports.is_sorted() && reports[2] > 0);

@@ -46,7 +46,7 @@ proptest! {
     fn a_power_of_two_scales_the_values_exactly((n, a) in hermitian(1..12), power in 0..900) {
         let scaled: Vec<_> = a.iter().map(|entry| entry * 2f64.powi(power)).collect();
         for device in devices() {
-            let values = |a| eigvalsh(&device, View::from_slice(a, [n, n])?, &EighOptions::default())?.values.into_vec();
+            let values = |a: &[Complex64]| eigvalsh(&device, View::from_slice(a, [n, n])?, &EighOptions::default())?.values.into_vec();
             for (plain, large) in values(&a)?.into_iter().zip(values(&scaled)?) {
                 prop_assert!(!plain.is_normal() || plain * 2f64.powi(power) == large);
             }

@@ -11,14 +11,16 @@ use super::Members;
 use crate::pack::{Element, RealOf};
 use crate::tuning::DIVIDE_AND_CONQUER_LEAF;
 
-/// Solves the one member. Its working memory is too large to keep, and cheap beside the work.
-pub(super) fn solve<T: Element>(members: &mut Members<'_, T>, parallelism: Par) -> Result<()> {
+/// Solves the one member, and returns false if faer could not, as when a block of it underflows.
+///
+/// The working memory is too large to keep, and cheap beside the work.
+pub(super) fn solve<T: Element>(members: &mut Members<'_, T>, parallelism: Par) -> Result<bool> {
     let (problem, n) = (members.problem, members.problem.order);
     let with_vectors = !members.vectors.is_empty();
     let mut a: Vec<T> = host_zeros(n * n)?;
     let Some(scale) = load(members, &mut a) else {
         members.fail(0, Status::NotFinite);
-        return Ok(());
+        return Ok(true);
     };
     let mut values: Vec<T> = host_zeros(n)?;
     let mut vectors: Vec<T> = host_zeros(if with_vectors { n * n } else { 0 })?;
@@ -45,6 +47,10 @@ pub(super) fn solve<T: Element>(members: &mut Members<'_, T>, parallelism: Par) 
         MemStack::new(&mut stack),
         parameters.into(),
     );
+    if solved.is_err() || !values.iter().all(|&value| is_finite(value)) || !is_unitary(&vectors, n)
+    {
+        return Ok(false);
+    }
     let (chosen_values, chosen_vectors) = members.outputs(0);
     for (chosen, value) in chosen_values.iter_mut().zip(&values[problem.subset.clone()]) {
         *chosen = value.real() * scale;
@@ -55,12 +61,27 @@ pub(super) fn solve<T: Element>(members: &mut Members<'_, T>, parallelism: Par) 
             .zip(problem.subset.clone())
             .for_each(|(entry, column)| *entry = vectors[column * n + row]);
     }
-    if solved.is_err() || !values.iter().chain(&*chosen_vectors).all(|&entry| is_finite(entry)) {
-        members.fail(0, Status::NotConverged);
-    } else if !chosen_values.iter().all(|&value| is_finite(value)) {
+    if !chosen_values.iter().all(|&value| is_finite(value)) {
         members.fail(0, Status::Overflow);
     }
-    Ok(())
+    Ok(true)
+}
+
+/// Whether `VᴴVx = x` within the bound, for one `x` with no structure. True if there are no vectors.
+fn is_unitary<T: Element>(vectors: &[T], n: usize) -> bool {
+    let x = |j: usize| RealOf::<T>::of((j as f64 * j as f64).sin().signum());
+    let mut product = vec![T::zero(); n];
+    for (j, column) in vectors.chunks(n).enumerate() {
+        product.iter_mut().zip(column).for_each(|(sum, entry)| *sum += entry.times(x(j)));
+    }
+    let bound = RealOf::<T>::of(16.0 * n as f64) * RealOf::<T>::epsilon();
+    vectors.chunks(n).enumerate().all(|(j, column)| {
+        let back = column
+            .iter()
+            .zip(&product)
+            .fold(T::zero(), |sum, (entry, &value)| sum + entry.conjugate() * value);
+        (back - T::from_real(x(j))).abs_squared() <= bound * bound
+    })
 }
 
 fn is_finite<T: Scalar>(entry: T) -> bool {
@@ -68,7 +89,8 @@ fn is_finite<T: Scalar>(entry: T) -> bool {
 }
 
 /// Writes the lower triangle by columns, divided by the power of two that it returns, since faer's
-/// tolerances assume entries near 1. `None` if the matrix is not finite.
+/// tolerances assume entries near 1. Entries below ε² become zero, since faer underflows on them.
+/// `None` if the matrix is not finite.
 fn load<T: Element>(members: &Members<'_, T>, a: &mut [T]) -> Option<RealOf<T>> {
     let (n, matrix) = (members.problem.order, members.matrix(0));
     let smallest = RealOf::<T>::min_positive_value();
@@ -82,6 +104,11 @@ fn load<T: Element>(members: &Members<'_, T>, a: &mut [T]) -> Option<RealOf<T>> 
         }
     }
     let scale = RealOf::<T>::of(largest.min(smallest.recip()).widen().log2().floor().exp2());
-    a.iter_mut().for_each(|entry| *entry = entry.times(scale.recip()));
+    let negligible = RealOf::<T>::epsilon().powi(4);
+    for entry in a {
+        *entry = Some(entry.times(scale.recip()))
+            .filter(|entry| entry.abs_squared() > negligible)
+            .unwrap_or(T::zero());
+    }
     Some(scale)
 }

@@ -3,7 +3,8 @@
 //! Each scales the matrix by a power of two and reduces it to a real tridiagonal by Householder
 //! reflections. [`interleaved`] holds one matrix in each SIMD lane throughout. [`strips`] vectorises
 //! within a matrix, and shares the lanes only for the QL iteration, which is bound by latency.
-//! [`blocked`] is faer. In the first two, no lane's arithmetic depends on another's.
+//! [`blocked`] is faer, and leaves to `strips` any matrix that it fails on.
+//! In the first two, no lane's arithmetic depends on another's.
 
 mod blocked;
 mod householder;
@@ -75,6 +76,16 @@ fn nanos_a_matrix<T: Element>(order: usize, vectors: bool) -> f64 {
     n * n * (3.0 + cubic * n)
 }
 
+impl Cpu {
+    fn solve_in_lanes<T: Element>(&self, members: &mut Members<'_, T>) {
+        if members.problem.order <= MAX_INTERLEAVED_ORDER {
+            dispatch!(self.level.token, simd => interleaved::solve(simd, members));
+        } else {
+            dispatch!(self.level.token, simd => strips::solve(simd, members));
+        }
+    }
+}
+
 impl<T: Element> Eigh<T> for Cpu {
     fn eigh(
         &self,
@@ -112,20 +123,19 @@ impl<T: Element> Eigh<T> for Cpu {
         if one_at_a_time {
             tasks.try_for_each(|mut members| {
                 call.poll()?;
-                self.pool.install(|| blocked::solve(&mut members, faer::Par::rayon(threads)))??;
+                if !self
+                    .pool
+                    .install(|| blocked::solve(&mut members, faer::Par::rayon(threads)))??
+                {
+                    self.solve_in_lanes(&mut members);
+                }
                 call.advance(1);
                 Ok(())
             })?;
         } else {
             self.pool.run(call, batch as f64 * nanos, tasks, |mut members| {
-                match n {
-                    ..=MAX_INTERLEAVED_ORDER => {
-                        dispatch!(self.level.token, simd => interleaved::solve(simd, &mut members))
-                    }
-                    _ if n <= MAX_STRIP_ORDER => {
-                        dispatch!(self.level.token, simd => strips::solve(simd, &mut members))
-                    }
-                    _ => blocked::solve(&mut members, faer::Par::Seq)?,
+                if n <= MAX_STRIP_ORDER || !blocked::solve(&mut members, faer::Par::Seq)? {
+                    self.solve_in_lanes(&mut members);
                 }
                 call.advance(members.len());
                 Ok(())

@@ -44,7 +44,7 @@ pub fn read_wannier90(path: impl AsRef<Path>) -> Result<Model> {
         hoppings = wsvec::apply(&Text::read(&wsvec)?, hoppings)?;
     } else if let Some(win) = win.filter(|_| settings.needs_shifts) {
         tracing::warn!(
-            "{} sets use_ws_distance, but no _wsvec.dat lies beside it, so the bands will differ from Wannier90's",
+            "{} leaves use_ws_distance on, but no _wsvec.dat lies beside it, so the bands may differ from Wannier90's",
             win.display()
         );
     }

@@ -12,13 +12,12 @@ const ANGSTROMS_IN_A_BOHR: f64 = 0.529_177_210_903;
 pub(super) struct Settings {
     pub lattice: Option<Lattice>,
     pub path: Option<KPath>,
-    /// Whether Wannier90's own bands used shifts that the `_hr.dat` lacks.
+    /// Whether Wannier90's own bands used shifts that the `_hr.dat` lacks, as they do by default.
     pub needs_shifts: bool,
 }
 
 pub(super) fn read(text: &Text) -> Result<Settings> {
-    let is_set =
-        |key: &str| text.lines().any(|line| squeeze(&line).starts_with(&format!("{key}t")));
+    let has = |start: &str| text.lines().any(|line| squeeze(&line).starts_with(start));
     Ok(Settings {
         lattice: block(text, "unit_cell_cart")?
             .map(|(begin, lines)| lattice(&begin, &lines))
@@ -27,7 +26,7 @@ pub(super) fn read(text: &Text) -> Result<Settings> {
             .filter(|(_, lines)| !lines.is_empty())
             .map(|(_, lines)| path(&lines))
             .transpose()?,
-        needs_shifts: is_set("use_ws_distance") && !is_set("write_ndegen_applied"),
+        needs_shifts: !has("use_ws_distancef") && !has("write_ndegen_appliedt"),
     })
 }
 

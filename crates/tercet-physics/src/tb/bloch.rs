@@ -6,9 +6,11 @@
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use tercet_core::{Array, Call, Complex64, MemoryId, Real, Result, View, ViewMut, host_zeros};
+use tercet_core::{
+    Array, Call, Complex64, Error, MemoryId, Real, Result, View, ViewMut, host_zeros,
+};
 
 use super::Model;
 
@@ -27,19 +29,31 @@ struct Table<R> {
 #[derive(Default)]
 pub(super) struct TableCache(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
 
+/// Locks a cache, or gives up: a lock that another thread held at a `fork` is never released.
+fn attempt<T>(cache: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    (0..100).find_map(|_| cache.try_lock().inspect_err(|_| std::thread::yield_now()).ok())
+}
+
 impl<R: Real> Table<R> {
     fn of(model: &Model, call: &Call<'_>) -> Result<Arc<Self>> {
         let memory = call.backend().memory().map(|memory| memory.id());
-        let tables = || model.0.tables.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let cached = tables()
-            .iter()
-            .filter_map(|table| table.clone().downcast::<Self>().ok())
-            .find(|table| table.memory == memory);
+        let cache = &model.0.tables.0;
+        let cached = attempt(cache).and_then(|tables| {
+            tables
+                .iter()
+                .filter_map(|table| table.clone().downcast::<Self>().ok())
+                .find(|table| table.memory == memory)
+        });
         if let Some(table) = cached {
             return Ok(table);
         }
         let table = Arc::new(Self::build(model, call, memory)?);
-        tables().push(table.clone());
+        if let Some(mut tables) = attempt(cache) {
+            tables.retain(|other| {
+                other.downcast_ref::<Self>().is_none_or(|other| other.memory != memory)
+            });
+            tables.push(table.clone());
+        }
         Ok(table)
     }
 
@@ -67,6 +81,13 @@ impl<R: Real> Table<R> {
                 (cosines[at], cosines[at + 1]) = (R::of(even.re), R::of(even.im));
                 (sines[at], sines[at + 1]) = (R::of(odd.re), R::of(odd.im));
             }
+        }
+        if !weights.iter().all(|weight| weight.is_finite()) {
+            return Err(Error::invalid(format!(
+                "{}: the model's hoppings are too large for {}.",
+                call.kernel(),
+                R::DTYPE
+            )));
         }
         let cells = (0..model.dimensions())
             .flat_map(|axis| pairs.keys().map(move |cell| R::of(cell[axis].into())));
@@ -100,7 +121,7 @@ impl<'a, R: Real> BlochSum<'a, R> {
             .chunk_members((sizes[0] + 2 * sizes[1]) * size_of::<R>())
             .min(points.max(1));
         let mut scratch =
-            std::mem::take(&mut *table.spare.lock().unwrap_or_else(PoisonError::into_inner));
+            attempt(&table.spare).map(|mut spare| std::mem::take(&mut *spare)).unwrap_or_default();
         if scratch.first().is_none_or(|phases| phases.shape()[0] < chunk) {
             scratch = vec![call.allocate(&[chunk, sizes[0]])?, call.allocate(&[chunk, sizes[1]])?];
         }
@@ -149,9 +170,9 @@ impl<'a, R: Real> BlochSum<'a, R> {
 
 impl<R: Real> Drop for BlochSum<'_, R> {
     fn drop(&mut self) {
-        if self.table.memory.is_none() {
-            *self.table.spare.lock().unwrap_or_else(PoisonError::into_inner) =
-                std::mem::take(&mut self.scratch);
+        if let Some(mut spare) = attempt(&self.table.spare).filter(|_| self.table.memory.is_none())
+        {
+            std::mem::swap(&mut *spare, &mut self.scratch);
         }
     }
 }

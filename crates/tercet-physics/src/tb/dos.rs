@@ -22,19 +22,47 @@ const TERMS: usize = 12;
 /// More bins than this mean so narrow a Gaussian that it is cheaper to add each level directly.
 const MAX_BINS: f64 = 262_144.0;
 
+/// How [`Model::dos`] broadens the levels.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct DosOptions {
+    sigma: f64,
+}
+
+impl DosOptions {
+    /// Each level counts as a Gaussian of standard deviation `sigma`.
+    pub fn gaussian(sigma: f64) -> Self {
+        Self { sigma }
+    }
+}
+
 impl Model {
     /// The density of states for each cell and unit of energy, which integrates to the number of bands.
     ///
-    /// Each level on the Γ-centred mesh `k[a] = j / mesh[a]` counts as a Gaussian of standard
-    /// deviation `sigma`. `energies` are on the host, and the result has their shape. Memory does
-    /// not grow with the mesh.
+    /// The levels are those on the Γ-centred mesh `k[a] = j / mesh[a]`. `energies` are on the host,
+    /// and the result has their shape. Memory does not grow with the mesh.
     pub fn dos<R: Real>(
         &self,
         device: &Context,
         energies: View<'_, R>,
         mesh: &[usize],
-        sigma: f64,
+        options: &DosOptions,
     ) -> Result<Array<R>> {
+        let mut density = Array::host_zeros(energies.shape())?;
+        self.dos_into(device, energies, mesh, density.view_mut(), options)?;
+        Ok(density)
+    }
+
+    /// [`dos`](Self::dos), into the caller's output on the host.
+    pub fn dos_into<R: Real>(
+        &self,
+        device: &Context,
+        energies: View<'_, R>,
+        mesh: &[usize],
+        density: ViewMut<'_, R>,
+        options: &DosOptions,
+    ) -> Result<()> {
+        let sigma = options.sigma;
         let (n, dimensions) = (self.orbitals(), self.dimensions());
         let total = mesh.iter().try_fold(1usize, |total, &points| total.checked_mul(points));
         let Some(total) =
@@ -55,6 +83,8 @@ impl Model {
         let mut sum = GaussianSum::new(positions.map(|at| given[at].widen()), sigma)?;
 
         let call = Call::begin(device, "dos", R::Complex::DTYPE, total)?;
+        call.check_shape("density", density.shape(), energies.shape(), &[])?;
+        let (density, layout) = density.into_host_memory()?;
         let mut bloch = BlochSum::<R>::new(self, &call, total)?;
         let (mut k, mut levels) =
             (host_zeros(bloch.chunk * dimensions)?, host_zeros(bloch.chunk * n)?);
@@ -74,16 +104,15 @@ impl Model {
             )?;
             statuses.raise("dos", "Hamiltonian", &[])?;
             writer.commit(0..points * n)?;
-            for level in levels {
-                sum.add(level.widen());
-            }
+            levels.iter().try_for_each(|level| sum.add(&call, level.widen()))?;
         }
-        call.finish();
         let weight = 1.0 / (total as f64 * sigma * TAU.sqrt());
-        Array::from_vec(
-            sum.finish().into_iter().map(|value| R::of(value * weight)).collect(),
-            energies.shape(),
-        )
+        let positions = layout.runs(0..layout.len()).flat_map(|run| run.positions());
+        positions
+            .zip(sum.finish(&call)?)
+            .for_each(|(at, value)| density[at] = R::of(value * weight));
+        call.finish();
+        Ok(())
     }
 }
 
@@ -133,7 +162,7 @@ impl GaussianSum {
         })
     }
 
-    fn add(&mut self, level: f64) {
+    fn add(&mut self, call: &Call<'_>, level: f64) -> Result<()> {
         if self.bins.is_empty() {
             let start =
                 self.energies.partition_point(|(energy, _)| (energy - level) / self.sigma < -REACH);
@@ -143,7 +172,7 @@ impl GaussianSum {
             for (x, place) in distances.take_while(|&(x, _)| x <= REACH) {
                 self.sums[place] += (-0.5 * x * x).exp();
             }
-            return;
+            return call.poll();
         }
         let x = (level - self.origin) / self.sigma;
         let bin = (x / BIN_WIDTH + 0.5) as usize;
@@ -154,10 +183,12 @@ impl GaussianSum {
                 power *= delta;
             }
         }
+        Ok(())
     }
 
-    fn finish(mut self) -> Vec<f64> {
+    fn finish(mut self, call: &Call<'_>) -> Result<Vec<f64>> {
         for &(energy, place) in &self.energies {
+            call.poll()?;
             let centre = (energy - self.origin) / self.sigma;
             let nearby = ((centre - REACH) / BIN_WIDTH) as usize
                 ..((centre + REACH) / BIN_WIDTH + 2.0) as usize;
@@ -172,6 +203,6 @@ impl GaussianSum {
                 self.sums[place] += series * (-0.5 * x * x).exp();
             }
         }
-        self.sums
+        Ok(self.sums)
     }
 }

@@ -7,6 +7,7 @@ mod lattice;
 mod model;
 mod path;
 
+pub use dos::DosOptions;
 pub use lattice::Lattice;
 pub use model::{Model, ModelOptions};
 pub use path::{KPath, PathPoint, SampledPath};
