@@ -89,7 +89,7 @@ proptest! {
     }
 
     #[test]
-    fn bands_repeat_in_k_and_sum_to_the_trace((n, block) in hermitian(1..6), cell in 1..50, step in -1024..1024, turns in -1000..1000) {
+    fn bands_repeat_in_k_and_sum_to_the_trace((n, block) in hermitian(1..6), cell in 1..50i32, step in -1024..1024i32, turns in -1000..1000i32) {
         let model = Model::new(&[[cell], [-cell]], View::from_slice(&block, [n, n])?.broadcast([2, n, n])?, &Default::default())?;
         let k = f64::from(step) / 1024.0;
         let trace: f64 = (0..n).map(|i| block[i * n + i].re).sum();
