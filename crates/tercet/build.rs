@@ -1,4 +1,4 @@
-//! Notes the compiler, the target and the commit for the build record.
+//! Sets `cfg(gpu)` where a GPU driver is built, and notes the compiler, the target and the commit for the build record.
 
 use std::env;
 use std::process::Command;
@@ -15,6 +15,10 @@ fn output(program: &str, arguments: &[&str]) -> Option<String> {
 fn main() {
     let variable = |name| env::var(name).unwrap_or_default();
     println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(gpu)");
+    if variable("CARGO_FEATURE_WGPU") == "1" && variable("CARGO_CFG_TARGET_OS") != "android" {
+        println!("cargo::rustc-cfg=gpu");
+    }
     println!("cargo::rustc-env=TERCET_TARGET={}", variable("TARGET"));
     println!("cargo::rustc-env=TERCET_PROFILE={}", variable("PROFILE"));
     println!(

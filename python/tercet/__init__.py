@@ -9,20 +9,24 @@ Importing starts no thread and opens no device. Choices and warnings go to
 """
 
 from tercet import linalg, tb
+from tercet._array import Array, asarray, synchronize, zeros
 from tercet._backends import (
     BackendInfo,
     backends,
     get_backend,
     get_threads,
+    gpu_adapter_present,
     set_backend,
+    set_fast_mode,
     set_threads,
     use_backend,
 )
-from tercet._build import __version__, build_info
+from tercet._build import __version__, build_info, check_build
 from tercet._errors import BackendUnavailable, ConvergenceError, Error, Refused
 from tercet._watching import CallRecord, Record, progress, record
 
 __all__ = [
+    "Array",
     "BackendInfo",
     "BackendUnavailable",
     "CallRecord",
@@ -31,15 +35,21 @@ __all__ = [
     "Record",
     "Refused",
     "__version__",
+    "asarray",
     "backends",
     "build_info",
+    "check_build",
     "get_backend",
     "get_threads",
+    "gpu_adapter_present",
     "linalg",
     "progress",
     "record",
     "set_backend",
+    "set_fast_mode",
     "set_threads",
+    "synchronize",
     "tb",
     "use_backend",
+    "zeros",
 ]

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tercet import _native, _scope
 
@@ -29,18 +30,26 @@ class BackendInfo:
     """The real types that it computes in: ``"float32"``, and perhaps ``"float64"``."""
 
 
+class Place(NamedTuple):
+    """Where an array is."""
+
+    backend: str
+    address: str
+    on_host: bool
+
+
 class _Settings:
     """Settings for opening devices, and those opened so far. A change replaces the whole object."""
 
-    def __init__(self, threads: int | None) -> None:
-        self.threads = threads
+    def __init__(self, threads: int | None, fast_mode: bool) -> None:
+        self.threads, self.fast_mode = threads, fast_mode
         self.devices: dict[str, _native.Device] = {}
         self._builder: _native.Builder | None = None
 
     @property
     def builder(self) -> _native.Builder:
         if self._builder is None:
-            self._builder = _native.Builder(self.threads)
+            self._builder = _native.Builder(self.threads, self.fast_mode)
         return self._builder
 
     def open(self, name: str) -> _native.Device:
@@ -49,14 +58,14 @@ class _Settings:
         return self.devices[name]
 
 
-_settings = _Settings(None)
+_settings = _Settings(None, False)
 _default = os.environ.get("TERCET_BACKEND", "").strip().lower() or "cpu"
 
 
 def _forget_devices() -> None:
     """Let a forked child, which may be pinned to other cores, count its threads afresh."""
     global _settings
-    _settings = _Settings(_settings.threads)
+    _settings = _Settings(_settings.threads, _settings.fast_mode)
 
 
 if hasattr(os, "register_at_fork"):
@@ -86,6 +95,39 @@ def device_for(backend: str | None, workload: Callable[[], _native.Workload]) ->
     if scope is _scope.OUTERMOST and reason is None:
         return device
     return device.watched(scope.records, scope.progress, reason)
+
+
+def place_named(backend: str | None, own: Place | None = None) -> Place:
+    """Return the place that ``backend=`` means for an array whose place so far is ``own``."""
+    name = get_backend() if backend is None else _normalise(backend)
+    if own is not None and (backend is None or name == AUTO):
+        return own
+    # There is no work to weigh yet, and from the host any later call can be made.
+    return Place(*_settings.open("cpu" if name == AUTO else name).place)
+
+
+def device_at(place: Place) -> _native.Device:
+    """Return the device that holds an array, watched as in `device_for`."""
+    scope, device = _scope.current.get(), _settings.open(place.address)
+    return (
+        device if scope is _scope.OUTERMOST else device.watched(scope.records, scope.progress, None)
+    )
+
+
+def gpu_adapter_present() -> bool:
+    """Return whether a hardware GPU is there. The drivers are asked once; no device is opened."""
+    return _native.gpu_adapter_present()
+
+
+def set_fast_mode(enabled: bool) -> None:
+    """Let a GPU without float64 store and compute doubles as singles, where it would refuse them.
+
+    It logs one warning, and marks each such call in `tercet.record`. Other devices are unaffected.
+    """
+    global _settings
+    if not isinstance(enabled, bool):
+        raise TypeError(f"set_fast_mode takes True or False, not {enabled!r}.")
+    _settings = _Settings(_settings.threads, enabled)
 
 
 def backends() -> list[BackendInfo]:
@@ -124,7 +166,7 @@ def set_threads(n: int | None) -> None:
     global _settings
     if n is not None and not 0 < operator.index(n) < 2**32:
         raise ValueError(f"the thread count is {n}, but it must be from 1 to 4096.")
-    settings = _Settings(n)
+    settings = _Settings(n, _settings.fast_mode)
     settings.open("cpu")
     _settings = settings
 

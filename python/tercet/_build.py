@@ -3,6 +3,8 @@
 from typing import Any
 
 from tercet import _native
+from tercet._backends import get_backend, place_named
+from tercet._errors import Error
 
 __version__ = "0.1.0"
 
@@ -14,3 +16,13 @@ def build_info() -> dict[str, Any]:
     ``simd``, the instruction set that the CPU backend uses on this machine.
     """
     return _native.build_info()
+
+
+def check_build() -> None:
+    """Raise `Error` if the extension belongs to another version, or the backend does not open.
+
+    Opening a GPU probes its arithmetic against known answers.
+    """
+    if (extension := _native.build_info()["version"]) != __version__:
+        raise Error(f"the package is {__version__}, but its extension is {extension}. Reinstall.")
+    place_named(get_backend())

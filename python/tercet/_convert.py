@@ -45,9 +45,14 @@ def as_reals(value: ArrayLike, name: str) -> NDArray[Any]:
     return array
 
 
+def supported(dtype: DTypeLike | None) -> DType:
+    """Return the type that a ``dtype=`` argument names, by default float64."""
+    named: DType = np.dtype(np.float64 if dtype is None else dtype)
+    if named not in REAL_OF:
+        raise TypeError(f"dtype must be float32, float64, complex64 or complex128, not {named}.")
+    return named
+
+
 def precision(dtype: DTypeLike | None) -> DType:
     """Return the real type that a ``dtype=`` argument asks to compute in."""
-    real = REAL_OF.get(np.dtype(np.float64 if dtype is None else dtype))
-    if real is None:
-        raise TypeError(f"dtype must be float32, float64, complex64 or complex128, not {dtype}.")
-    return real
+    return REAL_OF[supported(dtype)]

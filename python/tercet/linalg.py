@@ -1,17 +1,19 @@
 """Batched dense linear algebra. Leading axes are batch axes."""
 
+import math
 import operator
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tercet import _native
+from tercet._array import AnyArray, Array, data_of
 from tercet._backends import device_for
+from tercet._call import Call
 from tercet._convert import REAL_OF, as_numbers
 from tercet._errors import Refused
-from tercet._outputs import Outputs
 
 __all__ = ["EighResult", "eigh", "eigvalsh"]
 
@@ -19,23 +21,26 @@ _IS_UPPER = {"L": False, "l": False, "U": True, "u": True}
 _FILLS_NAN = {"raise": False, "nan": True}
 
 
-class EighResult(NamedTuple):
+_A = TypeVar("_A")
+
+
+class EighResult(NamedTuple, Generic[_A]):
     """The result of `eigh`, which unpacks as ``w, v``."""
 
-    eigenvalues: NDArray[Any]
-    eigenvectors: NDArray[Any]
+    eigenvalues: _A
+    eigenvectors: _A
 
 
 def eigh(
-    a: ArrayLike,
+    a: ArrayLike | Array,
     b: None = None,
     *,
     UPLO: Literal["L", "U"] = "L",
     subset_by_index: Sequence[int] | None = None,
     errors: Literal["raise", "nan"] = "raise",
-    out: tuple[NDArray[Any], NDArray[Any]] | None = None,
+    out: tuple[AnyArray, AnyArray] | None = None,
     backend: str | None = None,
-) -> EighResult:
+) -> EighResult[Any]:
     """Return the eigenvalues and eigenvectors of each Hermitian or real symmetric matrix.
 
     Parameters
@@ -55,7 +60,8 @@ def eigh(
     out : (w, v), optional
         Arrays to write the result to.
     backend : str, optional
-        Where to compute; see `tercet.backends`.
+        Where to compute; see `tercet.backends`. By default where ``a`` is, if it is a
+        `tercet.Array`; the results then stay there too.
 
     Returns
     -------
@@ -71,51 +77,65 @@ def eigh(
     array([0., 2.])
     """
     a, options, shape = _prepare("eigh", a, b, UPLO, subset_by_index, errors)
-    device = device_for(backend, lambda: _native.eigh_workload(a))
-    vectors_shape = (*a.shape[:-1], shape[-1])
-    if out is None:
-        w, v = np.empty(shape, REAL_OF[a.dtype]), np.empty(vectors_shape, a.dtype)
+    specs = (shape, REAL_OF[a.dtype]), ((*a.shape[:-1], shape[-1]), a.dtype)
+    # The plain case takes a short cut, since for one small matrix the overhead is the whole cost.
+    if out is None and not isinstance(a, Array):
+        device, w, v = (
+            device_for(backend, _workload(a, True)),
+            np.empty(*specs[0]),
+            np.empty(*specs[1]),
+        )
         _native.eigh(device, a, w, v, options)
         return EighResult(w, v)
-    outputs = Outputs("eigh", out, [(shape, REAL_OF[a.dtype]), (vectors_shape, a.dtype)], a)
-    _native.eigh(device, a, outputs.working[0], outputs.working[1], options)
-    return EighResult(*outputs.finish())
+    call = Call("eigh", a, specs, out, backend, _workload(a, True))
+    _native.eigh(call.device, data_of(a), call.targets[0], call.targets[1], options)
+    return EighResult(*call.finish())
 
 
 def eigvalsh(
-    a: ArrayLike,
+    a: ArrayLike | Array,
     b: None = None,
     *,
     UPLO: Literal["L", "U"] = "L",
     subset_by_index: Sequence[int] | None = None,
     errors: Literal["raise", "nan"] = "raise",
-    out: NDArray[Any] | None = None,
+    out: AnyArray | None = None,
     backend: str | None = None,
-) -> NDArray[Any]:
+) -> Any:
     """Return the ascending eigenvalues alone, several times faster than `eigh`.
 
     The arguments are those of `eigh`, with one array as ``out``.
     """
     a, options, shape = _prepare("eigvalsh", a, b, UPLO, subset_by_index, errors)
-    device = device_for(backend, lambda: _native.eigh_workload(a))
-    if out is None:
-        w = np.empty(shape, REAL_OF[a.dtype])
+    if out is None and not isinstance(a, Array):
+        device, w = device_for(backend, _workload(a, False)), np.empty(shape, REAL_OF[a.dtype])
         _native.eigh(device, a, w, None, options)
         return w
-    outputs = Outputs("eigvalsh", out, [(shape, REAL_OF[a.dtype])], a)
-    _native.eigh(device, a, outputs.working[0], None, options)
-    return outputs.finish()[0]
+    call = Call("eigvalsh", a, [(shape, REAL_OF[a.dtype])], out, backend, _workload(a, False))
+    _native.eigh(call.device, data_of(a), call.targets[0], None, options)
+    return call.finish()[0]
+
+
+def _workload(a: AnyArray, vectors: bool) -> Callable[[], _native.Workload]:
+    return lambda: _native.eigh_workload(
+        a.dtype.name, a.shape[-1], math.prod(a.shape[:-2]), vectors
+    )
 
 
 def _prepare(
-    kernel: str, a: ArrayLike, b: object, uplo: str, subset: Sequence[int] | None, errors: str
-) -> tuple[NDArray[Any], tuple[bool, int, int, bool], tuple[int, ...]]:
+    kernel: str,
+    a: ArrayLike | Array,
+    b: object,
+    uplo: str,
+    subset: Sequence[int] | None,
+    errors: str,
+) -> tuple[AnyArray, tuple[bool, int, int, bool], tuple[int, ...]]:
     """Return the matrices, the extension's options, and the shape of the eigenvalues."""
     if b is not None:
         if isinstance(b, str):
             raise TypeError(f"{kernel}: the second argument is b. Pass UPLO={b!r} by name.")
         raise Refused(f"{kernel}: no backend solves the generalised problem. Use SciPy.")
-    a = as_numbers(a, "a")
+    a = a if isinstance(a, Array) else as_numbers(a, "a")
     shape = a.shape
     if len(shape) < 2 or shape[-1] != shape[-2]:
         raise np.linalg.LinAlgError(

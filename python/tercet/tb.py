@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tercet import _native
-from tercet._backends import device_for
+from tercet._array import AnyArray, Array, Data, data_of
+from tercet._call import Call
 from tercet._convert import DType, as_numbers, as_reals, precision
-from tercet._outputs import Outputs
 from tercet.linalg import EighResult
 
 __all__ = ["Model", "SampledPath", "read_wannier90"]
@@ -57,7 +57,8 @@ class Model:
     Notes
     -----
     k-points are fractional, of shape ``(..., d)``. Each computing method takes ``backend=`` and
-    ``dtype=``, which is double precision unless it is ``float32`` or ``complex64``.
+    ``dtype=``, which is double precision unless it is ``float32`` or ``complex64``. k-points that
+    are a `tercet.Array` set both defaults, and the results stay on their device.
 
     Examples
     --------
@@ -153,45 +154,45 @@ class Model:
 
     def hamiltonian(
         self,
-        k: ArrayLike,
+        k: ArrayLike | Array,
         *,
         dtype: DTypeLike | None = None,
-        out: NDArray[Any] | None = None,
+        out: AnyArray | None = None,
         backend: str | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """Return H(k), of shape ``(..., n, n)``."""
-        device, k, outputs = self._prepare("hamiltonian", k, [2], dtype, out, backend)
-        self._native.hamiltonian(device, k, outputs.working[0])
-        return outputs.finish()[0]
+        call, points = self._prepare("hamiltonian", k, [2], dtype, out, backend)
+        self._native.hamiltonian(call.device, points, call.targets[0])
+        return call.finish()[0]
 
     def bands(
         self,
-        k: ArrayLike,
+        k: ArrayLike | Array,
         *,
         dtype: DTypeLike | None = None,
-        out: NDArray[Any] | None = None,
+        out: AnyArray | None = None,
         backend: str | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """Return the ascending band energies, of shape ``(..., n)``.
 
         H(k) is built and diagonalised in chunks, so memory beyond the result does not grow with k.
         """
-        device, k, outputs = self._prepare("bands", k, [1], dtype, out, backend)
-        self._native.solve(device, k, outputs.working[0], None)
-        return outputs.finish()[0]
+        call, points = self._prepare("bands", k, [1], dtype, out, backend)
+        self._native.solve(call.device, points, call.targets[0], None)
+        return call.finish()[0]
 
     def eigh(
         self,
-        k: ArrayLike,
+        k: ArrayLike | Array,
         *,
         dtype: DTypeLike | None = None,
-        out: tuple[NDArray[Any], NDArray[Any]] | None = None,
+        out: tuple[AnyArray, AnyArray] | None = None,
         backend: str | None = None,
-    ) -> EighResult:
+    ) -> EighResult[Any]:
         """Return the band energies, and the states as the columns of an ``(..., n, n)`` array."""
-        device, k, outputs = self._prepare("eigh", k, [1, 2], dtype, out, backend)
-        self._native.solve(device, k, outputs.working[0], outputs.working[1])
-        return EighResult(*outputs.finish())
+        call, points = self._prepare("eigh", k, [1, 2], dtype, out, backend)
+        self._native.solve(call.device, points, call.targets[0], call.targets[1])
+        return EighResult(*call.finish())
 
     def dos(
         self,
@@ -222,38 +223,37 @@ class Model:
             if energies.size < 2 or not 0 < np.ptp(energies) < np.inf:
                 raise ValueError("dos: give sigma, since the energies have no finite spacing.")
             sigma = 2 * float(np.ptp(energies)) / (energies.size - 1)
-        device = device_for(backend, self._workload(math.prod(counts), real))
-        spec = (energies.shape, real)
-        outputs = Outputs("dos", np.empty(*spec) if out is None else out, [spec], energies)
-        self._native.dos(device, energies, counts, sigma, outputs.working[0])
-        return outputs.finish()[0]
+        workload = self._workload(math.prod(counts), real, matrices=False)
+        if isinstance(out, Array):
+            raise TypeError("dos: the density is summed on the host, so out must be a NumPy array.")
+        call = Call("dos", energies, [(energies.shape, real)], out, backend, workload)
+        self._native.dos(call.device, energies, counts, sigma, call.targets[0])
+        return np.asarray(call.finish()[0])
 
-    def _workload(self, points: int, real: DType) -> Callable[[], _native.Workload]:
-        return lambda: self._native.workload(min(points, 2**62), real == np.float64)
+    def _workload(self, points: int, real: DType, matrices: bool) -> Callable[[], _native.Workload]:
+        return lambda: self._native.workload(min(points, 2**62), real == np.float64, matrices)
 
     def _prepare(
         self,
         kernel: str,
-        k: ArrayLike,
+        k: ArrayLike | Array,
         orbital_axes: list[int],
         dtype: DTypeLike | None,
         out: object,
         backend: str | None,
-    ) -> tuple[_native.Device, NDArray[Any], Outputs]:
+    ) -> tuple[Call, Data]:
         """Check a call. An output with 1 orbital axis is real, and one with 2 is complex."""
-        real, k = precision(dtype), as_reals(k, "k")
+        real = precision(k.dtype if dtype is None and isinstance(k, Array) else dtype)
+        k = _in_precision(k, real)
         if k.shape[-1:] != (self.dimensions,):
             raise ValueError(
                 f"{kernel}: this model takes k-points of shape (..., {self.dimensions}), "
                 f"but the shape is {k.shape}."
             )
-        device = device_for(backend, self._workload(k.size // self.dimensions, real))
         types = {1: real, 2: np.result_type(real, np.complex64)}
         specs = [(k.shape[:-1] + (self.orbitals,) * axes, types[axes]) for axes in orbital_axes]
-        if out is None:
-            out = tuple(np.empty(*spec) for spec in specs)
-        k = _in_precision(k, real)
-        return device, k, Outputs(kernel, out, specs, k)
+        workload = self._workload(k.size // self.dimensions, real, matrices=2 in orbital_axes)
+        return Call(kernel, k, specs, out, backend, workload), data_of(k)
 
     def __reduce__(self) -> tuple[Any, ...]:
         native = self._native
@@ -312,8 +312,11 @@ def _mesh(mesh: int | Sequence[int], dimensions: int) -> list[int]:
     return counts
 
 
-def _in_precision(k: NDArray[Any], real: DType) -> NDArray[Any]:
+def _in_precision(k: ArrayLike | Array, real: DType) -> AnyArray:
     """Convert k-points. Whole turns go first, so that they do not use up the digits of a single."""
+    if isinstance(k, Array):
+        return k.astype(real, copy=False)
+    k = as_reals(k, "k")
     if k.dtype.itemsize <= real.itemsize:
         return k.astype(real, copy=False)
     with np.errstate(invalid="ignore"):

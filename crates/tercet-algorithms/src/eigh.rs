@@ -144,8 +144,10 @@ impl<'a, T: Scalar> Job<'a, T> {
             )));
         }
         let batch = batch_shape.iter().product();
+        let call = Call::begin(device, kernel, T::DTYPE, batch)?;
+        call.kernels::<T>().admit_order(&call, order)?;
         Ok(Self {
-            call: Call::begin(device, kernel, T::DTYPE, batch)?,
+            call,
             matrices,
             batch_shape,
             problem: EighProblem { batch, order, triangle: options.triangle, subset },

@@ -20,18 +20,8 @@ pub struct Arguments {
 /// The named backend, or all that are there. The CPU counts once for each of its SIMD levels.
 fn devices(common: &Common) -> Outcome<Vec<Context>> {
     let (builder, threads) = (common.builder()?, common.threads()?);
-    let names = match common.named_backend().filter(|name| name != "auto") {
-        Some(name) => vec![name],
-        // "gpu" is another name for one of the others.
-        None => builder
-            .backends()
-            .into_iter()
-            .filter(|backend| backend.available && backend.name != "gpu")
-            .map(|backend| backend.name)
-            .collect(),
-    };
     let mut devices = Vec::new();
-    for name in names {
+    for name in common.named_or_all()? {
         if name == "cpu" {
             devices
                 .extend(SimdLevel::all().into_iter().map(|level| tercet_cpu::open(threads, level)));
@@ -43,6 +33,9 @@ fn devices(common: &Common) -> Outcome<Vec<Context>> {
 }
 
 pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
+    if common.fast_mode {
+        return Err(Failure::Usage("check: fast mode computes in single precision, and cannot meet the bounds. Leave out --fast-mode.".to_owned()));
+    }
     let wanted = |dtype: &tercet::DType| {
         common
             .precision
@@ -64,7 +57,8 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
             print_summary(&device, &outcomes)?;
         }
         reports.push(json!({
-            "backend": device.name(), "device": device.hardware(), "cases": outcomes.iter().map(to_json).collect::<Vec<_>>(),
+            "backend": device.name(), "device": device.hardware(),
+            "software": device.backend().is_software(), "cases": outcomes.iter().map(to_json).collect::<Vec<_>>(),
         }));
         all.extend(outcomes);
     }

@@ -20,6 +20,9 @@ pub struct Common {
     /// The precision to compute in [default: double; both for check]
     #[arg(long, global = true, ignore_case = true)]
     pub precision: Option<Precision>,
+    /// Let a GPU without float64 compute doubles in single precision
+    #[arg(long, global = true)]
+    pub fast_mode: bool,
     /// Say which files and which backend are used
     #[arg(long, short, global = true)]
     pub verbose: bool,
@@ -63,13 +66,27 @@ impl Common {
     }
 
     pub fn builder(&self) -> Outcome<DeviceBuilder> {
-        Ok(Device::builder().threads(ThreadCount::Fixed(self.threads()?)))
+        Ok(Device::builder().threads(ThreadCount::Fixed(self.threads()?)).fast_mode(self.fast_mode))
+    }
+
+    /// The named backend, or else every one that is there.
+    pub fn named_or_all(&self) -> Outcome<Vec<String>> {
+        if let Some(name) = self.named_backend().filter(|name| name != "auto") {
+            return Ok(vec![name]);
+        }
+        // "gpu" is another name for one of the others.
+        let present = self
+            .builder()?
+            .backends()
+            .into_iter()
+            .filter(|backend| backend.available && backend.name != "gpu");
+        Ok(present.map(|backend| backend.name).collect())
     }
 
     /// Opens the backend for a workload.
     pub fn open(&self, workload: &Workload) -> Outcome<Device> {
         let device = match self.named_backend().as_deref() {
-            Some("auto") => self.builder()?.open(tercet::select_backend(workload).backend)?,
+            Some("auto") => self.builder()?.open_for(workload)?,
             name => self.builder()?.open_named(name.unwrap_or("cpu"))?,
         };
         tracing::info!("computing on {} ({})", device.name(), device.hardware());

@@ -3,6 +3,7 @@
 //! This crate is internal: the command and its flags are the stable interface.
 
 mod bands;
+mod bench;
 mod check;
 mod common;
 pub mod events;
@@ -32,6 +33,8 @@ enum Command {
     Info(info::Arguments),
     /// Test this machine's backends against the oracle
     Check(check::Arguments),
+    /// Time each kernel on each backend here, and find where a GPU overtakes the CPU
+    Bench(bench::Arguments),
 }
 
 /// Runs the command line, whose first item is the program. Returns the exit status: 0, 1 for a
@@ -56,6 +59,7 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = tracing::subscriber::with_default(messages, || match command {
         Command::Bands(arguments) => bands::run(&arguments, &common),
         Command::Info(arguments) => info::run(&arguments, &common),
+        Command::Bench(arguments) => bench::run(&arguments, &common),
         Command::Check(arguments) => check::run(&arguments, &common),
     });
     let (status, message) = match outcome {

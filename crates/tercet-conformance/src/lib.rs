@@ -5,6 +5,7 @@
 mod bloch;
 pub mod bounds;
 mod copy;
+mod custom;
 mod eigh;
 mod gemm;
 pub mod matrices;
@@ -68,6 +69,7 @@ type Case = (&'static str, &'static str, fn(&mut Trial<'_>) -> Result<()>);
 fn cases<T: Scalar>() -> Vec<Case> {
     let mut cases: Vec<Case> = vec![
         ("copy", "strides, broadcasts and conversions", copy::layouts::<T>),
+        ("custom", "a kernel that gathers", custom::gather::<T>),
         ("gemm", "awkward shapes", gemm::shapes::<T>),
         ("gemm", "beta = 0 over NaN, and inner size 0", gemm::empty_terms::<T>),
         ("gemm", "every bit of the type survives", gemm::full_precision::<T>),

@@ -42,6 +42,15 @@ impl<T: Scalar> Array<T> {
         Self { storage: Storage::Device(buffer), layout }
     }
 
+    /// The buffer of a device array.
+    #[doc(hidden)]
+    pub fn into_buffer(self) -> Option<Box<dyn DeviceBuffer>> {
+        match self.storage {
+            Storage::Host(_) => None,
+            Storage::Device(buffer) => Some(buffer),
+        }
+    }
+
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
         self.layout.shape()

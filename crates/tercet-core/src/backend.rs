@@ -3,13 +3,13 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::contracts::{BlochPhases, Eigh, Gemm, StridedCopy};
+use crate::contracts::{BlochPhases, Custom, Eigh, Gemm, StridedCopy};
 use crate::{Call, Complex32, Complex64, DType, Result, Scalar};
 
 /// The contracts that exist for each scalar type.
-pub trait Kernels<T: Scalar>: StridedCopy<T> + Gemm<T> + Eigh<T> {}
+pub trait Kernels<T: Scalar>: StridedCopy<T> + Gemm<T> + Eigh<T> + Custom<T> {}
 
-impl<T: Scalar, B: StridedCopy<T> + Gemm<T> + Eigh<T>> Kernels<T> for B {}
+impl<T: Scalar, B: StridedCopy<T> + Gemm<T> + Eigh<T> + Custom<T>> Kernels<T> for B {}
 
 /// A place to run kernels. Every view that a contract receives is in this backend's memory.
 pub trait Backend:
@@ -26,8 +26,18 @@ pub trait Backend:
     /// The name that opens it, such as `cpu` or `vulkan`.
     fn name(&self) -> &str;
 
+    /// The name that opens this very device, such as `vulkan:1`.
+    fn address(&self) -> &str {
+        self.name()
+    }
+
     /// The hardware, in words.
     fn hardware(&self) -> &str;
+
+    /// Whether it is a program that stands in for a GPU.
+    fn is_software(&self) -> bool {
+        false
+    }
 
     /// Its own memory, or `None` if it works in the host's.
     fn memory(&self) -> Option<&dyn DeviceMemory> {

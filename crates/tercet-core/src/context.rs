@@ -78,6 +78,13 @@ impl Context {
         Ok(array)
     }
 
+    /// An array of unspecified content in this device's memory, for a call to fill. It is not recorded.
+    #[doc(hidden)]
+    pub fn unfilled<T: Scalar>(&self, shape: &[usize]) -> Result<Array<T>> {
+        self.backend.admit("allocate", T::DTYPE)?;
+        Call::unrecorded(self, "allocate", 1).allocate(shape)
+    }
+
     /// A contiguous copy of `source` in this device's memory.
     pub fn asarray<T: Scalar>(&self, source: View<'_, T>) -> Result<Array<T>> {
         self.duplicate("asarray", source)

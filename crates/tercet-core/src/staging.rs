@@ -253,6 +253,16 @@ impl<'a, T: Scalar> Writer<'a, T> {
         reuse(&mut self.staged, elements.len(), |shape| self.call.allocate(shape))
     }
 
+    /// The window of all elements, holding what the caller's view does now.
+    pub fn preloaded(&mut self) -> Result<ViewMut<'_, T>> {
+        let len = self.view.layout().len();
+        if !self.is_direct() {
+            let staged = self.staged.insert(self.call.allocate(&[len])?);
+            transfer(self.call, self.view.view(), staged.view_mut().reshape(self.view.shape())?)?;
+        }
+        self.window(0..len)
+    }
+
     /// Moves what was written to the last window on to the caller's view.
     pub fn commit(&mut self, elements: Range<usize>) -> Result<()> {
         let Some(staged) = &self.staged else {

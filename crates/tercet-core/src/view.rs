@@ -125,10 +125,10 @@ macro_rules! shared_methods {
                 self.reshape([len])?.slice(0, elements, 1)
             }
 
-            /// Other elements of the same memory. The layout must lie inside it.
+            /// Elements of a buffer that holds `T`. The layout must lie inside it.
             #[doc(hidden)]
-            pub fn with_layout(self, layout: Layout) -> Self {
-                Self { layout, ..self }
+            pub fn on_device(buffer: &'a dyn DeviceBuffer, layout: Layout) -> Self {
+                Self { memory: Memory::Device(buffer), layout }
             }
         }
 

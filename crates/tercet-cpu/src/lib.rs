@@ -7,6 +7,7 @@
 
 mod bloch;
 mod copy;
+mod custom;
 mod eigh;
 mod gemm;
 mod level;

@@ -20,10 +20,12 @@ type BackendRow = (String, bool, Option<String>, Option<String>, bool, Vec<Strin
 #[pymethods]
 impl Builder {
     #[new]
-    fn new(threads: Option<usize>) -> PyResult<Self> {
+    fn new(threads: Option<usize>, fast_mode: bool) -> PyResult<Self> {
         let threads = threads.map_or(ThreadCount::Auto, ThreadCount::Fixed).resolve().or_raise()?;
         Ok(Self {
-            builder: tercet::Device::builder().threads(ThreadCount::Fixed(threads)),
+            builder: tercet::Device::builder()
+                .threads(ThreadCount::Fixed(threads))
+                .fast_mode(fast_mode),
             threads,
         })
     }
@@ -43,7 +45,7 @@ impl Builder {
 
     /// The name of the backend for a workload, and the reason.
     fn select(&self, py: Python<'_>, workload: &Workload) -> (&'static str, String) {
-        let choice = py.detach(|| tercet::select_backend(&workload.0));
+        let choice = py.detach(|| self.builder.select(&workload.0));
         (choice.backend.name(), choice.reason)
     }
 }
@@ -59,9 +61,15 @@ pub struct Device {
 
 #[pymethods]
 impl Device {
+    /// The backend's name, the name of this very device, and whether it works in host memory.
     #[getter]
-    fn name(&self) -> &str {
-        self.context.name()
+    fn place(&self) -> (&str, &str, bool) {
+        let backend = self.context.backend();
+        (backend.name(), backend.address(), backend.memory().is_none())
+    }
+
+    fn synchronize(&self, py: Python<'_>) -> PyResult<()> {
+        self.run(py, Context::synchronize)
     }
 
     /// The same device, with its calls recorded and reported.

@@ -4,6 +4,7 @@ mod device;
 mod errors;
 mod linalg;
 mod operand;
+mod resident;
 mod tb;
 
 use std::ffi::OsString;
@@ -23,6 +24,11 @@ fn build_info(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
     info.set_item("features", build.features)?;
     info.set_item("simd", build.simd)?;
     Ok(info)
+}
+
+#[pyfunction]
+fn gpu_adapter_present(py: Python<'_>) -> bool {
+    py.detach(tercet::gpu_adapter_present)
 }
 
 #[pyfunction]
@@ -57,6 +63,9 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(linalg::eigh, module)?)?;
     module.add_function(wrap_pyfunction!(linalg::eigh_workload, module)?)?;
+    module.add_function(wrap_pyfunction!(resident::copy, module)?)?;
+    module.add_function(wrap_pyfunction!(gpu_adapter_present, module)?)?;
+    module.add_class::<resident::Resident>()?;
     module.add_class::<device::Builder>()?;
     module.add_class::<device::Device>()?;
     module.add_class::<device::Record>()?;

@@ -5,7 +5,7 @@ use tercet::OnError;
 use tercet::linalg::{EighOptions, Triangle, eigh_into, eigvalsh_into};
 
 use crate::device::{Device, Workload};
-use crate::operand::{Operand, with_scalar};
+use crate::operand::{Operand, parse_dtype, with_scalar};
 
 /// `options` is whether to read the upper triangle, the subset's range, and whether to fill with NaN.
 #[pyfunction]
@@ -34,10 +34,7 @@ pub fn eigh(
 }
 
 #[pyfunction]
-pub fn eigh_workload(matrices: Operand<'_>) -> Workload {
-    let (order, batch) = (
-        matrices.shape().last().map_or(0, |&order| order),
-        matrices.shape().iter().rev().skip(2).product(),
-    );
-    Workload(with_scalar!(matrices.dtype, T => tercet::Workload::eigh::<T>(order, batch)))
+pub fn eigh_workload(dtype: &str, order: usize, batch: usize, vectors: bool) -> PyResult<Workload> {
+    let describe = with_scalar!(parse_dtype(dtype)?, T => if vectors { tercet::Workload::eigh::<T> } else { tercet::Workload::eigvalsh::<T> });
+    Ok(Workload(describe(order, batch)))
 }

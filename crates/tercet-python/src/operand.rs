@@ -1,4 +1,4 @@
-//! NumPy arrays as views, without a copy.
+//! NumPy arrays and resident arrays as views, without a copy.
 
 #![expect(unsafe_code, reason = "NumPy's memory is reached through raw pointers")]
 
@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use tercet::{DType, Scalar, View, ViewMut};
 
 use crate::errors::OrRaise;
+use crate::resident::Resident;
 
 /// Runs `$body` with `$T` as the type that a `DType` stands for.
 macro_rules! with_scalar {
@@ -35,17 +36,40 @@ macro_rules! with_scalar {
 }
 pub(crate) use with_scalar;
 
-/// An aligned array of one of the four types, whose strides are whole elements.
+/// The type that NumPy calls `name`.
+pub fn parse_dtype(name: &str) -> PyResult<DType> {
+    let mut all = [DType::F32, DType::F64, DType::Complex32, DType::Complex64].into_iter();
+    all.find(|dtype| dtype.to_string() == name)
+        .ok_or_else(|| PyTypeError::new_err(format!("unsupported dtype {name}")))
+}
+
+/// An array of one of the four types.
 pub struct Operand<'py> {
-    array: Bound<'py, PyUntypedArray>,
+    source: Source<'py>,
     pub dtype: DType,
+}
+
+enum Source<'py> {
+    Host(Host<'py>),
+    Device(Bound<'py, Resident>),
+}
+
+/// An aligned NumPy array whose strides are whole elements.
+struct Host<'py> {
+    array: Bound<'py, PyUntypedArray>,
 }
 
 impl<'py> FromPyObject<'_, 'py> for Operand<'py> {
     type Error = PyErr;
 
-    /// Copies the array only if a slice of its type cannot hold its elements.
+    /// Copies a NumPy array only if a slice of its type cannot hold its elements.
     fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        if let Ok(resident) = object.cast::<Resident>() {
+            return Ok(Self {
+                dtype: resident.get().dtype,
+                source: Source::Device(resident.to_owned()),
+            });
+        }
         let mut array = object.cast::<PyUntypedArray>()?.to_owned();
         let descriptor = array.dtype();
         let dtype =
@@ -61,16 +85,12 @@ impl<'py> FromPyObject<'_, 'py> for Operand<'py> {
         if !(array.is_aligned() && (array.is_c_contiguous() || whole_steps())) {
             array = array.call_method0("copy")?.cast_into()?;
         }
-        Ok(Self { array, dtype })
+        Ok(Self { source: Source::Host(Host { array }), dtype })
     }
 }
 
 impl Operand<'_> {
-    pub fn shape(&self) -> &[usize] {
-        self.array.shape()
-    }
-
-    fn data<T: Scalar>(&self) -> PyResult<*mut T> {
+    fn check<T: Scalar>(&self) -> PyResult<()> {
         if T::DTYPE != self.dtype {
             return Err(PyTypeError::new_err(format!(
                 "expected {}, found {}",
@@ -78,13 +98,41 @@ impl Operand<'_> {
                 self.dtype
             )));
         }
-        // SAFETY: `array` is a live NumPy array.
-        let data = unsafe { (*_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).data };
-        Ok(if self.array.is_empty() { std::ptr::dangling_mut() } else { data.cast() })
+        Ok(())
     }
 
     pub fn view<T: Scalar>(&self) -> PyResult<View<'_, T>> {
-        let (data, shape) = (self.data::<T>()?, self.shape());
+        self.check::<T>()?;
+        match &self.source {
+            Source::Host(host) => host.view(),
+            Source::Device(resident) => {
+                Ok(View::on_device(&*resident.get().buffer, resident.get().layout.clone()))
+            }
+        }
+    }
+
+    /// The package passes only outputs that share no memory with another operand.
+    pub fn view_mut<T: Scalar>(&mut self) -> PyResult<ViewMut<'_, T>> {
+        self.check::<T>()?;
+        match &mut self.source {
+            Source::Host(host) => host.view_mut(),
+            Source::Device(resident) => {
+                Ok(ViewMut::on_device(&*resident.get().buffer, resident.get().layout.clone()))
+            }
+        }
+    }
+}
+
+/// [`Operand`] has checked that `T` is the array's type.
+impl Host<'_> {
+    fn data<T: Scalar>(&self) -> *mut T {
+        // SAFETY: `array` is a live NumPy array.
+        let data = unsafe { (*_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).data };
+        if self.array.is_empty() { std::ptr::dangling_mut() } else { data.cast() }
+    }
+
+    fn view<T: Scalar>(&self) -> PyResult<View<'_, T>> {
+        let (data, shape) = (self.data::<T>(), self.array.shape());
         if self.array.is_c_contiguous() {
             // SAFETY: the array is aligned, holds this many `T` and outlives the view. As for any
             // extension that releases the GIL, the caller must not write to it meanwhile.
@@ -110,9 +158,8 @@ impl Operand<'_> {
         View::from_strided(span, shape, strides, before as usize).or_raise()
     }
 
-    /// The package passes only outputs that share no memory with another operand.
-    pub fn view_mut<T: Scalar>(&mut self) -> PyResult<ViewMut<'_, T>> {
-        let data = self.data::<T>()?;
+    fn view_mut<T: Scalar>(&mut self) -> PyResult<ViewMut<'_, T>> {
+        let data = self.data::<T>();
         // SAFETY: `array` is a live NumPy array.
         let flags: i32 = unsafe { (*_PyArray_GET_ITEM_DATA(self.array.as_array_ptr())).flags };
         if !(flags & NPY_ARRAY_WRITEABLE != 0 && self.array.is_c_contiguous()) {
@@ -121,7 +168,7 @@ impl Operand<'_> {
         // SAFETY: the array is aligned, holds this many `T`, outlives the view and is not aliased.
         ViewMut::from_slice(
             unsafe { std::slice::from_raw_parts_mut(data, self.array.len()) },
-            self.shape(),
+            self.array.shape(),
         )
         .or_raise()
     }

@@ -106,12 +106,14 @@ impl Model {
         Ok(Some((k, PyArray1::from_vec(py, sampled.distances), sampled.ticks)))
     }
 
-    fn workload(&self, points: usize, double: bool) -> Workload {
-        Workload(if double {
-            tercet::Workload::bands::<f64>(&self.0, points)
-        } else {
-            tercet::Workload::bands::<f32>(&self.0, points)
-        })
+    fn workload(&self, points: usize, double: bool, matrices: bool) -> Workload {
+        let describe = match (double, matrices) {
+            (false, false) => tercet::Workload::bands::<f32>,
+            (true, false) => tercet::Workload::bands::<f64>,
+            (false, true) => tercet::Workload::states::<f32>,
+            (true, true) => tercet::Workload::states::<f64>,
+        };
+        Workload(describe(&self.0, points))
     }
 
     fn hamiltonian(

@@ -4,6 +4,7 @@
 
 mod bloch;
 mod copy;
+mod custom;
 mod eigh;
 mod gemm;
 

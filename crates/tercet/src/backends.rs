@@ -67,7 +67,15 @@ pub struct BackendInfo {
     pub precisions: Vec<DType>,
 }
 
-/// Every backend by name, and whether it is there.
+/// Whether a hardware GPU is there. The drivers are asked once, and no device is opened.
+pub fn gpu_adapter_present() -> bool {
+    #[cfg(gpu)]
+    return crate::gpu::find("gpu", Some(0)).is_ok();
+    #[cfg(not(gpu))]
+    false
+}
+
+/// Every backend by name, and then each further device, such as `vulkan:1`. It opens them all.
 pub fn backends() -> Vec<BackendInfo> {
     Device::builder().backends()
 }
@@ -75,21 +83,32 @@ pub fn backends() -> Vec<BackendInfo> {
 impl DeviceBuilder {
     /// [`backends`], as these settings would open them.
     pub fn backends(&self) -> Vec<BackendInfo> {
-        let describe = |name: &str| {
-            let opened = self.open_named(name);
-            let device = opened.as_ref().ok();
-            let computes = |dtype: &DType| {
-                device.is_some_and(|device| device.backend().admit("backends", *dtype).is_ok())
-            };
-            BackendInfo {
-                name: name.to_owned(),
-                available: device.is_some(),
-                reason: opened.as_ref().err().map(ToString::to_string),
-                device: device.map(|device| device.hardware().to_owned()),
-                software: false,
-                precisions: [DType::F32, DType::F64].into_iter().filter(computes).collect(),
+        let mut all: Vec<_> = NAMES.iter().map(|name| self.describe(name)).collect();
+        #[cfg(gpu)]
+        for entry in crate::gpu::entries("gpu").unwrap_or_default() {
+            let api = entry.adapter.api();
+            if !crate::gpu::find(api, self.index).is_ok_and(|default| std::ptr::eq(default, entry))
+            {
+                all.push(self.describe(&format!("{api}:{}", entry.index)));
             }
+        }
+        all.shrink_to_fit();
+        all
+    }
+
+    fn describe(&self, name: &str) -> BackendInfo {
+        let opened = self.clone().fast_mode(false).open_named(name);
+        let device = opened.as_ref().ok();
+        let computes = |dtype: &DType| {
+            device.is_some_and(|device| device.backend().admit("backends", *dtype).is_ok())
         };
-        NAMES.map(describe).into()
+        BackendInfo {
+            name: name.to_owned(),
+            available: device.is_some(),
+            reason: opened.as_ref().err().map(ToString::to_string),
+            device: device.map(|device| device.hardware().to_owned()),
+            software: device.is_some_and(|device| device.backend().is_software()),
+            precisions: [DType::F32, DType::F64].into_iter().filter(computes).collect(),
+        }
     }
 }

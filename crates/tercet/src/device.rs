@@ -21,7 +21,7 @@ use crate::{ComputeBackend, ThreadCount};
 /// # Ok::<(), tercet::Error>(())
 /// ```
 #[derive(Clone, Debug)]
-pub struct Device(Context);
+pub struct Device(pub(crate) Context);
 
 impl Device {
     /// Opens a backend, or says why it cannot. It never steps down to another.
@@ -56,14 +56,30 @@ impl FromStr for Device {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DeviceBuilder {
-    threads: ThreadCount,
+    pub(crate) threads: ThreadCount,
+    pub(crate) index: Option<usize>,
+    fast_mode: bool,
 }
 
 impl DeviceBuilder {
     /// The CPU backend's budget.
     #[must_use]
     pub fn threads(self, threads: ThreadCount) -> Self {
-        Self { threads }
+        Self { threads, ..self }
+    }
+
+    /// Which GPU to open, where the name has no index. By default `TERCET_DEVICE`, else 0, the best.
+    #[must_use]
+    pub fn device_index(self, index: usize) -> Self {
+        Self { index: Some(index), ..self }
+    }
+
+    /// Lets a GPU without `f64` store and compute doubles as singles, where it would refuse them.
+    ///
+    /// It warns once, and marks each such call in the records. Other devices are unaffected.
+    #[must_use]
+    pub fn fast_mode(self, fast_mode: bool) -> Self {
+        Self { fast_mode, ..self }
     }
 
     /// Opens a backend, or says why it cannot.
@@ -71,21 +87,25 @@ impl DeviceBuilder {
         self.open_named(backend.name())
     }
 
-    /// Opens `serial`, `cpu`, `gpu`, `cuda`, `hip`, `vulkan`, `metal` or `dx12`.
+    /// Opens `serial`, `cpu`, `gpu`, `cuda`, `hip`, `vulkan`, `metal` or `dx12`. The name of a GPU
+    /// backend may end in a device's index, as in `vulkan:1`.
     pub fn open_named(&self, name: &str) -> Result<Device> {
-        let name = name.trim().to_ascii_lowercase();
-        let context = match name.as_str() {
-            "serial" => Context::new(Arc::new(Serial)),
+        let whole = name.trim().to_ascii_lowercase();
+        let context = match split_index(&whole)? {
+            ("serial", None) => Context::new(Arc::new(Serial)),
             #[cfg(feature = "cpu")]
-            "cpu" => tercet_cpu::open(self.threads.resolve()?, tercet_cpu::SimdLevel::best()),
-            name if NAMES.contains(&name) => {
-                let other = if cfg!(feature = "cpu") { "cpu" } else { "serial" };
-                return Err(Error::new(
-                    ErrorKind::Unavailable,
-                    format!("{name}: this build does not have it. Use the {other} backend."),
-                ));
+            ("cpu", None) => {
+                tercet_cpu::open(self.threads.resolve()?, tercet_cpu::SimdLevel::best())
             }
-            _ => {
+            (name @ ("serial" | "cpu"), Some(_)) => {
+                return Err(Error::invalid(format!("{name} takes no device index.")));
+            }
+            #[cfg(gpu)]
+            (name @ ("gpu" | "vulkan" | "metal" | "dx12"), index) => {
+                crate::gpu::find(name, index.or(self.index))?.open()?.backend(self.fast_mode)
+            }
+            (name, _) if NAMES.contains(&name) => return Err(not_built(name)),
+            (name, _) => {
                 return Err(Error::invalid(format!(
                     "there is no backend {name:?}. The names are {}.",
                     NAMES.join(", ")
@@ -94,4 +114,24 @@ impl DeviceBuilder {
         };
         Ok(Device(context))
     }
+}
+
+fn split_index(name: &str) -> Result<(&str, Option<usize>)> {
+    let Some((api, index)) = name.split_once(':') else {
+        return Ok((name, None));
+    };
+    let index = index.trim().parse().map_err(|_| {
+        Error::invalid(format!(
+            "in the backend {name:?}, an index must follow the colon, as in vulkan:1."
+        ))
+    })?;
+    Ok((api.trim(), Some(index)))
+}
+
+pub(crate) fn not_built(name: &str) -> Error {
+    let other = if cfg!(feature = "cpu") { "cpu" } else { "serial" };
+    Error::new(
+        ErrorKind::Unavailable,
+        format!("{name}: this build does not have it. Use the {other} backend."),
+    )
 }

@@ -21,10 +21,12 @@
 mod backends;
 mod build_info;
 mod device;
+#[cfg(gpu)]
+mod gpu;
 mod select;
 mod threads;
 
-pub use backends::{BackendInfo, ComputeBackend, backends};
+pub use backends::{BackendInfo, ComputeBackend, backends, gpu_adapter_present};
 pub use build_info::{BuildInfo, build_info};
 pub use device::{Device, DeviceBuilder};
 pub use select::{Choice, Workload, select_backend};
@@ -33,6 +35,29 @@ pub use tercet_core::{
     OnError, Progress, Real, Record, Result, Scalar, Status, Statuses, View, ViewMut,
 };
 pub use threads::ThreadCount;
+
+pub mod custom {
+    //! Your own kernel, on resident arrays: WGSL for a GPU, paired with a closure for the host.
+    //!
+    //! ```
+    //! use tercet::custom::Kernel;
+    //! use tercet::{ComputeBackend, Device, View};
+    //!
+    //! let axpy = Kernel::new(
+    //!     "axpy",
+    //!     "fn element(i: u32, y: Scalar) -> Scalar { return y + mul(parameter(0u), input0(i)); }",
+    //!     |i, y: f32, arguments| y + arguments.parameters[0] * arguments.inputs[0][i],
+    //! );
+    //! let device = Device::open(ComputeBackend::Gpu.resolve())?;
+    //! let x = device.asarray(View::from_slice(&[1.0, 2.0], [2])?)?;
+    //! let mut y = device.zeros([2])?;
+    //! axpy.launch(&device, &[x.view()], &[3.0], y.view_mut())?;
+    //! assert_eq!(device.to_host(y.view())?.as_slice()?, [3.0, 6.0]);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
+
+    pub use tercet_algorithms::custom::{Arguments, Kernel};
+}
 
 pub mod linalg {
     //! Batched dense linear algebra. Leading axes are batch axes.

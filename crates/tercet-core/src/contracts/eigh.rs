@@ -45,6 +45,11 @@ impl EighProblem {
 
 /// The batched Hermitian eigensolver.
 pub trait Eigh<T: Scalar> {
+    /// Refuses an order that the backend cannot solve. Asked before anything is allocated.
+    fn admit_order(&self, _call: &Call<'_>, _order: usize) -> Result<()> {
+        Ok(())
+    }
+
     /// Solves `A v = λ v` for each matrix, and advances `call` by one for each.
     ///
     /// The views are contiguous, and hold `(batch, order, order)`, `(batch, count)` and

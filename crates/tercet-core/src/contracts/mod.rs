@@ -5,10 +5,12 @@
 
 mod bloch;
 mod copy;
+mod custom;
 mod eigh;
 mod gemm;
 
 pub use bloch::{BlochPhases, MAX_DIMENSIONS, sincos_series};
 pub use copy::StridedCopy;
+pub use custom::{Custom, CustomKernel, HostBlock, MAX_CUSTOM_INPUTS, MAX_CUSTOM_PARAMETERS};
 pub use eigh::{Eigh, EighProblem, MAX_SWEEPS_PER_VALUE, Triangle};
 pub use gemm::Gemm;

@@ -115,6 +115,7 @@ impl<'a, R: Real> Job<'a, R> {
         };
         let points = batch_shape.iter().product();
         let call = Call::begin(device, kernel, R::Complex::DTYPE, points)?;
+        call.kernels::<R::Complex>().admit_order(&call, model.orbitals())?;
         Ok(Self { model, call, k, batch_shape, points })
     }
 

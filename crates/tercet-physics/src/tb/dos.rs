@@ -83,6 +83,7 @@ impl Model {
         let mut sum = GaussianSum::new(positions.map(|at| given[at].widen()), sigma)?;
 
         let call = Call::begin(device, "dos", R::Complex::DTYPE, total)?;
+        call.kernels::<R::Complex>().admit_order(&call, n)?;
         call.check_shape("density", density.shape(), energies.shape(), &[])?;
         let (density, layout) = density.into_host_memory()?;
         let mut bloch = BlochSum::<R>::new(self, &call, total)?;

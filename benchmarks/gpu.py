@@ -1,0 +1,190 @@
+"""A hardware GPU against CuPy and JAX on the same card, where those are installed."""
+
+import importlib
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import tercet as tc
+from benchmarks.bands import models, numpy_bands
+from benchmarks.harness import Array, best_times, header, ratio, row
+from benchmarks.hermitian import error, matrices
+
+# JAX would otherwise take most of the card's memory for itself.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+BATCHES = {
+    2: 100_000,
+    3: 100_000,
+    4: 100_000,
+    6: 100_000,
+    8: 100_000,
+    12: 40_000,
+    16: 40_000,
+    24: 10_000,
+    32: 10_000,
+    64: 1000,
+    128: 250,
+    512: 4,
+}
+
+# CuPy's k-points at a time: enough to fill a card, with phases of under a gigabyte.
+CHUNK = 100_000
+
+
+def optional(name: str) -> Any:
+    """Return a peer's module if it can use a GPU, else None."""
+    try:
+        module = importlib.import_module(name)
+        if name == "jax":
+            module.config.update("jax_enable_x64", True)
+            module.devices("gpu")
+        else:
+            module.zeros(1)
+    except (ImportError, RuntimeError):
+        print(f"{name} with a GPU is not installed here, so its column is empty.\n")
+        return None
+    return module
+
+
+def has_card() -> bool:
+    info = next(info for info in tc.backends() if info.name == "gpu")
+    if info.available:
+        print(f"On {info.device}.\n")
+    else:
+        print(f"Not measured: there is no hardware GPU ({info.reason})")
+    return info.available
+
+
+def finished(work: Callable[[], Any], wait: Callable[[], object]) -> Any:
+    result = work()
+    wait()
+    return result
+
+
+def eigh_contenders(a: Array, vectors: bool, cupy: Any, jax: Any) -> dict[str, Callable[[], Any]]:
+    """Each takes an array that is on the card, leaves its answer there, and waits for it."""
+    name = "eigh" if vectors else "eigvalsh"
+    own = partial(getattr(tc.linalg, name), tc.asarray(a, backend="gpu"))
+    contenders: dict[str, Callable[[], Any]] = {
+        "Tercet": partial(finished, own, partial(tc.synchronize, "gpu"))
+    }
+    if cupy:
+        solve = partial(getattr(cupy.linalg, name), cupy.asarray(a))
+        contenders["CuPy"] = partial(finished, solve, cupy.cuda.runtime.deviceSynchronize)
+    if jax:
+        jitted = jax.jit(partial(getattr(jax.numpy.linalg, name), symmetrize_input=False))
+        resident = jax.device_put(a)
+        contenders["JAX"] = lambda: jax.block_until_ready(jitted(resident))
+    return contenders
+
+
+def on_host(answer: Any) -> Any:
+    if isinstance(answer, tuple):
+        return tuple(map(on_host, answer))
+    if isinstance(answer, tc.Array):
+        return answer.numpy()
+    return answer.get() if hasattr(answer, "get") else np.asarray(answer)
+
+
+def compare(
+    a: Array, vectors: bool, cupy: Any, jax: Any
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Return each contender's nanoseconds a matrix, and its error."""
+    contenders = eigh_contenders(a, vectors, cupy, jax)
+    errors = {name: error(name, a, on_host(run())) for name, run in contenders.items()}
+    return {name: 1e9 * time / len(a) for name, time in best_times(contenders, 1).items()}, errors
+
+
+def against(times: dict[str, float], peer: str) -> str:
+    return ratio(times[peer], times["Tercet"]) if peer in times else ""
+
+
+def gpu(_: int) -> None:
+    if not has_card():
+        return
+    cupy, jax = optional("cupy"), optional("jax")
+    print("Nanoseconds a matrix. Errors are in ε‖A‖₂, in the order of the columns.\n")
+    header("n", "batch", "Tercet", "CuPy", "JAX", "to CuPy", "to JAX", "errors")
+    for n, batch in BATCHES.items():
+        times, errors = compare(matrices(batch, n, "complex128"), True, cupy, jax)
+        cells = [times.get(name, "") for name in ("Tercet", "CuPy", "JAX")]
+        row(
+            [
+                n,
+                batch,
+                *cells,
+                against(times, "CuPy"),
+                against(times, "JAX"),
+                ", ".join(f"{value:.0f}" for value in errors.values()),
+            ]
+        )
+
+
+def gpu_types(_: int) -> None:
+    if not has_card():
+        return
+    cupy, kinds = (
+        optional("cupy"),
+        [("float64", True), ("complex64", True), ("float32", True), ("complex128", False)],
+    )
+    print("Tercet's nanoseconds a matrix, and its ratio to CuPy.\n")
+    header("n", *(dtype if vectors else f"{dtype} values" for dtype, vectors in kinds))
+    for n in (4, 8, 16, 32):
+        results = [
+            compare(matrices(BATCHES[n], n, dtype), vectors, cupy, None)[0]
+            for dtype, vectors in kinds
+        ]
+        row([n, *(f"{times['Tercet']:.3g} {against(times, 'CuPy')}" for times in results)])
+
+
+def cupy_bands(cupy: Any, model: tc.tb.Model) -> Callable[[Array], Array]:
+    n = model.orbitals
+    cells, hoppings = (
+        cupy.asarray(2j * np.pi * model.cells.T),
+        cupy.asarray(model.hoppings.reshape(-1, n * n)),
+    )
+
+    def run(k: Array) -> Array:
+        chunks = (cupy.asarray(k[first : first + CHUNK]) for first in range(0, len(k), CHUNK))
+        energies = [
+            cupy.linalg.eigvalsh((cupy.exp(chunk @ cells) @ hoppings).reshape(-1, n, n))
+            for chunk in chunks
+        ]
+        return np.asarray(cupy.concatenate(energies).get())
+
+    return run
+
+
+def gpu_bands(_: int) -> None:
+    if not has_card():
+        return
+    cupy, chosen = optional("cupy"), models()
+    print(
+        f"Milliseconds from k-points on the host to energies there. The CPU has {tc.get_threads()} threads.\n"
+    )
+    header("model", "k-points", "Tercet", "CuPy", "to CuPy", "Tercet's CPU")
+    for name, model, points in chosen:
+        k = np.random.default_rng(1).uniform(-0.5, 0.5, (points, 3))
+        contenders: dict[str, Callable[[], Array]] = {
+            "Tercet": partial(model.bands, k, backend="gpu"),
+            "CPU": partial(model.bands, k, backend="cpu"),
+        }
+        if cupy:
+            contenders["CuPy"] = partial(cupy_bands(cupy, model), k)
+        for run in contenders.values():
+            np.testing.assert_allclose(run()[::1000], numpy_bands(model, k[::1000]), atol=1e-11)
+        times = {name: 1e3 * time for name, time in best_times(contenders, 2).items()}
+        row(
+            [
+                name,
+                f"{points:,}",
+                times["Tercet"],
+                times.get("CuPy", ""),
+                against(times, "CuPy"),
+                times["CPU"],
+            ]
+        )

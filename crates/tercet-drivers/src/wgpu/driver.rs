@@ -1,0 +1,298 @@
+//! An open wgpu device.
+
+use std::num::NonZero;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
+
+use tercet_core::{Error, ErrorKind, Result};
+use tercet_gpu::Driver;
+use tercet_gpu::driver::{Binding, Description, Handle, MAX_PARAMETER_BYTES, Source};
+use wgpu::BufferUsages;
+
+use super::transfer::Staging;
+
+/// Launches take a tenth of a second. A device that is silent for this long will not answer.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct WgpuDriver {
+    pub(super) gpu: Connection,
+    description: Description,
+    /// One buffer serves all launches: the lock keeps each write next to its launch in the queue.
+    parameters: Mutex<wgpu::Buffer>,
+    staging: Mutex<Staging>,
+}
+
+/// A device, and the handling of its errors.
+pub(super) struct Connection {
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    place: String,
+    /// Why the device can no longer be trusted.
+    lost: Arc<OnceLock<String>>,
+}
+
+struct Program {
+    layout: wgpu::BindGroupLayout,
+    pipeline: wgpu::ComputePipeline,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Connection {
+    pub fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        match self.lost.get() {
+            Some(reason) => Error::new(
+                ErrorKind::Device,
+                format!(
+                    "{} was lost ({reason}), and its arrays with it. Start again, or use the cpu backend.",
+                    self.place
+                ),
+            ),
+            None => Error::new(ErrorKind::Device, format!("{} failed: {cause}", self.place)),
+        }
+    }
+
+    /// Runs wgpu calls, whose errors would otherwise be panics. The scopes belong to this thread.
+    pub fn guarded<O>(&self, work: impl FnOnce() -> O) -> Result<O> {
+        let filters = [
+            wgpu::ErrorFilter::Internal,
+            wgpu::ErrorFilter::Validation,
+            wgpu::ErrorFilter::OutOfMemory,
+        ];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+        let errors: Vec<_> =
+            scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        match (errors.first(), outcome) {
+            (Some(wgpu::Error::OutOfMemory { .. }), _) if self.lost.get().is_none() => {
+                Err(Error::new(
+                    ErrorKind::OutOfMemory,
+                    format!(
+                        "{} is out of memory. Free some arrays, or keep them on the host.",
+                        self.place
+                    ),
+                ))
+            }
+            (Some(error), _) => Err(self.failure(error)),
+            (None, Ok(output)) if self.lost.get().is_none() => Ok(output),
+            (None, _) => Err(self.failure("wgpu met a fatal error.")),
+        }
+    }
+
+    pub fn buffer(&self, bytes: usize, usage: BufferUsages) -> Result<wgpu::Buffer> {
+        let request = wgpu::BufferDescriptor {
+            label: None,
+            size: bytes as u64,
+            usage,
+            mapped_at_creation: false,
+        };
+        self.guarded(|| self.device.create_buffer(&request))
+    }
+
+    /// Records commands, and submits them.
+    pub fn submit(
+        &self,
+        record: impl FnOnce(&mut wgpu::CommandEncoder),
+    ) -> Result<wgpu::SubmissionIndex> {
+        self.guarded(|| {
+            let mut encoder =
+                self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
+            record(&mut encoder);
+            self.queue.submit([encoder.finish()])
+        })?
+        .ok_or_else(|| self.failure("it refused a submission."))
+    }
+
+    /// Waits for one submission, or for all.
+    pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        let status = self.guarded(|| {
+            self.device.poll(wgpu::PollType::Wait { submission_index, timeout: Some(PATIENCE) })
+        })?;
+        status.map(drop).map_err(|cause| self.failure(cause))
+    }
+}
+
+impl WgpuDriver {
+    pub fn new(device: wgpu::Device, queue: wgpu::Queue, description: Description) -> Result<Self> {
+        let lost = Arc::new(OnceLock::new());
+        let (on_loss, on_error) = (lost.clone(), lost.clone());
+        device.set_device_lost_callback(move |reason, message| {
+            drop(on_loss.set(format!("{reason:?} {message}").trim().to_owned()))
+        });
+        device.on_uncaptured_error(Arc::new(move |error: wgpu::Error| {
+            drop(on_error.set(error.to_string()))
+        }));
+        let gpu = Connection {
+            device,
+            queue,
+            place: format!("{} ({})", description.api, description.name),
+            lost,
+        };
+        Ok(Self {
+            parameters: Mutex::new(
+                gpu.buffer(MAX_PARAMETER_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST)?,
+            ),
+            staging: Mutex::new(Staging::new(&gpu)?),
+            gpu,
+            description,
+        })
+    }
+
+    fn own<'a, H: 'static>(&self, handle: &'a Handle) -> Result<&'a H> {
+        handle
+            .downcast_ref()
+            .ok_or_else(|| self.gpu.failure("it was given another driver's buffer or program."))
+    }
+
+    fn module(&self, source: &Source) -> wgpu::ShaderModule {
+        let request = wgpu::ShaderModuleDescriptor {
+            label: Some(source.name),
+            source: wgpu::ShaderSource::Wgsl(source.wgsl.as_str().into()),
+        };
+        // The counter that wgpu adds to every loop keeps compilers from unrolling it.
+        let checks = wgpu::ShaderRuntimeChecks {
+            force_loop_bounding: !source.trusted,
+            ..wgpu::ShaderRuntimeChecks::checked()
+        };
+        #[expect(unsafe_code, reason = "wgpu cannot know that a loop ends")]
+        // SAFETY: every loop of a trusted source has a cap, and all other checks stay on.
+        unsafe {
+            self.gpu.device.create_shader_module_trusted(request, checks)
+        }
+    }
+}
+
+impl Driver for WgpuDriver {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Handle> {
+        Ok(Box::new(self.gpu.buffer(
+            bytes,
+            BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
+        )?))
+    }
+
+    fn upload(&self, source: &[u8], target: &Handle, offset: usize) -> Result<()> {
+        lock(&self.staging).upload(&self.gpu, source, self.own(target)?, offset)
+    }
+
+    fn download(&self, source: &Handle, offset: usize, target: &mut [u8]) -> Result<()> {
+        lock(&self.staging).download(&self.gpu, self.own(source)?, offset, target)
+    }
+
+    fn compile(&self, source: &Source) -> Result<Handle> {
+        let device = &self.gpu.device;
+        let storage = source
+            .writes
+            .iter()
+            .map(|&writes| wgpu::BufferBindingType::Storage { read_only: !writes });
+        let entry = |(ty, binding)| wgpu::BindGroupLayoutEntry {
+            binding,
+            visibility: wgpu::ShaderStages::COMPUTE,
+            ty: wgpu::BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None },
+            count: None,
+        };
+        let entries: Vec<_> = [wgpu::BufferBindingType::Uniform]
+            .into_iter()
+            .chain(storage)
+            .zip(0..)
+            .map(entry)
+            .collect();
+        let module = self.gpu.guarded(|| self.module(source)).map_err(|error| {
+            match self.gpu.lost.get() {
+                None => Error::invalid(error.to_string()),
+                Some(_) => error,
+            }
+        })?;
+        self.gpu.guarded(|| {
+            let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
+                label: None,
+                entries: &entries,
+            });
+            let layouts = wgpu::PipelineLayoutDescriptor {
+                label: None,
+                bind_group_layouts: &[Some(&layout)],
+                immediate_size: 0,
+            };
+            let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+                label: Some(source.name),
+                layout: Some(&device.create_pipeline_layout(&layouts)),
+                module: &module,
+                entry_point: Some("main"),
+                compilation_options: wgpu::PipelineCompilationOptions {
+                    constants: &[],
+                    zero_initialize_workgroup_memory: !source.trusted,
+                },
+                cache: None,
+            });
+            Box::new(Program { layout, pipeline }) as Handle
+        })
+    }
+
+    fn launch(
+        &self,
+        program: &Handle,
+        parameters: &[u8],
+        bindings: &[Binding<'_>],
+        groups: usize,
+    ) -> Result<()> {
+        let (Program { layout, pipeline }, uniform) = (self.own(program)?, lock(&self.parameters));
+        let mut entries =
+            vec![wgpu::BindGroupEntry { binding: 0, resource: uniform.as_entire_binding() }];
+        for (range, binding) in bindings.iter().zip(1..) {
+            let range = wgpu::BufferBinding {
+                buffer: self.own(range.buffer)?,
+                offset: range.offset as u64,
+                size: NonZero::new(range.len as u64),
+            };
+            entries.push(wgpu::BindGroupEntry {
+                binding,
+                resource: wgpu::BindingResource::Buffer(range),
+            });
+        }
+        let submitted = self.gpu.submit(|encoder| {
+            self.gpu.queue.write_buffer(&uniform, 0, parameters);
+            let group = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: None,
+                layout,
+                entries: &entries,
+            });
+            let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+            pass.set_pipeline(pipeline);
+            pass.set_bind_group(0, &group, &[]);
+            pass.dispatch_workgroups(groups as u32, 1, 1);
+        });
+        submitted.map(drop)
+    }
+
+    fn wait(&self) -> Result<()> {
+        self.gpu.wait(Some(self.gpu.submit(|_| {})?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_device_is_a_typed_error_and_never_zeros() -> Result<()> {
+        let Some(adapter) = crate::wgpu::adapters().pop() else {
+            assert!(std::env::var_os("CI").is_none(), "CI needs a Vulkan device");
+            eprintln!("skipped: there is no Vulkan, Metal or DX12 device");
+            return Ok(());
+        };
+        let driver = adapter.open(0, true)?;
+        let buffer = driver.allocate(256)?;
+        driver.upload(&[7; 256], &buffer, 0)?;
+        (&*driver as &dyn std::any::Any).downcast_ref::<WgpuDriver>().unwrap().gpu.device.destroy();
+        let error = driver.download(&buffer, 0, &mut [0; 256]).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Device);
+        assert!(error.to_string().contains(adapter.name()));
+        assert!(driver.wait().is_err() && driver.allocate(256).is_err());
+        Ok(())
+    }
+}

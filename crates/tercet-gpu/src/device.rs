@@ -1,0 +1,155 @@
+//! An open and probed device: its programs, and its launches.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tercet_core::{Call, DType, Error, ErrorKind, Result, Traffic};
+
+use crate::driver::{ALIGNMENT, Description, Driver, Handle, Kind};
+use crate::memory::{Memory, Window};
+use crate::probe::{self, Findings, Rates};
+use crate::shader::{Parameters, Shader};
+use crate::tuning::{
+    ASSUMED_EFFICIENCY, DISCRETE_CHUNK_BYTES, ITERATIONS_IN_A_LAUNCH, LAUNCH_SECONDS,
+    POOLED_CHUNKS, SHARED_CHUNK_BYTES,
+};
+
+/// What a launch is taken to cost however small it is, so that the queue stays short.
+const SECONDS_FOR_ANY_LAUNCH: f64 = 1e-4;
+
+/// A device whose arithmetic has been checked, and whose rates are known.
+pub struct Device {
+    pub(crate) memory: Memory,
+    pub(crate) address: String,
+    findings: Findings,
+    programs: Mutex<HashMap<Shader, Arc<Handle>>>,
+    /// The estimated seconds of work queued since the last wait here.
+    queued: Mutex<f64>,
+    has_narrowed: AtomicBool,
+}
+
+/// One launch.
+pub(crate) struct Launch<'a> {
+    pub shader: &'a Shader,
+    pub parameters: Parameters,
+    /// One for each storage buffer of the kernel, in order.
+    pub windows: &'a [Window<'a>],
+    pub groups: usize,
+    /// Its estimated time.
+    pub seconds: f64,
+}
+
+fn chunk_bytes(description: &Description) -> usize {
+    if description.kind == Kind::Discrete { DISCRETE_CHUNK_BYTES } else { SHARED_CHUNK_BYTES }
+}
+
+impl Device {
+    /// Probes the driver's device, and refuses it if it gives a wrong answer.
+    pub fn open(driver: Box<dyn Driver>) -> Result<Arc<Self>> {
+        let description = driver.description().clone();
+        let memory = Memory::new(driver, POOLED_CHUNKS * chunk_bytes(&description))?;
+        Ok(Arc::new(Self {
+            findings: probe::run(&memory)?,
+            memory,
+            address: format!("{}:{}", description.api, description.index),
+            programs: Mutex::default(),
+            queued: Mutex::default(),
+            has_narrowed: false.into(),
+        }))
+    }
+
+    /// The device as its driver describes it.
+    pub fn description(&self) -> &Description {
+        self.memory.driver().description()
+    }
+
+    /// What the probe measured.
+    pub fn rates(&self) -> Rates {
+        self.findings.rates
+    }
+
+    /// True once, for the first real call that fast mode narrows.
+    pub(crate) fn is_first_narrowing(&self, kernel: &str) -> bool {
+        kernel != "check" && !self.has_narrowed.swap(true, Relaxed)
+    }
+
+    /// The most bytes of temporaries for one chunk of a batch.
+    pub(crate) fn chunk_bytes(&self) -> usize {
+        chunk_bytes(self.description()).min(self.description().limits.buffer_bytes)
+    }
+
+    /// The most bytes in a window, wherever it starts. Indices into it fit in an `i32`.
+    pub(crate) fn window_bytes(&self) -> usize {
+        let limits = self.description().limits;
+        limits
+            .binding_bytes
+            .min(limits.buffer_bytes)
+            .min(i32::MAX as usize)
+            .saturating_sub(2 * ALIGNMENT)
+    }
+
+    /// The most threads in a launch with workgroups of this size.
+    pub(crate) fn max_threads(&self, group: usize) -> usize {
+        self.description().limits.groups.min(1 << 22) * group
+    }
+
+    /// The loop iterations that one thread may take in one launch.
+    pub(crate) fn iterations(&self) -> usize {
+        self.loop_limit().unwrap_or(ITERATIONS_IN_A_LAUNCH)
+    }
+
+    /// The iterations that are safe on a device that silently ends longer loops.
+    pub(crate) fn loop_limit(&self) -> Option<usize> {
+        self.findings.loop_limit.map(|limit| limit * 3 / 4)
+    }
+
+    /// The time that this many floating-point operations should take.
+    pub(crate) fn seconds(&self, dtype: DType, flops: f64) -> f64 {
+        let rates = self.rates();
+        flops
+            / (rates.double_flops.filter(|_| dtype.is_double()).unwrap_or(rates.single_flops)
+                * ASSUMED_EFFICIENCY)
+    }
+
+    /// The refusal for a part of a problem that cannot be split, and is too large.
+    pub(crate) fn too_large(&self, kernel: &str, what: &str, bytes: usize) -> Error {
+        let message = format!(
+            "{kernel}: {what} takes {bytes} bytes, but a kernel on {} can see only {} at once. Use the cpu backend.",
+            self.memory.place(),
+            self.window_bytes()
+        );
+        Error::new(ErrorKind::Refused, message)
+    }
+
+    pub(crate) fn launch(&self, call: &Call<'_>, launch: &Launch<'_>) -> Result<()> {
+        call.poll()?;
+        let program = self.program(launch.shader)?;
+        let must_wait = {
+            let mut queued = self.queued.lock().unwrap_or_else(PoisonError::into_inner);
+            let full = *queued > LAUNCH_SECONDS;
+            *queued = launch.seconds.max(SECONDS_FOR_ANY_LAUNCH) + if full { 0.0 } else { *queued };
+            full
+        };
+        if must_wait {
+            call.count(Traffic::Waits, 1);
+            self.memory.driver().wait()?;
+        }
+        let bindings: Vec<_> = launch.windows.iter().map(Window::binding).collect();
+        self.memory.driver().launch(&program, launch.parameters.bytes(), &bindings, launch.groups)
+    }
+
+    /// Compiles outside the lock: two threads may then both compile, but neither blocks the other.
+    fn program(&self, shader: &Shader) -> Result<Arc<Handle>> {
+        let programs = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(program) = programs().get(shader) {
+            return Ok(program.clone());
+        }
+        let source = shader.source();
+        let program = Arc::new(self.memory.driver().compile(&source).map_err(|error| {
+            if source.trusted { Error::new(ErrorKind::Device, error.to_string()) } else { error }
+        })?);
+        programs().insert(shader.clone(), program.clone());
+        Ok(program)
+    }
+}

@@ -1,0 +1,152 @@
+//! The little that Tercet needs from a vendor's API.
+
+use std::any::Any;
+
+use tercet_core::contracts::EighProblem;
+use tercet_core::{Complex64, DType, Result};
+
+/// A [`Binding`] starts at a multiple of this many bytes, which every API accepts.
+pub const ALIGNMENT: usize = 256;
+
+/// The most bytes of parameters that a launch has.
+pub const MAX_PARAMETER_BYTES: usize = 1024;
+
+/// A driver's own buffer or program, which it downcasts.
+pub type Handle = Box<dyn Any + Send + Sync>;
+
+/// What kind of device it is. The better kinds come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// A card with its own memory.
+    Discrete,
+    /// One that shares the host's memory.
+    Integrated,
+    /// A program on the CPU.
+    Software,
+}
+
+/// What a device allows. Kernels are chunked to fit.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Bytes in one buffer.
+    pub buffer_bytes: usize,
+    /// Bytes of a buffer that one launch can see.
+    pub binding_bytes: usize,
+    /// Bytes of workgroup memory, at least 16 KiB.
+    pub workgroup_bytes: usize,
+    /// Workgroups in one launch.
+    pub groups: usize,
+}
+
+/// A device.
+#[derive(Clone, Debug)]
+pub struct Description {
+    /// The backend's name, such as `vulkan`.
+    pub api: &'static str,
+    /// Its place among that API's devices.
+    pub index: usize,
+    /// The hardware, in words.
+    pub name: String,
+    /// What kind of device it is.
+    pub kind: Kind,
+    /// Whether it claims to have f64.
+    pub has_f64: bool,
+    /// What it allows.
+    pub limits: Limits,
+}
+
+/// A compute shader whose entry point is `main`, on a one-dimensional grid.
+///
+/// Binding 0 of group 0 holds its uniform parameters, and its storage buffers follow in order.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// A name for messages.
+    pub name: &'static str,
+    /// The whole WGSL text.
+    pub wgsl: String,
+    /// Whether it writes to each storage buffer.
+    pub writes: Vec<bool>,
+    /// Whether it is Tercet's own: its loops end, and it reads no workgroup memory before writing it.
+    pub trusted: bool,
+}
+
+/// A range of bytes in a buffer.
+#[derive(Clone, Copy)]
+pub struct Binding<'a> {
+    /// From [`Driver::allocate`].
+    pub buffer: &'a Handle,
+    /// The first byte.
+    pub offset: usize,
+    /// The number of bytes.
+    pub len: usize,
+}
+
+/// A whole operation that a vendor's library may do better. Arrays are contiguous and row-major,
+/// and need not be aligned beyond their type.
+#[expect(missing_docs, reason = "the fields are the arguments of the contract of the same name")]
+pub enum Routine<'a> {
+    /// `sizes` is `[m, k, n]`.
+    Gemm {
+        dtype: DType,
+        sizes: [usize; 3],
+        alpha: Complex64,
+        beta: Complex64,
+        a: Binding<'a>,
+        b: Binding<'a>,
+        c: Binding<'a>,
+    },
+    /// The driver must meet the whole contract, and add the members that fail to `statuses`.
+    Eigh {
+        dtype: DType,
+        problem: &'a EighProblem,
+        matrices: Binding<'a>,
+        values: Binding<'a>,
+        vectors: Option<Binding<'a>>,
+        statuses: &'a mut tercet_core::Statuses,
+    },
+    /// Unnormalised complex transforms over all axes of `shape` but the first. No contract uses it.
+    Fft {
+        dtype: DType,
+        shape: &'a [usize],
+        inverse: bool,
+        source: Binding<'a>,
+        target: Binding<'a>,
+    },
+}
+
+/// One open device. Its work runs in the order that it was given, from whichever thread.
+///
+/// No method may panic or return stale data: a lost device or a failed allocation is an error.
+pub trait Driver: Any + Send + Sync {
+    /// The device and its limits.
+    fn description(&self) -> &Description;
+
+    /// A buffer of unspecified content. `bytes` is a positive multiple of [`ALIGNMENT`].
+    fn allocate(&self, bytes: usize) -> Result<Handle>;
+
+    /// Queues a copy from the host. `source` may be reused at once.
+    fn upload(&self, source: &[u8], target: &Handle, offset: usize) -> Result<()>;
+
+    /// Copies to the host, after all earlier work.
+    fn download(&self, source: &Handle, offset: usize, target: &mut [u8]) -> Result<()>;
+
+    /// A program. A fault in the text is an `InvalidArgument` that quotes the compiler.
+    fn compile(&self, source: &Source) -> Result<Handle>;
+
+    /// Queues `groups` workgroups of a program.
+    fn launch(
+        &self,
+        program: &Handle,
+        parameters: &[u8],
+        bindings: &[Binding<'_>],
+        groups: usize,
+    ) -> Result<()>;
+
+    /// Waits for all earlier work.
+    fn wait(&self) -> Result<()>;
+
+    /// Queues a routine from the vendor's library and returns true, or declines it with false.
+    fn vendor(&self, _routine: Routine<'_>) -> Result<bool> {
+        Ok(false)
+    }
+}

@@ -1,0 +1,120 @@
+//! The batched Hermitian eigensolver.
+//!
+//! The smallest matrices are solved whole by one thread each. The others pass through the four
+//! kernels of [`staged`]. The host waits once or twice for each chunk, to read its report.
+
+mod chunk;
+mod staged;
+
+use chunk::Chunk;
+use staged::Stages;
+use tercet_core::contracts::{Eigh, EighProblem};
+use tercet_core::{Call, DType, Result, Scalar, Statuses, View, ViewMut};
+
+use crate::Gpu;
+use crate::device::Device;
+use crate::driver::Routine;
+use crate::memory::Window;
+use crate::shader::Shader;
+use crate::tuning::{LAUNCH_SECONDS, MAX_THREAD_ORDER, NARROW_GROUP};
+
+/// A problem and its arrays, in the type that the device stores.
+#[derive(Clone, Copy)]
+struct Job<'a> {
+    device: &'a Device,
+    call: &'a Call<'a>,
+    dtype: DType,
+    problem: &'a EighProblem,
+    matrices: Window<'a>,
+    values: Window<'a>,
+    vectors: Option<Window<'a>>,
+}
+
+impl<T: Scalar> Eigh<T> for Gpu {
+    fn eigh(
+        &self,
+        call: &Call<'_>,
+        problem: &EighProblem,
+        matrices: View<'_, T>,
+        values: ViewMut<'_, T::Real>,
+        vectors: Option<ViewMut<'_, T>>,
+    ) -> Result<Statuses> {
+        let memory = &self.device.memory;
+        Job {
+            device: &self.device,
+            call,
+            dtype: memory.stored(T::DTYPE),
+            problem,
+            matrices: memory.window(&matrices)?,
+            values: memory.window(&values.view())?,
+            vectors: vectors.as_ref().map(|vectors| memory.window(&vectors.view())).transpose()?,
+        }
+        .run()
+    }
+
+    fn admit_order(&self, call: &Call<'_>, order: usize) -> Result<()> {
+        self.device.admit_order(call.kernel(), T::DTYPE, order)
+    }
+}
+
+impl<'a> Job<'a> {
+    fn run(self) -> Result<Statuses> {
+        let Self { device, dtype, problem, .. } = self;
+        let mut statuses = Statuses::default();
+        let (matrices, values, vectors) =
+            (self.matrices.exact(), self.values.exact(), self.vectors.as_ref().map(Window::exact));
+        if device.memory.driver().vendor(Routine::Eigh {
+            dtype,
+            problem,
+            matrices,
+            values,
+            vectors,
+            statuses: &mut statuses,
+        })? {
+            self.call.advance(problem.batch);
+            return Ok(statuses);
+        }
+        let stages = (problem.order > MAX_THREAD_ORDER).then(|| Stages::plan(&self));
+        let fitting = stages.as_ref().map_or(device.max_threads(NARROW_GROUP), Stages::max_members);
+        let visible =
+            (device.window_bytes() - chunk::HEADER_BYTES) / (problem.order.pow(2) * dtype.size());
+        // Launches of large matrices are kept short by their steps instead.
+        let timely = ((LAUNCH_SECONDS / self.seconds_a_member()) as usize).max(1);
+        let most = fitting.min(visible).min(timely).max(1);
+        let step = problem.batch.div_ceil(problem.batch.div_ceil(most));
+        for first in (0..problem.batch).step_by(step) {
+            let mut chunk = Chunk::new(self, first..problem.batch.min(first + step))?;
+            match &stages {
+                Some(stages) => stages.run(&mut chunk)?,
+                None => solve_small(&mut chunk)?,
+            }
+            chunk.conclude(&mut statuses)?;
+        }
+        Ok(statuses)
+    }
+
+    fn seconds_a_member(&self) -> f64 {
+        let n = self.problem.order as f64;
+        let cubic = if self.dtype.is_complex() { 8.0 } else { 2.0 }
+            * if self.vectors.is_some() { 3.0 } else { 1.0 };
+        self.device.seconds(self.dtype, n * n * (100.0 + cubic * n))
+    }
+
+    /// A kernel that forms no vectors still needs something bound in their place.
+    fn vectors_or_spare(&self) -> Window<'a> {
+        self.vectors.unwrap_or(self.device.memory.truncation_flag())
+    }
+
+    fn shader(&self, name: &'static str, group: usize) -> Shader {
+        Shader::new(name, self.dtype)
+            .constant("GROUP", group)
+            .flag("WITH_VECTORS", self.vectors.is_some())
+    }
+}
+
+fn solve_small(chunk: &mut Chunk<'_>) -> Result<()> {
+    let job = chunk.job;
+    let shader = job.shader("eigh_small", NARROW_GROUP).constant("N", job.problem.order);
+    let windows = [job.matrices, job.matrices, job.values, job.vectors_or_spare()];
+    chunk.launch(&shader, &windows, chunk.members.len().div_ceil(NARROW_GROUP), 0..0, 1.0)
+}

@@ -1,0 +1,343 @@
+//! Device buffers, their pool, and transfers.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tercet_core::{
+    Call, DType, DeviceBuffer, DeviceMemory, Error, ErrorKind, MemoryId, Result, Scalar, Traffic,
+    View,
+};
+
+use crate::driver::{ALIGNMENT, Binding, Driver, Handle};
+use crate::tuning::TRANSFER_BYTES;
+
+/// A device's memory, and the driver behind it. Clones share both.
+#[derive(Clone)]
+pub struct Memory(Arc<Shared>);
+
+struct Shared {
+    driver: Box<dyn Driver>,
+    id: MemoryId,
+    place: String,
+    process: u32,
+    has_f64: AtomicBool,
+    /// Freed buffers and their sizes, the oldest first. Work is ordered, so they can be reused at once.
+    pool: Mutex<Vec<(usize, Handle)>>,
+    pool_bytes: usize,
+    /// A word that users' kernels set if the device cut their loops short, and whether any has run.
+    truncated: Handle,
+    suspect: AtomicBool,
+}
+
+/// An allocation, which returns to the pool when it is dropped.
+pub struct Buffer {
+    memory: Memory,
+    bytes: usize,
+    handle: Handle,
+}
+
+/// Some elements of a buffer.
+#[derive(Clone, Copy)]
+pub struct Window<'a> {
+    handle: &'a Handle,
+    start: usize,
+    len: usize,
+    /// Bytes in an element.
+    size: usize,
+}
+
+/// The refusal for a process that was forked after its parent opened a GPU.
+pub fn forked(place: &str) -> Error {
+    let message = format!(
+        "{place}: the GPU driver was loaded before this process was forked, and does not survive that. Start workers with spawn, or use the cpu backend."
+    );
+    Error::new(ErrorKind::Unavailable, message)
+}
+
+impl Memory {
+    pub fn new(driver: Box<dyn Driver>, pool_bytes: usize) -> Result<Self> {
+        let truncated = driver.allocate(ALIGNMENT)?;
+        driver.upload(&[0; 4], &truncated, 0)?;
+        let description = driver.description();
+        Ok(Self(Arc::new(Shared {
+            id: MemoryId::unique(),
+            place: format!("{} ({})", description.api, description.name),
+            process: std::process::id(),
+            has_f64: description.has_f64.into(),
+            pool: Mutex::default(),
+            pool_bytes,
+            truncated,
+            suspect: false.into(),
+            driver,
+        })))
+    }
+
+    pub fn driver(&self) -> &dyn Driver {
+        &*self.0.driver
+    }
+
+    /// The backend and the hardware, for messages.
+    pub fn place(&self) -> &str {
+        &self.0.place
+    }
+
+    pub fn check_process(&self) -> Result<()> {
+        if self.0.process == std::process::id() { Ok(()) } else { Err(forked(self.place())) }
+    }
+
+    pub fn distrust_f64(&self) {
+        self.0.has_f64.store(false, Relaxed);
+    }
+
+    /// The type in which the device keeps elements of `dtype`.
+    pub fn stored(&self, dtype: DType) -> DType {
+        if self.0.has_f64.load(Relaxed) { dtype } else { dtype.single() }
+    }
+
+    /// A buffer from the pool, or else from the driver.
+    pub fn take(&self, call: &Call<'_>, bytes: usize) -> Result<Buffer> {
+        let limit = self.driver().description().limits.buffer_bytes / ALIGNMENT * ALIGNMENT;
+        if bytes > limit {
+            let message = format!(
+                "{}: an array of {bytes} bytes exceeds the limit of {limit} on {}. Split it, or keep it on the host, from where it is sent in chunks.",
+                call.kernel(),
+                self.place()
+            );
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        // Eight sizes to an octave let nearly equal requests share buffers.
+        let bytes = bytes
+            .max(1)
+            .next_multiple_of((bytes.next_power_of_two() / 16).max(ALIGNMENT))
+            .min(limit);
+        let pooled = {
+            let mut pool = self.pool();
+            pool.iter().rposition(|(size, _)| *size == bytes).map(|place| pool.remove(place).1)
+        };
+        let handle = match pooled {
+            Some(handle) => handle,
+            None => {
+                call.count(Traffic::Allocations, 1);
+                self.driver().allocate(bytes).or_else(|_| {
+                    self.pool().clear();
+                    self.driver().wait()?;
+                    self.driver().allocate(bytes)
+                })?
+            }
+        };
+        Ok(Buffer { memory: self.clone(), bytes, handle })
+    }
+
+    fn pool(&self) -> MutexGuard<'_, Vec<(usize, Handle)>> {
+        self.0.pool.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The elements that a view spans.
+    pub fn window<'a, T: Scalar>(&self, view: &View<'a, T>) -> Result<Window<'a>> {
+        let (span, size) = (view.layout().span(), self.stored(T::DTYPE).size());
+        let buffer =
+            view.buffer().ok_or_else(|| Error::invalid("a host array reached a GPU kernel."))?;
+        Ok(Window { handle: self.own(buffer)?, start: span.start, len: span.len(), size })
+    }
+
+    fn own<'a>(&self, buffer: &'a dyn DeviceBuffer) -> Result<&'a Handle> {
+        let buffer = (buffer as &dyn Any)
+            .downcast_ref::<Buffer>()
+            .filter(|buffer| buffer.memory() == self.id());
+        buffer
+            .map(|buffer| &buffer.handle)
+            .ok_or_else(|| Error::invalid(format!("an array is not on {}.", self.place())))
+    }
+
+    /// The word for a user's kernel to report in. The next wait reads it.
+    pub fn truncation_flag(&self) -> Window<'_> {
+        Window { handle: &self.0.truncated, start: 0, len: 1, size: 4 }
+    }
+
+    pub fn suspect_truncation(&self) {
+        self.0.suspect.store(true, Relaxed);
+    }
+
+    fn check_truncation(&self) -> Result<()> {
+        let mut flag = [0; 4];
+        if self.0.suspect.swap(false, Relaxed) {
+            self.driver().download(&self.0.truncated, 0, &mut flag)?;
+        }
+        if flag == [0; 4] {
+            return Ok(());
+        }
+        self.driver().upload(&[0; 4], &self.0.truncated, 0)?;
+        let message = format!(
+            "{} cut the loops of a custom kernel short, so its output is wrong. Spread the work over several launches.",
+            self.place()
+        );
+        Err(Error::new(ErrorKind::Device, message))
+    }
+
+    /// Reads words that are not array data, such as statuses.
+    pub fn read_words(
+        &self,
+        call: &Call<'_>,
+        buffer: &Buffer,
+        first: usize,
+        words: &mut [u32],
+    ) -> Result<()> {
+        call.count(Traffic::Waits, 1);
+        self.driver().download(&buffer.handle, 4 * first, bytemuck::cast_slice_mut(words))
+    }
+
+    pub fn write_words(&self, buffer: &Buffer, first: usize, words: &[u32]) -> Result<()> {
+        self.driver().upload(bytemuck::cast_slice(words), &buffer.handle, 4 * first)
+    }
+}
+
+impl DeviceMemory for Memory {
+    fn id(&self) -> MemoryId {
+        self.0.id
+    }
+
+    fn allocate(&self, call: &Call<'_>, dtype: DType, len: usize) -> Result<Box<dyn DeviceBuffer>> {
+        Ok(Box::new(self.take(call, len.saturating_mul(self.stored(dtype).size()))?))
+    }
+
+    fn upload(
+        &self,
+        call: &Call<'_>,
+        dtype: DType,
+        source: &[u8],
+        target: &dyn DeviceBuffer,
+        offset: usize,
+    ) -> Result<()> {
+        let (handle, stored) = (self.own(target)?, self.stored(dtype));
+        let mut offset = offset * stored.size();
+        for piece in source.chunks(TRANSFER_BYTES) {
+            call.poll()?;
+            let narrowed: Vec<f32>;
+            let piece = if stored == dtype {
+                piece
+            } else {
+                narrowed = bytemuck::cast_slice::<u8, f64>(piece)
+                    .iter()
+                    .map(|&value| value as f32)
+                    .collect();
+                bytemuck::cast_slice(&narrowed)
+            };
+            self.driver().upload(piece, handle, offset)?;
+            call.count(Traffic::Uploaded, piece.len());
+            offset += piece.len();
+        }
+        Ok(())
+    }
+
+    fn download(
+        &self,
+        call: &Call<'_>,
+        dtype: DType,
+        source: &dyn DeviceBuffer,
+        offset: usize,
+        target: &mut [u8],
+    ) -> Result<()> {
+        let (handle, stored) = (self.own(source)?, self.stored(dtype));
+        let mut offset = offset * stored.size();
+        self.check_truncation()?;
+        for piece in target.chunks_mut(TRANSFER_BYTES) {
+            call.poll()?;
+            let bytes = piece.len() / dtype.size() * stored.size();
+            if stored == dtype {
+                self.driver().download(handle, offset, piece)?;
+            } else {
+                let mut narrow = vec![0f32; bytes / 4];
+                self.driver().download(handle, offset, bytemuck::cast_slice_mut(&mut narrow))?;
+                bytemuck::cast_slice_mut::<u8, f64>(piece)
+                    .iter_mut()
+                    .zip(narrow)
+                    .for_each(|(wide, value)| *wide = value.into());
+            }
+            call.count(Traffic::Downloaded, bytes);
+            call.count(Traffic::Waits, 1);
+            offset += bytes;
+        }
+        Ok(())
+    }
+
+    fn synchronize(&self, call: &Call<'_>) -> Result<()> {
+        self.check_process()?;
+        call.count(Traffic::Waits, 1);
+        self.driver().wait()?;
+        self.check_truncation()
+    }
+}
+
+impl Buffer {
+    /// The whole buffer, or as much of it as `bytes` asks for.
+    pub fn window(&self, bytes: usize) -> Window<'_> {
+        Window { handle: &self.handle, start: 0, len: bytes, size: 1 }
+    }
+}
+
+impl DeviceBuffer for Buffer {
+    fn memory(&self) -> MemoryId {
+        self.memory.id()
+    }
+
+    fn place(&self) -> &str {
+        self.memory.place()
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        let handle = std::mem::replace(&mut self.handle, Box::new(()));
+        if self.memory.check_process().is_err() {
+            // The driver's threads and locks did not come along to this process.
+            return std::mem::forget(handle);
+        }
+        let capacity = self.memory.0.pool_bytes;
+        if self.bytes <= capacity {
+            let mut pool = self.memory.pool();
+            pool.push((self.bytes, handle));
+            while pool.len() > MAX_POOLED_BUFFERS
+                || pool.iter().map(|(bytes, _)| bytes).sum::<usize>() > capacity
+            {
+                pool.remove(0);
+            }
+        }
+    }
+}
+
+/// Keeps the search through the pool short.
+const MAX_POOLED_BUFFERS: usize = 256;
+
+impl<'a> Window<'a> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Bytes in an element.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Some of its elements.
+    pub fn part(self, elements: Range<usize>) -> Self {
+        Self { start: self.start + elements.start, len: elements.len(), ..self }
+    }
+
+    /// The index of its first element within its [`binding`](Self::binding).
+    pub fn shift(&self) -> usize {
+        self.start % (ALIGNMENT / self.size)
+    }
+
+    /// From the alignment at or before it. It is never empty, which no API would accept.
+    pub fn binding(&self) -> Binding<'a> {
+        let len = ((self.shift() + self.len) * self.size).max(1).next_multiple_of(16);
+        Binding { buffer: self.handle, offset: (self.start - self.shift()) * self.size, len }
+    }
+
+    /// Exactly its bytes, for a vendor's routine.
+    pub fn exact(&self) -> Binding<'a> {
+        Binding { buffer: self.handle, offset: self.start * self.size, len: self.len * self.size }
+    }
+}

@@ -1,0 +1,132 @@
+//! Puts a kernel's text together, and lays out its parameters.
+
+use std::fmt::Write;
+
+use tercet_core::{Complex64, DType};
+
+use crate::driver::Source;
+
+const PRELUDE: &str = include_str!("wgsl/prelude.wgsl");
+const REAL: &str = include_str!("wgsl/real.wgsl");
+const COMPLEX: &str = include_str!("wgsl/complex.wgsl");
+
+/// A kernel for one type, with its constants. It is also the key of the cache of programs.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Shader {
+    name: &'static str,
+    dtype: DType,
+    definitions: String,
+    /// The kernel's own text, or a user's, which comes first so that its line numbers are right.
+    users_text: Option<String>,
+}
+
+/// The files of each kernel.
+fn files(name: &str) -> &'static [&'static str] {
+    const COMMON: &str = include_str!("wgsl/eigh_common.wgsl");
+    const INPUT: &str = include_str!("wgsl/eigh_input.wgsl");
+    match name {
+        "bloch" => &[include_str!("wgsl/bloch.wgsl")],
+        "copy" => &[include_str!("wgsl/copy.wgsl")],
+        "eigh_small" => &[COMMON, INPUT, include_str!("wgsl/eigh_small.wgsl")],
+        "eigh_reduce" => &[COMMON, INPUT, include_str!("wgsl/eigh_reduce.wgsl")],
+        "eigh_iterate" => &[COMMON, include_str!("wgsl/eigh_iterate.wgsl")],
+        "eigh_rotate" => &[COMMON, include_str!("wgsl/eigh_rotate.wgsl")],
+        "eigh_finish" => &[COMMON, include_str!("wgsl/eigh_finish.wgsl")],
+        "fill" => &[include_str!("wgsl/fill.wgsl")],
+        "gemm" => &[include_str!("wgsl/gemm.wgsl")],
+        "probe" => &[include_str!("wgsl/probe.wgsl")],
+        _ => &[include_str!("wgsl/custom.wgsl")],
+    }
+}
+
+/// WGSL's name for the parts of a type.
+pub fn real_name(dtype: DType) -> &'static str {
+    if dtype.is_double() { "f64" } else { "f32" }
+}
+
+impl Shader {
+    /// The kernel in `wgsl/NAME.wgsl`, for a type as the device stores it.
+    pub fn new(name: &'static str, dtype: DType) -> Self {
+        Self { name, dtype, definitions: String::new(), users_text: None }
+    }
+
+    /// A user's text within `wgsl/custom.wgsl`.
+    pub fn custom(text: &str, dtype: DType) -> Self {
+        Self { users_text: Some(text.to_owned()), ..Self::new("custom", dtype) }
+    }
+
+    pub fn define(mut self, line: impl std::fmt::Display) -> Self {
+        let _ = writeln!(self.definitions, "{line}");
+        self
+    }
+
+    pub fn constant(self, name: &str, value: usize) -> Self {
+        self.define(format_args!("const {name} = {value}u;"))
+    }
+
+    pub fn flag(self, name: &str, value: bool) -> Self {
+        self.define(format_args!("const {name} = {value};"))
+    }
+
+    pub fn source(&self) -> Source {
+        let (double, real) = (self.dtype.is_double(), real_name(self.dtype));
+        let scalar = if self.dtype.is_complex() { COMPLEX } else { REAL };
+        let own = format!(
+            "alias Real = {real};\nconst DOUBLE = {double};\n{PRELUDE}{scalar}{}{}",
+            files(self.name).concat(),
+            self.definitions
+        );
+        let directive =
+            if double || self.definitions.contains("f64") { "enable wgpu_f64; " } else { "" };
+        Source {
+            name: self.name,
+            writes: own
+                .split("var<storage, read")
+                .skip(1)
+                .map(|rest| rest.starts_with("_write"))
+                .collect(),
+            wgsl: format!("{directive}{}\n{own}", self.users_text.as_deref().unwrap_or_default()),
+            trusted: self.users_text.is_none(),
+        }
+    }
+}
+
+/// The bytes of a kernel's `Parameters`. Its structs list the wider fields first, and need no padding.
+#[derive(Clone)]
+pub struct Parameters {
+    dtype: DType,
+    bytes: Vec<u8>,
+}
+
+impl Parameters {
+    pub fn new(dtype: DType) -> Self {
+        Self { dtype, bytes: Vec::new() }
+    }
+
+    pub fn real(mut self, value: f64) -> Self {
+        if self.dtype.is_double() {
+            self.bytes.extend(value.to_le_bytes());
+        } else {
+            self.bytes.extend((value as f32).to_le_bytes());
+        }
+        self
+    }
+
+    pub fn scalar(self, value: Complex64) -> Self {
+        if self.dtype.is_complex() {
+            self.real(value.re).real(value.im)
+        } else {
+            self.real(value.re)
+        }
+    }
+
+    /// 32-bit integers. A negative one is given as its wrapped `usize`.
+    pub fn words(mut self, values: impl IntoIterator<Item = usize>) -> Self {
+        self.bytes.extend(values.into_iter().flat_map(|value| (value as u32).to_le_bytes()));
+        self
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}

@@ -1,0 +1,36 @@
+//! Every tuning number of the GPU backend. They were measured on an NVIDIA H100.
+
+/// Windows resets a GPU that is busy for two seconds. A launch is sized to take about this long,
+/// and the host waits whenever this much is queued, which also keeps calls cancellable.
+pub const LAUNCH_SECONDS: f64 = 0.1;
+
+/// The share of the probed peak rate that a kernel is assumed to reach, when launches are sized.
+pub const ASSUMED_EFFICIENCY: f64 = 0.05;
+
+/// Loop iterations of one thread in one launch: some tens of milliseconds, however idle the device.
+pub const ITERATIONS_IN_A_LAUNCH: usize = 200_000;
+
+/// The temporaries of one chunk on a card, and on a device that shares the host's memory.
+pub const DISCRETE_CHUNK_BYTES: usize = 512 << 20;
+pub const SHARED_CHUNK_BYTES: usize = 32 << 20;
+
+/// Freed buffers are kept up to this many chunks' worth.
+pub const POOLED_CHUNKS: usize = 4;
+
+/// Transfers go in pieces of this size, between which a call can be cancelled.
+pub const TRANSFER_BYTES: usize = 64 << 20;
+
+/// Threads in a workgroup of the element-wise kernels. Every device allows this many.
+pub const WIDE_GROUP: usize = 256;
+
+/// Threads in a workgroup that needs many registers or much workgroup memory for each: one warp.
+pub const NARROW_GROUP: usize = 32;
+
+/// Up to this order a matrix and its eigenvectors fit in one thread's registers.
+pub const MAX_THREAD_ORDER: usize = 4;
+
+/// Orders are rounded up to a multiple of this for workgroup memory, so that they share kernels.
+pub const TILE_GRANULE: usize = 8;
+
+/// A GEMM thread keeps this many sums, squared.
+pub const GEMM_SIDE: usize = 4;

@@ -1,0 +1,92 @@
+// c = alpha·a·b + beta·c on row-major blocks. A workgroup owns a tile of c, and passes DEPTH columns
+// of a and rows of b at a time through workgroup memory. A thread keeps SIDE × SIDE sums in
+// registers, and adds each one's terms in order, so a row's bits depend on no other row.
+// Constants: DOWN and ACROSS (threads along a tile's sides), SIDE, DEPTH.
+
+const GROUP = DOWN * ACROSS;
+const TILE_ROWS = DOWN * SIDE;
+const TILE_COLUMNS = ACROSS * SIDE;
+
+struct Parameters {
+    alpha: Scalar,
+    beta: Scalar,
+    reads_c: u32,
+    rows: u32,
+    inner: u32,
+    columns: u32,
+    a_start: u32,
+    b_start: u32,
+    c_start: u32,
+    a_stride: u32,
+    // That of both b and c.
+    stride: u32,
+}
+
+@group(0) @binding(0) var<uniform> p: Parameters;
+@group(0) @binding(1) var<storage, read> a: array<Scalar>;
+@group(0) @binding(2) var<storage, read> b: array<Scalar>;
+@group(0) @binding(3) var<storage, read_write> c: array<Scalar>;
+
+// The odd stride spreads a column over the memory banks.
+var<workgroup> a_tile: array<Scalar, TILE_ROWS * (DEPTH + 1u)>;
+var<workgroup> b_tile: array<Scalar, DEPTH * TILE_COLUMNS>;
+
+// Neighbouring threads read neighbouring elements. What lies outside the matrices is zero.
+fn load_tiles(thread: u32, top: u32, left: u32, depth: u32) {
+    for (var turn = 0u; turn < (TILE_ROWS * DEPTH + GROUP - 1u) / GROUP; turn++) {
+        let row = (turn * GROUP + thread) / DEPTH;
+        let l = (turn * GROUP + thread) % DEPTH;
+        var value = Scalar();
+        if top + row < p.rows && depth + l < p.inner {
+            value = a[p.a_start + (top + row) * p.a_stride + depth + l];
+        }
+        if row < TILE_ROWS {
+            a_tile[row * (DEPTH + 1u) + l] = value;
+        }
+    }
+    for (var turn = 0u; turn < (DEPTH * TILE_COLUMNS + GROUP - 1u) / GROUP; turn++) {
+        let l = (turn * GROUP + thread) / TILE_COLUMNS;
+        let column = (turn * GROUP + thread) % TILE_COLUMNS;
+        var value = Scalar();
+        if depth + l < p.inner && left + column < p.columns {
+            value = b[p.b_start + (depth + l) * p.stride + left + column];
+        }
+        if l < DEPTH {
+            b_tile[l * TILE_COLUMNS + column] = value;
+        }
+    }
+}
+
+@compute @workgroup_size(GROUP)
+fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
+    let tiles_across = (p.columns + TILE_COLUMNS - 1u) / TILE_COLUMNS;
+    let top = group.x / tiles_across * TILE_ROWS;
+    let left = group.x % tiles_across * TILE_COLUMNS;
+    let y = thread / ACROSS;
+    let x = thread % ACROSS;
+    var sums = array<Scalar, SIDE * SIDE>();
+    for (var depth = 0u; depth < p.inner; depth += DEPTH) {
+        load_tiles(thread, top, left, depth);
+        workgroupBarrier();
+        for (var l = 0u; l < DEPTH; l++) {
+            for (var at = 0u; at < SIDE * SIDE; at++) {
+                let from_a = a_tile[(y + at / SIDE * DOWN) * (DEPTH + 1u) + l];
+                let from_b = b_tile[l * TILE_COLUMNS + x + at % SIDE * ACROSS];
+                sums[at] = add_product(sums[at], from_a, from_b);
+            }
+        }
+        workgroupBarrier();
+    }
+    for (var at = 0u; at < SIDE * SIDE; at++) {
+        let row = top + y + at / SIDE * DOWN;
+        let column = left + x + at % SIDE * ACROSS;
+        if row < p.rows && column < p.columns {
+            let place = p.c_start + row * p.stride + column;
+            var result = mul(p.alpha, sums[at]);
+            if p.reads_c == 1u {
+                result = add_product(result, p.beta, c[place]);
+            }
+            c[place] = result;
+        }
+    }
+}

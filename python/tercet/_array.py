@@ -1,0 +1,296 @@
+"""Arrays that stay on a backend's device between calls."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from tercet import _layout, _native
+from tercet._backends import Place, device_at, place_named
+from tercet._convert import DType, as_numbers, supported
+
+Data = NDArray[Any] | _native.Resident
+
+
+class Array:
+    """An array on a backend's device. Make one with `asarray` or `zeros`.
+
+    Calls on it run on its backend and return arrays there, so a chain of calls moves no data.
+    Slices are views, as in NumPy. `numpy` is the way back to the host.
+
+    >>> a = asarray([[1, 2], [3, 4]])
+    >>> a[0] = a[1, ::-1]
+    >>> a.numpy()
+    array([[4., 3.],
+           [3., 4.]])
+    """
+
+    __slots__ = ("_data", "_dtype", "_place")
+    _data: Data
+    _dtype: DType
+    _place: Place
+
+    def __init__(self) -> None:
+        raise TypeError("make a tercet.Array with tercet.asarray or tercet.zeros.")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The extent of each axis."""
+        return self._data.shape
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the elements."""
+        return self._dtype
+
+    @property
+    def ndim(self) -> int:
+        """The number of axes."""
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return math.prod(self.shape)
+
+    @property
+    def backend(self) -> str:
+        """The name of its backend, such as ``"vulkan"``."""
+        return self._place.backend
+
+    @property
+    def device(self) -> str:
+        """Its very device, such as ``"vulkan:0"``, which ``backend=`` also takes."""
+        return self._place.address
+
+    @property
+    def mT(self) -> "Array":
+        """A view with the last two axes exchanged."""
+        if self.ndim < 2:
+            raise ValueError(f"mT needs two axes or more, but the shape is {self.shape}.")
+        if isinstance(self._data, np.ndarray):
+            return self._with(self._data.swapaxes(-1, -2))
+        (*outer, down, across), offset = self._data.placement
+        *batch, rows, columns = self.shape
+        return self._with(
+            self._data.rearranged([*batch, columns, rows], [*outer, across, down], offset)
+        )
+
+    def numpy(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Return a copy on the host, in ``out`` if it is given. This waits for the device."""
+        if out is None:
+            out = np.empty(self.shape, self.dtype)
+        elif not isinstance(out, np.ndarray):
+            raise TypeError(f"numpy: out must be a NumPy array, not {type(out).__name__}.")
+        check_destination("numpy", out, self.shape, self.dtype)
+        if isinstance(self._data, np.ndarray):
+            out[...] = self._data
+        elif is_plain(out):
+            _native.copy(device_at(self._place), self._data, out)
+        else:
+            out[...] = self.numpy()
+        return out
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Array":
+        """Return the array in another type, on the same device. Complex to real is refused."""
+        dtype = supported(dtype)
+        return (
+            self
+            if dtype == self.dtype and not copy
+            else _copy_to(self._place, self._data, self.dtype, dtype)
+        )
+
+    def copy(self) -> "Array":
+        """Return a contiguous copy on the same device."""
+        return self.astype(self.dtype)
+
+    def reshape(self, *shape: int | Sequence[int]) -> "Array":
+        """Return the elements under another shape: a view if contiguous, else a copy."""
+        given: Any = shape[0] if len(shape) == 1 else shape
+        full = _layout.complete(_layout.as_shape(given), self.size)
+        data = self._data
+        if not (data.flags.c_contiguous if isinstance(data, np.ndarray) else data.is_contiguous):
+            return self.copy().reshape(full)
+        if isinstance(data, np.ndarray):
+            return self._with(data.reshape(full))
+        return self._with(data.rearranged(full, _layout.row_major_strides(full), data.placement[1]))
+
+    def __getitem__(self, key: object) -> "Array":
+        items = _layout.basic_key(key, self.ndim)
+        if isinstance(self._data, np.ndarray):
+            return self._with(self._data[(*items, ...)])
+        return self._with(
+            self._data.rearranged(*_layout.select(self.shape, *self._data.placement, items))
+        )
+
+    def __setitem__(self, key: object, value: "ArrayLike | Array") -> None:
+        target = self[key]
+        if isinstance(value, Array):
+            check_together("assignment", value._place, self._place)
+        source = value if isinstance(value, Array) else as_numbers(value, "the value")
+        _check_conversion("assignment", source.dtype, self.dtype)
+        # Python's own numbers, and integers, have no precision of their own to lose.
+        has_precision = getattr(value, "dtype", np.dtype(int)).kind in "fc"
+        if has_precision and not np.can_cast(source.dtype, self.dtype):
+            raise TypeError(
+                f"assignment: {source.dtype} would be narrowed to {self.dtype}. Use astype."
+            )
+        while source.ndim > target.ndim and source.shape[0] == 1:
+            source = source[0, ...]
+        if isinstance(target._data, np.ndarray):
+            target._data[...] = source
+            return
+        source = source.astype(self.dtype, copy=isinstance(source, Array) and overlap(source, self))
+        _native.copy(device_at(self._place), data_of(source), target._data)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("an array with no axes has no length.")
+        return self.shape[0]
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        data = self._on_host()
+        return np.array(data, dtype) if copy else np.asarray(data, dtype)
+
+    def __dlpack__(self, **options: Any) -> object:
+        return self._on_host(BufferError).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._on_host(BufferError).__dlpack_device__()
+
+    def __bool__(self) -> bool:
+        return bool(self._on_host())
+
+    def __float__(self) -> float:
+        return float(self._on_host())
+
+    def __complex__(self) -> complex:
+        return complex(self._on_host())
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise TypeError("a tercet.Array has no comparisons. Compare what .numpy() returns.")
+
+    def __copy__(self) -> "Array":
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> "Array":
+        return self.copy()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a tercet.Array belongs to one process. Pickle what .numpy() returns.")
+
+    def __repr__(self) -> str:
+        return f"<tercet.Array: {self.dtype} {self.shape} on {self.device}>"
+
+    def _with(self, data: Data) -> "Array":
+        return _wrap(data, self.dtype, self._place)
+
+    def _on_host(self, error: type[Exception] = TypeError) -> NDArray[Any]:
+        if not isinstance(self._data, np.ndarray):
+            raise error(
+                f"the array is on {self.device}, and is not copied implicitly. Call .numpy()."
+            )
+        return self._data
+
+
+AnyArray = NDArray[Any] | Array
+
+
+def asarray(
+    x: "ArrayLike | Array", *, dtype: DTypeLike | None = None, backend: str | None = None
+) -> Array:
+    """Return a copy of ``x`` on a backend's device.
+
+    An `Array` stays on its own backend unless another is named, and is returned as it is if
+    nothing changes. Types are promoted as in `tercet.linalg.eigh`.
+    """
+    source = x if isinstance(x, Array) else as_numbers(x, "x")
+    dtype = source.dtype if dtype is None else supported(dtype)
+    if not isinstance(source, Array):
+        return _copy_to(place_named(backend), source, source.dtype, dtype)
+    place = place_named(backend, source._place)
+    if place == source._place:
+        return source.astype(dtype, copy=False)
+    return _copy_to(place, source.numpy(), source.dtype, dtype)
+
+
+def zeros(
+    shape: int | Sequence[int], *, dtype: DTypeLike | None = None, backend: str | None = None
+) -> Array:
+    """Return an array of zeros on a backend's device, by default of float64."""
+    place, extents, dtype = place_named(backend), _layout.as_shape(shape), supported(dtype)
+    if not all(0 <= extent < 2**63 for extent in extents):
+        raise ValueError(f"zeros: {extents} is not a shape.")
+    if place.on_host:
+        return _wrap(np.zeros(extents, dtype), dtype, place)
+    return _wrap(_native.Resident.zeros(device_at(place), extents, dtype.name), dtype, place)
+
+
+def synchronize(backend: str | None = None) -> None:
+    """Wait until a backend's device has finished all work given to it."""
+    device_at(place_named(backend)).synchronize()
+
+
+def empty_beside(source: AnyArray, shape: tuple[int, ...], dtype: DType) -> AnyArray:
+    """Return an array for a result, of the kind that ``source`` is and on its device."""
+    if not isinstance(source, Array):
+        return np.empty(shape, dtype)
+    place = source._place
+    if place.on_host:
+        return _wrap(np.empty(shape, dtype), dtype, place)
+    return _wrap(_native.Resident.empty(device_at(place), shape, dtype.name), dtype, place)
+
+
+def data_of(array: AnyArray) -> Data:
+    """Return what the extension takes."""
+    return array._data if isinstance(array, Array) else array
+
+
+def is_plain(array: NDArray[Any]) -> bool:
+    """Return whether the extension can write to the array."""
+    return array.flags.carray and array.dtype.isnative
+
+
+def overlap(a: AnyArray, b: AnyArray) -> bool:
+    """Return whether one call must not read one of the two and write the other."""
+    first, second = data_of(a), data_of(b)
+    if isinstance(first, np.ndarray):
+        return isinstance(second, np.ndarray) and np.may_share_memory(first, second)
+    return not isinstance(second, np.ndarray) and first.shares_buffer(second)
+
+
+def check_together(kernel: str, place: Place, other: Place) -> None:
+    if place != other and not (place.on_host and other.on_host):
+        raise ValueError(
+            f"{kernel}: an array on {place.address} cannot be used on {other.address}. "
+            f'Move it with tercet.asarray(x, backend="{other.address}").'
+        )
+
+
+def check_destination(kernel: str, out: AnyArray, shape: tuple[int, ...], dtype: DType) -> None:
+    if out.dtype.newbyteorder("=") != dtype:
+        raise TypeError(f"{kernel}: out must be {dtype}, not {out.dtype}.")
+    if out.shape != shape:
+        raise ValueError(f"{kernel}: out must have shape {shape}, not {out.shape}.")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise ValueError(f"{kernel}: out is read-only.")
+
+
+def _check_conversion(kernel: str, source: DType, target: DType) -> None:
+    if source.kind == "c" and target.kind != "c":
+        raise TypeError(f"{kernel}: {source} to {target} would drop the imaginary part.")
+
+
+def _copy_to(place: Place, data: Data, source: DType, dtype: DType) -> Array:
+    _check_conversion("astype", source, dtype)
+    if place.on_host:
+        return _wrap(np.array(data, dtype, order="C"), dtype, place)
+    return _wrap(_native.Resident.copy_of(device_at(place), data, dtype.name), dtype, place)
+
+
+def _wrap(data: Data, dtype: DType, place: Place) -> Array:
+    array = object.__new__(Array)
+    array._data, array._dtype, array._place = data, dtype, place
+    return array

@@ -1,0 +1,74 @@
+"""What every computing call does: choose its device, and find the arrays to write to."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from tercet import _array, _native
+from tercet._array import AnyArray, Array, Data
+from tercet._backends import device_at, device_for, place_named
+from tercet._convert import DType
+
+Spec = tuple[tuple[int, ...], DType]
+
+
+class Call:
+    """A call on ``source``, with one result for each of ``specs``.
+
+    The kernel runs on `device` and writes to `targets`. Those are the destinations that ``out=``
+    names, unless one is laid out awkwardly or overlaps another operand; then `finish` copies.
+    """
+
+    def __init__(
+        self,
+        kernel: str,
+        source: AnyArray,
+        specs: Sequence[Spec],
+        out: object,
+        backend: str | None,
+        workload: Callable[[], _native.Workload],
+    ) -> None:
+        given = [] if out is None else _destinations(kernel, out, specs)
+        places = [array._place for array in (source, *given) if isinstance(array, Array)]
+        if places:
+            place = place_named(backend, places[0])
+            for other in places:
+                _array.check_together(kernel, other, place)
+            self.device = device_at(place)
+        else:
+            self.device = device_for(backend, workload)
+        self._results = given or [_array.empty_beside(source, *spec) for spec in specs]
+        self._working = [
+            array
+            if _is_direct(array, [source, *given[:index]])
+            else _array.empty_beside(array, *specs[index])
+            for index, array in enumerate(self._results)
+        ]
+        self.targets: list[Data] = [_array.data_of(array) for array in self._working]
+
+    def finish(self) -> list[AnyArray]:
+        for result, working in zip(self._results, self._working, strict=True):
+            if result is not working:
+                result[...] = working
+        return self._results
+
+
+def _destinations(kernel: str, out: object, specs: Sequence[Spec]) -> list[AnyArray]:
+    given = (out,) if len(specs) == 1 and not isinstance(out, tuple) else out
+    if not isinstance(given, tuple | list) or len(given) != len(specs):
+        raise TypeError(f"{kernel}: out must be a tuple of {len(specs)} arrays.")
+    for array, spec in zip(given, specs, strict=True):
+        if not isinstance(array, np.ndarray | Array):
+            raise TypeError(f"{kernel}: out must hold arrays, not {type(array).__name__}.")
+        _array.check_destination(kernel, array, *spec)
+    hosts = [data for data in map(_array.data_of, given) if isinstance(data, np.ndarray)]
+    if len(hosts) == 2 and np.shares_memory(hosts[0], hosts[1]):
+        raise ValueError(f"{kernel}: the two arrays in out overlap.")
+    return list(given)
+
+
+def _is_direct(array: AnyArray, others: list[AnyArray]) -> bool:
+    data = _array.data_of(array)
+    if isinstance(data, np.ndarray) and not _array.is_plain(data):
+        return False
+    return not any(_array.overlap(array, other) for other in others)
