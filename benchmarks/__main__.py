@@ -12,6 +12,9 @@ TABLES = {
     "eigh_single": "one matrix in each call",
     "eigh_steps": "the cost of each order around the changes of method",
     "bands": "band structures and densities of states",
+    "gpu": "complex128 eigenvalues and eigenvectors, resident on a GPU",
+    "gpu_types": "other types, resident on a GPU",
+    "gpu_bands": "band structures on a GPU",
 }
 
 # These make OpenBLAS choose kernels that are not the best for the machine.
@@ -37,16 +40,22 @@ def main() -> int:
     environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
     failed = False
     for table in arguments.tables or TABLES:
-        for cores in arguments.cores:
+        for cores in [len(allowed_cores())] if table.startswith("gpu") else arguments.cores:
             command = [sys.executable, "-m", "benchmarks", table, "--worker", "--cores", str(cores)]
             settings = dict.fromkeys(THREAD_SETTINGS, str(cores))
             failed |= subprocess.run(command, env=environment | settings).returncode != 0
     return int(failed)
 
 
+def allowed_cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
 def work(table: str, cores: int) -> None:
     if hasattr(os, "sched_setaffinity"):
-        allowed = sorted(os.sched_getaffinity(0))
+        allowed = allowed_cores()
         if len(allowed) < cores:
             print(f"\n{table}: skipped for {cores} cores, since there are only {len(allowed)}.")
             return
@@ -54,7 +63,7 @@ def work(table: str, cores: int) -> None:
     else:
         print("This system cannot pin cores, so JAX may use more than the others.")
     module = importlib.import_module(f"benchmarks.{table.split('_')[0]}")
-    print(f"\n### {TABLES[table].capitalize()}, {cores} core{'s' * (cores > 1)}\n")
+    print(f"\n### {TABLES[table][0].upper()}{TABLES[table][1:]}, {cores} core{'s' * (cores > 1)}\n")
     getattr(module, table)(cores)
 
 

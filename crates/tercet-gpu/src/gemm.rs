@@ -10,13 +10,16 @@ use crate::device::{Device, Launch};
 use crate::driver::Routine;
 use crate::memory::Window;
 use crate::shader::{Parameters, Shader};
-use crate::tuning::{GEMM_SIDE, LAUNCH_SECONDS};
+use crate::tuning::LAUNCH_SECONDS;
+
+/// A thread keeps this many sums, squared, as in `gemm.wgsl`.
+const SIDE: usize = 4;
 
 /// Threads along a tile's longer side.
 const THREADS_DOWN: usize = 16;
 
 /// Loop iterations for each term of a sum, should no loop be unrolled.
-const ITERATIONS_A_TERM: usize = GEMM_SIDE * GEMM_SIDE + 8;
+const ITERATIONS_A_TERM: usize = 8;
 
 struct Product<'a> {
     dtype: DType,
@@ -63,13 +66,13 @@ impl Product<'_> {
     fn run(&self, device: &Device, call: &Call<'_>) -> Result<()> {
         let ([m, k, n], dtype) = (self.sizes, self.dtype);
         // A narrow `b`, as in a Bloch sum, gets a narrow tile. Each fits 16 KiB of workgroup memory.
-        let across = n.div_ceil(GEMM_SIDE).next_power_of_two().clamp(2, THREADS_DOWN);
+        let across = n.div_ceil(SIDE).next_power_of_two().clamp(2, THREADS_DOWN);
         let shader = &Shader::new("gemm", dtype)
             .constant("DOWN", THREADS_DOWN)
             .constant("ACROSS", across)
-            .constant("SIDE", GEMM_SIDE)
+            
             .constant("DEPTH", 64 / dtype.size());
-        let (tile_rows, tile_columns) = (THREADS_DOWN * GEMM_SIDE, across * GEMM_SIDE);
+        let (tile_rows, tile_columns) = (THREADS_DOWN * SIDE, across * SIDE);
 
         // The blocks of the inner size never depend on the rows, so neither do a row's bits.
         let (visible, groups) = (device.window_bytes() / dtype.size(), device.max_threads(1));

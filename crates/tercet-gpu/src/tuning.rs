@@ -31,6 +31,3 @@ pub const MAX_THREAD_ORDER: usize = 4;
 
 /// Orders are rounded up to a multiple of this for workgroup memory, so that they share kernels.
 pub const TILE_GRANULE: usize = 8;
-
-/// A GEMM thread keeps this many sums, squared.
-pub const GEMM_SIDE: usize = 4;

@@ -1,8 +1,9 @@
 // c = alpha·a·b + beta·c on row-major blocks. A workgroup owns a tile of c, and passes DEPTH columns
-// of a and rows of b at a time through workgroup memory. A thread keeps SIDE × SIDE sums in
+// of a and rows of b at a time through workgroup memory. A thread keeps 4 × 4 sums in
 // registers, and adds each one's terms in order, so a row's bits depend on no other row.
-// Constants: DOWN and ACROSS (threads along a tile's sides), SIDE, DEPTH.
+// Constants: DOWN and ACROSS (threads along a tile's sides), DEPTH.
 
+const SIDE = 4u;
 const GROUP = DOWN * ACROSS;
 const TILE_ROWS = DOWN * SIDE;
 const TILE_COLUMNS = ACROSS * SIDE;
@@ -57,6 +58,41 @@ fn load_tiles(thread: u32, top: u32, left: u32, depth: u32) {
     }
 }
 
+// Four elements of a row. Named fields stay in registers, whatever a compiler makes of loops.
+struct Quad {
+    x: Scalar,
+    y: Scalar,
+    z: Scalar,
+    w: Scalar,
+}
+
+fn accumulate(sums: Quad, factor: Scalar, terms: Quad) -> Quad {
+    return Quad(
+        add_product(sums.x, factor, terms.x),
+        add_product(sums.y, factor, terms.y),
+        add_product(sums.z, factor, terms.z),
+        add_product(sums.w, factor, terms.w),
+    );
+}
+
+fn store(row: u32, column: u32, sum: Scalar) {
+    if row < p.rows && column < p.columns {
+        let place = p.c_start + row * p.stride + column;
+        var result = mul(p.alpha, sum);
+        if p.reads_c == 1u {
+            result = add_product(result, p.beta, c[place]);
+        }
+        c[place] = result;
+    }
+}
+
+fn store_row(row: u32, column: u32, sums: Quad) {
+    store(row, column, sums.x);
+    store(row, column + ACROSS, sums.y);
+    store(row, column + 2u * ACROSS, sums.z);
+    store(row, column + 3u * ACROSS, sums.w);
+}
+
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let tiles_across = (p.columns + TILE_COLUMNS - 1u) / TILE_COLUMNS;
@@ -64,29 +100,24 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
     let left = group.x % tiles_across * TILE_COLUMNS;
     let y = thread / ACROSS;
     let x = thread % ACROSS;
-    var sums = array<Scalar, SIDE * SIDE>();
+    var sums = array<Quad, SIDE>();
     for (var depth = 0u; depth < p.inner; depth += DEPTH) {
         load_tiles(thread, top, left, depth);
         workgroupBarrier();
         for (var l = 0u; l < DEPTH; l++) {
-            for (var at = 0u; at < SIDE * SIDE; at++) {
-                let from_a = a_tile[(y + at / SIDE * DOWN) * (DEPTH + 1u) + l];
-                let from_b = b_tile[l * TILE_COLUMNS + x + at % SIDE * ACROSS];
-                sums[at] = add_product(sums[at], from_a, from_b);
-            }
+            let along = l * TILE_COLUMNS + x;
+            let terms = Quad(b_tile[along], b_tile[along + ACROSS], b_tile[along + 2u * ACROSS], b_tile[along + 3u * ACROSS]);
+            let down = y * (DEPTH + 1u) + l;
+            let step = DOWN * (DEPTH + 1u);
+            sums[0] = accumulate(sums[0], a_tile[down], terms);
+            sums[1] = accumulate(sums[1], a_tile[down + step], terms);
+            sums[2] = accumulate(sums[2], a_tile[down + 2u * step], terms);
+            sums[3] = accumulate(sums[3], a_tile[down + 3u * step], terms);
         }
         workgroupBarrier();
     }
-    for (var at = 0u; at < SIDE * SIDE; at++) {
-        let row = top + y + at / SIDE * DOWN;
-        let column = left + x + at % SIDE * ACROSS;
-        if row < p.rows && column < p.columns {
-            let place = p.c_start + row * p.stride + column;
-            var result = mul(p.alpha, sums[at]);
-            if p.reads_c == 1u {
-                result = add_product(result, p.beta, c[place]);
-            }
-            c[place] = result;
-        }
-    }
+    store_row(top + y, left + x, sums[0]);
+    store_row(top + y + DOWN, left + x, sums[1]);
+    store_row(top + y + 2u * DOWN, left + x, sums[2]);
+    store_row(top + y + 3u * DOWN, left + x, sums[3]);
 }
