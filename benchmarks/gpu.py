@@ -163,9 +163,7 @@ def gpu_bands(_: int) -> None:
     if not has_card():
         return
     cupy, chosen = optional("cupy"), models()
-    print(
-        f"Milliseconds from k-points on the host to energies there. The CPU has {tc.get_threads()} threads.\n"
-    )
+    print(f"Milliseconds from host to host. The CPU has {tc.get_threads()} threads.\n")
     header("model", "k-points", "Tercet", "CuPy", "to CuPy", "Tercet's CPU")
     for name, model, points in chosen:
         k = np.random.default_rng(1).uniform(-0.5, 0.5, (points, 3))

@@ -8,8 +8,20 @@ from helpers import EXAMPLE
 import tercet as tc
 
 
-@pytest.fixture(params=["serial", "cpu"])
+@pytest.fixture(scope="session")
+def vulkan():
+    """The best Vulkan device. In CI, the lack of one is a failure."""
+    info = next(info for info in tc.backends() if info.name == "vulkan")
+    if "float64" not in info.precisions:
+        stop = pytest.fail if "CI" in os.environ else pytest.skip
+        stop(f"no Vulkan device with float64: {info.reason or info.device}")
+    return info
+
+
+@pytest.fixture(params=["serial", "cpu", "vulkan"])
 def backend(request):
+    if request.param == "vulkan":
+        request.getfixturevalue("vulkan")
     return request.param
 
 

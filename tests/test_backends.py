@@ -72,6 +72,14 @@ def test_the_versions_agree():
     assert tc.__version__ == tc.build_info()["version"] == importlib.metadata.version("tercet")
 
 
+def test_check_build_notices_a_mismatched_extension(monkeypatch, backend):
+    tc.set_backend(backend)
+    tc.check_build()
+    monkeypatch.setattr("tercet._build.__version__", "0.0.0")
+    with pytest.raises(tc.Error, match="Reinstall"):
+        tc.check_build()
+
+
 def test_the_docstrings_examples_run():
     names = ["tercet", *(module.name for module in pkgutil.iter_modules(tc.__path__, "tercet."))]
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
@@ -79,7 +87,9 @@ def test_the_docstrings_examples_run():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/tight-binding.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/backends.md", "docs/tight-binding.md"]
+)
 def test_the_manuals_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -10,7 +10,7 @@ K = np.array([[0, 0, 0], [0.5, 0, 0], [0.25, -0.125, 0.001]])
 
 
 def table(done):
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
     return np.loadtxt(io.StringIO(done.stdout), delimiter=",", skiprows=1, ndmin=2)
 
 

@@ -101,6 +101,7 @@ fn cases_in(dtype: DType) -> Vec<Case> {
 pub struct Suite {
     depth: Depth,
     oracle: Context,
+    only: Option<String>,
     spectra: HashMap<(DType, usize), Vec<f64>>,
 }
 
@@ -110,7 +111,13 @@ impl Suite {
 
     /// A suite of the given depth.
     pub fn new(depth: Depth) -> Self {
-        Self { depth, oracle: Context::new(Arc::new(Serial)), spectra: HashMap::new() }
+        Self { depth, oracle: Context::new(Arc::new(Serial)), only: None, spectra: HashMap::new() }
+    }
+
+    /// Keeps the cases of one kernel.
+    #[must_use]
+    pub fn only(self, kernel: &str) -> Self {
+        Self { only: Some(kernel.to_owned()), ..self }
     }
 
     /// The number of cases in one type.
@@ -135,7 +142,10 @@ impl Suite {
             ));
         }
         let mut outcomes = Vec::new();
-        for (kernel, case, run) in cases_in(dtype) {
+        for (kernel, case, run) in cases_in(dtype)
+            .into_iter()
+            .filter(|case| self.only.as_deref().is_none_or(|only| only == case.0))
+        {
             let mut trial = Trial {
                 device,
                 oracle: &self.oracle,

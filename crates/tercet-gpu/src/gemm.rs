@@ -70,7 +70,6 @@ impl Product<'_> {
         let shader = &Shader::new("gemm", dtype)
             .constant("DOWN", THREADS_DOWN)
             .constant("ACROSS", across)
-            
             .constant("DEPTH", 64 / dtype.size());
         let (tile_rows, tile_columns) = (THREADS_DOWN * SIDE, across * SIDE);
 

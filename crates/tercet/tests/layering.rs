@@ -7,13 +7,23 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("tercet-core", &[]),
     ("tercet-serial", &[]),
     ("tercet-cpu", &["arc-swap", "faer", "fearless_simd", "rayon"]),
+    ("tercet-gpu", &[]),
+    ("tercet-drivers", &["tercet-gpu", "pollster", "wgpu"]),
     ("tercet-algorithms", &[]),
     ("tercet-physics", &["tercet-algorithms"]),
     ("tercet-io", &["tercet-physics", "encoding_rs"]),
     ("tercet-conformance", &["tercet-algorithms", "tercet-physics", "tercet-serial"]),
     (
         "tercet",
-        &["tercet-algorithms", "tercet-cpu", "tercet-io", "tercet-physics", "tercet-serial"],
+        &[
+            "tercet-algorithms",
+            "tercet-cpu",
+            "tercet-drivers",
+            "tercet-gpu",
+            "tercet-io",
+            "tercet-physics",
+            "tercet-serial",
+        ],
     ),
     (
         "tercet-cli",
@@ -82,4 +92,17 @@ fn without_features_only_the_oracle_is_built() {
     for heavy in ["rayon", "faer", "fearless_simd", "wgpu"] {
         assert!(!built.iter().any(|name| name == heavy), "{heavy} is built");
     }
+}
+
+#[test]
+fn android_gets_no_gpu_crate() {
+    let gpu_crates = |target: &str| {
+        let built = built_with(&format!("--all-features --target {target}"));
+        built
+            .iter()
+            .filter(|name| ["gpu", "naga", "drivers"].iter().any(|part| name.contains(part)))
+            .count()
+    };
+    assert!(gpu_crates("x86_64-unknown-linux-gnu") > 0);
+    assert_eq!(gpu_crates("aarch64-linux-android"), 0);
 }

@@ -1,4 +1,4 @@
-//! Seeded property tests, on the oracle and the CPU.
+//! Seeded property tests, on every backend.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -6,8 +6,14 @@ use tercet::linalg::{EighOptions, eigh, eigh_into, eigvalsh};
 use tercet::tb::Model;
 use tercet::{Complex64, Device, View, ViewMut};
 
-fn devices() -> [Device; 2] {
-    ["serial", "cpu"].map(|name| name.parse().unwrap())
+fn devices() -> Vec<Device> {
+    let gpu =
+        "vulkan".parse::<Device>().and_then(|device| device.zeros::<f64>([1]).map(|_| device));
+    if let Err(reason) = &gpu {
+        assert!(!cfg!(feature = "wgpu") || std::env::var_os("CI").is_none(), "{reason}");
+        eprintln!("skipped on the GPU: {reason}");
+    }
+    ["serial", "cpu"].map(|name| name.parse().unwrap()).into_iter().chain(gpu).collect()
 }
 
 /// An order, and a whole Hermitian matrix with zeros, repeats and entries of very different sizes.
@@ -83,8 +89,8 @@ proptest! {
         let (shape, strides): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
         let view = View::from_strided(&data, &shape, &strides, offset);
         prop_assert_eq!(view.is_ok(), named.iter().all(|at| (0..40).contains(at)));
-        for (device, view) in devices().iter().zip([view.clone(), view]).filter_map(|(device, view)| Some((device, view.ok()?))) {
-            prop_assert_eq!(device.asarray(view)?.into_vec()?, named.iter().map(|&at| at as f64).collect::<Vec<_>>());
+        for (device, view) in devices().iter().filter_map(|device| Some((device, view.clone().ok()?))) {
+            prop_assert_eq!(device.to_host(device.asarray(view)?.view())?.into_vec()?, named.iter().map(|&at| at as f64).collect::<Vec<_>>());
         }
     }
 
