@@ -120,6 +120,14 @@ def test_out_may_be_strided_or_the_input(backend, n):
     assert_solves(x, w.numpy().T, a.numpy())
 
 
+def test_the_two_outputs_may_share_an_array_but_no_element(backend):
+    a, both = tc.asarray([[2, 1], [1, 2]], backend=backend), tc.zeros((2, 3), backend=backend)
+    with pytest.raises(ValueError, match="overlap"):
+        tc.linalg.eigh(a, out=(both[:, 1], both[:, :2]))
+    tc.linalg.eigh(a, out=(both[:, 2], both[:, :2]))
+    assert_solves(a.numpy(), both.numpy()[:, 2], both.numpy()[:, :2])
+
+
 def test_resident_k_points_set_the_precision(backend):
     k = tc.zeros((1, 1), dtype="float32", backend=backend)
     model = tc.tb.Model([[0]], [[[1]]])
@@ -132,6 +140,7 @@ def test_resident_k_points_set_the_precision(backend):
         (lambda a: a[9], IndexError, "out of bounds"),
         (lambda a: a[0, 0, 0], IndexError, "too many"),
         (lambda a: a[[0, 1]], TypeError, "slices"),
+        (lambda a: list(a[0, 0]), TypeError, "no axes"),
         (lambda a: a[True], TypeError, "slices"),
         (lambda a: a.reshape(4), ValueError, "do not fill"),
         (lambda a: a.astype(int), TypeError, "float32"),

@@ -1,7 +1,7 @@
 """Arrays that stay on a backend's device between calls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -150,8 +150,13 @@ class Array:
             raise TypeError("an array with no axes has no length.")
         return self.shape[0]
 
+    def __iter__(self) -> Iterator["Array"]:
+        return (self[index] for index in range(len(self)))
+
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         data = self._on_host()
+        if copy is False and dtype is not None and np.dtype(dtype) != data.dtype:
+            raise ValueError(f"{data.dtype} cannot become {np.dtype(dtype)} without a copy.")
         return np.array(data, dtype) if copy else np.asarray(data, dtype)
 
     def __dlpack__(self, **options: Any) -> object:
@@ -259,6 +264,20 @@ def overlap(a: AnyArray, b: AnyArray) -> bool:
     if isinstance(first, np.ndarray):
         return isinstance(second, np.ndarray) and np.may_share_memory(first, second)
     return not isinstance(second, np.ndarray) and first.shares_buffer(second)
+
+
+def share_elements(a: AnyArray, b: AnyArray) -> bool:
+    """Return whether the two have an element in common, which is a finer test than `overlap`."""
+    origin = np.empty(1, np.uint8)
+
+    def footprint(data: Data) -> NDArray[Any]:
+        # A resident array's positions as addresses, which NumPy compares and never reads.
+        if isinstance(data, np.ndarray):
+            return data
+        strides, offset = data.placement
+        return np.lib.stride_tricks.as_strided(origin, (2, *data.shape), (offset, *strides))[1, ...]
+
+    return overlap(a, b) and np.shares_memory(footprint(data_of(a)), footprint(data_of(b)))
 
 
 def check_together(kernel: str, place: Place, other: Place) -> None:

@@ -114,6 +114,11 @@ def device_at(place: Place) -> _native.Device:
     )
 
 
+def reopen() -> None:
+    """Open the present backend afresh, which raises if its device has been lost since."""
+    _settings.builder.open(place_named(None).address)
+
+
 def gpu_adapter_present() -> bool:
     """Return whether a hardware GPU is there. The drivers are asked once; no device is opened."""
     return _native.gpu_adapter_present()

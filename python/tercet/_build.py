@@ -3,7 +3,7 @@
 from typing import Any
 
 from tercet import _native
-from tercet._backends import get_backend, place_named
+from tercet._backends import reopen
 from tercet._errors import Error
 
 __version__ = "0.1.0"
@@ -25,4 +25,4 @@ def check_build() -> None:
     """
     if (extension := _native.build_info()["version"]) != __version__:
         raise Error(f"the package is {__version__}, but its extension is {extension}. Reinstall.")
-    place_named(get_backend())
+    reopen()

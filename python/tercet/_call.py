@@ -61,8 +61,7 @@ def _destinations(kernel: str, out: object, specs: Sequence[Spec]) -> list[AnyAr
         if not isinstance(array, np.ndarray | Array):
             raise TypeError(f"{kernel}: out must hold arrays, not {type(array).__name__}.")
         _array.check_destination(kernel, array, *spec)
-    hosts = [data for data in map(_array.data_of, given) if isinstance(data, np.ndarray)]
-    if len(hosts) == 2 and np.shares_memory(hosts[0], hosts[1]):
+    if len(given) == 2 and _array.share_elements(*given):
         raise ValueError(f"{kernel}: the two arrays in out overlap.")
     return list(given)
 

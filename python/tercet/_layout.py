@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 
 def as_shape(shape: int | Sequence[int]) -> Shape:
     given: Any = shape
-    return tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
+    return tuple(map(operator.index, given if np.ndim(given) else [given]))
 
 
 def basic_key(key: object, ndim: int) -> tuple[int | slice | None, ...]:

@@ -223,15 +223,15 @@ class Model:
             if energies.size < 2 or not 0 < np.ptp(energies) < np.inf:
                 raise ValueError("dos: give sigma, since the energies have no finite spacing.")
             sigma = 2 * float(np.ptp(energies)) / (energies.size - 1)
-        workload = self._workload(math.prod(counts), real, matrices=False)
+        workload = self._workload("dos", math.prod(counts), real)
         if isinstance(out, Array):
             raise TypeError("dos: the density is summed on the host, so out must be a NumPy array.")
         call = Call("dos", energies, [(energies.shape, real)], out, backend, workload)
         self._native.dos(call.device, energies, counts, sigma, call.targets[0])
         return np.asarray(call.finish()[0])
 
-    def _workload(self, points: int, real: DType, matrices: bool) -> Callable[[], _native.Workload]:
-        return lambda: self._native.workload(min(points, 2**62), real == np.float64, matrices)
+    def _workload(self, kernel: str, points: int, real: DType) -> Callable[[], _native.Workload]:
+        return lambda: self._native.workload(kernel, min(points, 2**62), real == np.float64)
 
     def _prepare(
         self,
@@ -252,7 +252,7 @@ class Model:
             )
         types = {1: real, 2: np.result_type(real, np.complex64)}
         specs = [(k.shape[:-1] + (self.orbitals,) * axes, types[axes]) for axes in orbital_axes]
-        workload = self._workload(k.size // self.dimensions, real, matrices=2 in orbital_axes)
+        workload = self._workload(kernel, k.size // self.dimensions, real)
         return Call(kernel, k, specs, out, backend, workload), data_of(k)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -313,7 +313,7 @@ def _mesh(mesh: int | Sequence[int], dimensions: int) -> list[int]:
 
 
 def _in_precision(k: ArrayLike | Array, real: DType) -> AnyArray:
-    """Convert k-points. Whole turns go first, so that they do not use up the digits of a single."""
+    """Convert k-points. On the host whole turns go first, to save the digits of a single."""
     if isinstance(k, Array):
         return k.astype(real, copy=False)
     k = as_reals(k, "k")

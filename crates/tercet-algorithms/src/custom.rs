@@ -20,10 +20,11 @@ type Block<'a, T> = dyn Fn(usize, &[&[T]], &[T], &mut [T]) + Send + Sync + 'a;
 /// | `input0(j)`, `input1(j)`, … | Element `j` of an input. `j` must be below its length. |
 /// | `length0()`, `length1()`, … | The number of its elements |
 /// | `parameter(j)` | A scalar parameter. A new value does not recompile. |
-/// | `make(x, y)`, `re`, `im`, `conj`, `mul`, `abs_squared` | Arithmetic that serves real and complex types |
+/// | `make(x, y)`, `re`, `im`, `conj`, `mul`, `add_product(sum, a, b)`, `abs_squared` | Arithmetic that serves real and complex types |
 ///
 /// `Real` is `f32` or `f64`, and `Scalar` is `Real` or `vec2<Real>`. In `f64` a device may lack `sin`,
-/// `exp` and `log`. Names that start with `tercet`, and upper-case ones, are reserved.
+/// `exp` and `log`. Also reserved are `main`, upper-case names, and those that start with
+/// `tercet` or `Tercet`.
 pub struct Kernel<'a, T> {
     name: &'static str,
     wgsl: String,
@@ -57,7 +58,8 @@ impl<'a, T: Scalar> Kernel<'a, T> {
 
     /// Computes every element of `output`, from up to 6 inputs of any shapes and 16 parameters.
     ///
-    /// On resident arrays it moves no data and does not wait. Host arrays are sent and fetched.
+    /// On resident arrays it moves no data, and waits only on a device that may cut loops short.
+    /// Host arrays are sent and fetched.
     pub fn launch(
         &self,
         device: &Context,

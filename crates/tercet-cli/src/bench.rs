@@ -267,7 +267,9 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
     drop(bar);
     if arguments.json {
         let devices: Vec<_> = devices.iter().map(|device| json!({"backend": device.backend().address(), "device": device.hardware()})).collect();
-        return print_json(&json!({"dtype": dtype, "devices": devices, "results": rows}));
+        return print_json(
+            &json!({"dtype": dtype, "fast_mode": common.fast_mode, "devices": devices, "results": rows}),
+        );
     }
     write_to(None, |out| {
         devices.iter().try_for_each(|device| {

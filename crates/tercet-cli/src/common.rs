@@ -74,13 +74,16 @@ impl Common {
         if let Some(name) = self.named_backend().filter(|name| name != "auto") {
             return Ok(vec![name]);
         }
+        // A device that fails its probe is there too, and must not be passed over in silence.
+        let builder = self.builder()?;
+        let is_faulty =
+            |name| builder.open_named(name).is_err_and(|error| error.kind() == ErrorKind::Device);
+        let backends = builder.backends();
         // "gpu" is another name for one of the others.
-        let present = self
-            .builder()?
-            .backends()
-            .into_iter()
-            .filter(|backend| backend.available && backend.name != "gpu");
-        Ok(present.map(|backend| backend.name).collect())
+        let present = backends.iter().filter(|backend| {
+            backend.name != "gpu" && (backend.available || is_faulty(&backend.name))
+        });
+        Ok(present.map(|backend| backend.name.clone()).collect())
     }
 
     /// Opens the backend for a workload.

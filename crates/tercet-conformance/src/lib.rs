@@ -158,7 +158,10 @@ impl Suite {
                 Ok(Ok(())) => trial.tally.verdict(),
                 Ok(Err(error)) if error.kind() == ErrorKind::Cancelled => return Err(error),
                 Ok(Err(error)) => Verdict::Failed(error.to_string()),
-                Err(refusal) => Verdict::Skipped(refusal.to_string()),
+                Err(refusal) => match device.backend().fault() {
+                    Some(fault) => Verdict::Failed(fault.to_string()),
+                    None => Verdict::Skipped(refusal.to_string()),
+                },
             };
             let outcome = Outcome { kernel, case, dtype, verdict };
             watch(&outcome);

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::contracts::{BlochPhases, Custom, Eigh, Gemm, StridedCopy};
-use crate::{Call, Complex32, Complex64, DType, Result, Scalar};
+use crate::{Call, Complex32, Complex64, DType, Error, Result, Scalar};
 
 /// The contracts that exist for each scalar type.
 pub trait Kernels<T: Scalar>: StridedCopy<T> + Gemm<T> + Eigh<T> + Custom<T> {}
@@ -37,6 +37,11 @@ pub trait Backend:
     /// Whether it is a program that stands in for a GPU.
     fn is_software(&self) -> bool {
         false
+    }
+
+    /// How it failed a test of its own, if that is why it refuses a type.
+    fn fault(&self) -> Option<&Error> {
+        None
     }
 
     /// Its own memory, or `None` if it works in the host's.

@@ -78,10 +78,11 @@ impl Context {
         Ok(array)
     }
 
-    /// An array of unspecified content in this device's memory, for a call to fill. It is not recorded.
+    /// An array of unspecified content in this device's memory, for a call to fill. That call
+    /// is the one to be recorded, and to refuse the precision.
     #[doc(hidden)]
     pub fn unfilled<T: Scalar>(&self, shape: &[usize]) -> Result<Array<T>> {
-        self.backend.admit("allocate", T::DTYPE)?;
+        self.backend.admit("allocate", T::DTYPE.single())?;
         Call::unrecorded(self, "allocate", 1).allocate(shape)
     }
 

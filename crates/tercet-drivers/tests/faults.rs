@@ -71,7 +71,7 @@ fn the_probe_refuses_a_device_whose_arithmetic_is_wrong() -> Result<()> {
         ..Faults::default()
     }));
     let error = opened.err().unwrap();
-    assert!(error.kind() == ErrorKind::Unavailable && error.to_string().contains("√2"), "{error}");
+    assert!(error.kind() == ErrorKind::Device && error.to_string().contains("√2"), "{error}");
     Ok(())
 }
 
@@ -82,6 +82,9 @@ fn a_device_whose_doubles_are_really_singles_loses_its_f64() -> Result<()> {
         ..Faults::default()
     }));
     assert_eq!(device.zeros::<f64>([1]).unwrap_err().kind(), ErrorKind::Refused);
+    if device.backend().fault().is_some() {
+        assert!(matches!(verdicts(&device, DType::F64, "copy")?[0], Verdict::Failed(_)));
+    }
     assert_eq!(pair_values(&device)?.len(), 2);
     Ok(())
 }
@@ -223,13 +226,13 @@ fn a_long_loop_in_a_users_kernel_is_right_or_an_error() -> Result<()> {
     });
     for len in [70_000, 1000] {
         let mut total = device.zeros([1])?;
-        sum.launch(
+        let launched = sum.launch(
             &device,
             &[View::from_slice(&[1.0], [1])?.broadcast([len])?],
             &[],
             total.view_mut(),
-        )?;
-        match device.to_host(total.view()) {
+        );
+        match launched.and_then(|()| device.to_host(total.view())) {
             Ok(total) => assert_eq!(total.as_slice()?, [len as f32]),
             Err(error) => {
                 assert!(len > 65_535 && error.to_string().contains("cut the loops"), "{error}")

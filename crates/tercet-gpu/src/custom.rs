@@ -1,7 +1,7 @@
 //! Users' own kernels.
 
 use tercet_core::contracts::{Custom, CustomKernel, MAX_CUSTOM_INPUTS, MAX_CUSTOM_PARAMETERS};
-use tercet_core::{Call, Complex64, Result, Scalar, View, ViewMut};
+use tercet_core::{Call, Complex64, Error, ErrorKind, Result, Scalar, View, ViewMut};
 
 use crate::Gpu;
 use crate::device::Launch;
@@ -23,7 +23,8 @@ impl<T: Scalar> Custom<T> for Gpu {
         let (device, output) = (&*self.device, output.view());
         let (memory, dtype) = (&device.memory, device.memory.stored(T::DTYPE));
         let output = memory.window(&output)?;
-        let mut windows = vec![output, memory.truncation_flag()];
+        let truncated = memory.take(call, 4)?;
+        let mut windows = vec![output, truncated.window(4)];
         let mut shader = Shader::custom(kernel.wgsl, dtype)
             .constant("GROUP", WIDE_GROUP)
             .constant("MAX_INPUTS", MAX_CUSTOM_INPUTS)
@@ -58,6 +59,9 @@ impl<T: Scalar> Custom<T> for Gpu {
         let step = (device.window_bytes() / dtype.size())
             .min(device.max_threads(WIDE_GROUP))
             .min(((LAUNCH_SECONDS / seconds) as usize).max(WIDE_GROUP));
+        if device.loop_limit().is_some() {
+            memory.write_words(&truncated, 0, &[0])?;
+        }
         for first in (0..output.len()).step_by(step) {
             let count = step.min(output.len() - first);
             windows[0] = output.part(first..first + count);
@@ -72,10 +76,19 @@ impl<T: Scalar> Custom<T> for Gpu {
                     seconds: seconds * count as f64,
                 },
             )?;
-            if device.loop_limit().is_some() {
-                memory.suspect_truncation();
-            }
             call.advance(count);
+        }
+        let mut flag = [0];
+        if device.loop_limit().is_some() {
+            memory.read_words(call, &truncated, 0, &mut flag)?;
+        }
+        if flag != [0] {
+            let message = format!(
+                "{}: {} cut the loops short, so the output is wrong. Spread the work over several launches.",
+                call.kernel(),
+                memory.place()
+            );
+            return Err(Error::new(ErrorKind::Device, message));
         }
         Ok(())
     }

@@ -64,6 +64,11 @@ impl Device {
         self.memory.driver().description()
     }
 
+    /// An error if the device has been lost.
+    pub fn health(&self) -> Result<()> {
+        self.memory.driver().health()
+    }
+
     /// What the probe measured.
     pub fn rates(&self) -> Rates {
         self.findings.rates

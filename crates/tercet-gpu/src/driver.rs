@@ -11,6 +11,9 @@ pub const ALIGNMENT: usize = 256;
 /// The most bytes of parameters that a launch has.
 pub const MAX_PARAMETER_BYTES: usize = 1024;
 
+/// A larger upload may wait for earlier work, and is counted as a wait.
+pub const QUEUED_UPLOAD_BYTES: usize = 256 << 10;
+
 /// A driver's own buffer or program, which it downcasts.
 pub type Handle = Box<dyn Any + Send + Sync>;
 
@@ -144,6 +147,11 @@ pub trait Driver: Any + Send + Sync {
 
     /// Waits for all earlier work.
     fn wait(&self) -> Result<()>;
+
+    /// An error if the device is known to be lost. It does not wait.
+    fn health(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Queues a routine from the vendor's library and returns true, or declines it with false.
     fn vendor(&self, _routine: Routine<'_>) -> Result<bool> {

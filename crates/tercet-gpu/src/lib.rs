@@ -54,6 +54,10 @@ impl Backend for Gpu {
         self.device.description().kind == driver::Kind::Software
     }
 
+    fn fault(&self) -> Option<&Error> {
+        self.device.memory.f64_fault()
+    }
+
     fn memory(&self) -> Option<&dyn DeviceMemory> {
         Some(&self.device.memory)
     }
@@ -62,8 +66,9 @@ impl Backend for Gpu {
         self.device.memory.check_process()?;
         let (stored, place) = (self.device.memory.stored(dtype), &self.device.memory.place());
         if stored != dtype && !self.fast_mode {
+            let fault = if self.fault().is_some() { " that passes its probe" } else { "" };
             let message = format!(
-                "{kernel}: {place} has no float64. Use {stored} (--precision single), or the cpu backend, or allow fast mode to narrow it."
+                "{kernel}: {place} has no float64{fault}. Use {stored} (--precision single), or the cpu backend, or allow fast mode to narrow it."
             );
             return Err(Error::new(ErrorKind::Refused, message));
         }

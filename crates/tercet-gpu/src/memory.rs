@@ -2,15 +2,14 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tercet_core::{
     Call, DType, DeviceBuffer, DeviceMemory, Error, ErrorKind, MemoryId, Result, Scalar, Traffic,
     View,
 };
 
-use crate::driver::{ALIGNMENT, Binding, Driver, Handle};
+use crate::driver::{ALIGNMENT, Binding, Driver, Handle, QUEUED_UPLOAD_BYTES};
 use crate::tuning::TRANSFER_BYTES;
 
 /// A device's memory, and the driver behind it. Clones share both.
@@ -22,13 +21,11 @@ struct Shared {
     id: MemoryId,
     place: String,
     process: u32,
-    has_f64: AtomicBool,
+    f64_fault: OnceLock<Error>,
     /// Freed buffers and their sizes, the oldest first. Work is ordered, so they can be reused at once.
     pool: Mutex<Vec<(usize, Handle)>>,
     pool_bytes: usize,
-    /// A word that users' kernels set if the device cut their loops short, and whether any has run.
-    truncated: Handle,
-    suspect: AtomicBool,
+    spare: Handle,
 }
 
 /// An allocation, which returns to the pool when it is dropped.
@@ -56,20 +53,31 @@ pub fn forked(place: &str) -> Error {
     Error::new(ErrorKind::Unavailable, message)
 }
 
+/// Rounds doubles for fast mode, and refuses one that would become infinite.
+fn narrow(call: &Call<'_>, values: &[f64]) -> Result<Vec<f32>> {
+    match values.iter().find(|&&value| value.is_finite() && (value as f32).is_infinite()) {
+        Some(value) => Err(Error::new(
+            ErrorKind::Refused,
+            format!(
+                "{}: {value:e} is too large for the float32 of fast mode. Use the cpu backend.",
+                call.kernel()
+            ),
+        )),
+        None => Ok(values.iter().map(|&value| value as f32).collect()),
+    }
+}
+
 impl Memory {
     pub fn new(driver: Box<dyn Driver>, pool_bytes: usize) -> Result<Self> {
-        let truncated = driver.allocate(ALIGNMENT)?;
-        driver.upload(&[0; 4], &truncated, 0)?;
         let description = driver.description();
         Ok(Self(Arc::new(Shared {
             id: MemoryId::unique(),
             place: format!("{} ({})", description.api, description.name),
             process: std::process::id(),
-            has_f64: description.has_f64.into(),
+            f64_fault: OnceLock::new(),
             pool: Mutex::default(),
             pool_bytes,
-            truncated,
-            suspect: false.into(),
+            spare: driver.allocate(ALIGNMENT)?,
             driver,
         })))
     }
@@ -87,13 +95,22 @@ impl Memory {
         if self.0.process == std::process::id() { Ok(()) } else { Err(forked(self.place())) }
     }
 
-    pub fn distrust_f64(&self) {
-        self.0.has_f64.store(false, Relaxed);
+    pub fn distrust_f64(&self, cause: Error) {
+        self.0.f64_fault.get_or_init(|| cause);
+    }
+
+    /// How the device's f64 failed the probe, if it did.
+    pub fn f64_fault(&self) -> Option<&Error> {
+        self.0.f64_fault.get()
     }
 
     /// The type in which the device keeps elements of `dtype`.
     pub fn stored(&self, dtype: DType) -> DType {
-        if self.0.has_f64.load(Relaxed) { dtype } else { dtype.single() }
+        if self.driver().description().has_f64 && self.f64_fault().is_none() {
+            dtype
+        } else {
+            dtype.single()
+        }
     }
 
     /// A buffer from the pool, or else from the driver.
@@ -151,29 +168,9 @@ impl Memory {
             .ok_or_else(|| Error::invalid(format!("an array is not on {}.", self.place())))
     }
 
-    /// The word for a user's kernel to report in. The next wait reads it.
-    pub fn truncation_flag(&self) -> Window<'_> {
-        Window { handle: &self.0.truncated, start: 0, len: 1, size: 4 }
-    }
-
-    pub fn suspect_truncation(&self) {
-        self.0.suspect.store(true, Relaxed);
-    }
-
-    fn check_truncation(&self) -> Result<()> {
-        let mut flag = [0; 4];
-        if self.0.suspect.swap(false, Relaxed) {
-            self.driver().download(&self.0.truncated, 0, &mut flag)?;
-        }
-        if flag == [0; 4] {
-            return Ok(());
-        }
-        self.driver().upload(&[0; 4], &self.0.truncated, 0)?;
-        let message = format!(
-            "{} cut the loops of a custom kernel short, so its output is wrong. Spread the work over several launches.",
-            self.place()
-        );
-        Err(Error::new(ErrorKind::Device, message))
+    /// A word to bind where a kernel declares an output that it will not write.
+    pub fn spare(&self) -> Window<'_> {
+        Window { handle: &self.0.spare, start: 0, len: 1, size: 4 }
     }
 
     /// Reads words that are not array data, such as statuses.
@@ -218,14 +215,12 @@ impl DeviceMemory for Memory {
             let piece = if stored == dtype {
                 piece
             } else {
-                narrowed = bytemuck::cast_slice::<u8, f64>(piece)
-                    .iter()
-                    .map(|&value| value as f32)
-                    .collect();
+                narrowed = narrow(call, bytemuck::cast_slice(piece))?;
                 bytemuck::cast_slice(&narrowed)
             };
             self.driver().upload(piece, handle, offset)?;
             call.count(Traffic::Uploaded, piece.len());
+            call.count(Traffic::Waits, usize::from(piece.len() > QUEUED_UPLOAD_BYTES));
             offset += piece.len();
         }
         Ok(())
@@ -241,7 +236,6 @@ impl DeviceMemory for Memory {
     ) -> Result<()> {
         let (handle, stored) = (self.own(source)?, self.stored(dtype));
         let mut offset = offset * stored.size();
-        self.check_truncation()?;
         for piece in target.chunks_mut(TRANSFER_BYTES) {
             call.poll()?;
             let bytes = piece.len() / dtype.size() * stored.size();
@@ -265,8 +259,7 @@ impl DeviceMemory for Memory {
     fn synchronize(&self, call: &Call<'_>) -> Result<()> {
         self.check_process()?;
         call.count(Traffic::Waits, 1);
-        self.driver().wait()?;
-        self.check_truncation()
+        self.driver().wait()
     }
 }
 

@@ -50,7 +50,7 @@ pub fn run(memory: &Memory) -> Result<Findings> {
         double
             .inspect_err(|error| {
                 tracing::warn!("float64 is turned off: {error}");
-                memory.distrust_f64();
+                memory.distrust_f64(error.clone());
             })
             .ok()
     });
@@ -93,7 +93,7 @@ impl<'a> Probe<'a> {
                 "{} fails its {dtype} probe: {cause}. Update its driver, or use the cpu backend.",
                 memory.place()
             );
-            Error::new(ErrorKind::Unavailable, message)
+            Error::new(ErrorKind::Device, message)
         };
         let source = Shader::new("probe", dtype).constant("GROUP", GROUP).source();
         let program = memory

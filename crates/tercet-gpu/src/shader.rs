@@ -7,6 +7,7 @@ use tercet_core::{Complex64, DType};
 use crate::driver::Source;
 
 const PRELUDE: &str = include_str!("wgsl/prelude.wgsl");
+const LOOPS: &str = include_str!("wgsl/loops.wgsl");
 const REAL: &str = include_str!("wgsl/real.wgsl");
 const COMPLEX: &str = include_str!("wgsl/complex.wgsl");
 
@@ -16,7 +17,7 @@ pub struct Shader {
     name: &'static str,
     dtype: DType,
     definitions: String,
-    /// The kernel's own text, or a user's, which comes first so that its line numbers are right.
+    /// A user's text, which comes first so that its line numbers are right.
     users_text: Option<String>,
 }
 
@@ -70,9 +71,10 @@ impl Shader {
 
     pub fn source(&self) -> Source {
         let (double, real) = (self.dtype.is_double(), real_name(self.dtype));
+        let prelude = if self.users_text.is_some() { "" } else { PRELUDE };
         let scalar = if self.dtype.is_complex() { COMPLEX } else { REAL };
         let own = format!(
-            "alias Real = {real};\nconst DOUBLE = {double};\n{PRELUDE}{scalar}{}{}",
+            "alias Real = {real};\nconst DOUBLE = {double};\n{prelude}{LOOPS}{scalar}{}{}",
             files(self.name).concat(),
             self.definitions
         );

@@ -1,4 +1,4 @@
-//! Every tuning number of the GPU backend. They were measured on an NVIDIA H100.
+//! Every tuning number of the GPU backend. They were measured on an NVIDIA H200.
 
 /// Windows resets a GPU that is busy for two seconds. A launch is sized to take about this long,
 /// and the host waits whenever this much is queued, which also keeps calls cancellable.
@@ -9,6 +9,12 @@ pub const ASSUMED_EFFICIENCY: f64 = 0.05;
 
 /// Loop iterations of one thread in one launch: some tens of milliseconds, however idle the device.
 pub const ITERATIONS_IN_A_LAUNCH: usize = 200_000;
+
+/// One such iteration, which waits for global memory.
+pub const SECONDS_AN_ITERATION: f64 = 2e-7;
+
+/// A step that cannot be split may take this many, well inside a watchdog's two seconds.
+pub const MAX_ITERATIONS_IN_A_STEP: usize = 2_000_000;
 
 /// The temporaries of one chunk on a card, and on a device that shares the host's memory.
 pub const DISCRETE_CHUNK_BYTES: usize = 512 << 20;

@@ -106,14 +106,15 @@ impl Model {
         Ok(Some((k, PyArray1::from_vec(py, sampled.distances), sampled.ticks)))
     }
 
-    fn workload(&self, points: usize, double: bool, matrices: bool) -> Workload {
-        let describe = match (double, matrices) {
-            (false, false) => tercet::Workload::bands::<f32>,
-            (true, false) => tercet::Workload::bands::<f64>,
-            (false, true) => tercet::Workload::states::<f32>,
-            (true, true) => tercet::Workload::states::<f64>,
-        };
-        Workload(describe(&self.0, points))
+    fn workload(&self, kernel: &str, points: usize, double: bool) -> Workload {
+        fn describe<R: tercet::Real>(kernel: &str) -> fn(&tb::Model, usize) -> tercet::Workload {
+            match kernel {
+                "hamiltonian" => tercet::Workload::hamiltonian::<R>,
+                "eigh" => tercet::Workload::states::<R>,
+                _ => tercet::Workload::bands::<R>,
+            }
+        }
+        Workload(if double { describe::<f64> } else { describe::<f32> }(kernel)(&self.0, points))
     }
 
     fn hamiltonian(

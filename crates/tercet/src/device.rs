@@ -55,6 +55,7 @@ impl FromStr for Device {
 /// Settings for opening a [`Device`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[cfg_attr(not(gpu), expect(dead_code, reason = "only GPUs have an index or a fast mode"))]
 pub struct DeviceBuilder {
     pub(crate) threads: ThreadCount,
     pub(crate) index: Option<usize>,
@@ -103,6 +104,11 @@ impl DeviceBuilder {
             #[cfg(gpu)]
             (name @ ("gpu" | "vulkan" | "metal" | "dx12"), index) => {
                 crate::gpu::find(name, index.or(self.index))?.open()?.backend(self.fast_mode)
+            }
+            ("auto", _) => {
+                return Err(Error::invalid(
+                    "auto is a choice for each workload, and not a device: it takes no index, and cannot be opened by name.",
+                ));
             }
             (name, _) if NAMES.contains(&name) => return Err(not_built(name)),
             (name, _) => {

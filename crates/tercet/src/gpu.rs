@@ -21,7 +21,11 @@ impl Entry {
     pub fn open(&self) -> Result<Arc<Device>> {
         let with_f64 = env::var_os("TERCET_NO_GPU_FLOAT64")
             .is_none_or(|value| value.is_empty() || value == "0");
-        self.opened.get_or_init(|| Device::open(self.adapter.open(self.index, with_f64)?)).clone()
+        let device = self
+            .opened
+            .get_or_init(|| Device::open(self.adapter.open(self.index, with_f64)?))
+            .clone()?;
+        device.health().map(|()| device)
     }
 
     pub fn is_software(&self) -> bool {

@@ -27,6 +27,7 @@ const SECONDS_A_SEQUENTIAL_STEP: f64 = 1e-6;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
     dtype: DType,
+    /// Of the matrices to diagonalise, or 0.
     order: usize,
     members: usize,
     /// For each member.
@@ -46,24 +47,30 @@ impl Workload {
         Self::solving(T::DTYPE, order, batch, false)
     }
 
-    /// A model's bands at this many k-points.
-    pub fn bands<R: Real>(model: &Model, points: usize) -> Self {
-        let (n, cells) = (model.orbitals() as f64, model.cells().len() as f64);
-        let solving = Self::eigvalsh::<R::Complex>(model.orbitals(), points);
-        let bytes = (n + model.dimensions() as f64) * R::DTYPE.size() as f64;
-        Self { flops: solving.flops + cells * (4.0 * n * n + 30.0), bytes, ..solving }
+    /// A model's `H(k)` at this many k-points.
+    pub fn hamiltonian<R: Real>(model: &Model, points: usize) -> Self {
+        Self::at_points::<R>(model, Self::eigh::<R::Complex>(0, points), 2 * model.orbitals())
     }
 
-    /// A model's bands and states at this many k-points.
+    /// Its bands there.
+    pub fn bands<R: Real>(model: &Model, points: usize) -> Self {
+        Self::at_points::<R>(model, Self::eigvalsh::<R::Complex>(model.orbitals(), points), 1)
+    }
+
+    /// Its bands and states there.
     pub fn states<R: Real>(model: &Model, points: usize) -> Self {
-        let (bands, order) = (Self::bands::<R>(model, points), model.orbitals());
-        let [with, without] =
-            [true, false].map(|vectors| Self::solving(bands.dtype, order, points, vectors));
-        Self {
-            flops: bands.flops + with.flops - without.flops,
-            bytes: bands.bytes + with.bytes - without.bytes,
-            ..bands
-        }
+        Self::at_points::<R>(
+            model,
+            Self::eigh::<R::Complex>(model.orbitals(), points),
+            1 + 2 * model.orbitals(),
+        )
+    }
+
+    /// The Bloch sum and then `solving`, with a result of this many reals for each orbital.
+    fn at_points<R: Real>(model: &Model, solving: Self, reals: usize) -> Self {
+        let (n, cells) = (model.orbitals() as f64, model.cells().len() as f64);
+        let bytes = (n * reals as f64 + model.dimensions() as f64) * R::DTYPE.size() as f64;
+        Self { flops: solving.flops + cells * (4.0 * n * n + 30.0), bytes, ..solving }
     }
 
     fn solving(dtype: DType, order: usize, members: usize, vectors: bool) -> Self {

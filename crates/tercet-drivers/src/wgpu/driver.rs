@@ -19,7 +19,8 @@ pub struct WgpuDriver {
     description: Description,
     /// One buffer serves all launches: the lock keeps each write next to its launch in the queue.
     parameters: Mutex<wgpu::Buffer>,
-    staging: Mutex<Staging>,
+    /// Empty after a failed transfer, which may have left its buffers mapped.
+    staging: Mutex<Option<Staging>>,
 }
 
 /// A device, and the handling of its errors.
@@ -134,7 +135,7 @@ impl WgpuDriver {
             parameters: Mutex::new(
                 gpu.buffer(MAX_PARAMETER_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST)?,
             ),
-            staging: Mutex::new(Staging::new(&gpu)?),
+            staging: Mutex::default(),
             gpu,
             description,
         })
@@ -144,6 +145,14 @@ impl WgpuDriver {
         handle
             .downcast_ref()
             .ok_or_else(|| self.gpu.failure("it was given another driver's buffer or program."))
+    }
+
+    fn transfer(&self, work: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
+        let mut slot = lock(&self.staging);
+        let mut staging = slot.take().map_or_else(|| Staging::new(&self.gpu), Ok)?;
+        work(&mut staging)?;
+        *slot = Some(staging);
+        Ok(())
     }
 
     fn module(&self, source: &Source) -> wgpu::ShaderModule {
@@ -177,11 +186,11 @@ impl Driver for WgpuDriver {
     }
 
     fn upload(&self, source: &[u8], target: &Handle, offset: usize) -> Result<()> {
-        lock(&self.staging).upload(&self.gpu, source, self.own(target)?, offset)
+        self.transfer(|staging| staging.upload(&self.gpu, source, self.own(target)?, offset))
     }
 
     fn download(&self, source: &Handle, offset: usize, target: &mut [u8]) -> Result<()> {
-        lock(&self.staging).download(&self.gpu, self.own(source)?, offset, target)
+        self.transfer(|staging| staging.download(&self.gpu, self.own(source)?, offset, target))
     }
 
     fn compile(&self, source: &Source) -> Result<Handle> {
@@ -269,6 +278,10 @@ impl Driver for WgpuDriver {
         submitted.map(drop)
     }
 
+    fn health(&self) -> Result<()> {
+        self.gpu.lost.get().map_or(Ok(()), |reason| Err(self.gpu.failure(reason)))
+    }
+
     fn wait(&self) -> Result<()> {
         self.gpu.wait(Some(self.gpu.submit(|_| {})?))
     }
@@ -292,7 +305,9 @@ mod tests {
         let error = driver.download(&buffer, 0, &mut [0; 256]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Device);
         assert!(error.to_string().contains(adapter.name()));
-        assert!(driver.wait().is_err() && driver.allocate(256).is_err());
+        assert!(
+            driver.wait().is_err() && driver.health().is_err() && driver.allocate(256).is_err()
+        );
         Ok(())
     }
 }

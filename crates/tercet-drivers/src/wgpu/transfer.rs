@@ -4,14 +4,12 @@
 use std::sync::mpsc::{self, Receiver};
 
 use tercet_core::Result;
+use tercet_gpu::driver::QUEUED_UPLOAD_BYTES;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
 use super::driver::Connection;
 
 const PIECE_BYTES: usize = 8 << 20;
-
-/// Up to this size an upload goes through the queue's own staging, and needs no wait.
-const SMALL_UPLOAD_BYTES: usize = 256 << 10;
 
 /// Each piece of a download is followed by a serial number. Without it the copy never ran.
 const MARK_BYTES: usize = 8;
@@ -78,7 +76,7 @@ impl Staging {
         target: &Buffer,
         offset: usize,
     ) -> Result<()> {
-        if source.len() <= SMALL_UPLOAD_BYTES {
+        if source.len() <= QUEUED_UPLOAD_BYTES {
             return gpu.submit(|_| gpu.queue.write_buffer(target, offset as u64, source)).map(drop);
         }
         for (index, piece) in source.chunks(PIECE_BYTES).enumerate() {

@@ -9,6 +9,7 @@ use super::Job;
 use crate::device::Launch;
 use crate::memory::{Buffer, Window};
 use crate::shader::{Parameters, Shader};
+use crate::tuning::SECONDS_AN_ITERATION;
 
 /// The counters of `Report` in `eigh_common.wgsl`, which the statuses follow.
 pub const HEADER_BYTES: usize = 16;
@@ -22,6 +23,14 @@ pub(super) struct Chunk<'a> {
     report: Buffer,
     /// Workgroups launched so far, each of which must leave a mark.
     groups: u32,
+}
+
+/// The part of a stage that one launch does.
+#[derive(Clone)]
+pub(super) struct Steps {
+    pub range: Range<usize>,
+    /// The loop iterations of each thread, which no number of cores shortens.
+    pub iterations: usize,
 }
 
 /// The counters so far.
@@ -53,7 +62,7 @@ impl<'a> Chunk<'a> {
         shader: &Shader,
         windows: &[Window<'_>],
         groups: usize,
-        steps: Range<usize>,
+        steps: Steps,
         share: f64,
     ) -> Result<()> {
         let (job, members) = (&self.job, self.members.len());
@@ -72,19 +81,12 @@ impl<'a> Chunk<'a> {
                 job.values.shift(),
                 job.vectors.map_or(0, |vectors| vectors.shift()),
             ])
-            .words([self.log_capacity, 2, steps.start, steps.end]);
+            .words([self.log_capacity, 2, steps.range.start, steps.range.end]);
         let windows = &[&[self.report.window(HEADER_BYTES + 4 * members)], windows].concat();
+        let seconds = (share * members as f64 * job.seconds_a_member())
+            .max(steps.iterations as f64 * SECONDS_AN_ITERATION);
         self.groups = self.groups.wrapping_add(groups as u32);
-        job.device.launch(
-            job.call,
-            &Launch {
-                shader,
-                parameters,
-                windows,
-                groups,
-                seconds: share * members as f64 * job.seconds_a_member(),
-            },
-        )
+        job.device.launch(job.call, &Launch { shader, parameters, windows, groups, seconds })
     }
 
     /// Waits for the launches so far, and checks that all ran to their end.

@@ -6,7 +6,7 @@
 mod chunk;
 mod staged;
 
-use chunk::Chunk;
+use chunk::{Chunk, Steps};
 use staged::Stages;
 use tercet_core::contracts::{Eigh, EighProblem};
 use tercet_core::{Call, DType, Result, Scalar, Statuses, View, ViewMut};
@@ -102,7 +102,7 @@ impl<'a> Job<'a> {
 
     /// A kernel that forms no vectors still needs something bound in their place.
     fn vectors_or_spare(&self) -> Window<'a> {
-        self.vectors.unwrap_or(self.device.memory.truncation_flag())
+        self.vectors.unwrap_or(self.device.memory.spare())
     }
 
     fn shader(&self, name: &'static str, group: usize) -> Shader {
@@ -116,5 +116,11 @@ fn solve_small(chunk: &mut Chunk<'_>) -> Result<()> {
     let job = chunk.job;
     let shader = job.shader("eigh_small", NARROW_GROUP).constant("N", job.problem.order);
     let windows = [job.matrices, job.matrices, job.values, job.vectors_or_spare()];
-    chunk.launch(&shader, &windows, chunk.members.len().div_ceil(NARROW_GROUP), 0..0, 1.0)
+    chunk.launch(
+        &shader,
+        &windows,
+        chunk.members.len().div_ceil(NARROW_GROUP),
+        Steps { range: 0..0, iterations: 0 },
+        1.0,
+    )
 }

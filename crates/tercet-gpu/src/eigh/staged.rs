@@ -4,16 +4,14 @@
 //! the other stages take one for each row or column. A stage works in workgroup memory where its
 //! data fit, and otherwise in global memory, in as many launches as keep each one short.
 
-use std::ops::Range;
-
 use tercet_core::contracts::MAX_SWEEPS_PER_VALUE;
 use tercet_core::{DType, Error, ErrorKind, Result};
 
 use super::Job;
-use super::chunk::{Chunk, HEADER_BYTES};
+use super::chunk::{Chunk, HEADER_BYTES, Steps};
 use crate::device::Device;
 use crate::shader::Shader;
-use crate::tuning::{MAX_THREAD_ORDER, NARROW_GROUP, TILE_GRANULE, WIDE_GROUP};
+use crate::tuning::{MAX_ITERATIONS_IN_A_STEP, NARROW_GROUP, TILE_GRANULE, WIDE_GROUP};
 
 /// The rows of the table in `eigh_common.wgsl` that follow the tridiagonal.
 const STATE_ROWS: usize = 4;
@@ -46,10 +44,14 @@ impl Device {
         {
             return Err(self.too_large(kernel, &format!("a matrix of order {order}"), bytes));
         }
-        let iterations = || loading_iterations(order) + reduction_iterations(order, order);
-        if order > MAX_THREAD_ORDER && self.loop_limit().is_some_and(|limit| iterations() > limit) {
+        let limit = self.loop_limit().unwrap_or(MAX_ITERATIONS_IN_A_STEP);
+        let fits = |&order: &usize| {
+            loading_iterations(order) + reduction_iterations(order, order) <= limit
+        };
+        if !fits(&order) {
+            let largest = (1..order).rfind(fits).unwrap_or(0);
             let message = format!(
-                "{kernel}: order {order} needs longer loops than {} runs. Use the cpu backend.",
+                "{kernel}: order {order} needs longer loops than {} runs; its limit is order {largest}. Use the cpu backend.",
                 self.memory.place()
             );
             return Err(Error::new(ErrorKind::Refused, message));
@@ -65,8 +67,8 @@ pub(super) struct Stages {
     rotate: Shader,
     finish: Shader,
     /// The steps of each launch of the first stage, and of the last.
-    reduce_steps: Vec<Range<usize>>,
-    finish_steps: Vec<Range<usize>>,
+    reduce_steps: Vec<Steps>,
+    finish_steps: Vec<Steps>,
     teams_in_a_group: usize,
     log_capacity: usize,
     /// The table, the reflections, the log and Z.
@@ -80,16 +82,16 @@ fn launches(
     budget: usize,
     overhead: usize,
     iterations: impl Fn(usize) -> usize,
-) -> Vec<Range<usize>> {
+) -> Vec<Steps> {
     let (mut cuts, mut start, mut spent) = (Vec::new(), 0, overhead);
     for step in 0..count {
         if step > start && spent + iterations(step) > budget {
-            cuts.push(start..step);
+            cuts.push(Steps { range: start..step, iterations: spent });
             (start, spent) = (step, overhead);
         }
         spent += iterations(step);
     }
-    cuts.push(start..count);
+    cuts.push(Steps { range: start..count, iterations: spent });
     cuts
 }
 
@@ -188,15 +190,17 @@ impl Stages {
         // Each round takes at least one sweep of each unfinished member, and the sweeps are capped.
         let mut unfinished = 0;
         for round in 0..=MAX_SWEEPS_PER_VALUE * job.problem.order {
+            // The wait below keeps the queue short.
+            let steps = Steps { range: round..round + 1, iterations: 0 };
             chunk.launch(
                 &self.iterate,
                 &[table, log],
                 members.div_ceil(NARROW_GROUP),
-                round..round + 1,
+                steps.clone(),
                 0.0,
             )?;
             if job.vectors.is_some() {
-                chunk.launch(&self.rotate, &[log, z], for_each_row, round..round + 1, 0.0)?;
+                chunk.launch(&self.rotate, &[log, z], for_each_row, steps.clone(), 0.0)?;
             }
             if std::mem::replace(&mut unfinished, chunk.counts()?.unfinished) == unfinished {
                 break;

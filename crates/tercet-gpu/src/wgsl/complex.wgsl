@@ -1,3 +1,5 @@
+// Users' kernels see this file too, so its names are public, and none may be added.
+
 // `+` and `-` work as they are, and so does `*` with a Real. Two Scalars need `mul`.
 alias Scalar = vec2<Real>;
 const PARTS = 2u;

@@ -1,5 +1,5 @@
 // The frame around a user's `element`. The host adds an accessor for each input.
-// Constants: GROUP, MAX_PARAMETERS.
+// Constants: GROUP, MAX_INPUTS, MAX_PARAMETERS.
 
 struct TercetParameters {
     // One in the first lanes of each, since a uniform array's elements take 16 bytes or more.
@@ -25,7 +25,7 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     if id.x < tercet.count {
         let at = tercet.output_start + id.x;
         tercet_output[at] = element(tercet.first + id.x, tercet_output[at]);
-        if !loops_still_run(tercet.two) {
+        if !tercet_loops_still_run(tercet.two) {
             atomicStore(&tercet_truncated, 1u);
         }
     }

@@ -36,7 +36,7 @@ const NOT_CONVERGED = 3u;
 
 // Every thread calls this last.
 fn leave_mark(thread: u32) {
-    if !loops_still_run(p.two) {
+    if !tercet_loops_still_run(p.two) {
         atomicStore(&report.truncated, 1u);
     }
     if thread == 0u {

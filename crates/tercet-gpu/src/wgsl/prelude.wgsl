@@ -1,4 +1,4 @@
-// What every kernel sees. Before this file the host defines `Real` (f32 or f64), `DOUBLE` and the
+// What Tercet's kernels share. Before this file the host defines `Real` (f32 or f64), `DOUBLE` and the
 // kernel's own constants; after it comes real.wgsl or complex.wgsl, which defines `Scalar`.
 //
 // Devices differ in how they treat NaN, in whether they fuse or reorder arithmetic, and in which
@@ -23,14 +23,4 @@ fn exponent_field(word: u32) -> u32 {
 // `size` with the sign of `like`, where 0 counts as positive.
 fn with_sign(size: Real, like: Real) -> Real {
     return select(size, -size, like < 0.0);
-}
-
-// Some devices end all loops, silently, once an invocation has spent a budget of iterations.
-// `two` is 2, given at run time so that this loop cannot be compiled away.
-fn loops_still_run(two: u32) -> bool {
-    var state = 0u;
-    for (var i = 0u; i < two; i++) {
-        state = state * state + 3u;
-    }
-    return state == 12u;
 }

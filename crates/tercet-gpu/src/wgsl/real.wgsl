@@ -1,3 +1,5 @@
+// Users' kernels see this file too, so its names are public, and none may be added.
+
 alias Scalar = Real;
 const PARTS = 1u;
 

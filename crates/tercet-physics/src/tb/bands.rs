@@ -38,7 +38,7 @@ impl Model {
 
     /// The ascending band energies, of shape `(…, n)`. Memory beyond the result does not grow with `k`.
     pub fn bands<R: Real>(&self, device: &Context, k: View<'_, R>) -> Result<Array<R>> {
-        let job = Job::begin(self, device, "bands", &k)?;
+        let job = Job::begin(self, device, "bands", &k)?.solvable()?;
         let mut energies = job.allocate(1)?;
         job.solve(energies.view_mut(), None)?;
         Ok(energies)
@@ -51,12 +51,12 @@ impl Model {
         k: View<'_, R>,
         energies: ViewMut<'_, R>,
     ) -> Result<()> {
-        Job::begin(self, device, "bands", &k)?.solve(energies, None)
+        Job::begin(self, device, "bands", &k)?.solvable()?.solve(energies, None)
     }
 
     /// The band energies, and the states as the columns of an array of shape `(…, n, n)`.
     pub fn eigh<R: Real>(&self, device: &Context, k: View<'_, R>) -> Result<Eigen<R::Complex>> {
-        let job = Job::begin(self, device, "eigh", &k)?;
+        let job = Job::begin(self, device, "eigh", &k)?.solvable()?;
         let (mut energies, mut states) = (job.allocate(1)?, job.allocate(2)?);
         job.solve(energies.view_mut(), Some(states.view_mut()))?;
         Ok(Eigen::new(energies, states, Statuses::default()))
@@ -70,7 +70,7 @@ impl Model {
         energies: ViewMut<'_, R>,
         states: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        Job::begin(self, device, "eigh", &k)?.solve(energies, Some(states))
+        Job::begin(self, device, "eigh", &k)?.solvable()?.solve(energies, Some(states))
     }
 
     /// The eigenproblems of `points` k-points.
@@ -115,8 +115,12 @@ impl<'a, R: Real> Job<'a, R> {
         };
         let points = batch_shape.iter().product();
         let call = Call::begin(device, kernel, R::Complex::DTYPE, points)?;
-        call.kernels::<R::Complex>().admit_order(&call, model.orbitals())?;
         Ok(Self { model, call, k, batch_shape, points })
+    }
+
+    fn solvable(self) -> Result<Self> {
+        self.call.kernels::<R::Complex>().admit_order(&self.call, self.model.orbitals())?;
+        Ok(self)
     }
 
     /// An output with `axes` orbital axes for each k-point.
