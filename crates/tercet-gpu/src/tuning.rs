@@ -35,5 +35,9 @@ pub const NARROW_GROUP: usize = 32;
 /// Up to this order a matrix and its eigenvectors fit in one thread's registers.
 pub const MAX_THREAD_ORDER: usize = 4;
 
+/// A larger tile in workgroup memory leaves too few workgroups on each core to hide latency: at
+/// order 32, complex128 is twice as fast from global memory, through the caches.
+pub const MAX_TILE_BYTES: usize = 5 << 10;
+
 /// Orders are rounded up to a multiple of this for workgroup memory, so that they share kernels.
 pub const TILE_GRANULE: usize = 8;

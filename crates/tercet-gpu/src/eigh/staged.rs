@@ -2,7 +2,7 @@
 //!
 //! The QL iteration is sequential, so it takes one thread for each matrix and logs its rotations;
 //! the other stages take one for each row or column. A stage works in workgroup memory where its
-//! data fit, and otherwise in global memory, in as many launches as keep each one short.
+//! data are small, and otherwise in global memory, in as many launches as keep each one short.
 
 use tercet_core::contracts::MAX_SWEEPS_PER_VALUE;
 use tercet_core::{DType, Error, ErrorKind, Result};
@@ -11,13 +11,12 @@ use super::Job;
 use super::chunk::{Chunk, HEADER_BYTES, Steps};
 use crate::device::Device;
 use crate::shader::Shader;
-use crate::tuning::{MAX_ITERATIONS_IN_A_STEP, NARROW_GROUP, TILE_GRANULE, WIDE_GROUP};
+use crate::tuning::{
+    MAX_ITERATIONS_IN_A_STEP, MAX_TILE_BYTES, NARROW_GROUP, TILE_GRANULE, WIDE_GROUP,
+};
 
 /// The rows of the table in `eigh_common.wgsl` that follow the tridiagonal.
 const STATE_ROWS: usize = 4;
-
-/// Above this order a tile would leave too few workgroups on each core to hide any latency.
-const MAX_TILE_ORDER: usize = 64;
 
 /// The threads that reduce one matrix.
 fn team(order: usize) -> usize {
@@ -101,13 +100,7 @@ impl Stages {
         let (real, with_vectors) = (job.values.size(), job.vectors.is_some());
         let (rounded, team) = (n.next_multiple_of(TILE_GRANULE), team(n));
         let group = team.max(NARROW_GROUP);
-        let tile_order = |bytes: usize| {
-            if rounded <= MAX_TILE_ORDER && bytes <= device.description().limits.workgroup_bytes {
-                rounded
-            } else {
-                0
-            }
-        };
+        let tile_order = |bytes: usize| if bytes <= MAX_TILE_BYTES { rounded } else { 0 };
         let reduce_tile = tile_order(group / team * rounded * (rounded + 1) * size + group * real);
         let finish_tile = if with_vectors { tile_order(rounded * NARROW_GROUP * size) } else { 0 };
         // What is in a tile cannot be left for another launch.

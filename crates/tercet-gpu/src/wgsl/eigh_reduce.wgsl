@@ -18,6 +18,8 @@ var<workgroup> partial: array<Real, GROUP>;
 
 var<private> member: u32;
 var<private> thread: u32;
+// A team past the last member must still reach the barriers, and writes nothing to global memory.
+var<private> is_spare: bool;
 
 fn stored_at(row: u32, column: u32) -> u32 {
     return (member * p.order + column) * p.order + row;
@@ -33,7 +35,7 @@ fn entry(row: u32, column: u32) -> Scalar {
 fn set_entry(row: u32, column: u32, value: Scalar) {
     if IN_TILE {
         tile[thread / TEAM * TILE_SIZE + column * TILE_STRIDE + row] = value;
-    } else {
+    } else if !is_spare {
         reflections[stored_at(row, column)] = value;
     }
 }
@@ -78,7 +80,7 @@ fn load() {
             set_entry(row, column, value);
         }
     }
-    if thread % TEAM == 0u {
+    if thread % TEAM == 0u && !is_spare {
         table[state_at(member, POWER)] = Real(scaling_power(largest));
         report.statuses[member] = select(SOLVED, NOT_FINITE, largest == NOT_FINITE_EXPONENT);
     }
@@ -105,7 +107,7 @@ fn reflect_column(k: u32) -> Scalar {
     for (var row = k + 1u + thread % TEAM; row < p.order; row += TEAM) {
         set_entry(row, k, select(mul(entry(row, k), scale), make(Real(1), Real(0)), row == k + 1u));
     }
-    if thread % TEAM == 0u {
+    if thread % TEAM == 0u && !is_spare {
         table[diagonal_at(member, k)] = re(entry(k, k));
         table[below_at(member, k)] = beta;
         set_entry(k, k, tau);
@@ -143,11 +145,11 @@ fn update_rest(k: u32, tau: Scalar) {
 
 fn finish() {
     let n = p.order;
-    if thread % TEAM == 0u {
+    if thread % TEAM == 0u && !is_spare {
         table[diagonal_at(member, n - 1u)] = re(entry(n - 1u, n - 1u));
         table[below_at(member, n - 1u)] = Real(0);
     }
-    if IN_TILE && WITH_VECTORS {
+    if IN_TILE && WITH_VECTORS && !is_spare {
         for (var column = 0u; column < n; column++) {
             for (var row = column + thread % TEAM; row < n; row += TEAM) {
                 reflections[stored_at(row, column)] = entry(row, column);
@@ -159,7 +161,7 @@ fn finish() {
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) local: u32) {
     thread = local;
-    // A team past the end must still reach the barriers. It repeats the last member, to the bit.
+    is_spare = (group.x * GROUP + local) / TEAM >= p.members;
     member = min((group.x * GROUP + local) / TEAM, p.members - 1u);
     if p.first == 0u {
         load();

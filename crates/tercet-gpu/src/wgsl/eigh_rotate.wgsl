@@ -28,6 +28,12 @@ fn set_entry(column: u32, value: Real) {
     }
 }
 
+// Rotates the entries before and at `plane` by (c, s), stores the second, and returns the first.
+fn turn(plane: u32, by: vec2<Real>, left: Real, right: Real) -> Real {
+    set_entry(plane, by.y * left + by.x * right);
+    return by.x * left - by.y * right;
+}
+
 fn rotate_row(member: u32, row: u32) {
     start = member * p.order * p.order + row;
     for (var column = 0u; column < p.order; column++) {
@@ -44,12 +50,20 @@ fn rotate_row(member: u32, row: u32) {
             break;
         }
         var carried = entry(p.order - 1u);
-        for (var plane = p.order - 1u; plane > top; plane--) {
+        var plane = p.order - 1u;
+        // Four rotations at a time, so that their loads are under way together.
+        for (; plane >= top + 4u; plane -= 4u) {
+            let turns = array(rotations[at + 1u], rotations[at + 2u], rotations[at + 3u], rotations[at + 4u]);
+            let lefts = vec4(entry(plane - 1u), entry(plane - 2u), entry(plane - 3u), entry(plane - 4u));
+            carried = turn(plane, turns[0], lefts.x, carried);
+            carried = turn(plane - 1u, turns[1], lefts.y, carried);
+            carried = turn(plane - 2u, turns[2], lefts.z, carried);
+            carried = turn(plane - 3u, turns[3], lefts.w, carried);
+            at += 4u;
+        }
+        for (; plane > top; plane--) {
             at++;
-            let turn = rotations[at];
-            let left = entry(plane - 1u);
-            set_entry(plane, turn.y * left + turn.x * carried);
-            carried = turn.x * left - turn.y * carried;
+            carried = turn(plane, rotations[at], entry(plane - 1u), carried);
         }
         set_entry(top, carried);
         at++;
