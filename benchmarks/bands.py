@@ -1,5 +1,6 @@
 """Band structures against NumPy in chunks: phases, one GEMM, then `eigvalsh`."""
 
+import ctypes
 import os
 import threading
 from collections.abc import Callable
@@ -56,6 +57,8 @@ def extra_megabytes(work: Callable[[], Array]) -> float | str:
     statm = Path("/proc/self/statm")
     if not statm.exists():
         return "not measured"
+    # Memory that the allocator has kept from earlier work would hide the rise.
+    getattr(ctypes.CDLL(None), "malloc_trim", int)(0)
     samples, finished = [int(statm.read_text().split()[1])], threading.Event()
 
     def watch() -> None:

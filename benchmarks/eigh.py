@@ -111,7 +111,7 @@ def eigh_single(cores: int) -> None:
 def eigh_steps(cores: int) -> None:
     print("Tercet's microseconds a complex128 matrix.\n")
     header("n", "with vectors", "values only")
-    for n in (*range(31, 35), *range(47, 51), *range(63, 67), *range(511, 515)):
+    for n in (*range(31, 35), *range(47, 51), *range(63, 67), 96, 97, 512, 513):
         a = matrices(max(8, 2 * batch_size(n)), n, "complex128")
         contenders: dict[str, Callable[[], Any]] = {
             "eigh": partial(tc.linalg.eigh, a),

@@ -12,7 +12,7 @@ use crate::{Depth, Random, Trial, bounds};
 
 /// Orders on both sides of each change of method, and some between.
 const QUICK_ORDERS: [usize; 21] =
-    [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 24, 31, 32, 33, 47, 48, 49, 64, 65];
+    [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, 17, 24, 31, 32, 33, 47, 48, 49, 65, 97];
 
 /// An order for each method of each backend but the one for large matrices.
 const METHOD_ORDERS: [usize; 4] = [3, 7, 19, 51];
@@ -90,7 +90,7 @@ impl Trial<'_> {
 pub fn orders<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     let orders: Vec<usize> = match trial.depth {
         Depth::Quick => QUICK_ORDERS.into(),
-        Depth::Full => (1..=70).chain([96, 127, 128, 129]).collect(),
+        Depth::Full => (1..=70).chain([96, 97, 127, 128, 129]).collect(),
     };
     for n in orders {
         let batch = matrices::batch::<T>(n, FAMILIES.len() + 1, &mut Random::new(n as u64));

@@ -1,4 +1,4 @@
-//! Every tuning number of the CPU backend. They were measured on Zen 5 with AVX-512.
+//! Every tuning number of the CPU backend. They were measured on Zen 3 with AVX2.
 
 /// Waking a thread costs tens of microseconds, so one joins only for this much work.
 pub const NANOS_TO_REPAY_A_THREAD: f64 = 40_000.0;
@@ -27,6 +27,9 @@ pub const STRIP_GROUP_BYTES: usize = 12 << 20;
 /// Up to this order a matrix gets a SIMD lane. Batches would gain a little beyond it, but a lone
 /// matrix pays for a whole pack, and would then be slower than in LAPACK.
 pub const MAX_INTERLEAVED_ORDER: usize = 48;
+
+/// The same for eigenvalues alone, where a pack needs a quarter of the memory.
+pub const MAX_INTERLEAVED_ORDER_FOR_VALUES: usize = 96;
 
 /// Above this order faer's blocked reduction and its divide and conquer win.
 pub const MAX_STRIP_ORDER: usize = 512;

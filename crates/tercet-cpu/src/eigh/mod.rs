@@ -23,7 +23,10 @@ use tercet_core::{Call, Result, Scalar, Status, Statuses, View, ViewMut};
 use crate::Cpu;
 use crate::pack::{Element, RealOf};
 use crate::pool::items_in_a_task;
-use crate::tuning::{MAX_INTERLEAVED_ORDER, MAX_STRIP_ORDER, MIN_THREADED_ORDER, QL_PACKS};
+use crate::tuning::{
+    MAX_INTERLEAVED_ORDER, MAX_INTERLEAVED_ORDER_FOR_VALUES, MAX_STRIP_ORDER, MIN_THREADED_ORDER,
+    QL_PACKS,
+};
 
 /// Consecutive members of a batch, with their outputs.
 struct Members<'a, T: Element> {
@@ -69,6 +72,10 @@ impl<'a, T: Element> Members<'a, T> {
     }
 }
 
+fn is_interleaved(order: usize, vectors: bool) -> bool {
+    order <= if vectors { MAX_INTERLEAVED_ORDER } else { MAX_INTERLEAVED_ORDER_FOR_VALUES }
+}
+
 /// A rough time for one matrix, to size tasks by.
 fn nanos_a_matrix<T: Element>(order: usize, vectors: bool) -> f64 {
     let n = order as f64;
@@ -78,7 +85,7 @@ fn nanos_a_matrix<T: Element>(order: usize, vectors: bool) -> f64 {
 
 impl Cpu {
     fn solve_in_lanes<T: Element>(&self, members: &mut Members<'_, T>) {
-        if members.problem.order <= MAX_INTERLEAVED_ORDER {
+        if is_interleaved(members.problem.order, !members.vectors.is_empty()) {
             dispatch!(self.level.token, simd => interleaved::solve(simd, members));
         } else {
             dispatch!(self.level.token, simd => strips::solve(simd, members));
@@ -100,7 +107,7 @@ impl<T: Element> Eigh<T> for Cpu {
         let threads = self.pool.threads_for(batch as f64 * nanos);
         let one_at_a_time = n >= MIN_THREADED_ORDER && 2 * batch <= threads;
         let task = match n {
-            ..=MAX_INTERLEAVED_ORDER => {
+            _ if is_interleaved(n, vectors.is_some()) => {
                 let full = items_in_a_task(nanos, QL_PACKS * self.level.lanes::<RealOf<T>>());
                 full.min(batch.div_ceil(threads).next_multiple_of(self.level.lanes::<RealOf<T>>()))
             }
