@@ -43,6 +43,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Connection {
     pub fn failure(&self, cause: impl std::fmt::Display) -> Error {
+        // If a loss is the cause, wgpu may only say so when it is polled.
+        let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+            self.device.poll(wgpu::PollType::Poll)
+        }));
         match self.lost.get() {
             Some(reason) => Error::new(
                 ErrorKind::Device,
@@ -298,13 +302,16 @@ mod tests {
             eprintln!("skipped: there is no Vulkan, Metal or DX12 device");
             return Ok(());
         };
-        let driver = adapter.open(0, true)?;
+        let driver: Box<dyn std::any::Any> = adapter.open(0, true)?;
+        let driver = driver.downcast::<WgpuDriver>().unwrap();
         let buffer = driver.allocate(256)?;
         driver.upload(&[7; 256], &buffer, 0)?;
-        (&*driver as &dyn std::any::Any).downcast_ref::<WgpuDriver>().unwrap().gpu.device.destroy();
+        driver.gpu.device.destroy();
         let error = driver.download(&buffer, 0, &mut [0; 256]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Device);
         assert!(error.to_string().contains(adapter.name()));
+        // A destroyed device counts as lost once its queue has drained.
+        let _ = driver.gpu.wait(None);
         assert!(
             driver.wait().is_err() && driver.health().is_err() && driver.allocate(256).is_err()
         );
