@@ -49,12 +49,7 @@ fn the_suite_catches_an_error_planted_in_each_kernel() -> Result<()> {
             "-mul(reflections[column + k], overlap)",
             "-mul(conj(reflections[column + k]), overlap)",
         ),
-        (
-            "eigh",
-            DType::F32,
-            "turn.y * left + turn.x * carried",
-            "turn.y * left + 1.0001 * turn.x * carried",
-        ),
+        ("eigh", DType::F32, "by.y * left + by.x * right", "by.y * left + 1.0001 * by.x * right"),
     ];
     for (kernel, dtype, old, new) in plants {
         let device = or_skip!(open(Faults { edit: Some((old, new)), ..Faults::default() }));

@@ -159,6 +159,22 @@ impl WgpuDriver {
         Ok(())
     }
 
+    /// The module, or the compiler's complaints about its text.
+    fn checked_module(&self, source: &Source) -> Result<wgpu::ShaderModule> {
+        let mut complaints = Vec::new();
+        let module = self.gpu.guarded(|| {
+            let module = self.module(source);
+            complaints = pollster::block_on(module.get_compilation_info()).messages;
+            module
+        });
+        module.map_err(|error| match complaints.first() {
+            Some(complaint) => {
+                Error::invalid(format!("the WGSL does not compile: {}", complaint.message.trim()))
+            }
+            None => error,
+        })
+    }
+
     fn module(&self, source: &Source) -> wgpu::ShaderModule {
         let request = wgpu::ShaderModuleDescriptor {
             label: Some(source.name),
@@ -215,12 +231,7 @@ impl Driver for WgpuDriver {
             .zip(0..)
             .map(entry)
             .collect();
-        let module = self.gpu.guarded(|| self.module(source)).map_err(|error| {
-            match self.gpu.lost.get() {
-                None => Error::invalid(error.to_string()),
-                Some(_) => error,
-            }
-        })?;
+        let module = self.checked_module(source)?;
         self.gpu.guarded(|| {
             let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
                 label: None,
