@@ -109,14 +109,14 @@ def eigh_single(cores: int) -> None:
 
 
 def eigh_steps(cores: int) -> None:
-    print("Tercet's microseconds a complex128 matrix.\n")
+    print("Tercet's microseconds a complex128 matrix. Neighbouring orders take turns.\n")
     header("n", "with vectors", "values only")
-    for n in (*range(31, 35), *range(47, 51), *range(63, 67), 96, 97, 512, 513):
-        a = matrices(max(8, 2 * batch_size(n)), n, "complex128")
-        contenders: dict[str, Callable[[], Any]] = {
-            "eigh": partial(tc.linalg.eigh, a),
-            "eigvalsh": partial(tc.linalg.eigvalsh, a),
-        }
-        for name, contender in contenders.items():
-            error(name, a, contender())
-        row([n, *(1e6 * time / len(a) for time in best_times(contenders, rounds=3).values())])
+    for orders in (range(31, 35), (48, 49), range(63, 67), (96, 97), (512, 513)):
+        batches = {n: matrices(max(4, batch_size(n)), n, "complex128") for n in orders}
+        columns = []
+        for solver in (tc.linalg.eigh, tc.linalg.eigvalsh):
+            for a in batches.values():
+                error("Tercet", a, solver(a))
+            columns.append(best_times({str(n): partial(solver, a) for n, a in batches.items()}))
+        for n, a in batches.items():
+            row([n, *(1e6 * times[str(n)] / len(a) for times in columns)])
