@@ -10,7 +10,7 @@ import numpy as np
 from pyqula.htk.eigenvectors import peigh, peigvalsh
 
 import tercet as tc
-from benchmarks.harness import Array, best_times, header, over_threads, ratio, row
+from benchmarks.harness import Array, best_times, figure, header, over_threads, ratio, row
 from benchmarks.hermitian import error, matrices
 
 jax.config.update("jax_enable_x64", True)
@@ -86,7 +86,7 @@ def eigh_types(cores: int) -> None:
         for dtype, vectors in kinds:
             times, _ = compare(matrices(batch_size(n), n, dtype), vectors, cores)
             cells.append(
-                f"{times['Tercet']:.3g} {ratio(times[fastest_peer(times)], times['Tercet'])}"
+                f"{figure(times['Tercet'])} {ratio(times[fastest_peer(times)], times['Tercet'])}"
             )
         row([n, *cells])
 

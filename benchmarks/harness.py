@@ -57,10 +57,10 @@ def header(*columns: str) -> None:
 
 
 def row(cells: Sequence[object]) -> None:
-    print("| " + " | ".join(map(_format, cells)) + " |", flush=True)
+    print("| " + " | ".join(map(figure, cells)) + " |", flush=True)
 
 
-def _format(cell: object) -> str:
+def figure(cell: object) -> str:
     if not isinstance(cell, float):
         return str(cell)
     return f"{cell:,.0f}" if cell >= 1000 else f"{cell:.3g}"
