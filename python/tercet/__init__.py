@@ -8,7 +8,7 @@ Importing starts no thread and opens no device. Choices and warnings go to
 ``logging.getLogger("tercet")``.
 """
 
-from tercet import linalg, tb
+from tercet import differentiate, integrate, linalg, optimize, random, tb
 from tercet._array import Array, asarray, synchronize, zeros
 from tercet._backends import (
     BackendInfo,
@@ -22,7 +22,13 @@ from tercet._backends import (
     use_backend,
 )
 from tercet._build import __version__, build_info, check_build
+from tercet._elementwise import elementwise, stencil
 from tercet._errors import BackendUnavailable, ConvergenceError, Error, Refused
+from tercet._host import host_function
+from tercet._operations import concat, stack
+from tercet._results import Status
+from tercet._table import Table
+from tercet._tracing import where
 from tercet._watching import CallRecord, Record, progress, record
 
 __all__ = [
@@ -52,4 +58,16 @@ __all__ = [
     "tb",
     "use_backend",
     "zeros",
+    "differentiate",
+    "integrate",
+    "optimize",
+    "random",
+    "elementwise",
+    "stencil",
+    "host_function",
+    "concat",
+    "stack",
+    "Status",
+    "Table",
+    "where",
 ]

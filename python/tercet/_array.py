@@ -8,17 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tercet import _layout, _native
+from tercet._arithmetic import Arithmetic
 from tercet._backends import Place, device_at, place_named
-from tercet._convert import DType, as_numbers, supported
+from tercet._convert import REAL_OF, DType, as_numbers, supported
 
 Data = NDArray[Any] | _native.Resident
 
 
-class Array:
+class Array(Arithmetic):
     """An array on a backend's device. Make one with `asarray` or `zeros`.
 
     Calls on it run on its backend and return arrays there, so a chain of calls moves no data.
-    Slices are views, as in NumPy. `numpy` is the way back to the host.
+    Slices are views, as in NumPy. Arithmetic, ``@`` and NumPy's element-wise functions, such as
+    ``np.exp(a)``, work on it. `numpy` is the way back to the host.
 
     >>> a = asarray([[1, 2], [3, 4]])
     >>> a[0] = a[1, ::-1]
@@ -78,6 +80,25 @@ class Array:
             self._data.rearranged([*batch, columns, rows], [*outer, across, down], offset)
         )
 
+    @property
+    def real(self) -> "Array":
+        """A view of the real parts."""
+        return self._part(0) if self.dtype.kind == "c" else self
+
+    @property
+    def imag(self) -> "Array":
+        """A view of the imaginary parts, or zeros for a real array."""
+        if self.dtype.kind == "c":
+            return self._part(1)
+        return zeros(self.shape, dtype=self.dtype, backend=self.device)
+
+    def _part(self, part: int) -> "Array":
+        data = self._data
+        view = (
+            (data.imag if part else data.real) if isinstance(data, np.ndarray) else data.part(part)
+        )
+        return _wrap(view, REAL_OF[self.dtype], self._place)
+
     def numpy(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Return a copy on the host, in ``out`` if it is given. This waits for the device."""
         if out is None:
@@ -127,6 +148,8 @@ class Array:
 
     def __setitem__(self, key: object, value: "ArrayLike | Array") -> None:
         target = self[key]
+        if isinstance(value, Array) and _is_same_view(value, target):
+            return  # `a[key] += b` has already done its work.
         if isinstance(value, Array):
             check_together("assignment", value._place, self._place)
         source = value if isinstance(value, Array) else as_numbers(value, "the value")
@@ -238,14 +261,26 @@ def synchronize(backend: str | None = None) -> None:
     device_at(place_named(backend)).synchronize()
 
 
-def empty_beside(source: AnyArray, shape: tuple[int, ...], dtype: DType) -> AnyArray:
+def empty_beside(source: AnyArray | None, shape: tuple[int, ...], dtype: DType) -> AnyArray:
     """Return an array for a result, of the kind that ``source`` is and on its device."""
-    if not isinstance(source, Array):
-        return np.empty(shape, dtype)
-    place = source._place
+    return (
+        empty_at(source._place, shape, dtype)
+        if isinstance(source, Array)
+        else np.empty(shape, dtype)
+    )
+
+
+def empty_at(place: Place, shape: tuple[int, ...], dtype: DType) -> Array:
     if place.on_host:
         return _wrap(np.empty(shape, dtype), dtype, place)
     return _wrap(_native.Resident.empty(device_at(place), shape, dtype.name), dtype, place)
+
+
+def wrap_result(data: Data, place: Place) -> Array:
+    """Return an array that the extension has made."""
+    if isinstance(data, np.ndarray) and not place.on_host:
+        return _copy_to(place, data, data.dtype, data.dtype)
+    return _wrap(data, np.dtype(data.dtype), place)
 
 
 def data_of(array: AnyArray) -> Data:
@@ -274,8 +309,9 @@ def share_elements(a: AnyArray, b: AnyArray) -> bool:
         # A resident array's positions as addresses, which NumPy compares and never reads.
         if isinstance(data, np.ndarray):
             return data
-        strides, offset = data.placement
-        return np.lib.stride_tricks.as_strided(origin, (2, *data.shape), (offset, *strides))[1, ...]
+        (strides, offset), size = data.placement, np.dtype(data.dtype).itemsize
+        steps = (offset * size, *(stride * size for stride in strides), 1)
+        return np.lib.stride_tricks.as_strided(origin, (2, *data.shape, size), steps)[1, ...]
 
     return overlap(a, b) and np.shares_memory(footprint(data_of(a)), footprint(data_of(b)))
 
@@ -295,6 +331,14 @@ def check_destination(kernel: str, out: AnyArray, shape: tuple[int, ...], dtype:
         raise ValueError(f"{kernel}: out must have shape {shape}, not {out.shape}.")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise ValueError(f"{kernel}: out is read-only.")
+
+
+def _is_same_view(a: Array, b: Array) -> bool:
+    first, second = a._data, b._data
+    if isinstance(first, np.ndarray) or isinstance(second, np.ndarray):
+        return False
+    alike = (a.dtype, a.shape, first.placement) == (b.dtype, b.shape, second.placement)
+    return alike and first.shares_buffer(second)
 
 
 def _check_conversion(kernel: str, source: DType, target: DType) -> None:

@@ -85,14 +85,19 @@ def _checked(name: object) -> str:
     return normal
 
 
-def device_for(backend: str | None, workload: Callable[[], _native.Workload]) -> _native.Device:
-    """Return the device for one call, watched as the enclosing ``with`` blocks ask."""
+def device_for(
+    backend: str | None, workload: Callable[[], _native.Workload] | None, watched: bool = True
+) -> _native.Device:
+    """Return the device for one call, watched as the enclosing ``with`` blocks ask.
+
+    Without a workload, ``"auto"`` is the CPU.
+    """
     scope, reason = _scope.current.get(), None
     name = (scope.backend or _default) if backend is None else _normalise(backend)
     if name == AUTO:
-        name, reason = _settings.builder.select(workload())
+        name, reason = _settings.builder.select(workload()) if workload else ("cpu", None)
     device = _settings.devices.get(name) or _settings.open(name)
-    if scope is _scope.OUTERMOST and reason is None:
+    if not watched or (scope is _scope.OUTERMOST and reason is None):
         return device
     return device.watched(scope.records, scope.progress, reason)
 

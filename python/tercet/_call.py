@@ -1,19 +1,20 @@
 """What every computing call does: choose its device, and find the arrays to write to."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tercet import _array, _native
 from tercet._array import AnyArray, Array, Data
-from tercet._backends import device_at, device_for, place_named
+from tercet._backends import Place, device_at, device_for, place_named
 from tercet._convert import DType
 
 Spec = tuple[tuple[int, ...], DType]
 
 
 class Call:
-    """A call on ``source``, with one result for each of ``specs``.
+    """A call on ``sources``, with one result for each of ``specs``.
 
     The kernel runs on `device` and writes to `targets`. Those are the destinations that ``out=``
     names, unless one is laid out awkwardly or overlaps another operand; then `finish` copies.
@@ -22,25 +23,20 @@ class Call:
     def __init__(
         self,
         kernel: str,
-        source: AnyArray,
+        sources: Sequence[AnyArray],
         specs: Sequence[Spec],
         out: object,
         backend: str | None,
         workload: Callable[[], _native.Workload],
     ) -> None:
         given = [] if out is None else _destinations(kernel, out, specs)
-        places = [array._place for array in (source, *given) if isinstance(array, Array)]
-        if places:
-            place = place_named(backend, places[0])
-            for other in places:
-                _array.check_together(kernel, other, place)
-            self.device = device_at(place)
-        else:
-            self.device = device_for(backend, workload)
-        self._results = given or [_array.empty_beside(source, *spec) for spec in specs]
+        place = common_place(kernel, [*sources, *given], backend)
+        self.device = device_for(backend, workload) if place is None else device_at(place)
+        model = next((array for array in sources if isinstance(array, Array)), None)
+        self._results = given or [_array.empty_beside(model, *spec) for spec in specs]
         self._working = [
             array
-            if _is_direct(array, [source, *given[:index]])
+            if _is_direct(array, [*sources, *given[:index]])
             else _array.empty_beside(array, *specs[index])
             for index, array in enumerate(self._results)
         ]
@@ -53,6 +49,17 @@ class Call:
         return self._results
 
 
+def common_place(kernel: str, arrays: Sequence[AnyArray], backend: str | None) -> Place | None:
+    """Return where a call on these arrays runs, if one of them is a `tercet.Array`."""
+    places = [array._place for array in arrays if isinstance(array, Array)]
+    if not places:
+        return None
+    place = place_named(backend, places[0])
+    for other in places:
+        _array.check_together(kernel, other, place)
+    return place
+
+
 def _destinations(kernel: str, out: object, specs: Sequence[Spec]) -> list[AnyArray]:
     given = (out,) if len(specs) == 1 and not isinstance(out, tuple) else out
     if not isinstance(given, tuple | list) or len(given) != len(specs):
@@ -61,8 +68,8 @@ def _destinations(kernel: str, out: object, specs: Sequence[Spec]) -> list[AnyAr
         if not isinstance(array, np.ndarray | Array):
             raise TypeError(f"{kernel}: out must hold arrays, not {type(array).__name__}.")
         _array.check_destination(kernel, array, *spec)
-    if len(given) == 2 and _array.share_elements(*given):
-        raise ValueError(f"{kernel}: the two arrays in out overlap.")
+    if any(_array.share_elements(*pair) for pair in itertools.combinations(given, 2)):
+        raise ValueError(f"{kernel}: two arrays in out overlap.")
     return list(given)
 
 

@@ -13,6 +13,17 @@ REAL_OF: dict[DType, DType] = {
     np.dtype(np.complex64): np.dtype(np.float32),
     np.dtype(np.complex128): np.dtype(np.float64),
 }
+COMPLEX_OF = {real: dtype for dtype, real in REAL_OF.items() if dtype.kind == "c"}
+
+#: ``dtype.name`` takes microseconds, which a small call would notice.
+NAMES = {dtype: dtype.name for dtype in REAL_OF}
+
+
+def count_or_none(value: int | None, name: str) -> int | None:
+    """Return a positive whole number, which may be written as ``1e6``."""
+    if value is not None and not (value >= 1 and value % 1 == 0):
+        raise ValueError(f"{name} must be a positive whole number, not {value}.")
+    return None if value is None else min(int(value), 2**31)
 
 
 def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:

@@ -15,6 +15,13 @@ def as_shape(shape: int | Sequence[int]) -> Shape:
     return tuple(map(operator.index, given if np.ndim(given) else [given]))
 
 
+def axis(given: int, ndim: int) -> int:
+    """Return an axis counted from the first."""
+    if not -ndim <= operator.index(given) < ndim:
+        raise np.exceptions.AxisError(given, ndim)
+    return operator.index(given) % ndim
+
+
 def basic_key(key: object, ndim: int) -> tuple[int | slice | None, ...]:
     """Return an index as one integer or slice for each axis, and None for each new one."""
     items = [_basic(item) for item in (key if isinstance(key, tuple) else [key])]

@@ -87,7 +87,7 @@ def eigh(
         )
         _native.eigh(device, a, w, v, options)
         return EighResult(w, v)
-    call = Call("eigh", a, specs, out, backend, _workload(a, True))
+    call = Call("eigh", [a], specs, out, backend, _workload(a, True))
     _native.eigh(call.device, data_of(a), call.targets[0], call.targets[1], options)
     return EighResult(*call.finish())
 
@@ -111,7 +111,7 @@ def eigvalsh(
         device, w = device_for(backend, _workload(a, False)), np.empty(shape, REAL_OF[a.dtype])
         _native.eigh(device, a, w, None, options)
         return w
-    call = Call("eigvalsh", a, [(shape, REAL_OF[a.dtype])], out, backend, _workload(a, False))
+    call = Call("eigvalsh", [a], [(shape, REAL_OF[a.dtype])], out, backend, _workload(a, False))
     _native.eigh(call.device, data_of(a), call.targets[0], None, options)
     return call.finish()[0]
 

@@ -226,7 +226,7 @@ class Model:
         workload = self._workload("dos", math.prod(counts), real)
         if isinstance(out, Array):
             raise TypeError("dos: the density is summed on the host, so out must be a NumPy array.")
-        call = Call("dos", energies, [(energies.shape, real)], out, backend, workload)
+        call = Call("dos", [energies], [(energies.shape, real)], out, backend, workload)
         self._native.dos(call.device, energies, counts, sigma, call.targets[0])
         return np.asarray(call.finish()[0])
 
@@ -253,7 +253,7 @@ class Model:
         types = {1: real, 2: np.result_type(real, np.complex64)}
         specs = [(k.shape[:-1] + (self.orbitals,) * axes, types[axes]) for axes in orbital_axes]
         workload = self._workload(kernel, k.size // self.dimensions, real)
-        return Call(kernel, k, specs, out, backend, workload), data_of(k)
+        return Call(kernel, [k], specs, out, backend, workload), data_of(k)
 
     def __reduce__(self) -> tuple[Any, ...]:
         native = self._native

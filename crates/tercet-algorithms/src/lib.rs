@@ -2,5 +2,26 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+/// Chaining setters for fields that are `Option`s.
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {$(
+        $(#[$doc])*
+        #[must_use]
+        pub fn $name(self, $name: $type) -> Self {
+            Self { $name: Some($name.into()), ..self }
+        }
+    )*};
+}
+
+pub mod arrays;
+pub mod batch;
 pub mod custom;
+pub mod differentiate;
 pub mod eigh;
+pub mod elementwise;
+pub mod integrate;
+pub mod matmul;
+pub mod optimize;
+pub mod random;
+mod solver;
+pub mod stencil;

@@ -20,12 +20,7 @@ fn compute_phases<R: Real>(
     let cells = device.asarray(View::from_slice(cells, [dimensions, count])?)?;
     let mut phases = device.zeros([points, 2, count])?;
     let call = Call::begin(device, "phases", R::DTYPE, points)?;
-    R::bloch_phases(call.backend()).bloch_phases(
-        &call,
-        k.view(),
-        cells.view(),
-        phases.view_mut(),
-    )?;
+    call.real_kernels::<R>().bloch_phases(&call, k.view(), cells.view(), phases.view_mut())?;
     device.to_host(phases.view())?.into_vec()
 }
 

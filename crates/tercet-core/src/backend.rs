@@ -3,13 +3,26 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::contracts::{BlochPhases, Custom, Eigh, Gemm, StridedCopy};
-use crate::{Call, Complex32, Complex64, DType, Error, Result, Scalar};
+use crate::contracts::{
+    BlochPhases, Custom, Eigh, Ensemble, Gather, Gemm, Map, Random, Reduce, Scan, StridedCopy,
+};
+use crate::{Call, Complex32, Complex64, DType, Error, Real, Result, Scalar};
 
 /// The contracts that exist for each scalar type.
 pub trait Kernels<T: Scalar>: StridedCopy<T> + Gemm<T> + Eigh<T> + Custom<T> {}
 
 impl<T: Scalar, B: StridedCopy<T> + Gemm<T> + Eigh<T> + Custom<T>> Kernels<T> for B {}
+
+/// The contracts that exist for each precision. They see a complex number as two real ones.
+pub trait RealKernels<R: Real>:
+    BlochPhases<R> + Map<R> + Ensemble<R> + Reduce<R> + Scan<R> + Gather<R> + Random<R>
+{
+}
+
+impl<R: Real, B> RealKernels<R> for B where
+    B: BlochPhases<R> + Map<R> + Ensemble<R> + Reduce<R> + Scan<R> + Gather<R> + Random<R>
+{
+}
 
 /// A place to run kernels. Every view that a contract receives is in this backend's memory.
 pub trait Backend:
@@ -17,8 +30,8 @@ pub trait Backend:
     + Kernels<f64>
     + Kernels<Complex32>
     + Kernels<Complex64>
-    + BlochPhases<f32>
-    + BlochPhases<f64>
+    + RealKernels<f32>
+    + RealKernels<f64>
     + Any
     + Send
     + Sync
@@ -52,6 +65,11 @@ pub trait Backend:
     /// The type that it computes `dtype` in, or its refusal. Asked before anything is allocated.
     fn admit(&self, _kernel: &str, dtype: DType) -> Result<DType> {
         Ok(dtype)
+    }
+
+    /// The most bytes that one array of a contract may span. Callers cut larger work into pieces.
+    fn window_bytes(&self) -> usize {
+        usize::MAX
     }
 
     /// How many members to give it at once, where a batch passes through temporary arrays that

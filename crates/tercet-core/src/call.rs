@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::{
     Array, Backend, CallRecord, Context, DType, DeviceBuffer, Error, ErrorKind, Kernels, Layout,
-    Result, Scalar, Traffic, View,
+    Real, RealKernels, Result, Scalar, Traffic, View, ViewMut,
 };
 
 /// Often enough for a progress bar and for Ctrl-C, and too seldom to cost time.
@@ -80,7 +80,8 @@ impl<'a> Call<'a> {
         Ok(call)
     }
 
-    pub(crate) fn unrecorded(context: &'a Context, kernel: &'static str, total: usize) -> Self {
+    /// A call that is part of another, and is not recorded.
+    pub fn unrecorded(context: &'a Context, kernel: &'static str, total: usize) -> Self {
         let origin = context.progress.as_ref().map(|_| (thread::current().id(), Instant::now()));
         Self {
             context,
@@ -105,6 +106,26 @@ impl<'a> Call<'a> {
     /// The backend's contracts for one type.
     pub fn kernels<T: Scalar>(&self) -> &'a dyn Kernels<T> {
         T::kernels(self.backend())
+    }
+
+    /// The backend's contracts for one precision.
+    pub fn real_kernels<R: Real>(&self) -> &'a dyn RealKernels<R> {
+        R::real_kernels(self.backend())
+    }
+
+    /// Copies `source`, broadcast and converted, into `target`, wherever each lies.
+    pub fn transfer<S: Scalar, T: Scalar>(
+        &self,
+        source: View<'_, S>,
+        target: ViewMut<'_, T>,
+    ) -> Result<()> {
+        crate::staging::transfer(self, source, target)
+    }
+
+    /// A second device for part of this call, with its records and its cancellation too.
+    pub fn beside(&self, other: &Context) -> Context {
+        let records = [&self.context.records[..], &other.records].concat();
+        Context { backend: other.backend.clone(), records, ..self.context.clone() }
     }
 
     /// Counts finished members.

@@ -230,12 +230,17 @@ impl Layout {
         Ok(layout)
     }
 
-    /// The layout of the parts of complex elements: a last axis of extent 2 is added.
-    pub(crate) fn split_parts(&self) -> Self {
+    /// The layout of the parts of its elements, which are on a new last axis.
+    pub(crate) fn split_parts(&self, parts: usize) -> Self {
         Self {
-            shape: self.shape.iter().copied().chain([2]).collect(),
-            strides: self.strides.iter().map(|stride| stride.wrapping_mul(2)).chain([1]).collect(),
-            offset: 2 * self.offset,
+            shape: self.shape.iter().copied().chain([parts]).collect(),
+            strides: self
+                .strides
+                .iter()
+                .map(|stride| stride.wrapping_mul(parts as isize))
+                .chain([1])
+                .collect(),
+            offset: parts * self.offset,
         }
     }
 

@@ -13,10 +13,11 @@ mod record;
 mod scalar;
 mod staging;
 mod status;
+pub mod trace;
 mod view;
 
 pub use array::{Array, host_zeros};
-pub use backend::{Backend, DeviceBuffer, DeviceMemory, Kernels, MemoryId};
+pub use backend::{Backend, DeviceBuffer, DeviceMemory, Kernels, MemoryId, RealKernels};
 pub use call::{Call, CancelToken, Progress};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};

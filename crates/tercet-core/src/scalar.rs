@@ -7,8 +7,7 @@ use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 use num_traits::{Float, NumAssign};
 
-use crate::contracts::BlochPhases;
-use crate::{AnyView, Backend, Kernels, View};
+use crate::{AnyView, Backend, Kernels, RealKernels, View};
 
 /// An element type as a value. It prints as NumPy names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +37,12 @@ impl DType {
     /// Bytes in one element.
     pub const fn size(self) -> usize {
         4 << (self.is_complex() as usize + self.is_double() as usize)
+    }
+
+    /// Real numbers in one element.
+    #[doc(hidden)]
+    pub const fn parts(self) -> usize {
+        1 + self.is_complex() as usize
     }
 
     /// The single-precision type of the same kind.
@@ -132,7 +137,7 @@ pub trait Real: Scalar<Real = Self> + Float {
     #[doc(hidden)]
     fn widen(self) -> f64;
     #[doc(hidden)]
-    fn bloch_phases(backend: &dyn Backend) -> &dyn BlochPhases<Self>;
+    fn real_kernels(backend: &dyn Backend) -> &dyn RealKernels<Self>;
 }
 
 macro_rules! scalar {
@@ -181,7 +186,7 @@ macro_rules! precision {
             fn widen(self) -> f64 {
                 self.into()
             }
-            fn bloch_phases(backend: &dyn Backend) -> &dyn BlochPhases<Self> {
+            fn real_kernels(backend: &dyn Backend) -> &dyn RealKernels<Self> {
                 backend
             }
         }

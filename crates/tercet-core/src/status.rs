@@ -10,12 +10,20 @@ use crate::{Error, ErrorKind, Result};
 pub enum Status {
     /// The member was solved.
     Ok,
-    /// Its input holds a NaN or an infinity.
+    /// Its input holds a NaN or an infinity, or its function gave one.
     NotFinite,
     /// Its answer is too large for the type.
     Overflow,
-    /// The iteration reached its cap.
+    /// The iteration reached its cap, or could get no nearer.
     NotConverged,
+    /// The function has the same sign at both ends of the bracket.
+    NoSignChange,
+    /// The function changes sign at a pole or a jump, and not at a root.
+    Pole,
+    /// A slope or a leading coefficient is zero.
+    Singular,
+    /// The step became too small for the precision, as it does where a solution blows up.
+    StepTooSmall,
 }
 
 impl fmt::Display for Status {
@@ -25,6 +33,10 @@ impl fmt::Display for Status {
             Self::NotFinite => "is not finite",
             Self::Overflow => "has an answer too large for its type",
             Self::NotConverged => "did not converge",
+            Self::NoSignChange => "has no change of sign in its bracket",
+            Self::Pole => "changes sign at a pole or a jump",
+            Self::Singular => "is singular",
+            Self::StepTooSmall => "needs a step too small for its precision",
         })
     }
 }

@@ -180,6 +180,23 @@ impl<'a, T: Scalar> View<'a, T> {
         }
     }
 
+    /// The real and any imaginary parts, on a new last axis.
+    #[doc(hidden)]
+    pub fn into_parts(self) -> View<'a, T::Real> {
+        let memory = match self.memory {
+            Memory::Host(data) => Memory::Host(bytemuck::cast_slice(data)),
+            Memory::Device(buffer) => Memory::Device(buffer),
+        };
+        View { memory, layout: self.layout.split_parts(T::DTYPE.parts()) }
+    }
+
+    /// The same first element under other axes, which must reach no element outside the view.
+    #[doc(hidden)]
+    pub fn rearranged(self, shape: &[usize], strides: &[isize]) -> Result<Self> {
+        let layout = Layout::strided(shape, strides, self.layout.offset(), usize::MAX)?;
+        Ok(Self { layout, ..self })
+    }
+
     #[doc(hidden)]
     pub fn dtype(&self) -> DType {
         T::DTYPE
@@ -256,14 +273,13 @@ impl<'a, T: Scalar> ViewMut<'a, T> {
         }
     }
 
-    /// A complex view as real and imaginary parts, on a last axis of extent 2.
+    /// The real and any imaginary parts, on a new last axis.
     #[doc(hidden)]
     pub fn into_parts(self) -> ViewMut<'a, T::Real> {
-        debug_assert!(T::DTYPE.is_complex());
         let memory = match self.memory {
             Memory::Host(data) => Memory::Host(bytemuck::cast_slice_mut(data)),
             Memory::Device(buffer) => Memory::Device(buffer),
         };
-        ViewMut { memory, layout: self.layout.split_parts() }
+        ViewMut { memory, layout: self.layout.split_parts(T::DTYPE.parts()) }
     }
 }

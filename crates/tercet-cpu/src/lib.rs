@@ -9,11 +9,17 @@ mod bloch;
 mod copy;
 mod custom;
 mod eigh;
+mod ensemble;
+mod gather;
 mod gemm;
 mod level;
+mod map;
 mod pack;
 mod pool;
+mod random;
+mod reduce;
 mod scratch;
+mod tape;
 mod tuning;
 
 use std::sync::Arc;

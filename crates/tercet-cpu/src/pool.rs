@@ -1,12 +1,28 @@
 //! The backend's threads.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+use std::time::Duration;
 
 use arc_swap::ArcSwapOption;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tercet_core::{Call, Error, ErrorKind, Result};
 
 use crate::tuning::{NANOS_IN_A_TASK, NANOS_TO_REPAY_A_THREAD};
+
+const POLL_WHILE_WAITING: Duration = Duration::from_millis(20);
+
+/// Tells the calling thread that a helper is done, even if a user's closure has panicked on it.
+struct Leaving<'a>(&'a AtomicUsize, &'a Thread);
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        if self.0.fetch_sub(1, SeqCst) == 1 {
+            self.1.unpark();
+        }
+    }
+}
 
 /// A thread budget, and the threads once they are needed.
 pub struct Pool {
@@ -73,10 +89,23 @@ impl Pool {
                 }
             }
         };
+        // Only the calling thread hears of Ctrl-C, so it goes on polling while others are busy.
+        let (caller, busy) = (thread::current(), AtomicUsize::new(0));
+        let help = || {
+            busy.fetch_add(1, SeqCst);
+            let _leaving = Leaving(&busy, &caller);
+            drain();
+        };
         self.with_workers(|pool| {
             pool.in_place_scope(|scope| {
-                (1..threads).for_each(|_| scope.spawn(|_| drain()));
+                (1..threads).for_each(|_| scope.spawn(|_| help()));
                 drain();
+                while busy.load(SeqCst) > 0 {
+                    thread::park_timeout(POLL_WHILE_WAITING);
+                    if let Err(error) = call.poll() {
+                        failure.get_or_init(|| error);
+                    }
+                }
             });
         })?;
         failure.into_inner().map_or(Ok(()), Err)

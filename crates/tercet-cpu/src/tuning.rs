@@ -1,4 +1,5 @@
-//! Every tuning number of the CPU backend. They were measured on Zen 3 with AVX2.
+//! Every tuning number of the CPU backend. Those for tapes were measured on Zen 4 with AVX-512, and
+//! the others on Zen 3 with AVX2.
 
 /// Waking a thread costs tens of microseconds, so one joins only for this much work.
 pub const NANOS_TO_REPAY_A_THREAD: f64 = 40_000.0;
@@ -40,3 +41,31 @@ pub const MIN_THREADED_ORDER: usize = 256;
 
 /// The order at which faer's divide and conquer hands over to its scalar QR iteration.
 pub const DIVIDE_AND_CONQUER_LEAF: usize = 32;
+
+/// One instruction of a tape on one block.
+pub const NANOS_AN_INSTRUCTION: f64 = 3.0;
+
+/// Reading or writing one number, in sequence.
+pub const NANOS_A_MOVED_NUMBER: f64 = 0.3;
+
+/// A host function for one member. It is taken to be costly, or it would have been traced.
+pub const NANOS_A_HOST_CALL: f64 = 2000.0;
+
+/// Members in one call of a vectorised host function, over which an interpreter's overhead spreads.
+pub const VECTORISED_HOST_LANES: usize = 8192;
+
+/// One input's share of a strip: long enough to repay finding it, and several fit the first cache.
+pub const STRIP_BYTES: usize = 4 << 10;
+
+/// A long element-wise job is handed out in up to this many tasks at once, since each sets up its
+/// own machine, and memory is fastest in long streams.
+pub const MAP_TASKS_MERGED: usize = 16;
+
+/// The steps that a member of an ensemble is taken to need, when threads are counted.
+pub const ASSUMED_STEPS: f64 = 40.0;
+
+/// The states of one task's members, which then stay in the second cache.
+pub const ENSEMBLE_TASK_BYTES: usize = 256 << 10;
+
+/// About a tenth of a millisecond.
+pub const INSTRUCTIONS_BETWEEN_POLLS: usize = 30_000;

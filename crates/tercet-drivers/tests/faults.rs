@@ -106,8 +106,13 @@ fn without_f64_doubles_are_refused_unless_fast_mode_narrows_them() -> Result<()>
     Ok(())
 }
 
-const TINY: Limits =
-    Limits { buffer_bytes: 1 << 20, binding_bytes: 8 << 10, workgroup_bytes: 16 << 10, groups: 5 };
+const TINY: Limits = Limits {
+    buffer_bytes: 1 << 20,
+    binding_bytes: 8 << 10,
+    workgroup_bytes: 16 << 10,
+    bindings: 8,
+    groups: 5,
+};
 
 #[test]
 fn tiny_limits_only_cut_the_work_into_chunks() -> Result<()> {

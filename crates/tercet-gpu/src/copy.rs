@@ -12,9 +12,6 @@ use crate::tuning::WIDE_GROUP;
 /// The axes that the kernel handles. The host loops over any more.
 const MAX_AXES: usize = 8;
 
-/// What moving an element costs, counted as arithmetic.
-const FLOPS_AN_ELEMENT: f64 = 8.0;
-
 /// One side of a copy: a layout, and the window over its span.
 #[derive(Clone)]
 struct Side<'a> {
@@ -49,7 +46,7 @@ impl<T: Scalar> StridedCopy<T> for Gpu {
             let parameters = Parameters::new(dtype)
                 .scalar(value.convert())
                 .words([window.shift(), window.len()]);
-            let seconds = device.seconds(dtype.single(), window.len() as f64 * FLOPS_AN_ELEMENT);
+            let seconds = device.seconds_to_move(window.len());
             device.launch(
                 call,
                 &Launch {
@@ -123,7 +120,7 @@ fn copy_pieces(
         source.start(),
         target.start(),
     ]);
-    let seconds = device.seconds(tercet_core::DType::F32, count as f64 * FLOPS_AN_ELEMENT);
+    let seconds = device.seconds_to_move(count);
     device.launch(
         call,
         &Launch {

@@ -11,12 +11,15 @@ use crate::memory::{Memory, Window};
 use crate::probe::{self, Findings, Rates};
 use crate::shader::{Parameters, Shader};
 use crate::tuning::{
-    ASSUMED_EFFICIENCY, DISCRETE_CHUNK_BYTES, ITERATIONS_IN_A_LAUNCH, LAUNCH_SECONDS,
+    ASSUMED_EFFICIENCY, DISCRETE_CHUNK_BYTES, ITERATIONS_IN_A_LAUNCH, LAUNCH_SECONDS, MAX_PROGRAMS,
     POOLED_CHUNKS, SHARED_CHUNK_BYTES,
 };
 
 /// What a launch is taken to cost however small it is, so that the queue stays short.
 const SECONDS_FOR_ANY_LAUNCH: f64 = 1e-4;
+
+/// What moving an element costs, counted as arithmetic.
+const FLOPS_A_MOVE: f64 = 8.0;
 
 /// A device whose arithmetic has been checked, and whose rates are known.
 pub struct Device {
@@ -37,6 +40,19 @@ pub(crate) struct Launch<'a> {
     pub windows: &'a [Window<'a>],
     pub groups: usize,
     /// Its estimated time.
+    pub seconds: f64,
+}
+
+/// A kernel with independent threads, in as many launches as they need.
+pub(crate) struct Sweep<'a> {
+    pub shader: &'a Shader,
+    /// Each launch adds its first thread, and the end of its threads.
+    pub parameters: Parameters,
+    pub windows: &'a [Window<'a>],
+    pub threads: usize,
+    /// Threads in a workgroup.
+    pub group: usize,
+    /// The estimated time of them all.
     pub seconds: f64,
 }
 
@@ -127,6 +143,38 @@ impl Device {
         Error::new(ErrorKind::Refused, message)
     }
 
+    /// The time to read or write this many elements.
+    pub(crate) fn seconds_to_move(&self, elements: usize) -> f64 {
+        self.seconds(DType::F32, elements as f64 * FLOPS_A_MOVE)
+    }
+
+    /// The error for a kernel that did not leave its marks.
+    pub(crate) fn abandoned(&self, call: &Call<'_>) -> Error {
+        let message = format!(
+            "{}: {} abandoned a kernel before its end. Use the cpu backend.",
+            call.kernel(),
+            self.memory.place()
+        );
+        Error::new(ErrorKind::Device, message)
+    }
+
+    /// Returns the number of workgroups that it launched.
+    pub(crate) fn sweep(&self, call: &Call<'_>, sweep: &Sweep<'_>) -> Result<usize> {
+        let &Sweep { shader, windows, threads, group, .. } = sweep;
+        let launches = ((sweep.seconds / LAUNCH_SECONDS) as usize).max(1);
+        let step = threads.div_ceil(launches).next_multiple_of(group).min(self.max_threads(group));
+        for first in (0..threads).step_by(step) {
+            let count = step.min(threads - first);
+            let parameters = sweep.parameters.clone().words([first, first + count]);
+            let seconds = sweep.seconds * count as f64 / threads as f64;
+            self.launch(
+                call,
+                &Launch { shader, parameters, windows, groups: count.div_ceil(group), seconds },
+            )?;
+        }
+        Ok(threads.div_ceil(group))
+    }
+
     pub(crate) fn launch(&self, call: &Call<'_>, launch: &Launch<'_>) -> Result<()> {
         call.poll()?;
         let program = self.program(launch.shader)?;
@@ -154,7 +202,11 @@ impl Device {
         let program = Arc::new(self.memory.driver().compile(&source).map_err(|error| {
             if source.trusted { Error::new(ErrorKind::Device, error.to_string()) } else { error }
         })?);
-        programs().insert(shader.clone(), program.clone());
+        let mut programs = programs();
+        if programs.len() >= MAX_PROGRAMS {
+            programs.clear();
+        }
+        programs.insert(shader.clone(), program.clone());
         Ok(program)
     }
 }

@@ -9,7 +9,7 @@ use tercet_core::{Complex64, DType, Result};
 pub const ALIGNMENT: usize = 256;
 
 /// The most bytes of parameters that a launch has.
-pub const MAX_PARAMETER_BYTES: usize = 1024;
+pub const MAX_PARAMETER_BYTES: usize = 4096;
 
 /// A larger upload may wait for earlier work, and is counted as a wait.
 pub const QUEUED_UPLOAD_BYTES: usize = 256 << 10;
@@ -37,6 +37,8 @@ pub struct Limits {
     pub binding_bytes: usize,
     /// Bytes of workgroup memory, at least 16 KiB.
     pub workgroup_bytes: usize,
+    /// Storage buffers in one launch, at least 8.
+    pub bindings: usize,
     /// Workgroups in one launch.
     pub groups: usize,
 }
@@ -52,7 +54,7 @@ pub struct Description {
     pub name: String,
     /// What kind of device it is.
     pub kind: Kind,
-    /// Whether it claims to have f64.
+    /// Whether it claims to have f64, and the u64 through which kernels read its bits.
     pub has_f64: bool,
     /// What it allows.
     pub limits: Limits,

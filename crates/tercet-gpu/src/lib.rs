@@ -8,10 +8,16 @@ mod custom;
 mod device;
 pub mod driver;
 mod eigh;
+mod ensemble;
+mod gather;
 mod gemm;
+mod map;
 mod memory;
 mod probe;
+mod random;
+mod reduce;
 mod shader;
+mod tape;
 mod tuning;
 
 use std::sync::Arc;
@@ -78,6 +84,10 @@ impl Backend for Gpu {
             );
         }
         Ok(stored)
+    }
+
+    fn window_bytes(&self) -> usize {
+        self.device.window_bytes()
     }
 
     fn chunk_members(&self, member_bytes: usize) -> usize {

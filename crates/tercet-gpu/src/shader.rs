@@ -25,7 +25,13 @@ pub struct Shader {
 fn files(name: &str) -> &'static [&'static str] {
     const COMMON: &str = include_str!("wgsl/eigh_common.wgsl");
     const INPUT: &str = include_str!("wgsl/eigh_input.wgsl");
+    const TAPE: &str = include_str!("wgsl/tape.wgsl");
     match name {
+        "ensemble" => &[TAPE, include_str!("wgsl/ensemble.wgsl")],
+        "gather" => &[include_str!("wgsl/gather.wgsl")],
+        "map" => &[TAPE, include_str!("wgsl/map.wgsl")],
+        "random" => &[include_str!("wgsl/random.wgsl")],
+        "reduce" => &[include_str!("wgsl/reduce.wgsl")],
         "bloch" => &[include_str!("wgsl/bloch.wgsl")],
         "copy" => &[include_str!("wgsl/copy.wgsl")],
         "eigh_small" => &[COMMON, INPUT, include_str!("wgsl/eigh_small.wgsl")],
@@ -59,6 +65,25 @@ impl Shader {
     pub fn define(mut self, line: impl std::fmt::Display) -> Self {
         let _ = writeln!(self.definitions, "{line}");
         self
+    }
+
+    /// Adds `wgsl/bits.wgsl`.
+    pub fn with_bits(self) -> Self {
+        let (width, digits, suffix) =
+            if self.dtype.is_double() { (64, 52, "lu") } else { (32, 23, "u") };
+        let (sign, tiny) = (1_u64 << (width - 1), 1 << digits);
+        let patterns = [
+            ("SIGN", sign),
+            ("SIZE", sign - 1),
+            ("INFINITY", sign - tiny),
+            ("ONE", sign / 2 - tiny),
+            ("TINY", tiny),
+        ];
+        let shader =
+            self.define(format_args!("alias Bits = u{width};\n{}", include_str!("wgsl/bits.wgsl")));
+        patterns.iter().fold(shader, |shader, (name, bits)| {
+            shader.define(format_args!("const {name} = {bits:#x}{suffix};"))
+        })
     }
 
     pub fn constant(self, name: &str, value: usize) -> Self {

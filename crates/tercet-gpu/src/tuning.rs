@@ -1,4 +1,4 @@
-//! Every tuning number of the GPU backend. They were measured on an NVIDIA H200.
+//! Every tuning number of the GPU backend. Unless it says otherwise, each was measured on an NVIDIA H200.
 
 /// Windows resets a GPU that is busy for two seconds. A launch is sized to take about this long,
 /// and the host waits whenever this much is queued, which also keeps calls cancellable.
@@ -41,3 +41,19 @@ pub const MAX_TILE_BYTES: usize = 5 << 10;
 
 /// Orders are rounded up to a multiple of this for workgroup memory, so that they share kernels.
 pub const TILE_GRANULE: usize = 8;
+
+/// Threads in a workgroup of an ensemble: one wave on any card, since it lasts as long as its
+/// slowest member. This and the numbers below are reasoned, and have not been measured on a card.
+pub const ENSEMBLE_GROUP: usize = 64;
+
+/// One operation of a thread that has to wait for the one before.
+pub const SECONDS_A_DEPENDENT_OPERATION: f64 = 2e-8;
+
+/// Numbers that one thread of a reduction combines.
+pub const REDUCTION_DEPTH: usize = 32;
+
+/// Beyond this many operations in one kernel, drivers take minutes to compile it.
+pub const MAX_OPERATIONS: usize = 60_000;
+
+/// The cache of programs starts afresh at this size, which only users' functions can reach.
+pub const MAX_PROGRAMS: usize = 1024;

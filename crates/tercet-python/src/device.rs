@@ -1,11 +1,21 @@
 //! Opening devices, and running a call on one without the GIL.
 
+use std::cell::Cell;
 use std::sync::{Arc, OnceLock};
 
 use pyo3::prelude::*;
 use tercet::{CancelToken, Context, DeviceBuilder, Progress, ThreadCount};
 
 use crate::errors::OrRaise;
+
+thread_local! {
+    static KEPT: Cell<Option<PyErr>> = const { Cell::new(None) };
+}
+
+/// Keeps a host function's exception, for the [`Device::run`] on this thread to raise as it is.
+pub fn keep_exception(error: PyErr) {
+    KEPT.set(Some(error));
+}
 
 /// The package-wide settings.
 #[pyclass(frozen, module = "tercet._native")]
@@ -110,8 +120,8 @@ impl Device {
             }
         });
         let result = py.detach(|| work(&context));
-        match raised.get() {
-            Some(error) => Err(error.clone_ref(py)),
+        match KEPT.take().or_else(|| raised.get().map(|error| error.clone_ref(py))) {
+            Some(error) => Err(error),
             None => result.or_raise(),
         }
     }

@@ -1,11 +1,15 @@
 //! `tercet._native`. The Python package converts arguments and allocates results; this runs calls.
 
+mod argument;
+mod arrays;
 mod device;
 mod errors;
 mod linalg;
 mod operand;
 mod resident;
+mod solvers;
 mod tb;
+mod trace;
 
 use std::ffi::OsString;
 
@@ -65,6 +69,25 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(linalg::eigh_workload, module)?)?;
     module.add_function(wrap_pyfunction!(resident::copy, module)?)?;
     module.add_function(wrap_pyfunction!(gpu_adapter_present, module)?)?;
+    module.add_function(wrap_pyfunction!(trace::operate, module)?)?;
+    module.add_function(wrap_pyfunction!(trace::record_host, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::apply, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::update, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::apply_stencil, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::function_workload, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::along, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::take, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::matmul, module)?)?;
+    module.add_function(wrap_pyfunction!(arrays::draw, module)?)?;
+    module.add_function(wrap_pyfunction!(solvers::search, module)?)?;
+    module.add_function(wrap_pyfunction!(solvers::polyroots, module)?)?;
+    module.add_function(wrap_pyfunction!(solvers::quad, module)?)?;
+    module.add_function(wrap_pyfunction!(solvers::fixed_quad, module)?)?;
+    module.add_function(wrap_pyfunction!(solvers::derivative, module)?)?;
+    module.add_function(wrap_pyfunction!(solvers::solve_ivp, module)?)?;
+    module.add_class::<trace::Value>()?;
+    module.add_class::<trace::Function>()?;
+    module.add_class::<trace::Table>()?;
     module.add_class::<resident::Resident>()?;
     module.add_class::<device::Builder>()?;
     module.add_class::<device::Device>()?;

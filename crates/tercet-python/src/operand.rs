@@ -36,6 +36,20 @@ macro_rules! with_scalar {
 }
 pub(crate) use with_scalar;
 
+/// Runs `$body` with `$R` as the type of a `DType`'s parts.
+macro_rules! with_real {
+    ($dtype:expr, $R:ident => $body:expr) => {
+        if $dtype.is_double() {
+            type $R = f64;
+            $body
+        } else {
+            type $R = f32;
+            $body
+        }
+    };
+}
+pub(crate) use with_real;
+
 /// The type that NumPy calls `name`.
 pub fn parse_dtype(name: &str) -> PyResult<DType> {
     let mut all = [DType::F32, DType::F64, DType::Complex32, DType::Complex64].into_iter();

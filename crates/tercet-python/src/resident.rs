@@ -23,7 +23,7 @@ pub struct Resident {
 }
 
 impl Resident {
-    fn adopt<T: Scalar>(array: Array<T>) -> PyResult<Self> {
+    pub fn adopt<T: Scalar>(array: Array<T>) -> PyResult<Self> {
         let layout = array.view().layout().clone();
         let buffer = array
             .into_buffer()
@@ -84,6 +84,25 @@ impl Resident {
         Ok(Self {
             layout: Layout::strided(&shape, &strides, offset, self.capacity).or_raise()?,
             ..self.clone()
+        })
+    }
+
+    #[getter]
+    fn dtype(&self) -> String {
+        self.dtype.to_string()
+    }
+
+    /// The real parts of a complex array for 0, and the imaginary ones for 1.
+    fn part(&self, part: usize) -> PyResult<Self> {
+        let (layout, capacity) = (&self.layout, 2 * self.capacity);
+        let strides: Vec<_> =
+            layout.strides().iter().map(|stride| stride.wrapping_mul(2)).collect();
+        Ok(Self {
+            layout: Layout::strided(layout.shape(), &strides, 2 * layout.offset() + part, capacity)
+                .or_raise()?,
+            dtype: if self.dtype.is_double() { DType::F64 } else { DType::F32 },
+            buffer: self.buffer.clone(),
+            capacity,
         })
     }
 

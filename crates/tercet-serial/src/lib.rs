@@ -6,7 +6,12 @@ mod bloch;
 mod copy;
 mod custom;
 mod eigh;
+mod ensemble;
+mod gather;
 mod gemm;
+mod map;
+mod random;
+mod reduce;
 
 use tercet_core::Backend;
 

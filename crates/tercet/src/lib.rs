@@ -30,11 +30,18 @@ pub use backends::{BackendInfo, ComputeBackend, backends, gpu_adapter_present};
 pub use build_info::{BuildInfo, build_info};
 pub use device::{Device, DeviceBuilder};
 pub use select::{Choice, Workload, select_backend};
+pub use tercet_algorithms::batch::{Arg, Output, Split};
 pub use tercet_core::{
     Array, CallRecord, CancelToken, Complex32, Complex64, Context, DType, Error, ErrorKind,
     OnError, Progress, Real, Record, Result, Scalar, Status, Statuses, View, ViewMut,
 };
 pub use threads::ThreadCount;
+
+pub mod arrays {
+    //! Reductions, running sums and picks along an axis. A result is on the device if its source is.
+
+    pub use tercet_algorithms::arrays::{cumulative_sum, max, min, sum, take};
+}
 
 pub mod custom {
     //! Your own kernel, on resident arrays: WGSL for a GPU, paired with a closure for the host.
@@ -59,13 +66,95 @@ pub mod custom {
     pub use tercet_algorithms::custom::{Arguments, Kernel};
 }
 
+pub mod differentiate {
+    //! Derivatives and Jacobians of a [`Function`](crate::trace::Function), for each member of a batch.
+
+    pub use tercet_algorithms::differentiate::{
+        Derivative, DerivativeOptions, derivative, jacobian,
+    };
+}
+
+pub mod elementwise {
+    //! A [`Function`](crate::trace::Function) of arrays in one pass, and stencils.
+    //!
+    //! ```
+    //! use tercet::elementwise::{Boundary, Stencil};
+    //! use tercet::{ComputeBackend, Device};
+    //!
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let diffuse = Stencil::new(Boundary::Periodic, |[u, rate]| {
+    //!     u.here() + rate.here() * (u.at([-1]) - 2.0 * u.here() + u.at([1]))
+    //! })?;
+    //! let next = diffuse.apply::<f64>(&device, &[(&[4.0, 0.0, 0.0, 0.0]).into(), 0.25.into()])?;
+    //! assert_eq!(next.as_slice()?, [2.0, 1.0, 0.0, 1.0]);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
+
+    pub use tercet_algorithms::elementwise::{ApplyOptions, apply, apply_into, update};
+    pub use tercet_algorithms::stencil::{Field, Stencil};
+    pub use tercet_core::contracts::Boundary;
+}
+
+pub mod integrate {
+    //! Integrals and initial value problems, for each member of a batch.
+    //!
+    //! ```
+    //! use tercet::integrate::{IvpOptions, solve_ivp};
+    //! use tercet::trace::Function;
+    //! use tercet::{ComputeBackend, Device, View};
+    //!
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let spring = Function::new(|[_t, x, v, omega]| [v, -omega * omega * x])?;
+    //! let (y0, omegas) = (View::from_slice(&[1.0, 0.0], [2])?, [1.0_f64, 2.0, 3.0]);
+    //! let options = IvpOptions::default().rtol(1e-10);
+    //! let solved = solve_ivp(&device, &spring, (0.0, 1.0), y0, &[(&omegas).into()], &options)?;
+    //! for (y, omega) in solved.y_final.as_slice()?.chunks(2).zip(omegas) {
+    //!     assert!((y[0] - omega.cos()).abs() < 1e-9);
+    //! }
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
+
+    pub use tercet_algorithms::integrate::{
+        Direction, FixedQuadOptions, Integral, IvpOptions, OdeMethod, QuadOptions, Trajectories,
+        fixed_quad, quad, solve_ivp,
+    };
+}
+
 pub mod linalg {
     //! Batched dense linear algebra. Leading axes are batch axes.
 
     pub use tercet_algorithms::eigh::{
         Eigen, Eigenvalues, EighOptions, eigh, eigh_into, eigvalsh, eigvalsh_into,
     };
+    pub use tercet_algorithms::matmul::matmul;
     pub use tercet_core::contracts::Triangle;
+}
+
+pub mod optimize {
+    //! Roots and minima, for each member of a batch.
+    //!
+    //! ```
+    //! use tercet::trace::Function;
+    //! use tercet::{ComputeBackend, Device, optimize};
+    //!
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let square = Function::new(|[x, a]| x * x - a)?;
+    //! let squares = [(&[4.0_f64, 2.0, -1.0]).into()];
+    //! let found = optimize::find_root(&device, &square, (0.0, 3.0), &squares, &Default::default())?;
+    //! assert!((found.x.as_slice()?[1] - 2.0_f64.sqrt()).abs() < 1e-14);
+    //! assert_eq!(found.statuses.failures(), [(2, tercet::Status::NoSignChange)]);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
+
+    pub use tercet_algorithms::optimize::{
+        Found, PolynomialRoots, SearchOptions, find_minimum, find_root, newton, polyroots,
+    };
+}
+
+pub mod random {
+    //! Random numbers that depend only on a seed, a member and an element.
+
+    pub use tercet_algorithms::random::{Stream, normal, uniform};
 }
 
 pub mod tb {
@@ -87,5 +176,24 @@ pub mod tb {
     pub use tercet_io::read_wannier90;
     pub use tercet_physics::tb::{
         DosOptions, KPath, Lattice, Model, ModelOptions, PathPoint, SampledPath,
+    };
+}
+
+pub mod trace {
+    //! Your own functions, which then run on SIMD lanes or a GPU.
+    //!
+    //! ```
+    //! use tercet::trace::Function;
+    //! use tercet::{ComputeBackend, Device, elementwise};
+    //!
+    //! let sinc = Function::new(|[x]| x.eq(0.0).select(1.0, x.sin() / x))?;
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let y = elementwise::apply::<f64>(&device, &sinc, &[(&[0.0, 2.0]).into()], &Default::default())?;
+    //! assert_eq!(y.as_slice()?[0], 1.0);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
+
+    pub use tercet_core::trace::{
+        ComplexExpr, Condition, Expr, Function, IntoOutputs, Outside, Table,
     };
 }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use tercet_core::{Complex64, DType, Real, Result, Scalar, View};
 
 use crate::tb::Model;
+use crate::trace::Function;
 use crate::{ComputeBackend, Device, DeviceBuilder, ThreadCount, linalg};
 
 /// Work that the CPU finishes sooner than this is not worth opening a GPU for.
@@ -23,6 +24,9 @@ const WAITS: f64 = 6.0;
 /// One dependent step of one GPU thread.
 const SECONDS_A_SEQUENTIAL_STEP: f64 = 1e-6;
 
+/// What a solver, or reading and writing, adds to each evaluation.
+const OPERATIONS_AROUND_A_FUNCTION: usize = 20;
+
 /// The size of a problem whose arrays are on the host, for [`select_backend`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Workload {
@@ -34,6 +38,7 @@ pub struct Workload {
     flops: f64,
     /// For each member, both ways together.
     bytes: f64,
+    needs_host: bool,
 }
 
 impl Workload {
@@ -66,6 +71,15 @@ impl Workload {
         )
     }
 
+    /// A function that is evaluated about `evaluations` times for each of `members`.
+    pub fn function<R: Real>(function: &Function<'_>, members: usize, evaluations: usize) -> Self {
+        let flops =
+            (function.tape().cost() + OPERATIONS_AROUND_A_FUNCTION) as f64 * evaluations as f64;
+        let bytes = ((function.inputs() + function.outputs()) * R::DTYPE.size()) as f64;
+        let needs_host = function.tape().calls_host();
+        Self { dtype: R::DTYPE, order: 0, members, flops, bytes, needs_host }
+    }
+
     /// The Bloch sum and then `solving`, with a result of this many reals for each orbital.
     fn at_points<R: Real>(model: &Model, solving: Self, reals: usize) -> Self {
         let (n, cells) = (model.orbitals() as f64, model.cells().len() as f64);
@@ -83,6 +97,7 @@ impl Workload {
             members,
             flops: n * n * (250.0 + cubic * n),
             bytes: arrays * n * n * dtype.size() as f64,
+            needs_host: false,
         }
     }
 }
@@ -201,6 +216,9 @@ fn choose(workload: &Workload, host: &Host, gpu: impl FnOnce() -> Result<Candida
         backend,
         reason: format!("auto chose {}: {why}", backend.name()),
     };
+    if workload.needs_host {
+        return pick(host.backend, "only the host can call a host function".to_owned());
+    }
     if on_host < SECONDS_WORTH_A_GPU {
         return pick(
             host.backend,

@@ -61,8 +61,9 @@ impl Adapter for WgpuAdapter {
     }
 
     fn open(&self, index: usize, with_f64: bool) -> Result<Box<dyn Driver>> {
-        let features = if with_f64 {
-            self.adapter.features() & wgpu::Features::SHADER_F64
+        let doubles = wgpu::Features::SHADER_F64 | wgpu::Features::SHADER_INT64;
+        let features = if with_f64 && self.adapter.features().contains(doubles) {
+            doubles
         } else {
             wgpu::Features::empty()
         };
@@ -94,6 +95,7 @@ impl Adapter for WgpuAdapter {
                 buffer_bytes: size(limits.max_buffer_size),
                 binding_bytes: size(limits.max_storage_buffer_binding_size),
                 workgroup_bytes: size(limits.max_compute_workgroup_storage_size.into()),
+                bindings: size(limits.max_storage_buffers_per_shader_stage.into()),
                 groups: size(limits.max_compute_workgroups_per_dimension.into()),
             },
         };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tercet_core::contracts::Triangle;
-use tercet_core::{Error, ErrorKind, Result, Status, Statuses};
+use tercet_core::{Result, Status, Statuses};
 
 use super::Job;
 use crate::device::Launch;
@@ -95,12 +95,7 @@ impl<'a> Chunk<'a> {
         memory.read_words(self.job.call, &self.report, 0, &mut header)?;
         let [marks, truncated, failures, unfinished] = header;
         if marks != self.groups || truncated != 0 {
-            let message = format!(
-                "{}: {} abandoned a kernel before its end. Use the cpu backend.",
-                self.job.call.kernel(),
-                memory.place()
-            );
-            return Err(Error::new(ErrorKind::Device, message));
+            return Err(self.job.device.abandoned(self.job.call));
         }
         Ok(Counts { failures, unfinished })
     }

@@ -157,7 +157,7 @@ impl<'a, R: Real> BlochSum<'a, R> {
         let (dimensions, pairs) = (table.cells.shape()[0], table.cells.shape()[1]);
         let points = k.layout().len() / dimensions;
         let mut phases = phases.view_mut().slice(0, 0..points, 1)?;
-        R::bloch_phases(call.backend()).bloch_phases(
+        call.real_kernels::<R>().bloch_phases(
             call,
             k.reshape([points, dimensions])?,
             table.cells.view(),

@@ -1,0 +1,192 @@
+//! Reductions, running sums and picks along an axis.
+
+use std::ops::Range;
+
+use tercet_core::contracts::Reduction;
+use tercet_core::trace::Function;
+use tercet_core::{
+    Array, Call, Context, Error, Reader, Real, Result, Scalar, View, ViewMut, Writer,
+};
+
+use crate::batch::{Batch, too_large};
+use crate::elementwise::update_within;
+
+/// What is done along the middle axis of an `(outer, len, inner)` array.
+#[derive(Clone, Copy)]
+enum Along<'a> {
+    Reduce(Reduction),
+    Scan,
+    Gather(&'a [usize]),
+}
+
+/// The sum over a range of neighbouring axes. Its order depends only on the shape.
+pub fn sum<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    axes: Range<usize>,
+) -> Result<Array<T>> {
+    allocating(device, "sum", Along::Reduce(Reduction::Sum), source, axes)
+}
+
+/// The least element over a range of neighbouring axes, or NaN if one is.
+pub fn min<R: Real>(device: &Context, source: View<'_, R>, axes: Range<usize>) -> Result<Array<R>> {
+    allocating(device, "min", Along::Reduce(Reduction::Min), source, axes)
+}
+
+/// The greatest element over a range of neighbouring axes, or NaN if one is.
+pub fn max<R: Real>(device: &Context, source: View<'_, R>, axes: Range<usize>) -> Result<Array<R>> {
+    allocating(device, "max", Along::Reduce(Reduction::Max), source, axes)
+}
+
+/// The running sums along an axis.
+pub fn cumulative_sum<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    axis: usize,
+) -> Result<Array<T>> {
+    allocating(device, "cumulative_sum", Along::Scan, source, axis..axis.saturating_add(1))
+}
+
+/// The slices at `indices` along an axis.
+pub fn take<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    indices: &[usize],
+    axis: usize,
+) -> Result<Array<T>> {
+    allocating(device, "take", Along::Gather(indices), source, axis..axis.saturating_add(1))
+}
+
+fn allocating<T: Scalar>(
+    device: &Context,
+    kernel: &'static str,
+    along: Along<'_>,
+    source: View<'_, T>,
+    axes: Range<usize>,
+) -> Result<Array<T>> {
+    let shape = source.shape();
+    let Some(middle) = shape.get(axes.clone()) else {
+        return Err(Error::invalid(format!("{kernel}: the shape {shape:?} has no axes {axes:?}.")));
+    };
+    let (before, after, len) = (&shape[..axes.start], &shape[axes.end..], middle.iter().product());
+    let kept: &[usize] = match along {
+        Along::Reduce(Reduction::Min | Reduction::Max) if len == 0 => {
+            return Err(Error::invalid(format!(
+                "{kernel}: the axes {axes:?} of the shape {shape:?} hold no element."
+            )));
+        }
+        Along::Reduce(_) => &[],
+        Along::Scan => middle,
+        Along::Gather(indices) => match indices.iter().find(|&&index| index >= len) {
+            Some(index) => {
+                return Err(Error::invalid(format!(
+                    "{kernel}: index {index} is out of bounds for an axis of size {len}."
+                )));
+            }
+            None => &[indices.len()],
+        },
+    };
+    let call = Call::begin(device, kernel, T::DTYPE, 1)?;
+    let mut result = call.allocate_beside::<T, T>(&source, &[before, kept, after].concat())?;
+    let (outer, inner) =
+        (before.iter().product(), after.iter().product::<usize>() * T::DTYPE.parts());
+    let target = result.view_mut().into_parts().reshape([outer, kept.iter().product(), inner])?;
+    if len == 0 && target.buffer().is_some() && !target.layout().is_empty() {
+        call.kernels().fill(&call, T::Real::of(0.0), target)?;
+    } else if len > 0 && !target.layout().is_empty() {
+        let packed = (!source.layout().is_contiguous())
+            .then(|| call.allocate_beside::<T, T>(&source, shape));
+        let mut packed = packed.transpose()?;
+        packed
+            .iter_mut()
+            .try_for_each(|packed| call.transfer(source.clone(), packed.view_mut()))?;
+        let source = packed.as_ref().map_or(source.clone(), Array::view).into_parts();
+        in_pieces(&call, along, source.reshape([outer, len, inner])?, target)?;
+    }
+    Ok(result)
+}
+
+/// Halves the work until the backend can see each side whole.
+fn in_pieces<R: Real>(
+    call: &Call<'_>,
+    along: Along<'_>,
+    source: View<'_, R>,
+    mut target: ViewMut<'_, R>,
+) -> Result<()> {
+    let ([outer, len, inner], count) =
+        ([0, 1, 2].map(|axis| source.shape()[axis]), target.shape()[1]);
+    let room = call.backend().window_bytes() / size_of::<R>();
+    if outer * len.max(count) * inner <= room {
+        return whole(call, along, source, target);
+    }
+    let halves = |extent: usize| [0..extent / 2, extent / 2..extent];
+    let cuts_columns =
+        inner > 1 && (inner > room / 4 || matches!(along, Along::Gather(_)) && len * inner > room);
+    if outer > 1 || cuts_columns {
+        let axis = if outer > 1 { 0 } else { 2 };
+        return halves(source.shape()[axis]).into_iter().try_for_each(|half| {
+            in_pieces(
+                call,
+                along,
+                source.clone().slice(axis, half.clone(), 1)?,
+                target.view_mut().slice(axis, half, 1)?,
+            )
+        });
+    }
+    match along {
+        Along::Reduce(_) => {
+            let mut partial = call.allocate(&[1, 2, inner])?;
+            for (row, half) in halves(len).into_iter().enumerate() {
+                in_pieces(
+                    call,
+                    along,
+                    source.clone().slice(1, half, 1)?,
+                    partial.view_mut().slice(1, row..row + 1, 1)?,
+                )?;
+            }
+            whole(call, along, partial.view(), target)
+        }
+        Along::Scan => {
+            for half in halves(len) {
+                in_pieces(
+                    call,
+                    along,
+                    source.clone().slice(1, half.clone(), 1)?,
+                    target.view_mut().slice(1, half, 1)?,
+                )?;
+            }
+            let mut carried = call.allocate::<R>(&[1, 1, inner])?;
+            call.transfer(target.view().slice(1, len / 2 - 1..len / 2, 1)?, carried.view_mut())?;
+            let later = target.slice(1, len / 2..len, 1)?;
+            let batch = Batch::new(call.kernel(), &[carried.view().into()], later.shape())?;
+            update_within(call, &Function::new(|[own, before]| own + before)?, batch, later)
+        }
+        Along::Gather(_) if len > room => Err(too_large(call, "the axis", len * size_of::<R>())),
+        Along::Gather(indices) => halves(count).into_iter().try_for_each(|half| {
+            in_pieces(
+                call,
+                Along::Gather(&indices[half.clone()]),
+                source.clone(),
+                target.view_mut().slice(1, half, 1)?,
+            )
+        }),
+    }
+}
+
+fn whole<R: Real>(
+    call: &Call<'_>,
+    along: Along<'_>,
+    source: View<'_, R>,
+    target: ViewMut<'_, R>,
+) -> Result<()> {
+    let (from, to) = (source.layout().clone(), target.layout().clone());
+    let (mut reader, mut writer) = (Reader::new(call, source)?, Writer::new(call, target)?);
+    let source = reader.read(0..from.len())?.reshape(from.shape())?;
+    let (target, kernels) = (writer.window(0..to.len())?.reshape(to.shape())?, call.real_kernels());
+    match along {
+        Along::Reduce(reduction) => kernels.reduce(call, reduction, source, target),
+        Along::Scan => kernels.scan(call, source, target),
+        Along::Gather(indices) => kernels.gather(call, source, indices, target),
+    }?;
+    writer.commit(0..to.len())
+}

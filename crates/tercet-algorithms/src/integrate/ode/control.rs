@@ -1,0 +1,380 @@
+//! The control of the steps: their lengths, the times that they must land on, and the verdict.
+//!
+//! No constant here has the dimension of a time, so a problem takes the same steps in any unit.
+
+use std::f64::consts::LN_2;
+
+use tercet_core::Status;
+use tercet_core::trace::{Condition, Expr, Op, Precision};
+
+use super::OdeMethod;
+use super::events::Events;
+use super::stepper::{Attempt, Step};
+use super::tableau::{DOP853, RK4, RODAS, TSIT5, Tableau};
+use crate::solver::{Callee, Solver, all, code, either, first, verdict};
+
+/// A step is this much shorter than its predecessor's error suggests, and within these factors of it.
+const SAFETY: f64 = 0.9;
+const LEAST_FACTOR: f64 = 0.2;
+const GREATEST_FACTOR: f64 = 8.0;
+
+/// The fixed steps across the span, if the user gives no length.
+const FIXED_STEPS: f64 = 1000.0;
+
+/// The table of times to land on.
+#[derive(Clone, Copy)]
+pub struct Stops {
+    pub slot: u32,
+    /// The halvings that find a time in it.
+    pub depth: u32,
+}
+
+impl Stops {
+    fn entry(self, index: Expr) -> Expr {
+        Expr::apply(Op::Lookup(self.slot), &[index])
+    }
+}
+
+/// Its state is `y`, `t`, the next length, the last error's logarithm, the sum of the errors, any
+/// derivative that is carried over, the events' part, the next stop, and the slot to record in.
+pub struct Integrator<'a> {
+    pub function: Callee<'a>,
+    pub events: Events<'a>,
+    pub stops: Option<Stops>,
+    /// Whether the function may jump where a step ends.
+    pub restarts: bool,
+    pub has_own_atols: bool,
+    pub method: OdeMethod,
+    pub precision: Precision,
+}
+
+/// A member's inputs.
+struct Given<'a> {
+    all: &'a [Expr],
+    start: Expr,
+    end: Expr,
+    direction: Expr,
+    rtol: Expr,
+    /// 0 if it is to be chosen.
+    first_step: Expr,
+    max_step: Expr,
+    max_steps: Expr,
+    stop_count: Expr,
+    atols: Vec<Expr>,
+    y0: &'a [Expr],
+}
+
+/// `log₂ x` within 0.09.
+fn rough_log2(x: Expr) -> Expr {
+    x.exponent() + (x.scale(-x.exponent()) - 1.0) * 1.39
+}
+
+/// `2ˣ` within a quarter, for `|x| ≤ 3`, and better near 0.
+fn rough_exp2(x: Expr) -> Expr {
+    (x * (LN_2 / 8.0) + 1.0).powi(8)
+}
+
+/// The mean of `(value·weight)²`.
+fn mean_square(values: &[Expr], weights: &[Expr]) -> Expr {
+    values.iter().zip(weights).map(|(&value, &weight)| (value * weight).powi(2)).sum::<Expr>()
+        * (1.0 / values.len() as f64)
+}
+
+impl Integrator<'_> {
+    fn equations(&self) -> usize {
+        self.function.tape.outputs().len()
+    }
+
+    fn tableau(&self) -> Option<&'static Tableau> {
+        match self.method {
+            OdeMethod::Tsit5 => Some(&TSIT5),
+            OdeMethod::Dop853 => Some(&DOP853),
+            OdeMethod::Rk4 => Some(&RK4),
+            OdeMethod::Rodas => None,
+        }
+    }
+
+    /// The powers of this step's error and of the last one's in the next length.
+    fn gains(&self) -> (f64, f64) {
+        match self.method {
+            OdeMethod::Tsit5 | OdeMethod::Rk4 => (0.17, 0.04),
+            OdeMethod::Dop853 => (0.125, 0.0),
+            OdeMethod::Rodas => (0.22, 0.04),
+        }
+    }
+
+    /// How many numbers of the derivative pass from one step to the next.
+    fn carried(&self) -> usize {
+        if self.tableau().is_some() && !self.restarts { self.equations() } else { 0 }
+    }
+
+    fn given<'g>(&self, all: &'g [Expr]) -> Given<'g> {
+        let ([start, end, rtol, first_step, max_step, max_steps, stop_count], n) =
+            (first(all), self.equations());
+        let count = if self.has_own_atols { n } else { 1 };
+        let atols = (0..n).map(|i| all[7 + i % count] + self.precision.tiny()).collect();
+        let (direction, y0) = (Expr::from(1.0).copysign(end - start), &all[7 + count..][..n]);
+        Given {
+            all,
+            start,
+            end,
+            direction,
+            rtol,
+            first_step,
+            max_step,
+            max_steps,
+            stop_count,
+            atols,
+            y0,
+        }
+    }
+
+    /// A length below which a step is lost in the rounding of `t`.
+    fn resolution(&self, t: Expr) -> Expr {
+        4.0 * self.precision.epsilon() * t.abs() + self.precision.tiny()
+    }
+
+    /// Hairer's rule for the first step (Solving ODEs I, §II.4), with times in units of that over
+    /// which the state changes by its own size.
+    fn first_step(&self, given: &Given<'_>, slope: &[Expr]) -> Expr {
+        let weights: Vec<_> = given
+            .y0
+            .iter()
+            .zip(&given.atols)
+            .map(|(y, &atol)| (atol + given.rtol * y.abs()).recip())
+            .collect();
+        let norm = |values: &[Expr]| {
+            values.iter().zip(&weights).fold(0.0.into(), |most: Expr, (&value, &weight)| {
+                (value * weight).abs().greater(most)
+            })
+        };
+        let (span, size, speed) =
+            ((given.end - given.start).abs(), norm(given.y0).greater(1.0), norm(slope));
+        let is_still = (speed * span).lt(1e-5);
+        let unit = is_still.select(1e-4 * span, (size / speed).lesser(span));
+        let probe = 0.01 * unit * given.direction;
+        let moved: Vec<_> =
+            given.y0.iter().zip(slope).map(|(&y, &slope)| y + probe * slope).collect();
+        let later = self.function.call(&[&[given.start + probe], &moved[..]].concat(), given.all);
+        let bend = norm(
+            &later.iter().zip(slope).map(|(&later, &slope)| later - slope).collect::<Vec<_>>(),
+        );
+        let (now, before) = self.gains();
+        unit * (0.01 / (unit * (100.0 * bend).greater(speed))).powf(now + 0.75 * before).lesser(1.0)
+    }
+
+    /// The first stop that is not behind the start.
+    fn first_stop(stops: Stops, given: &Given<'_>) -> Expr {
+        let is_forward = given.direction.gt(0.0);
+        let last_below = (0..stops.depth).rev().fold(Expr::from(0.0), |index, level| {
+            let trial = (index + f64::from(1 << level)).lesser(given.stop_count - 1.0);
+            let time = stops.entry(trial);
+            (time.lt(given.start) | (!is_forward & time.eq(given.start))).select(trial, index)
+        });
+        last_below + Expr::from(is_forward)
+    }
+
+    fn attempt(
+        &self,
+        given: &Given<'_>,
+        [t, end]: [Expr; 2],
+        y: &[Expr],
+        carried: &[Expr],
+    ) -> Attempt {
+        let h = (end - t).hold();
+        let inset = |t: Expr| self.resolution(t).lesser(0.25 * h.abs()) * given.direction;
+        let ends = if self.restarts { [t + inset(t), end - inset(end)] } else { [t, end] };
+        let step = Step { function: self.function, given: given.all, y, t, h, ends };
+        match self.tableau() {
+            Some(tableau) => step.explicit(
+                tableau,
+                if self.restarts { step.slope(0.0, y) } else { carried.to_vec() },
+            ),
+            None => {
+                let floors: Vec<_> =
+                    given.atols.iter().map(|&atol| atol / given.rtol.sqrt()).collect();
+                step.rosenbrock(&floors, self.precision)
+            }
+        }
+    }
+
+    /// The square of the error in units of the tolerance, and the largest error of a component.
+    fn measure(given: &Given<'_>, y: &[Expr], attempt: &Attempt) -> (Expr, Expr) {
+        let weight = |i: usize| {
+            (given.atols[i] + given.rtol * y[i].abs().greater(attempt.y[i].abs())).recip()
+        };
+        let weights: Vec<_> = (0..y.len()).map(weight).collect();
+        let square = mean_square(&attempt.errors[0], &weights);
+        let largest = attempt.errors[0]
+            .iter()
+            .map(|error| error.abs())
+            .reduce(Expr::greater)
+            .unwrap_or(square);
+        let Some(second) = attempt.errors.get(1) else { return (square, largest) };
+        let share = (square / (square + 0.01 * mean_square(second, &weights))).lesser(1.0);
+        (square * share, largest * share.sqrt())
+    }
+}
+
+impl Solver for Integrator<'_> {
+    fn key(&self) -> Vec<u64> {
+        let stops = self.stops.map_or([0; 2], |stops| [stops.slot, stops.depth].map(u64::from));
+        let mut key = [
+            &self.function.key()[..],
+            &stops,
+            &[self.method as u64, self.restarts.into(), self.has_own_atols.into()],
+        ]
+        .concat();
+        key.extend(
+            self.events
+                .0
+                .iter()
+                .flat_map(|(event, direction)| event.key().into_iter().chain([*direction as u64])),
+        );
+        key
+    }
+
+    fn evaluations(&self) -> [usize; 2] {
+        let each = match self.tableau() {
+            Some(tableau) => {
+                tableau.rows.len() + usize::from(self.restarts && self.method != OdeMethod::Dop853)
+            }
+            None if self.function.tape.calls_host() => RODAS.len() + 2 * self.equations() + 1,
+            None => RODAS.len(),
+        };
+        [if self.method == OdeMethod::Rk4 { 1 } else { 2 }, each]
+    }
+
+    fn start(&self, given: &[Expr]) -> Vec<Expr> {
+        let (given, zero) = (self.given(given), Expr::from(0.0));
+        let slope = self.function.call(&[&[given.start], given.y0].concat(), given.all);
+        let is_finite = all(given
+            .y0
+            .iter()
+            .chain(&slope)
+            .chain(&[given.end - given.start])
+            .map(|value| value.is_finite()));
+        let chosen = match self.method {
+            OdeMethod::Rk4 => (given.end - given.start).abs() / FIXED_STEPS,
+            _ => self.first_step(&given, &slope),
+        };
+        let h = given
+            .first_step
+            .gt(0.0)
+            .select(given.first_step, chosen)
+            .lesser(given.max_step)
+            .greater(self.resolution(given.start));
+        let stops = self
+            .stops
+            .map_or(Vec::new(), |stops| vec![Self::first_stop(stops, &given), (-1.0).into()]);
+        let (head, watch) = (
+            [verdict([(!is_finite, Status::NotFinite)]), zero],
+            self.events.start(given.start, given.y0, given.all),
+        );
+        [
+            &head[..],
+            given.y0,
+            &[given.start, h, zero, zero],
+            &slope[..self.carried()],
+            &watch,
+            &stops,
+        ]
+        .concat()
+    }
+
+    fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
+        let (given, steps, is_fixed) =
+            (self.given(given), state[1] + 1.0, self.method == OdeMethod::Rk4);
+        let (y, rest) = state[2..].split_at(self.equations());
+        let ([t, h, last_log, error], (carried, rest)) =
+            (first(rest), rest[4..].split_at(self.carried()));
+        let (watch, stop) =
+            (self.events.read(rest), self.stops.map(|stops| (stops, rest[self.events.len()])));
+
+        // The step ends at the first of the span's end, the next stop and an event, if that is in reach.
+        let ahead = |time: Expr| (time - t) * given.direction;
+        let stop_time = stop.map(|(stops, index)| stops.entry(index));
+        let stops_first = stop_time
+            .map_or(false.into(), |time| (time * given.direction).le(given.end * given.direction));
+        let landmark = stops_first.select(stop_time.unwrap_or(t), given.end);
+        let slack = (1e-4 * given.rtol.lesser(1e-6) * h)
+            .greater(2.0 * self.resolution(t.abs().greater((t + h * given.direction).abs())));
+        let aim = watch.as_ref().map(|watch| self.events.aim(watch, t, slack));
+        let seeks_event = aim.map_or(false.into(), |aim| ahead(aim).lt(ahead(landmark)));
+        let target = seeks_event.select(aim.unwrap_or(t), landmark);
+        let lands = ahead(target).le(h * if is_fixed { 1.0 + 1e-4 } else { 1.01 });
+        let end = lands.select(target, (t + h * given.direction).hold());
+
+        let attempt = self.attempt(&given, [t, end], y, carried);
+        let (square, largest) = Self::measure(&given, y, &attempt);
+        let is_finite = attempt.y.iter().map(|y| y.abs()).sum::<Expr>().is_finite();
+        let is_good = is_finite & (Condition::from(is_fixed) | square.le(1.0));
+        let sighting = watch.map(|watch| {
+            self.events.sight(&watch, is_good, [t, end, slack], &attempt.y, given.all)
+        });
+        let (accepts, fires, event_fails) =
+            sighting.as_ref().map_or((is_good, false.into(), false.into()), |seen| {
+                (is_good & !seen.overshoots, seen.fires, seen.has_nan)
+            });
+        let arrives = accepts & lands & !seeks_event;
+
+        let (taken, (now, before)) = ((end - t).abs(), self.gains());
+        let log = 0.5 * rough_log2(is_finite.select(square.lesser(1e30).greater(1e-30), 1e30));
+        let wish = SAFETY.log2() - now * log + last_log.times(before.into());
+        let proposed = taken
+            * rough_exp2(
+                wish.greater(LEAST_FACTOR.log2())
+                    .lesser(is_good.select(GREATEST_FACTOR.log2(), SAFETY.log2())),
+            );
+        // A step that was cut short to land says little against the length before it.
+        let proposed = (is_good & lands).select(proposed.greater(h), proposed);
+        let next_h = if is_fixed {
+            h
+        } else {
+            proposed.lesser(given.max_step).greater(self.resolution(end))
+        };
+
+        let is_stuck = !is_good & (Condition::from(is_fixed) | taken.le(2.0 * self.resolution(t)));
+        let verdict = verdict([
+            (event_fails | (is_stuck & (!is_finite | square.is_nan())), Status::NotFinite),
+            (
+                Condition::from(is_fixed) & given.first_step.eq(0.0) & square.gt(1.0),
+                Status::NotConverged,
+            ),
+            (fires | (arrives & !stops_first), Status::Ok),
+            (is_stuck | (Condition::from(is_fixed) & !lands & taken.eq(0.0)), Status::StepTooSmall),
+            (steps.ge(given.max_steps), Status::NotConverged),
+        ]);
+        let new = [
+            &attempt.y[..],
+            &[end, next_h, lands.select(last_log, log.greater(-13.0)), error + largest],
+            &attempt.slope[..self.carried()],
+        ]
+        .concat();
+        let old = [y, &[t, next_h, last_log, error], carried].concat();
+        let stops = stop.map_or(Vec::new(), |(stops, index)| {
+            let slot = stops.entry(index + given.stop_count);
+            either(arrives & stops_first, &[index + given.direction, slot], &[index, (-1.0).into()])
+        });
+        [
+            vec![verdict, steps],
+            either(accepts, &new, &old),
+            sighting.map_or(Vec::new(), |seen| seen.state),
+            stops,
+        ]
+        .concat()
+    }
+
+    fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
+        let (y, rest) = state[2..].split_at(self.equations());
+        let ([t, _, _, error], is_solved) = (first(rest), state[0].eq(code(Status::Ok)));
+        let fired = self
+            .events
+            .read(&rest[4 + self.carried()..])
+            .map_or((-1.0).into(), |watch| watch.fired);
+        y.iter()
+            .map(|&y| is_solved.select(y, f64::NAN))
+            .chain([t, is_solved.select(error, f64::NAN), fired])
+            .collect()
+    }
+}

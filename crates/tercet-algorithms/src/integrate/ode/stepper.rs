@@ -1,0 +1,157 @@
+//! One attempt at a step, by an explicit method or by RODAS.
+
+use tercet_core::trace::{Expr, Precision};
+
+use super::tableau::{RODAS, RODAS_GAMMA, Tableau};
+use crate::solver::Callee;
+
+/// The function, and where a step goes.
+pub struct Step<'a> {
+    pub function: Callee<'a>,
+    pub given: &'a [Expr],
+    pub y: &'a [Expr],
+    pub t: Expr,
+    /// Negative on the way back.
+    pub h: Expr,
+    /// The times at which the two ends are evaluated.
+    pub ends: [Expr; 2],
+}
+
+pub struct Attempt {
+    pub y: Vec<Expr>,
+    /// The derivative at the new state, if the method comes by it.
+    pub slope: Vec<Expr>,
+    /// The estimated error of each component, and any second estimate that tempers it.
+    pub errors: Vec<Vec<Expr>>,
+}
+
+/// `start + Σ weights[j]·stages[j][i]`.
+fn combine(start: Expr, weights: &[f64], stages: &[Vec<Expr>], i: usize) -> Expr {
+    weights
+        .iter()
+        .zip(stages)
+        .fold(start, |sum, (&weight, stage)| sum + stage[i].times(weight.into()))
+}
+
+impl Step<'_> {
+    fn time(&self, share: f64) -> Expr {
+        match share {
+            0.0 => self.ends[0],
+            1.0 => self.ends[1],
+            _ => self.t + share * self.h,
+        }
+    }
+
+    pub fn slope(&self, share: f64, y: &[Expr]) -> Vec<Expr> {
+        self.function.call(&[&[self.time(share)], y].concat(), self.given)
+    }
+
+    pub fn explicit(&self, tableau: &Tableau, first_slope: Vec<Expr>) -> Attempt {
+        let (mut stages, mut y) = (vec![first_slope], Vec::new());
+        let components = || 0..self.y.len();
+        for (row, &share) in tableau.rows.iter().zip(tableau.times) {
+            y = components()
+                .map(|i| self.y[i] + self.h * combine(0.0.into(), row, &stages, i))
+                .collect();
+            stages.push(self.slope(share, &y));
+        }
+        let error = |weights: &&[f64]| {
+            components().map(|i| self.h * combine(0.0.into(), weights, &stages, i)).collect()
+        };
+        let errors = tableau.errors.iter().map(error).collect();
+        Attempt { y, slope: stages.pop().unwrap_or_default(), errors }
+    }
+
+    /// Each stage solves `(I − γhJ)·k = γ·(h·f + Σ cⱼkⱼ + d·h²·∂f/∂t)`.
+    ///
+    /// `floors` are the sizes below which a component counts as 0, for finite differences.
+    pub fn rosenbrock(&self, floors: &[Expr], precision: Precision) -> Attempt {
+        let (n, scaled) = (self.y.len(), RODAS_GAMMA * self.h);
+        let (first_slope, columns) = self.linearise(floors, precision);
+        let entry = |i: usize, j: usize| f64::from(i == j) - scaled.times(columns[1 + j][i]);
+        let factors = factorise((0..n).map(|i| (0..n).map(|j| entry(i, j)).collect()).collect());
+        let (mut stages, mut y) = (Vec::new(), Vec::new());
+        for stage in &RODAS {
+            y = (0..n).map(|i| combine(self.y[i], stage.state, &stages, i)).collect();
+            let slope =
+                if stages.is_empty() { first_slope.clone() } else { self.slope(stage.time, &y) };
+            let coupling: Vec<_> =
+                stage.coupling.iter().map(|weight| RODAS_GAMMA * weight).collect();
+            let drift = Expr::from(stage.drift).times(self.h);
+            let side = (0..n).map(|i| {
+                combine(scaled * (slope[i] + drift.times(columns[0][i])), &coupling, &stages, i)
+            });
+            let solved = solve(&factors, side.collect());
+            stages.push(solved);
+        }
+        let error = stages.pop().unwrap_or_default();
+        Attempt {
+            y: y.iter().zip(&error).map(|(&y, &last)| y + last).collect(),
+            slope: Vec::new(),
+            errors: vec![error],
+        }
+    }
+
+    /// The derivative, and its own derivatives by the time and by each component.
+    fn linearise(&self, floors: &[Expr], precision: Precision) -> (Vec<Expr>, Vec<Vec<Expr>>) {
+        let (function, point) = (self.function, [&[self.ends[0]], self.y].concat());
+        if !function.tape.calls_host() {
+            let linear =
+                function.tape.linearise(&function.inputs(&point, self.given), function.slots);
+            return (
+                linear.outputs(),
+                (0..point.len()).map(|input| linear.derivatives(input)).collect(),
+            );
+        }
+        let difference = |input: usize, [ahead, behind]: [Expr; 2]| {
+            let [upper, lower] = [ahead, behind].map(|value| {
+                let mut moved = point.clone();
+                moved[input] = value;
+                function.call(&moved, self.given)
+            });
+            upper
+                .iter()
+                .zip(lower)
+                .map(|(&upper, lower)| (upper - lower) / (ahead - behind))
+                .collect()
+        };
+        // Only forwards in time, since the function may jump where the step starts.
+        let wait =
+            precision.epsilon().sqrt() * self.t.abs().greater(self.h.abs()) + precision.tiny();
+        let mut columns = vec![difference(0, [point[0] + wait.copysign(self.h), point[0]])];
+        for (index, (&y, &floor)) in self.y.iter().zip(floors).enumerate() {
+            let reach = precision.epsilon().cbrt() * y.abs().greater(floor) + precision.tiny();
+            columns.push(difference(1 + index, [y + reach, y - reach]));
+        }
+        (function.call(&point, self.given), columns)
+    }
+}
+
+/// `LU` in place, with the inverse of each pivot on the diagonal. Entries that are the constant 0
+/// cost nothing, so a banded system stays cheap.
+///
+/// There is no pivoting. A small pivot spoils the error estimate too, and the shorter step that
+/// follows brings the matrix nearer to the identity.
+fn factorise(mut matrix: Vec<Vec<Expr>>) -> Vec<Vec<Expr>> {
+    for k in 0..matrix.len() {
+        matrix[k][k] = matrix[k][k].recip();
+        let (upper, lower) = matrix.split_at_mut(k + 1);
+        for row in lower.iter_mut().filter(|row| !row[k].is_zero()) {
+            let factor = row[k] * upper[k][k];
+            row[k] = factor;
+            (k + 1..row.len()).for_each(|j| row[j] -= factor.times(upper[k][j]));
+        }
+    }
+    matrix
+}
+
+fn solve(factors: &[Vec<Expr>], mut x: Vec<Expr>) -> Vec<Expr> {
+    let n = x.len();
+    for i in 0..n {
+        x[i] = (0..i).fold(x[i], |rest, j| rest - factors[i][j].times(x[j]));
+    }
+    for i in (0..n).rev() {
+        x[i] = (i + 1..n).fold(x[i], |rest, j| rest - factors[i][j].times(x[j])) * factors[i][i];
+    }
+    x
+}

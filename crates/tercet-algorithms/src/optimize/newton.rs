@@ -1,0 +1,134 @@
+//! Newton's method, real or complex, with steps that are halved until they reduce `|f|`.
+//!
+//! A small step alone proves nothing, since steps are also small beside a pole. There they grow,
+//! so a small step counts only if the one after it is smaller, or points back.
+
+use tercet_core::Status;
+use tercet_core::trace::{ComplexExpr, Condition, Expr};
+
+use super::Setting;
+use crate::solver::{Solver, code, either, first, number, size, verdict};
+
+/// Its state is the length of the whole Newton step, the error, `x`, `f(x)` and the step to try.
+pub(super) struct Newton<'a>(pub Setting<'a>);
+
+struct Sample {
+    value: ComplexExpr,
+    slope: ComplexExpr,
+    step: ComplexExpr,
+    length: Expr,
+}
+
+impl Sample {
+    fn leads_on(&self) -> Condition {
+        self.length.is_finite() & self.length.gt(0.0)
+    }
+}
+
+impl Newton<'_> {
+    fn parts(&self) -> usize {
+        self.0.function.tape.outputs().len()
+    }
+
+    fn split(&self, z: ComplexExpr) -> Vec<Expr> {
+        [z.re, z.im][..self.parts()].to_vec()
+    }
+
+    /// What stands in for `|x|` near a root at 0.
+    fn scale(&self, given: &[Expr]) -> Expr {
+        size(number(&given[3..][..self.parts()])).lesser(1.0)
+    }
+
+    fn sample(&self, x: ComplexExpr, given: &[Expr]) -> Sample {
+        let function = self.0.function;
+        let (value, slope) = if function.tape.calls_host() {
+            let at = |x| number(&function.call(&self.split(x), given));
+            let reach = size(x).greater(1e-3 * self.scale(given));
+            let h = self.0.precision.epsilon().cbrt() * reach.eq(0.0).select(1.0, reach);
+            (at(x), (at(x + h) - at(x - h)) / (2.0 * h))
+        } else {
+            let linear =
+                function.tape.linearise(&function.inputs(&self.split(x), given), function.slots);
+            (number(&linear.outputs()), number(&linear.derivatives(0)))
+        };
+        let step = -(value / slope);
+        Sample { value, slope, step, length: size(step) }
+    }
+
+    /// The step, lengthened if it would be lost in rounding.
+    fn stretched(&self, sample: &Sample, x: ComplexExpr) -> ComplexExpr {
+        sample.step * (8.0 * self.0.precision.epsilon() * size(x) / sample.length).greater(1.0)
+    }
+
+    fn numbers(&self, state: &[Expr]) -> [ComplexExpr; 3] {
+        [0, 1, 2].map(|index| number(&state[4 + index * self.parts()..][..self.parts()]))
+    }
+}
+
+impl Solver for Newton<'_> {
+    fn key(&self) -> Vec<u64> {
+        self.0.key()
+    }
+
+    fn evaluations(&self) -> [usize; 2] {
+        [if self.0.function.tape.calls_host() { 3 } else { 1 }; 2]
+    }
+
+    fn start(&self, given: &[Expr]) -> Vec<Expr> {
+        let mut x = number(&given[3..][..self.parts()]);
+        if self.0.is_guided {
+            let guess = number(&given[3 + self.parts()..][..self.parts()]);
+            x = guess.is_finite().select_complex(guess, x);
+        }
+        let here = self.sample(x, given);
+        let verdict = verdict([
+            (!(x.is_finite() & here.value.is_finite()), Status::NotFinite),
+            (size(here.value).eq(0.0), Status::Ok),
+            (!here.leads_on(), Status::Singular),
+        ]);
+        let numbers = [x, here.value, self.stretched(&here, x)].map(|z| self.split(z));
+        [vec![verdict, 0.0.into(), here.length, 0.0.into()], numbers.concat()].concat()
+    }
+
+    fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
+        let ([_, steps, length], [xtol, rtol, cap], [x, value, step]) =
+            (first(state), first(given), self.numbers(state));
+        let (epsilon, tiny, trial) =
+            (self.0.precision.epsilon(), self.0.precision.tiny(), x + step);
+        let there = self.sample(trial, given);
+        let xtol = xtol.is_nan().select(64.0 * epsilon * self.scale(given), xtol);
+        let tolerance = xtol + rtol.greater(16.0 * epsilon) * size(x);
+        let (is_small, ratio) = (length.le(tolerance), (there.step / step).re);
+        // A function that has only underflowed has no slope either.
+        let is_exact = size(there.value).eq(0.0) & (is_small | size(there.slope).ge(tiny));
+        let is_done = is_exact
+            | (is_small & there.length.le(tolerance) & ratio.lt(0.95) & there.slope.is_finite());
+        let improves = there.value.norm().lt(value.norm());
+        let moves = (is_done & improves) | (!is_done & there.leads_on() & (improves | is_small));
+        let verdict = verdict([
+            (is_done, Status::Ok),
+            (
+                (steps + 1.0).ge(cap) | (!moves & size(step).le(epsilon * size(x) + tiny)),
+                Status::NotConverged,
+            ),
+        ]);
+        let remaining = is_exact.select(0.0, there.length / (1.0 - ratio.greater(0.0)));
+        let moved =
+            [trial, there.value, self.stretched(&there, trial)].map(|z| self.split(z)).concat();
+        let halved = [x, value, step * 0.5].map(|z| self.split(z)).concat();
+        let rest = either(
+            moves,
+            &[&[there.length, remaining][..], &moved].concat(),
+            &[&[length; 2][..], &halved].concat(),
+        );
+        [vec![verdict, steps + 1.0], rest].concat()
+    }
+
+    fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
+        let ([verdict, _, _, error], [x, value, _]) = (first(state), self.numbers(state));
+        let found =
+            [self.split(x), self.split(value), vec![error + self.0.precision.epsilon() * size(x)]]
+                .concat();
+        either(verdict.eq(code(Status::Ok)), &found, &[f64::NAN.into(); 5])
+    }
+}

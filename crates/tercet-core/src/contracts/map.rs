@@ -1,0 +1,108 @@
+use smallvec::SmallVec;
+
+use crate::trace::{Host, Tape};
+use crate::{Call, Complex64, Real, Result, View, ViewMut};
+
+/// What a stencil finds beyond the ends of an axis that holds `a b c d`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Boundary {
+    /// `c d | a b c d | a b`
+    #[default]
+    Periodic,
+    /// `a a | a b c d | d d`
+    Nearest,
+    /// `b a | a b c d | d c`
+    Reflect,
+    /// `c b | a b c d | c b`
+    Mirror,
+    /// This value. A real array takes its real part.
+    Constant(Complex64),
+}
+
+impl Boundary {
+    /// The index that stands for `index` on an axis of this extent, or `None` for the constant.
+    #[doc(hidden)]
+    #[inline]
+    pub fn resolve(self, index: isize, extent: usize) -> Option<usize> {
+        let n = extent as isize;
+        let folded = |period: isize, sum: isize| {
+            let phase = index.rem_euclid(period.max(1));
+            if phase < n { phase } else { sum - phase }
+        };
+        let inside = match self {
+            _ if (0..n).contains(&index) => index,
+            Self::Periodic => index.rem_euclid(n),
+            Self::Nearest => index.clamp(0, n - 1),
+            Self::Reflect => folded(2 * n, 2 * n - 1),
+            Self::Mirror => folded(2 * n - 2, 2 * n - 2),
+            Self::Constant(_) => return None,
+        };
+        Some(inside as usize)
+    }
+
+    /// The real or the imaginary part of the constant.
+    #[doc(hidden)]
+    pub fn constant(self, part: usize) -> f64 {
+        match self {
+            Self::Constant(value) if part == 0 => value.re,
+            Self::Constant(value) => value.im,
+            _ => 0.0,
+        }
+    }
+}
+
+/// A step along each axis of a batch, or nothing for the member itself.
+pub type Shift = SmallVec<[isize; 4]>;
+
+/// Where one input of a tape comes from.
+#[derive(Clone, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the fields are indices")]
+pub enum Feed<R> {
+    /// A number that all members share.
+    Value(R),
+    /// One part of a member of a source, or of its neighbour.
+    Source { source: usize, part: usize, shift: Shift },
+    /// What one part of the first output held before.
+    Previous { part: usize },
+}
+
+/// What a tape reads, for each member of a batch.
+pub struct Inputs<'a, R> {
+    /// The batch, with one axis or more and no extent of 0. Members count in row-major order.
+    pub shape: &'a [usize],
+    /// Arrays with the batch's axes and then one for the parts of a member, under any strides.
+    pub sources: &'a [View<'a, R>],
+    /// One for each input.
+    pub feeds: &'a [Feed<R>],
+    /// For the feeds that shift.
+    pub boundary: Boundary,
+    /// The contiguous table in each slot. None is empty.
+    pub tables: &'a [View<'a, R>],
+    /// The host function in each slot. There are none for a backend with its own memory.
+    pub hosts: &'a [&'a dyn Host],
+    /// The index that host functions know the first member by.
+    pub first: usize,
+}
+
+impl<R> Inputs<'_, R> {
+    /// The number of members.
+    pub fn members(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+/// A traced function, element by element or as a stencil.
+pub trait Map<R: Real> {
+    /// Evaluates `tape` for each member.
+    ///
+    /// Each of `outputs` is contiguous and `(members, parts)`, and takes the next `parts` outputs of
+    /// the tape. They share no memory with a source.
+    fn map(
+        &self,
+        call: &Call<'_>,
+        tape: &Tape,
+        inputs: &Inputs<'_, R>,
+        outputs: Vec<ViewMut<'_, R>>,
+    ) -> Result<()>;
+}

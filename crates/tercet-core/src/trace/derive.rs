@@ -1,0 +1,126 @@
+//! Forward derivatives of a tape, and the growth of rounding errors along it.
+
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
+
+use smallvec::SmallVec;
+
+use super::{Condition, Elementary, Expr, Node, Op, Slots, Tape};
+
+/// A tape that has been added to the present recording, and can be differentiated there.
+pub struct Linearised<'a> {
+    tape: &'a Tape,
+    values: Vec<Expr>,
+}
+
+impl Tape {
+    /// Adds the tape, which calls no host function, to the present recording.
+    pub fn linearise(&self, inputs: &[Expr], slots: Slots) -> Linearised<'_> {
+        Linearised { tape: self, values: self.values(inputs, slots) }
+    }
+}
+
+impl Linearised<'_> {
+    /// The outputs.
+    pub fn outputs(&self) -> Vec<Expr> {
+        self.tape.pick(&self.values)
+    }
+
+    /// The derivative of each output by one input. It is the constant 0 where there is no dependence.
+    pub fn derivatives(&self, input: usize) -> Vec<Expr> {
+        let seed = |node: &Node, _| f64::from(node.op == Op::Input(input as u32)).into();
+        self.propagate(seed, |slope| slope)
+    }
+
+    /// To first order, the most that rounding changes each output, in units of ε.
+    pub fn rounding(&self) -> Vec<Expr> {
+        let committed = |node: &Node, value: Expr| match node.op {
+            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Constant(_) => value.abs(),
+            Op::Elementary(_) => 4.0 * value.abs(),
+            _ => 0.0.into(),
+        };
+        self.propagate(committed, Expr::abs)
+    }
+
+    /// Gives each node its `own` change, and its operands' changes times the `weighted` partials.
+    fn propagate(
+        &self,
+        own: impl Fn(&Node, Expr) -> Expr,
+        weighted: impl Fn(Expr) -> Expr,
+    ) -> Vec<Expr> {
+        let mut changes: Vec<Expr> = Vec::with_capacity(self.values.len());
+        for (node, &value) in self.tape.nodes().iter().zip(&self.values) {
+            let of = |all: &[Expr]| -> SmallVec<[Expr; 4]> {
+                node.args.iter().map(|&arg| all[arg as usize]).collect()
+            };
+            let (x, dx) = (of(&self.values), of(&changes));
+            let passed_on = match node.op {
+                _ if dx.iter().all(|change| change.is_zero()) => 0.0.into(),
+                Op::Select if dx[1].is_zero() && dx[2].is_zero() => 0.0.into(),
+                Op::Select => Condition::assume(x[0]).select(dx[1], dx[2]),
+                Op::Lesser => x[0].lt(x[1]).select(dx[0], dx[1]),
+                Op::Greater => x[0].gt(x[1]).select(dx[0], dx[1]),
+                Op::Scale => dx[0].scale(x[1]),
+                op => (0..x.len())
+                    .filter(|&arg| !dx[arg].is_zero())
+                    .map(|arg| chain(op, weighted(partial(op, &x, value, arg)), dx[arg]))
+                    .sum(),
+            };
+            changes.push(passed_on + own(node, value));
+        }
+        self.tape.pick(&changes)
+    }
+}
+
+/// A slope times a change. Where a root's slope is infinite, no change still gives none.
+fn chain(op: Op, slope: Expr, change: Expr) -> Expr {
+    let is_root = matches!(op, Op::Sqrt | Op::Elementary(Elementary::Pow | Elementary::Cbrt));
+    if is_root { change.eq(0.0).select(0.0, slope * change) } else { slope.times(change) }
+}
+
+/// The derivative of `value = op(x)` by the operand `arg`.
+fn partial(op: Op, x: &[Expr], value: Expr, arg: usize) -> Expr {
+    let sign = |x: Expr| Expr::from(1.0).copysign(x);
+    match (op, arg) {
+        (Op::Add | Op::Hold, _) | (Op::Sub, 0) => 1.0.into(),
+        (Op::Sub | Op::Neg, _) => (-1.0).into(),
+        (Op::Mul, _) => x[1 - arg],
+        (Op::Div, 0) => x[1].recip(),
+        (Op::Div, _) => -(value / x[1]),
+        (Op::Abs, _) => sign(x[0]),
+        (Op::Sqrt, _) => 0.5 / value,
+        (Op::CopySign, 0) => sign(x[0]) * sign(x[1]),
+        (Op::Elementary(function), _) => elementary_partial(function, x, value, arg),
+        _ => 0.0.into(),
+    }
+}
+
+fn elementary_partial(function: Elementary, operands: &[Expr], value: Expr, arg: usize) -> Expr {
+    let (x, y) = (operands[0], operands[operands.len() - 1]);
+    match function {
+        Elementary::Exp => value,
+        Elementary::Exp2 => LN_2 * value,
+        Elementary::Expm1 => x.exp(),
+        Elementary::Log => x.recip(),
+        Elementary::Log2 => LN_2.recip() / x,
+        Elementary::Log10 => LN_10.recip() / x,
+        Elementary::Log1p => (1.0 + x).recip(),
+        Elementary::Pow if arg == 0 => y.eq(0.0).select(0.0, y * x.powf(y - 1.0)),
+        Elementary::Pow => value.eq(0.0).select(0.0, value * x.abs().ln()),
+        Elementary::Cbrt => (3.0 * value * value).recip(),
+        Elementary::Hypot => value.eq(0.0).select(0.0, operands[arg] / value),
+        Elementary::Sin => x.cos(),
+        Elementary::Cos => -x.sin(),
+        Elementary::Tan => 1.0 + value * value,
+        Elementary::Asin => ((1.0 - x) * (1.0 + x)).sqrt().recip(),
+        Elementary::Acos => -((1.0 - x) * (1.0 + x)).sqrt().recip(),
+        Elementary::Atan2 => (if arg == 0 { y } else { -x }) / x.hypot(y) / x.hypot(y),
+        Elementary::Sinh => x.cosh(),
+        Elementary::Cosh => x.sinh(),
+        Elementary::Tanh => x.cosh().powi(-2),
+        Elementary::Asinh => x.hypot(1.0).recip(),
+        Elementary::Acosh => ((x - 1.0).sqrt() * (x + 1.0).sqrt()).recip(),
+        Elementary::Atanh => ((1.0 - x) * (1.0 + x)).recip(),
+        Elementary::Erf => FRAC_2_SQRT_PI * (-(x * x)).exp(),
+        Elementary::Erfc => -FRAC_2_SQRT_PI * (-(x * x)).exp(),
+    }
+}

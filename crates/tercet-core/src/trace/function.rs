@@ -1,0 +1,150 @@
+//! A user's function: a tape, and the tables and host functions that it refers to.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
+
+use super::graph::{self, Recording};
+use super::{ComplexExpr, Expr, Table, Tape};
+use crate::Result;
+
+/// The most operations in a traced function. Its inputs and constants count too.
+pub const MAX_OPERATIONS: usize = 50_000;
+
+/// Code that only the host can run.
+pub trait Host: Send + Sync {
+    /// Evaluates it once for each of `members`. Input `i` of the `j`-th of them is
+    /// `inputs[i·members.len() + j]`, and the outputs are laid out likewise.
+    fn call(&self, members: &[usize], inputs: &[f64], outputs: &mut [f64]) -> Result<()>;
+
+    /// Whether it wants thousands of members at once, and only on the thread of the call.
+    fn is_vectorised(&self) -> bool {
+        false
+    }
+}
+
+struct Closure<F>(F);
+
+impl<F: Fn(usize, &[f64], &mut [f64]) + Send + Sync> Host for Closure<F> {
+    fn call(&self, members: &[usize], inputs: &[f64], outputs: &mut [f64]) -> Result<()> {
+        let count = members.len();
+        let mut x: SmallVec<[f64; 16]> = smallvec![0.0; inputs.len() / count];
+        let mut y: SmallVec<[f64; 16]> = smallvec![0.0; outputs.len() / count];
+        for (place, &member) in members.iter().enumerate() {
+            x.iter_mut().enumerate().for_each(|(i, x)| *x = inputs[i * count + place]);
+            y.fill(f64::NAN);
+            self.0(member, &x, &mut y);
+            y.iter().enumerate().for_each(|(i, y)| outputs[i * count + place] = *y);
+        }
+        Ok(())
+    }
+}
+
+/// What a traced closure may return: an [`Expr`], a [`ComplexExpr`], or an array or `Vec` of either.
+pub trait IntoOutputs {
+    #[doc(hidden)]
+    fn into_outputs(self) -> Vec<Expr>;
+}
+
+impl IntoOutputs for Expr {
+    fn into_outputs(self) -> Vec<Expr> {
+        vec![self]
+    }
+}
+
+impl IntoOutputs for ComplexExpr {
+    fn into_outputs(self) -> Vec<Expr> {
+        vec![self.re, self.im]
+    }
+}
+
+impl<V: IntoOutputs, const N: usize> IntoOutputs for [V; N] {
+    fn into_outputs(self) -> Vec<Expr> {
+        self.into_iter().flat_map(V::into_outputs).collect()
+    }
+}
+
+impl<V: IntoOutputs> IntoOutputs for Vec<V> {
+    fn into_outputs(self) -> Vec<Expr> {
+        self.into_iter().flat_map(V::into_outputs).collect()
+    }
+}
+
+/// Your function of real numbers, written for one member of a batch, in either precision.
+///
+/// A solver's own variables are the first inputs, and its `args` follow.
+#[derive(Clone)]
+pub struct Function<'a> {
+    tape: Arc<Tape>,
+    tables: Vec<Table>,
+    hosts: Vec<Arc<dyn Host + 'a>>,
+}
+
+impl Function<'static> {
+    /// Traces a closure, which then runs on any backend.
+    ///
+    /// The closure is called once, here, so what it captures is read now. Pass values that change
+    /// as arguments. More than 50,000 operations are refused.
+    pub fn new<const N: usize, O: IntoOutputs>(body: impl FnOnce([Expr; N]) -> O) -> Result<Self> {
+        Self::with_inputs(N, |inputs| body(std::array::from_fn(|index| inputs[index])))
+    }
+
+    /// The same for a number of inputs that is known only at run time.
+    pub fn with_inputs<O: IntoOutputs>(
+        inputs: usize,
+        body: impl FnOnce(&[Expr]) -> O,
+    ) -> Result<Self> {
+        let Recording { tape, tables, hosts } =
+            graph::record(inputs, MAX_OPERATIONS, |inputs| Ok(body(inputs).into_outputs()))?;
+        Ok(Self { tape: tape.shared(), tables, hosts })
+    }
+}
+
+impl<'a> Function<'a> {
+    /// Wraps a closure that cannot be traced. The CPU calls it from its threads; a GPU refuses it.
+    ///
+    /// `body` gets the member's index in the flattened batch and the inputs, and sets the outputs.
+    /// It works in `f64` whatever the precision of the call. Derivatives are finite differences.
+    pub fn host(
+        inputs: usize,
+        outputs: usize,
+        body: impl Fn(usize, &[f64], &mut [f64]) + Send + Sync + 'a,
+    ) -> Result<Self> {
+        let outputs = outputs.min(MAX_OPERATIONS);
+        let traced = Function::with_inputs(inputs, |inputs| graph::call_slot(0, inputs, outputs))?;
+        Ok(Self { hosts: vec![Arc::new(Closure(body))], ..traced })
+    }
+
+    /// The number of its real inputs.
+    pub fn inputs(&self) -> usize {
+        self.tape.inputs()
+    }
+
+    /// The number of its real outputs.
+    pub fn outputs(&self) -> usize {
+        self.tape.outputs().len()
+    }
+
+    #[doc(hidden)]
+    pub fn tape(&self) -> &Arc<Tape> {
+        &self.tape
+    }
+
+    #[doc(hidden)]
+    pub fn tables(&self) -> &[Table] {
+        &self.tables
+    }
+
+    #[doc(hidden)]
+    pub fn hosts(&self) -> &[Arc<dyn Host + 'a>] {
+        &self.hosts
+    }
+}
+
+impl fmt::Debug for Function<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (inputs, outputs, nodes) = (self.inputs(), self.outputs(), self.tape.nodes().len());
+        write!(f, "Function({inputs} inputs, {outputs} outputs, {nodes} operations)")
+    }
+}

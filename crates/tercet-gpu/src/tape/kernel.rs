@@ -1,0 +1,206 @@
+//! The text around a tape: its buffers, and how a member's inputs are read and its results written.
+
+use std::fmt::{Display, Write};
+
+use tercet_core::contracts::{Boundary, Feed, Inputs};
+use tercet_core::trace::{Precision, TURNS_IN_A_RADIAN};
+use tercet_core::{Call, DType, Error, ErrorKind, Real, Result, View, ViewMut};
+
+use super::text::{list, words};
+use crate::device::Device;
+use crate::driver::MAX_PARAMETER_BYTES;
+use crate::memory::Window;
+use crate::shader::{Parameters, Shader};
+use crate::tuning::MAX_OPERATIONS;
+
+/// What `Parameters` in `tape.wgsl` has room for, beside its other fields.
+const MAX_WORDS: usize = MAX_PARAMETER_BYTES / 4 - TURNS_IN_A_RADIAN.len() - 8;
+
+/// A kernel being written. Sizes and values go to its parameters, so that they never recompile it.
+pub struct Kernel<'a> {
+    device: &'a Device,
+    pub dtype: DType,
+    text: String,
+    words: Vec<u32>,
+    pub windows: Vec<Window<'a>>,
+}
+
+impl<'a> Kernel<'a> {
+    /// `windows` are those that the kernel's own file declares.
+    pub fn new<R: Real>(device: &'a Device, windows: Vec<Window<'a>>) -> Self {
+        Self {
+            device,
+            dtype: device.memory.stored(R::DTYPE),
+            text: String::new(),
+            words: Vec::new(),
+            windows,
+        }
+    }
+
+    pub fn line(&mut self, line: impl Display) {
+        let _ = writeln!(self.text, "{line}");
+    }
+
+    fn word(&mut self, value: u32) -> String {
+        let index = self.words.len();
+        self.words.push(value);
+        format!("p.words[{}][{}]", index / 4, index % 4)
+    }
+
+    /// An `i32` that is given at run time.
+    pub fn integer(&mut self, value: isize) -> String {
+        format!("bitcast<i32>({})", self.word(value as u32))
+    }
+
+    fn real(&mut self, value: f64) -> String {
+        let [low, high] = words(value, self.dtype);
+        let high = if self.dtype.is_double() { self.word(high) } else { "0u".to_owned() };
+        format!("number({}, {high})", self.word(low))
+    }
+
+    /// Declares the buffer of a view, and returns the index of its element `(0, 0, …)`.
+    pub fn bind<R: Real>(
+        &mut self,
+        name: &str,
+        access: &str,
+        view: &View<'a, R>,
+    ) -> Result<String> {
+        let (window, layout) = (self.device.memory.window(view)?, view.layout());
+        self.windows.push(window);
+        let binding = self.windows.len();
+        self.line(format_args!(
+            "@group(0) @binding({binding}) var<storage, {access}> {name}: array<Real>;"
+        ));
+        Ok(self.integer((window.shift() + layout.offset() - layout.span().start) as isize))
+    }
+
+    /// Writes `write_results(member, y)`, and `output_start(member)` for the first output.
+    pub fn outputs<R: Real>(&mut self, outputs: &'a [ViewMut<'_, R>]) -> Result<()> {
+        let (mut body, mut count) = (String::new(), 0);
+        for (index, output) in outputs.iter().enumerate() {
+            let (start, parts) = (
+                self.bind(&format!("output{index}"), "read_write", &output.view())?,
+                output.shape()[1],
+            );
+            let start = format!("{start} + i32(member) * {parts}");
+            for part in 0..parts {
+                let _ = writeln!(body, "output{index}[{start} + {part}] = y[{}];", count + part);
+            }
+            if index == 0 {
+                self.line(format_args!(
+                    "fn output_start(member: u32) -> i32 {{ return {start}; }}"
+                ));
+            }
+            count += parts;
+        }
+        self.line(format_args!(
+            "fn write_results(member: u32, y: array<Real, {count}>) {{\n{body}}}"
+        ));
+        Ok(())
+    }
+
+    /// Writes the type `Given`, `read_given(member)`, and each table's `look_up`.
+    pub fn inputs<R: Real>(&mut self, inputs: &Inputs<'a, R>) -> Result<()> {
+        for (slot, table) in inputs.tables.iter().enumerate() {
+            let start = self.bind(&format!("table{slot}"), "read", table)?;
+            let last = self.word(table.layout().len() as u32 - 1);
+            self.line(format_args!("fn look_up{slot}(x: Real) -> Real {{ return table{slot}[{start} + i32(table_index(x, {last}))]; }}"));
+        }
+        let (axes, mut body) = (inputs.shape.len(), String::from("var rest = member;\n"));
+        for (axis, &extent) in inputs.shape.iter().enumerate().rev() {
+            let _ = writeln!(body, "let n{axis} = {};", self.integer(extent as isize));
+            let _ = match axis {
+                0 => writeln!(body, "let i0 = i32(rest);"),
+                _ => {
+                    writeln!(body, "let i{axis} = i32(rest % u32(n{axis})); rest /= u32(n{axis});")
+                }
+            };
+        }
+        for (index, source) in inputs.sources.iter().enumerate() {
+            let start = self.bind(&format!("source{index}"), "read", source)?;
+            let _ = writeln!(body, "let start{index} = {start};");
+            for (axis, &stride) in source.layout().strides().iter().enumerate() {
+                let _ = writeln!(body, "let stride{index}_{axis} = {};", self.integer(stride));
+            }
+        }
+        let values: Vec<_> =
+            inputs.feeds.iter().map(|feed| self.feed(feed, axes, inputs.boundary)).collect();
+        let values = list(values.iter().map(String::as_str).chain(["Real(0)"]));
+        self.line(format_args!("alias Given = array<Real, {}>;", inputs.feeds.len() + 1));
+        self.line(format_args!(
+            "fn read_given(member: u32) -> Given {{\n{body}return Given({values});\n}}"
+        ));
+        Ok(())
+    }
+
+    fn feed<R: Real>(&mut self, feed: &Feed<R>, axes: usize, boundary: Boundary) -> String {
+        let (source, part, shift) = match feed {
+            Feed::Value(value) => return self.real(value.widen()),
+            Feed::Previous { part } => return format!("output0[output_start(member) + {part}]"),
+            Feed::Source { source, part, shift } => (source, *part, shift),
+        };
+        let rule = match boundary {
+            Boundary::Periodic => "periodic",
+            Boundary::Reflect => "reflected",
+            Boundary::Mirror => "mirrored",
+            _ => "nearest",
+        };
+        let (mut position, mut inside) =
+            (format!("start{source} + {part} * stride{source}_{axes}"), String::new());
+        for axis in 0..axes {
+            let _ = match shift.get(axis).copied().unwrap_or(0) {
+                0 => write!(position, " + i{axis} * stride{source}_{axis}"),
+                step => write!(inside, " & (u32(i{axis} + {step}) < u32(n{axis}))").and(write!(
+                    position,
+                    " + {rule}(i{axis} + {step}, n{axis}) * stride{source}_{axis}"
+                )),
+            };
+        }
+        match boundary {
+            Boundary::Constant(_) if !inside.is_empty() => {
+                format!("select(outside{part}(), source{source}[{position}], true{inside})")
+            }
+            _ => format!("source{source}[{position}]"),
+        }
+    }
+
+    /// The shader, or a refusal of what the device cannot hold.
+    pub fn shader(
+        &mut self,
+        call: &Call<'_>,
+        name: &'static str,
+        boundary: Boundary,
+        operations: usize,
+    ) -> Result<Shader> {
+        for part in 0..2 {
+            let value = self.real(boundary.constant(part));
+            self.line(format_args!("fn outside{part}() -> Real {{ return {value}; }}"));
+        }
+        self.words.resize(self.words.len().next_multiple_of(4), 0);
+        let sizes = [
+            ("arrays and tables", self.windows.len(), self.device.description().limits.bindings),
+            ("words of scalars and strides", self.words.len(), MAX_WORDS),
+            ("operations", operations, MAX_OPERATIONS),
+        ];
+        if let Some((what, found, limit)) =
+            sizes.into_iter().find(|(_, found, limit)| found > limit)
+        {
+            let message = format!(
+                "{}: the kernel takes {found} {what}, but {} is held to {limit}. Use the cpu backend.",
+                call.kernel(),
+                self.device.memory.place()
+            );
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        let large_angle = Precision::of(self.dtype).large_angle();
+        let shader =
+            Shader::new(name, self.dtype).with_bits().constant("WORDS", self.words.len() / 4);
+        Ok(shader.define(format_args!("const LARGE_ANGLE = {large_angle:e};")).define(&self.text))
+    }
+
+    /// All but the range of members.
+    pub fn parameters(&self, steps: usize, resume: bool) -> Parameters {
+        let words = TURNS_IN_A_RADIAN.iter().chain(&self.words).map(|&word| word as usize);
+        Parameters::new(self.dtype).words(words).words([0, 2, steps, resume.into()])
+    }
+}

@@ -1,0 +1,194 @@
+"""Traced functions of whole arrays: element by element, and with each element's neighbours."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tercet import _native, _tracing
+from tercet._array import Array
+from tercet._call import Call
+from tercet._host import HostFunction, retracing
+from tercet._problem import Opaque, Problem, Traces, helper, record
+from tercet._tracing import Traced
+
+_RULES = {
+    "periodic": "periodic",
+    "wrap": "periodic",
+    "nearest": "nearest",
+    "edge": "nearest",
+    "reflect": "reflect",
+    "mirror": "mirror",
+    "zero": "constant",
+    "constant": "constant",
+}
+
+
+def run(problem: Problem, traces: Traces, out: object, launch: Callable[[Call], None]) -> Any:
+    """Find the destinations of a recorded function's results, and fill them."""
+    shape = problem.shape
+    specs = [
+        ((*shape, *member), problem.dtype(is_complex)) for member, is_complex in traces.results
+    ]
+    if not specs:
+        raise ValueError(f"{problem.kernel}: the function returned nothing.")
+    call = Call(
+        problem.kernel,
+        problem.arrays,
+        specs,
+        out,
+        problem.backend,
+        lambda: problem.workload(traces.function, 1),
+    )
+    launch(call)
+    results = [
+        result if out is not None or isinstance(result, Array) else result[()]
+        for result in call.finish()
+    ]
+    return tuple(results) if traces.is_tuple else results[0]
+
+
+def _unambiguous(kernel: str, returned: Any) -> Any:
+    """Refuse what NumPy would have matched with the batch, and tracing would give to every member."""
+    for result in returned if isinstance(returned, tuple) else [returned]:
+        if isinstance(result, _tracing.Vector):
+            raise ValueError(
+                f"{kernel}: the function combines its arguments with an array of shape {result.shape}. "
+                "Pass that array as an argument. For several results, return a tuple or a list."
+            )
+    return returned
+
+
+def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Return ``f`` as a fused function of arrays, which broadcast as in NumPy.
+
+    ``f`` is written for one element, with NumPy's functions. It returns a number, a tuple for
+    several results, or a list for a result with one more axis. It is traced at each call, so it sees
+    the present values of what it captures. Arguments, scalars too, never recompile it.
+
+    The function that is returned also takes ``out=``, ``backend=``, and ``split=("vulkan", 0.3)``,
+    which gives a second device that share of the elements. ``split="vulkan"`` measures the share.
+
+    >>> @elementwise
+    ... def fermi(energy, temperature):
+    ...     return 1 / (np.exp(energy / temperature) + 1)
+    >>> fermi([-100, 0, 1000], 0.5)
+    array([1. , 0.5, 0. ])
+    """
+
+    @retracing
+    def fused(*args: Any, out: object = None, backend: str | None = None, split: Any = None) -> Any:
+        if any(isinstance(arg, Traced | _tracing.Vector) for arg in args):
+            return f(*args)
+        problem, second = Problem("elementwise", (), args, backend), helper("elementwise", split)
+        checked = (
+            f
+            if isinstance(f, HostFunction)
+            else lambda *given: _unambiguous("elementwise", f(*given))
+        )
+        traces = problem.trace(checked, (), None)
+        return run(
+            problem,
+            traces,
+            out,
+            lambda call: _native.apply(
+                call.device, traces.function, problem.arguments(), call.targets, second
+            ),
+        )
+
+    return _named_after("elementwise", f, fused)
+
+
+def _named_after(kernel: str, f: object, wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    if not callable(f):
+        raise TypeError(f"{kernel} takes a function, not {type(f).__name__}.")
+    return functools.update_wrapper(wrapper, f, updated=())
+
+
+class _Field(Traced):
+    """An array inside a stencil: its element, whose neighbours can be indexed."""
+
+    __slots__ = ("_first", "_has_parts", "_taps")
+
+    def __init__(
+        self, first: int, has_parts: bool, taps: dict[tuple[int, tuple[int, ...]], int]
+    ) -> None:
+        self._first, self._has_parts, self._taps = first, has_parts, taps
+        super().__init__(self[()].value)
+
+    def __getitem__(self, key: Any) -> Traced:
+        steps = key if isinstance(key, tuple) else (key,)
+        if any(isinstance(step, slice) or step is ... for step in steps):
+            raise TypeError(
+                "stencil: index an array by its neighbour's offset, as u[-1, 0], not by slices."
+            )
+        offset = tuple(map(operator.index, steps))
+        places = [
+            self._taps.setdefault((self._first + part, offset), len(self._taps))
+            for part in range(1 + self._has_parts)
+        ]
+        return Traced(_native.Value.input(places[0], self._has_parts))
+
+    __iter__ = None
+
+
+def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Callable[..., Any]:
+    """Return ``f`` as a fused function of arrays, in which it sees each element's neighbours.
+
+    Inside ``f``, ``u[-1, 0]`` is the neighbour at those offsets along the last axes, and ``u``
+    alone is the element. All else is as in `elementwise`, without ``split=``.
+
+    ``boundary`` says what lies beyond the ends of an axis that holds ``a b c d``: ``"periodic"``
+    (or ``"wrap"``) gives ``c d|a b c d|a b``, ``"nearest"`` (``"edge"``) ``a a|a b c d|d d``,
+    ``"reflect"`` ``b a|a b c d|d c``, and ``"mirror"`` ``c b|a b c d|c b``. A number lies there
+    itself, and ``"zero"`` (``"constant"``) is 0.
+
+    >>> diffuse = stencil(lambda u, rate: u + rate * (u[-1] - 2 * u + u[1]))
+    >>> diffuse([4, 0, 0, 0], 0.25)
+    array([2., 1., 0., 1.])
+    """
+    is_named = isinstance(boundary, str)
+    if is_named and str(boundary).lower() not in _RULES:
+        raise ValueError(
+            f"stencil: boundary must be a number or one of {list(_RULES)}, not {boundary!r}."
+        )
+    rule, value = (
+        (_RULES[str(boundary).lower()], 0j) if is_named else ("constant", complex(boundary))
+    )
+
+    @retracing
+    def fused(*args: Any, out: object = None, backend: str | None = None) -> Any:
+        problem, taps, fields = (
+            Problem("stencil", (), args, backend),
+            dict[tuple[int, tuple[int, ...]], int](),
+            0,
+        )
+        if value.imag and any(array.dtype.kind != "c" for array in problem.arrays):
+            raise TypeError("stencil: a complex boundary needs complex arrays.")
+
+        def body() -> Any:
+            nonlocal fields
+            given: list[object] = []
+            for index, argument in enumerate(problem.values):
+                given.append(
+                    argument.value
+                    if isinstance(argument, Opaque)
+                    else _Field(fields, problem.is_complex(index), taps)
+                )
+                fields += 0 if isinstance(argument, Opaque) else 1 + problem.is_complex(index)
+            return _unambiguous("stencil", f(*given))
+
+        traces = record("stencil", f, body, None)
+        neighbourhood = (fields, list(taps), rule, (value.real, value.imag))
+        return run(
+            problem,
+            traces,
+            out,
+            lambda call: _native.apply_stencil(
+                call.device, traces.function, problem.arguments(), call.targets, neighbourhood
+            ),
+        )
+
+    return _named_after("stencil", f, fused)

@@ -1,0 +1,62 @@
+"""What every solver's result has."""
+
+import enum
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tercet import _native
+
+
+class Status(enum.IntEnum):
+    """How a member of a batch ended. A result's ``status`` holds these numbers."""
+
+    OK = 0
+    """It was solved."""
+    NOT_FINITE = 1
+    """Its input holds a NaN or an infinity, or its function gave one."""
+    OVERFLOW = 2
+    """Its answer is too large for the type."""
+    NOT_CONVERGED = 3
+    """The iteration reached its cap, or could get no nearer."""
+    NO_SIGN_CHANGE = 4
+    """The function has the same sign at both ends of the bracket."""
+    POLE = 5
+    """The function changes sign at a pole or a jump, and not at a root."""
+    SINGULAR = 6
+    """A slope or a leading coefficient is zero."""
+    STEP_TOO_SMALL = 7
+    """The step became too small for the precision, as it does where a solution blows up."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """These are NumPy arrays of the batch's shape, wherever the other fields are."""
+
+    success: Any
+    """Whether each member was solved."""
+    status: Any
+    """Each member's `tercet.Status`."""
+    nfev: Any
+    """How often the function was evaluated for each member."""
+    backend: str
+    """Where it was computed."""
+
+
+def outcome(
+    kernel: str, device: _native.Device, shape: tuple[int, ...], solved: Any
+) -> tuple[Any, Any, Any, str]:
+    """Return the fields of `Result`, and log a warning if a member failed."""
+    _, codes, counts, complaint = solved
+    if complaint is not None:
+        logging.getLogger("tercet").warning("%s: %s. See .success and .status.", kernel, complaint)
+    if not shape:
+        return (
+            np.bool_(complaint is None),
+            Status(codes[0]) if complaint else Status.OK,
+            counts[0],
+            device.place[0],
+        )
+    return (codes == 0).reshape(shape), codes.reshape(shape), counts.reshape(shape), device.place[0]

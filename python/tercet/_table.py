@@ -1,0 +1,83 @@
+"""Tables that traced functions interpolate."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tercet import _native, _tracing
+from tercet._convert import as_numbers, as_reals
+from tercet._elementwise import elementwise
+
+
+class Table:
+    """Values on a grid of one or two axes, which traced functions interpolate linearly.
+
+    The table takes a copy of its data. That is sent to a device when it is first used there, and
+    stays. Call it with one coordinate for each axis, inside a traced function or on arrays.
+
+    Parameters
+    ----------
+    axes : array_like, or a sequence of one or two
+        The points of each axis, rising.
+    values : array_like
+        Finite real or complex values, with one axis for each of ``axes``. With them it may hold
+        2²⁴ numbers.
+    outside : {"clamp", "nan", "extrapolate"}
+        Beyond an end: the value at that end, NaN, or the line through the last two points.
+
+    Examples
+    --------
+    >>> table = Table([0, 1, 3], [0, 10, 0])
+    >>> table([0.5, 2, 7])
+    array([5., 5., 0.])
+    """
+
+    def __init__(
+        self,
+        axes: ArrayLike | Sequence[ArrayLike],
+        values: ArrayLike,
+        *,
+        outside: Literal["clamp", "nan", "extrapolate"] = "clamp",
+    ) -> None:
+        given: Any = axes
+        is_bare = not np.iterable(given) or all(np.ndim(item) == 0 for item in given[:1])
+        points = [
+            np.array(as_reals(axis, "an axis"), float) for axis in ([given] if is_bare else given)
+        ]
+        numbers = as_numbers(values, "values")
+        shape = tuple(axis.size for axis in points)
+        if any(axis.ndim != 1 for axis in points) or numbers.shape != shape:
+            raise ValueError(
+                f"Table: axes of shapes {[axis.shape for axis in points]} do not fit values of shape {numbers.shape}."
+            )
+        parts = [numbers.real, numbers.imag] if numbers.dtype.kind == "c" else [numbers]
+        self._parts = [
+            _native.Table(points, np.array(part, float).ravel(), outside) for part in parts
+        ]
+        self._definition = (points, numbers.copy(), outside)
+
+    def __call__(self, *point: Any) -> Any:
+        if not _tracing.is_traced(point):
+            return elementwise(self._at)(*point)
+        if all(isinstance(coordinate, _tracing.Traced) for coordinate in point):
+            return self._at(*point)
+        on_objects = np.frompyfunc(self._at, len(point), 1)
+        return _tracing.as_vector(on_objects(*map(_tracing.objects, point)))
+
+    def _at(self, *point: Any) -> Any:
+        re, *im = (
+            _tracing.Traced(part.at(list(map(_tracing.native, point)))) for part in self._parts
+        )
+        return re + 1j * im[0] if im else re
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, self._definition
+
+    def __repr__(self) -> str:
+        return f"<tercet.Table: {self._definition[1].shape}>"
+
+
+def _restore(axes: Any, values: Any, outside: Any) -> Table:
+    return Table(axes, values, outside=outside)

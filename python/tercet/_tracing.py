@@ -1,0 +1,257 @@
+"""What a traced function computes with: numbers and small arrays that record NumPy's operations."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tercet import _native
+
+_MAX_OPERATIONS = 50_000
+_HOST = "or wrap the function in tercet.host_function."
+
+#: NumPy calls methods of these names on the elements of an array of objects.
+_METHODS = frozenset(
+    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan arctan2 sinh "
+    "cosh tanh arcsinh arccosh arctanh hypot fabs fmod rint deg2rad rad2deg conjugate".split()
+)
+
+
+def _forward(name: str) -> Callable[..., Any]:
+    return lambda *operands: apply(name, *operands)
+
+
+def _reflected(name: str) -> Callable[..., Any]:
+    return lambda self, other: apply(name, other, self)
+
+
+class _Dispatching:
+    """Takes over the NumPy calls that it is an argument of."""
+
+    __slots__ = ()
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if method == "__call__" and not options and ufunc.signature is None:
+            return apply(ufunc.__name__, *inputs)
+        out = options.pop("out", None)
+        if options.pop("where", True) is not True:
+            raise TypeError("where= cannot be traced. Use tercet.where.")
+        options.pop("dtype", None)
+        on_objects = ufunc if ufunc.signature else _on_objects(ufunc.__name__, ufunc.nin)
+        result = as_vector(getattr(on_objects, method)(*map(objects, inputs), **options))
+        if out is None:
+            return result
+        out[0][...] = result
+        return out[0]
+
+    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+        own = _FUNCTIONS.get(function)
+        try:
+            return (
+                own(*args, **options)
+                if own
+                else as_vector(function._implementation(*args, **options))
+            )
+        except TypeError as error:
+            error.add_note(f"This arose in tracing {function.__name__}. Write it out, {_HOST}")
+            raise
+
+    @property
+    def real(self) -> Any:
+        return apply("real", self)
+
+    @property
+    def imag(self) -> Any:
+        return apply("imag", self)
+
+
+class Traced(_Dispatching):
+    """A number that has no value yet."""
+
+    __slots__ = ("value",)
+    shape, ndim, size = (), 0, 1
+
+    def __init__(self, value: _native.Value) -> None:
+        self.value = value
+
+    __add__, __radd__ = _forward("add"), _reflected("add")
+    __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
+    __mul__, __rmul__ = _forward("multiply"), _reflected("multiply")
+    __truediv__, __rtruediv__ = _forward("divide"), _reflected("divide")
+    __floordiv__, __rfloordiv__ = _forward("floor_divide"), _reflected("floor_divide")
+    __mod__, __rmod__ = _forward("remainder"), _reflected("remainder")
+    __pow__, __rpow__ = _forward("power"), _reflected("power")
+    __and__ = __rand__ = _forward("bitwise_and")
+    __or__ = __ror__ = _forward("bitwise_or")
+    __xor__ = __rxor__ = _forward("bitwise_xor")
+    __lt__, __le__ = _forward("less"), _forward("less_equal")
+    __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
+    __eq__, __ne__ = _forward("equal"), _forward("not_equal")
+    __neg__, __pos__ = _forward("negative"), _forward("positive")
+    __abs__, __invert__ = _forward("absolute"), _forward("invert")
+    __floor__, __ceil__, __trunc__ = _forward("floor"), _forward("ceil"), _forward("trunc")
+    conj = _forward("conjugate")
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name in _METHODS:
+            return functools.partial(apply, name, self)
+        raise AttributeError(f"a traced number has no {name}. Use NumPy's functions on it, {_HOST}")
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "a traced value is not known yet, so if, while, and, or, min and max cannot ask for it. "
+            f"Use tercet.where(condition, a, b), & and |, np.minimum and np.maximum, {_HOST}"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(
+            "a traced value is not known yet, so math.sin and its kin cannot take it, nor can an "
+            f"array of floats. Use np.sin and its kin, return a list or np.array([...]), {_HOST}"
+        )
+
+    __complex__ = __float__
+
+    def __index__(self) -> NoReturn:
+        raise TypeError(
+            "a traced value is not known yet, so it cannot count or index. Bind a whole number with "
+            f"functools.partial and not as an argument, look values up in a tercet.Table, {_HOST}"
+        )
+
+    def __repr__(self) -> str:
+        return f"<traced {'complex' if self.value.is_complex else 'real'} number>"
+
+
+class Vector(_Dispatching, np.ndarray[Any, Any]):  # type: ignore[misc]
+    """A small array of traced numbers."""
+
+    __slots__ = ()
+
+
+def as_vector(value: Any) -> Any:
+    """Return an array of objects as a `Vector`, and anything else as it is."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return value.view(Vector) if value.ndim else value.item()
+    return value
+
+
+def objects(value: Any) -> NDArray[Any]:
+    """Return a plain array of objects."""
+    if type(value) is np.ndarray and value.size > _MAX_OPERATIONS:
+        raise ValueError(
+            f"a traced function uses a whole array of shape {value.shape}. It is written for one "
+            "member: pass the array as an argument, or make it a tercet.Table."
+        )
+    return np.asarray(value, object)
+
+
+def is_traced(value: object) -> bool:
+    """Return whether it is or holds a traced number."""
+    if isinstance(value, list | tuple):
+        return any(map(is_traced, value))
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return any(map(is_traced, value.flat))
+    return isinstance(value, Traced)
+
+
+def native(value: Any) -> Any:
+    """Return one number as the extension takes it."""
+    if isinstance(value, Traced):
+        return value.value
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        return native(value.item()) if value.dtype.kind != "f" else float(value)
+    if isinstance(value, float | int | complex) or hasattr(value, "numerator"):
+        return value
+    raise TypeError(f"a traced function computes with numbers, but met {type(value).__name__}.")
+
+
+@functools.cache
+def _on_objects(name: str, count: int) -> Any:
+    return np.frompyfunc(_forward(name), count, 1, identity=None)
+
+
+def apply(name: str, *operands: Any) -> Any:
+    """Record NumPy's function of this name, on numbers or element by element."""
+    values = []
+    for operand in operands:
+        if type(operand) is Traced:
+            values.append(operand.value)
+        elif type(operand) is float or type(operand) is int:
+            values.append(operand)
+        elif isinstance(operand, list | tuple) or (
+            isinstance(operand, np.ndarray) and operand.ndim
+        ):
+            with np.errstate(all="ignore"):
+                return as_vector(_on_objects(name, len(operands))(*map(objects, operands)))
+        else:
+            values.append(native(operand))
+    if name == "clip":
+        return _clip(*operands)
+    result = _native.operate(name, *values)
+    if result is None:
+        kind = (
+            "complex " if any(getattr(v, "is_complex", type(v) is complex) for v in values) else ""
+        )
+        raise TypeError(f"{name} of these {kind}values cannot be traced. Write it out, {_HOST}")
+    return Traced(result)
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, **named: Any) -> Any:
+    low, high = named.pop("min", a_min), named.pop("max", a_max)
+    a = a if low is None else apply("maximum", a, low)
+    return a if high is None else apply("minimum", a, high)
+
+
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = apply("where", condition, choice, default)
+    return default
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    if ord not in (None, 2) or (ord == 2 and np.ndim(x) > 1 and axis is None):
+        raise TypeError("only the Euclidean norm is traced.")
+    return np.sqrt(np.sum(apply("real", x) ** 2 + apply("imag", x) ** 2, axis, keepdims=keepdims))
+
+
+def _interp(x: Any, xp: Any, fp: Any) -> Any:
+    from tercet._table import Table
+
+    if is_traced([xp, fp]):
+        raise TypeError("the points and values of np.interp must be known while tracing.")
+    return Table([xp], fp)(x)
+
+
+def _refuse_type(*_: Any) -> NoReturn:
+    raise TypeError("this question about a traced value has no answer while tracing.")
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    np.where: lambda condition, x, y: apply("where", condition, x, y),
+    np.clip: _clip,
+    np.select: _select,
+    np.real: _forward("real"),
+    np.imag: _forward("imag"),
+    np.angle: lambda z, deg=False: apply("angle", z) * (180 / np.pi if deg else 1),
+    np.sinc: lambda x: apply("where", x == 0, 1, np.sin(np.pi * x) / (np.pi * x)),
+    np.round: lambda a, decimals=0: apply("rint", a * 10.0**decimals) / 10.0**decimals,
+    np.linalg.norm: _norm,
+    np.interp: _interp,
+    np.iscomplexobj: lambda x: any(
+        getattr(native(v), "is_complex", False) for v in objects(x).flat
+    ),
+    np.iscomplex: _refuse_type,
+    np.isreal: _refuse_type,
+    np.nan_to_num: _refuse_type,
+}
+
+
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """Return ``x`` where ``condition`` holds and ``y`` elsewhere: the branch of a traced function.
+
+    Both are computed, and the one that is not chosen may be NaN. On plain arrays it is `numpy.where`.
+    """
+    if is_traced([condition, x, y]):
+        return apply("where", condition, x, y)
+    return np.where(condition, x, y)

@@ -1,0 +1,109 @@
+"""Derivatives and Jacobians, for each member of a batch.
+
+A traced function is differentiated exactly. A `tercet.host_function` gets central differences, with
+Richardson's extrapolation. ``x`` and ``args`` broadcast to the batch, and set the precision.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tercet import _native, _tracing
+from tercet._array import Array
+from tercet._errors import Refused
+from tercet._host import HostFunction, retracing
+from tercet._problem import Problem, Traces, as_args, helper
+from tercet._results import Result, outcome
+
+__all__ = ["DerivativeResult", "derivative", "jacobian"]
+
+
+@dataclass(frozen=True, eq=False)
+class DerivativeResult(Result):
+    """The result of `derivative` and `jacobian`."""
+
+    df: Any
+    """The derivatives."""
+    error: Any
+    """An estimate of each one's error: a bound on its rounding, or Richardson's estimate."""
+
+
+@retracing
+def derivative(
+    f: Callable[..., Any],
+    x: ArrayLike | Array,
+    args: Any = (),
+    *,
+    initial_step: float | None = None,
+    split: str | tuple[str, float] | None = None,
+    coarse: str | None = None,
+    backend: str | None = None,
+) -> DerivativeResult:
+    """Differentiate ``f(x, *args)`` by ``x``. If ``x`` is complex, ``f`` must be analytic.
+
+    ``initial_step`` is the first and largest step of finite differences: by default a ninth of
+    ``abs(x)``, or of 1 where that would drown in rounding. ``split`` is as in `tercet.elementwise`,
+    and finite differences refuse it. ``coarse`` is always refused, since no guess helps a derivative.
+
+    >>> derivative(lambda x: x**3, [1, 2]).df
+    array([ 3., 12.])
+    """
+    problem = Problem("derivative", ["x"], [x, *as_args(args)], backend)
+    traces = problem.trace(f, [(None, problem.is_complex(0))], (), problem.is_complex(0))
+    return _differentiate(problem, traces, initial_step, split, coarse)
+
+
+@retracing
+def jacobian(
+    f: Callable[..., Any],
+    x: ArrayLike | Array,
+    args: Any = (),
+    *,
+    initial_step: float | None = None,
+    split: str | tuple[str, float] | None = None,
+    coarse: str | None = None,
+    backend: str | None = None,
+) -> DerivativeResult:
+    """Differentiate ``f(x, *args)`` by the vector on the last axis of ``x``.
+
+    If ``f`` returns ``m`` numbers, ``df`` is ``(*batch, m, n)``. If it returns a lone number, ``df``
+    is its gradient, ``(*batch, n)``. The rest is as in `derivative`.
+
+    >>> jacobian(lambda v: [v[0] * v[1], v[0] + v[1]], [2, 3]).df
+    array([[3., 2.],
+           [1., 1.]])
+    """
+    problem = Problem("jacobian", ["x"], [x, *as_args(args)], backend, vector=0)
+    n, is_complex = np.shape(problem.values[0])[-1], problem.is_complex(0)
+
+    def whole(*given: Any) -> Any:
+        returned = f.record(given, None) if isinstance(f, HostFunction) else f(*given)
+        return _tracing.objects(returned) if isinstance(returned, tuple) else returned
+
+    traces = problem.trace(whole if callable(f) else f, [(n, is_complex)], None, is_complex)
+    return _differentiate(problem, traces, initial_step, split, coarse, (*traces.results[0][0], n))
+
+
+def _differentiate(
+    problem: Problem,
+    traces: Traces,
+    step: float | None,
+    split: object,
+    coarse: str | None,
+    member: tuple[int, ...] | None = None,
+) -> DerivativeResult:
+    kernel, device = problem.kernel, problem.device(traces.function, 2)
+    if coarse is not None:
+        raise Refused(
+            f"{kernel}: finite differences in float32 lose most digits, and exact derivatives need no guess. Leave out coarse=."
+        )
+    solved = _native.derivative(
+        problem.posed(device, traces.function, traces.results[0][1]), step, helper(kernel, split)
+    )
+    arrays = [problem.result(array) for array in solved[0]]
+    if member is not None:
+        arrays = [array.reshape((*problem.shape, *member)) for array in arrays]
+    return DerivativeResult(*outcome(kernel, device, problem.shape, solved), *arrays)

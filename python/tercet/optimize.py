@@ -1,0 +1,208 @@
+"""Roots and minima, for each member of a batch.
+
+``f(x, *args)`` is written for one member, with NumPy's functions, and is traced. The bracket, the
+start and ``args`` broadcast to the batch, and their type sets the precision. A member that fails
+has its own status, and does not affect the others.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from tercet import _native
+from tercet._array import Array, data_of
+from tercet._backends import device_at, device_for
+from tercet._convert import count_or_none
+from tercet._host import retracing
+from tercet._problem import Problem, as_args, gapless, second_device
+from tercet._results import Result, outcome
+
+__all__ = ["PolyrootsResult", "SearchResult", "find_minimum", "find_root", "newton", "polyroots"]
+
+#: About how often a search evaluates its function, for ``backend="auto"``.
+_EVALUATIONS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult(Result):
+    """The result of `find_root`, `newton` and `find_minimum`."""
+
+    x: Any
+    """The root or the minimum. It is NaN for a member that failed, unless a bracket still holds it."""
+    f_x: Any
+    """The function there."""
+    error: Any
+    """An estimate of the error of ``x``."""
+
+
+@dataclass(frozen=True, eq=False)
+class PolyrootsResult(Result):
+    """The result of `polyroots`."""
+
+    x: Any
+    """The complex roots, on the last axis, ordered by real and then imaginary part."""
+    error: Any
+    """An estimate of each one's error."""
+
+
+@retracing
+def find_root(
+    f: Callable[..., Any],
+    bracket: Sequence[Any],
+    args: Any = (),
+    *,
+    guess: ArrayLike | Array | None = None,
+    coarse: str | None = None,
+    xtol: float | None = None,
+    rtol: float | None = None,
+    maxiter: int | None = None,
+    backend: str | None = None,
+) -> SearchResult:
+    """Find a root between ``lo`` and ``hi``, by Chandrupatla's method.
+
+    Parameters
+    ----------
+    f : callable
+        ``f(x, *args)``, which changes sign between the ends. A change of sign at a pole or a jump
+        is reported as `Status.POLE <tercet.Status>`.
+    bracket : (lo, hi)
+        The ends, in either order.
+    args : tuple
+        Further arguments of ``f``.
+    guess : array_like, optional
+        Where to look first. A guess that is wrong, or NaN, only costs evaluations.
+    coarse : str, optional
+        A device, such as ``"vulkan"``, that finds the guess in float32. The call must be in
+        float64, and ``nfev`` counts only its own evaluations.
+    xtol, rtol : float, optional
+        The root is found within ``xtol + rtol * abs(x)``: by default, to the last digits.
+    maxiter : int, optional
+        The most steps for each member.
+    backend : str, optional
+        Where to compute.
+
+    Examples
+    --------
+    >>> find_root(lambda x, a: x**2 - a, (0, 10), args=([4, 9],)).x.round(12)
+    array([2., 3.])
+    """
+    return _bracketed("find_root", f, bracket, args, guess, coarse, (xtol, rtol, maxiter), backend)
+
+
+@retracing
+def find_minimum(
+    f: Callable[..., Any],
+    bracket: Sequence[Any],
+    args: Any = (),
+    *,
+    guess: ArrayLike | Array | None = None,
+    coarse: str | None = None,
+    xtol: float | None = None,
+    rtol: float | None = None,
+    maxiter: int | None = None,
+    backend: str | None = None,
+) -> SearchResult:
+    """Find a local minimum between ``lo`` and ``hi``, or at one of them, by Brent's method.
+
+    The arguments are those of `find_root`, and a bracket may also be ``(lo, guess, hi)``. By default
+    ``rtol`` is √ε, since a minimum is flat, and ``xtol`` is ε times the bracket's width.
+
+    >>> find_minimum(lambda x, a: (x - a) ** 2, (0, 10), args=([1, 4],)).x.round(6)
+    array([1., 4.])
+    """
+    if guess is None and hasattr(bracket, "__len__") and len(bracket) == 3:
+        bracket, guess = (bracket[0], bracket[2]), bracket[1]
+    return _bracketed(
+        "find_minimum", f, bracket, args, guess, coarse, (xtol, rtol, maxiter), backend
+    )
+
+
+@retracing
+def newton(
+    f: Callable[..., Any],
+    x0: ArrayLike | Array,
+    args: Any = (),
+    *,
+    coarse: str | None = None,
+    xtol: float | None = None,
+    rtol: float | None = None,
+    maxiter: int | None = None,
+    backend: str | None = None,
+) -> SearchResult:
+    """Find a root near ``x0`` by Newton's method, with steps that are halved until they reduce ``|f|``.
+
+    The slope comes from the traced function. If ``x0`` or ``f`` is complex, so is the search, and
+    ``f`` must be analytic. The other arguments are those of `find_root`. By default ``rtol`` is √ε
+    and ``xtol`` is ``64ε * min(abs(x0), 1)``. The step that meets them is still taken, which leaves
+    a simple root right to the last digits.
+
+    >>> complex(newton(lambda z: z**2 + 4, 1 + 1j).x.imag.round(12))
+    (2+0j)
+    """
+    problem = Problem("newton", ["x0"], [x0, *as_args(args)], backend)
+    traces = problem.trace(f, [(None, problem.is_complex(0))], (), problem.is_complex(0))
+    if traces.results[0][1] and not problem.is_complex(0):
+        problem.convert(0, True)
+        traces = problem.trace(f, [(None, True)], (), True)
+    return _search(problem, traces.function, problem.is_complex(0), coarse, (xtol, rtol, maxiter))
+
+
+def _bracketed(
+    kernel: str,
+    f: Callable[..., Any],
+    bracket: Sequence[Any],
+    args: Any,
+    guess: object,
+    coarse: str | None,
+    tolerances: tuple[float | None, float | None, int | None],
+    backend: str | None,
+) -> SearchResult:
+    if not hasattr(bracket, "__len__") or len(bracket) != 2:
+        raise ValueError(f"{kernel}: the bracket must be a pair (lo, hi).")
+    own = [*bracket] if guess is None else [*bracket, guess]
+    problem = Problem(kernel, ["lo", "hi", "guess"][: len(own)], [*own, *as_args(args)], backend)
+    traces = problem.trace(f, [(None, False)], ())
+    if traces.results[0][1]:
+        raise TypeError(f"{kernel}: the function is complex. Take its .real, or use newton.")
+    return _search(problem, traces.function, False, coarse, tolerances)
+
+
+def _search(
+    problem: Problem,
+    function: _native.Function,
+    is_complex: bool,
+    coarse: str | None,
+    tolerances: tuple[float | None, float | None, int | None],
+) -> SearchResult:
+    kernel, device = problem.kernel, problem.device(function, _EVALUATIONS)
+    first = None if coarse is None else second_device(kernel, coarse)
+    limits = (*tolerances[:2], count_or_none(tolerances[2], "maxiter"))
+    solved = _native.search(
+        problem.posed(device, function, is_complex), kernel, problem.own == 3, limits, first
+    )
+    return SearchResult(
+        *outcome(kernel, device, problem.shape, solved), *map(problem.result, solved[0])
+    )
+
+
+def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> PolyrootsResult:
+    """Find all roots of ``c[0] + c[1]*x + ... + c[n]*x**n``, for ``n`` from 1 to 64.
+
+    The coefficients are on the last axis, in the rising order of `numpy.polynomial`. Up to the cubic
+    the roots come from closed forms that do not cancel. Each is the exact root of a polynomial whose
+    coefficients differ by about ``4nε`` of their size. A last coefficient of 0 is `Status.SINGULAR
+    <tercet.Status>`.
+
+    >>> polyroots([[-6, 11, -6, 1], [0, -4, 0, 1]]).x.real.round(12) + 0
+    array([[ 1.,  2.,  3.],
+           [-2.,  0.,  2.]])
+    """
+    problem = Problem("polyroots", ["c"], [c], backend, vector=0)
+    # A polynomial's work is small beside its transfer, so "auto" keeps it on the host.
+    device = device_for(backend, None) if problem.place is None else device_at(problem.place)
+    solved = _native.polyroots(device, data_of(gapless(problem.arrays[0])))
+    return PolyrootsResult(
+        *outcome("polyroots", device, problem.shape, solved), *map(problem.result, solved[0])
+    )
