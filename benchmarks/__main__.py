@@ -12,6 +12,9 @@ TABLES = {
     "eigh_single": "one matrix in each call",
     "eigh_steps": "the cost of each order around the changes of method",
     "bands": "band structures and densities of states",
+    "functions": "roots, integrals, stencils and array operations",
+    "functions_single": "one small problem in each call",
+    "ode": "ensembles of initial value problems",
     "gpu": "complex128 eigenvalues and eigenvectors, resident on a GPU",
     "gpu_types": "other types, resident on a GPU",
     "gpu_bands": "band structures on a GPU",
@@ -26,7 +29,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="benchmarks/run",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="tables:\n" + "\n".join(f"  {name:12} {text}" for name, text in TABLES.items()),
+        epilog="tables:\n" + "\n".join(f"  {name:17} {text}" for name, text in TABLES.items()),
     )
     parser.add_argument("tables", nargs="*", help="default: all")
     parser.add_argument("--cores", type=int, nargs="+", default=[1, 2], help="default: 1 2")

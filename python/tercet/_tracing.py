@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tercet import _native
 
-_MAX_OPERATIONS = 50_000
+MAX_OPERATIONS = 50_000
 _HOST = "or wrap the function in tercet.host_function."
 
 #: NumPy calls methods of these names on the elements of an array of objects.
@@ -138,7 +138,7 @@ def as_vector(value: Any) -> Any:
 
 def objects(value: Any) -> NDArray[Any]:
     """Return a plain array of objects."""
-    if type(value) is np.ndarray and value.size > _MAX_OPERATIONS:
+    if type(value) is np.ndarray and value.size > MAX_OPERATIONS:
         raise ValueError(
             f"a traced function uses a whole array of shape {value.shape}. It is written for one "
             "member: pass the array as an argument, or make it a tercet.Table."

@@ -159,6 +159,8 @@ part_of_state! {
         mass,
         /// The error of those that could not be halved.
         stuck,
+        /// What the rounding of the nodes may add. No halving reduces it, so it is only reported.
+        noise,
         re,
         im,
     }
@@ -200,11 +202,11 @@ impl Walk<'_> {
         }
     }
 
-    /// Integrates over the interval, and tells whether it could be halved.
+    /// Integrates over the interval, and tells whether it could be halved, and its noise.
     ///
     /// A short interval at an end is taken with `u = length·t²`, which removes an inverse square
     /// root there and weakens any other singularity.
-    fn examine(&self, place: Place, half: &Half, given: &[Expr]) -> (Estimate, Condition) {
+    fn examine(&self, place: Place, half: &Half, given: &[Expr]) -> (Estimate, Condition, Expr) {
         let (Place { u, length, .. }, &Half { origin, reach, is_tail }) = (place, half);
         let resolution =
             self.precision.epsilon() * (u + is_tail.select(0.0, (origin / reach).abs()));
@@ -222,7 +224,9 @@ impl Walk<'_> {
         // The first node must not round onto the end, nor underflow.
         let shortest = (u.eq(0.0).select(4096.0, 32.0) * resolution)
             .greater(1e9 * self.precision.tiny() * reach.abs().recip().greater(1.0));
-        (estimate, length.gt(shortest))
+        let steepness = is_bent.select(1e3 * estimate.mass / length, reach.abs() * estimate.spread);
+        let noise = (resolution * steepness).lesser(estimate.difference);
+        (estimate, length.gt(shortest), noise)
     }
 
     fn beginning(&self, demands: Demands, given: &[Expr]) -> Vec<Expr> {
@@ -238,7 +242,7 @@ impl Walk<'_> {
         [
             place.values(),
             demands.values(),
-            Sums { error: zero, mass: zero, stuck: zero, re: zero, im: zero }.values(),
+            Sums { error: zero, mass: zero, stuck: zero, noise: zero, re: zero, im: zero }.values(),
         ]
         .concat()
     }
@@ -281,7 +285,7 @@ impl Solver for Walk<'_> {
             (first(given), Self::read(state), state[1] + 1.0);
         let (epsilon, upper) = (self.precision.epsilon(), self.panel_end(place.panel, given));
         let half = self.half(place, upper);
-        let (piece, can_halve) = self.examine(place, &half, given);
+        let (piece, can_halve, noise) = self.examine(place, &half, given);
         let (total, mass) =
             (number(&[old.re, old.im]) + number(&piece.integral), old.mass + piece.mass);
         let (is_finite, is_tired) = (mass.is_finite() & piece.error.is_finite(), steps.ge(cap));
@@ -298,8 +302,7 @@ impl Solver for Walk<'_> {
         let sums = Sums {
             error,
             mass,
-            stuck: old.stuck + passes.select(0.0, piece.error),
-            re: total.re,
+            stuck: old.stuck + passes.select(0.0, piece.error), noise: old.noise + noise, re: total.re,
             im: total.im,
         };
 
@@ -331,6 +334,8 @@ impl Solver for Walk<'_> {
         let searches = mass.eq(0.0) & demands.walks.eq(1.0);
         let is_hopeless = sums.stuck.gt(target) | is_tired | demands.walks.ge(MAX_WALKS);
         let verdict = verdict([
+            // Overflow that is met only far down a singularity shows divergence.
+            (failures.ge(MAX_FAILURES) & place.length.lt(epsilon * epsilon), Status::NotConverged),
             (failures.ge(MAX_FAILURES), Status::NotFinite),
             (
                 ends_walk & error.le(target) & !searches & (error.le(0.1 * mass) | !is_tired),
@@ -358,11 +363,9 @@ impl Solver for Walk<'_> {
     }
 
     fn finish(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
-        let sums = Self::read(state).2;
-        let sign = state[0]
-            .eq(code(Status::NotFinite))
-            .select(f64::NAN, given[3].le(given[4]).select(1.0, -1.0));
+        let (place, _, sums) = Self::read(state);
+        let sign = (state[0].eq(code(Status::NotFinite)) | place.failures.gt(0.0)).select(f64::NAN, given[3].le(given[4]).select(1.0, -1.0));
         let parts = &[sign * sums.re, sign * sums.im][..self.function.tape.outputs().len()];
-        [parts, &[sign.abs() * sums.error]].concat()
+        [parts, &[sign.abs() * (sums.error + sums.noise)]].concat()
     }
 }
