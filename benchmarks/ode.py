@@ -51,25 +51,45 @@ class Problem(NamedTuple):
 
 def with_tercet(problem: Problem, method: str) -> Solver:
     def solve(parameters: Array, rtol: float) -> Any:
-        return tc.integrate.solve_ivp(problem.f, (0, problem.end), [1, 0, 0], (parameters,), method=method, rtol=rtol, atol=rtol * problem.atol).y_final
+        return tc.integrate.solve_ivp(
+            problem.f,
+            (0, problem.end),
+            [1, 0, 0],
+            (parameters,),
+            method=method,
+            rtol=rtol,
+            atol=rtol * problem.atol,
+        ).y_final
 
     return solve
 
 
 def with_diffrax(problem: Problem, method: str, chunk: int, cores: int) -> Solver:
-    term, pool = diffrax.ODETerm(lambda *args: jax.numpy.array(problem.f(*args))), ThreadPoolExecutor(cores)
+    term, pool = (
+        diffrax.ODETerm(lambda *args: jax.numpy.array(problem.f(*args))),
+        ThreadPoolExecutor(cores),
+    )
 
     def one(parameter: Any, rtol: Any) -> Any:
         control = diffrax.PIDController(rtol=rtol, atol=rtol * problem.atol)
         start, solver = jax.numpy.array([1.0, 0, 0]), getattr(diffrax, method)()
-        options = {"stepsize_controller": control, "adjoint": diffrax.ForwardMode(), "max_steps": 10_000, "throw": False}
-        return diffrax.diffeqsolve(term, solver, 0, problem.end, None, start, parameter, **options).ys[0]
+        options = {
+            "stepsize_controller": control,
+            "adjoint": diffrax.ForwardMode(),
+            "max_steps": 10_000,
+            "throw": False,
+        }
+        return diffrax.diffeqsolve(
+            term, solver, 0, problem.end, None, start, parameter, **options
+        ).ys[0]
 
     many = jax.jit(jax.vmap(one, (0, None)))
 
     def solve(parameters: Array, rtol: float) -> Any:
         pieces = np.resize(parameters, (-(-len(parameters) // chunk), chunk))
-        return np.concatenate(list(pool.map(lambda piece: np.asarray(many(piece, rtol)), pieces)))[: len(parameters)]
+        return np.concatenate(list(pool.map(lambda piece: np.asarray(many(piece, rtol)), pieces)))[
+            : len(parameters)
+        ]
 
     return solve
 
@@ -87,24 +107,72 @@ def with_heyoka(problem: Problem, reference: Array, cores: int) -> list[float] |
 def compare(problem: Problem, cores: int) -> None:
     parameters = problem.parameters
     picked = np.linspace(0, len(parameters) - 1, SAMPLE).astype(int)
-    tight = {"method": "Radau" if problem.is_stiff else "DOP853", "rtol": 1e-12, "atol": 1e-12 * problem.atol}
-    reference = np.array([scipy.integrate.solve_ivp(problem.f, (0, problem.end), [1, 0, 0], args=(one,), **tight).y[:, -1] for one in parameters[picked]])
+    tight = {
+        "method": "Radau" if problem.is_stiff else "DOP853",
+        "rtol": 1e-12,
+        "atol": 1e-12 * problem.atol,
+    }
+    reference = np.array(
+        [
+            scipy.integrate.solve_ivp(
+                problem.f, (0, problem.end), [1, 0, 0], args=(one,), **tight
+            ).y[:, -1]
+            for one in parameters[picked]
+        ]
+    )
 
     def tuned(solve: Solver) -> Callable[[], Any]:
-        return partial(solve, parameters, next(rtol for rtol in TOLERANCES if problem.error(solve(parameters[picked], rtol), reference) <= TARGET))
+        return partial(
+            solve,
+            parameters,
+            next(
+                rtol
+                for rtol in TOLERANCES
+                if problem.error(solve(parameters[picked], rtol), reference) <= TARGET
+            ),
+        )
 
-    own = {f"Tercet {method}": tuned(with_tercet(problem, method)) for method in (["rodas"] if problem.is_stiff else ["tsit5", "dop853"])}
+    own = {
+        f"Tercet {method}": tuned(with_tercet(problem, method))
+        for method in (["rodas"] if problem.is_stiff else ["tsit5", "dop853"])
+    }
     methods = ["Kvaerno5"] if problem.is_stiff else ["Tsit5", "Dopri8"]
-    peers = {f"diffrax {method}, by {chunk}": tuned(with_diffrax(problem, method, chunk, cores)) for method in methods for chunk in CHUNKS}
+    peers = {
+        f"diffrax {method}, by {chunk}": tuned(with_diffrax(problem, method, chunk, cores))
+        for method in methods
+        for chunk in CHUNKS
+    }
     times = best_times(own | peers, rounds=2)
     fastest, each = min(times[name] for name in own), 1e6 / len(parameters)
     for name in [*own, min(peers, key=times.__getitem__)]:
         error = problem.error((own | peers)[name]()[picked], reference)
-        row([problem.name, name, times[name] * each, error, "" if name in own else ratio(times[name], fastest)])
+        row(
+            [
+                problem.name,
+                name,
+                times[name] * each,
+                error,
+                "" if name in own else ratio(times[name], fastest),
+            ]
+        )
     if not problem.is_stiff:
         found = with_heyoka(problem, reference, cores)
         skipped = ["heyoka: skipped, since HEYOKA_PYTHON names no interpreter", "", "", ""]
-        row([problem.name, *([f"heyoka, by {found[2]:.0f}", found[0] * each, found[1], ratio(found[0], fastest)] if found else skipped)])
+        row(
+            [
+                problem.name,
+                *(
+                    [
+                        f"heyoka, by {found[2]:.0f}",
+                        found[0] * each,
+                        found[1],
+                        ratio(found[0], fastest),
+                    ]
+                    if found
+                    else skipped
+                ),
+            ]
+        )
 
 
 def ode(cores: int) -> None:

@@ -8,9 +8,26 @@ import tercet as tc
 from tercet.differentiate import derivative, jacobian
 
 ANALYTIC = [
-    *(np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.sqrt, np.sin, np.cos, np.tan),
+    *(
+        np.exp,
+        np.exp2,
+        np.expm1,
+        np.log,
+        np.log2,
+        np.log10,
+        np.log1p,
+        np.sqrt,
+        np.sin,
+        np.cos,
+        np.tan,
+    ),
     *(np.arcsin, np.arccos, np.arctan, np.sinh, np.cosh, np.tanh, np.arcsinh, np.arctanh),
-    *(scipy.special.erf, scipy.special.erfc, lambda x: np.arccosh(x + 1), lambda x: x**x / (1 - x**2.5)),
+    *(
+        scipy.special.erf,
+        scipy.special.erfc,
+        lambda x: np.arccosh(x + 1),
+        lambda x: x**x / (1 - x**2.5),
+    ),
 ]
 
 
@@ -56,10 +73,14 @@ def test_a_jacobian_has_a_row_for_each_output(wrap):
     x = np.random.default_rng(0).uniform(-2, 2, (4, 5, 2))
     (r, angle), found = np.moveaxis(x, -1, 0), jacobian(wrap(polar), x, (3,))
     cos, sin = np.cos(3 * angle), np.sin(3 * angle)
-    expected = np.moveaxis([[cos, -3 * r * sin], [sin, 3 * r * cos], [0 * r, 0 * r]], (0, 1), (-2, -1))
+    expected = np.moveaxis(
+        [[cos, -3 * r * sin], [sin, 3 * r * cos], [0 * r, 0 * r]], (0, 1), (-2, -1)
+    )
     assert found.success.all()
     np.testing.assert_allclose(found.df, expected, atol=1e-10)
-    np.testing.assert_allclose(jacobian(wrap(lambda v: v[0] * v[1]), x).df, x[..., ::-1], atol=1e-10)
+    np.testing.assert_allclose(
+        jacobian(wrap(lambda v: v[0] * v[1]), x).df, x[..., ::-1], atol=1e-10
+    )
 
 
 @pytest.mark.parametrize("backend", ["serial", "cpu"])

@@ -34,32 +34,73 @@ def arenstorf(t, state):
 @pytest.mark.parametrize("method", METHODS)
 def test_the_lorenz_ensemble_ends_at_the_reference(backend, method):
     step = 1e-3 if method == "rk4" else None
-    found = solve_ivp(lorenz, (0, 1), [1, 0, 0], (np.linspace(0, 21, 70),), method=method, rtol=1e-10, first_step=step, backend=backend)
+    found = solve_ivp(
+        lorenz,
+        (0, 1),
+        [1, 0, 0],
+        (np.linspace(0, 21, 70),),
+        method=method,
+        rtol=1e-10,
+        first_step=step,
+        backend=backend,
+    )
     assert (found.y_final.shape, found.y.shape, found.t.tolist()) == ((70, 3), (70, 3, 1), [1])
-    np.testing.assert_allclose(found.y_final[-1], [-6.4505791473, -8.8952114787, 14.6491458666], rtol=1e-8)
+    np.testing.assert_allclose(
+        found.y_final[-1], [-6.4505791473, -8.8952114787, 14.6491458666], rtol=1e-8
+    )
     np.testing.assert_allclose(found.y_final[0], [np.exp(-10), 0, 0], rtol=1e-7)
 
 
 @pytest.mark.parametrize("method", ["tsit5", "dop853"])
 def test_the_arenstorf_orbit_closes(backend, method):
     start = [0.994, 0, 0, -2.0015851063790825]
-    found = solve_ivp(arenstorf, (0, 17.065216560157963), start, method=method, rtol=1e-13, atol=1e-13, backend=backend)
+    found = solve_ivp(
+        arenstorf,
+        (0, 17.065216560157963),
+        start,
+        method=method,
+        rtol=1e-13,
+        atol=1e-13,
+        backend=backend,
+    )
     np.testing.assert_allclose(found.y_final, start, atol=1e-7)
 
 
 def test_the_stiff_references_are_met_in_few_steps(backend):
-    found = solve_ivp(robertson, (0, 1e11), [1, 0, 0], method="rodas", rtol=1e-8, atol=[1e-16, 1e-20, 1e-10], backend=backend)
-    np.testing.assert_allclose(found.y_final, [2.083340149701255e-8, 8.333360770334713e-14, 0.9999999791665050], rtol=1e-7)
+    found = solve_ivp(
+        robertson,
+        (0, 1e11),
+        [1, 0, 0],
+        method="rodas",
+        rtol=1e-8,
+        atol=[1e-16, 1e-20, 1e-10],
+        backend=backend,
+    )
+    np.testing.assert_allclose(
+        found.y_final, [2.083340149701255e-8, 8.333360770334713e-14, 0.9999999791665050], rtol=1e-7
+    )
     assert found.nfev < 20_000
-    found = solve_ivp(lambda t, y: [y[1], 1000 * (1 - y[0] ** 2) * y[1] - y[0]], (0, 2000), [2, 0], method="rodas", rtol=1e-8, backend=backend)
+    found = solve_ivp(
+        lambda t, y: [y[1], 1000 * (1 - y[0] ** 2) * y[1] - y[0]],
+        (0, 2000),
+        [2, 0],
+        method="rodas",
+        rtol=1e-8,
+        backend=backend,
+    )
     np.testing.assert_allclose(found.y_final, [1.706167732170469, -8.928097010248125e-4], rtol=1e-7)
     assert found.nfev < 40_000
 
 
-@pytest.mark.parametrize(("method", "order", "step"), [("rk4", 4, 0.02), ("rodas", 4, 0.02), ("tsit5", 5, 0.02), ("dop853", 8, 0.25)])
+@pytest.mark.parametrize(
+    ("method", "order", "step"),
+    [("rk4", 4, 0.02), ("rodas", 4, 0.02), ("tsit5", 5, 0.02), ("dop853", 8, 0.25)],
+)
 def test_each_method_has_its_order(method, order, step):
     def error(h):
-        found = solve_ivp(lambda t, y: -2 * t * y**2, (0, 2), [1], method=method, rtol=1, first_step=h, max_step=h)
+        found = solve_ivp(
+            lambda t, y: -2 * t * y**2, (0, 2), [1], method=method, rtol=1, first_step=h, max_step=h
+        )
         return abs(found.y_final[0] - 0.2)
 
     assert np.log2(error(step) / error(step / 2)) > order - 0.5
@@ -67,7 +108,14 @@ def test_each_method_has_its_order(method, order, step):
 
 @pytest.mark.parametrize("method", ADAPTIVE)
 def test_a_member_that_blows_up_leaves_the_others_alone(backend, method):
-    found = solve_ivp(lambda t, y: y**2, (0, 2), [[0.1], [1], [np.nan]], method=method, t_eval=[0.5, 2], backend=backend)
+    found = solve_ivp(
+        lambda t, y: y**2,
+        (0, 2),
+        [[0.1], [1], [np.nan]],
+        method=method,
+        t_eval=[0.5, 2],
+        backend=backend,
+    )
     assert found.status.tolist() == [Status.OK, Status.STEP_TOO_SMALL, Status.NOT_FINITE]
     np.testing.assert_allclose(found.y_final[:, 0], [0.125, np.nan, np.nan], rtol=1e-5)
     np.testing.assert_allclose(found.t_final, [2, 1, 0], rtol=1e-4)
@@ -121,11 +169,22 @@ def test_an_event_ends_each_member_at_its_own_time(backend, method):
 
     ground.direction, speed = -1, np.array([1, 2, 3, -1])
     y0 = np.stack([0 * speed, speed], -1)
-    found = solve_ivp(lambda t, y, _: [y[1], -1], (0, 9), y0, (speed,), method=method, events=[ceiling, ground], t_eval=[1, 3], backend=backend)
+    found = solve_ivp(
+        lambda t, y, _: [y[1], -1],
+        (0, 9),
+        y0,
+        (speed,),
+        method=method,
+        events=[ceiling, ground],
+        t_eval=[1, 3],
+        backend=backend,
+    )
     assert (found.success.all(), found.event.tolist()) == (True, [1, 1, 0, -1])
     np.testing.assert_allclose(found.t_final, [2, 4, 2, 9], rtol=1e-9)
     np.testing.assert_allclose(found.y_final, [[0, -1], [0, -2], [4, 1], [-49.5, -10]], atol=1e-8)
-    np.testing.assert_allclose(found.y[:, 0], [[0.5, np.nan], [1.5, 1.5], [2.5, np.nan], [-1.5, -7.5]])
+    np.testing.assert_allclose(
+        found.y[:, 0], [[0.5, np.nan], [1.5, 1.5], [2.5, np.nan], [-1.5, -7.5]]
+    )
 
 
 @pytest.mark.parametrize(("direction", "time"), [(0, 0.5), (-1, 0.5), (1, 1.5)])
@@ -141,21 +200,35 @@ def test_a_matrix_drives_a_state_of_any_type(backend, dtype, method):
     h = np.array([[1, 2, 0], [2, 0, 1], [0, 1, -1.0]])
     a = -1j * h if np.dtype(dtype).kind == "c" else -h @ h
     tolerance = 1e4 * np.finfo(dtype).eps if np.finfo(dtype).bits == 64 else 1e-5
-    found = solve_ivp(lambda t, y: a @ y, (0, 1), np.eye(3, dtype=dtype), method=method, rtol=tolerance, t_eval=[0.5], backend=backend)
+    found = solve_ivp(
+        lambda t, y: a @ y,
+        (0, 1),
+        np.eye(3, dtype=dtype),
+        method=method,
+        rtol=tolerance,
+        t_eval=[0.5],
+        backend=backend,
+    )
     assert found.y_final.dtype == found.y.dtype == dtype
     np.testing.assert_allclose(found.y_final, scipy.linalg.expm(a), atol=10 * tolerance)
     np.testing.assert_allclose(found.y[..., 0], scipy.linalg.expm(a / 2), atol=10 * tolerance)
 
 
 def test_a_complex_derivative_makes_a_real_start_complex():
-    np.testing.assert_allclose(solve_ivp(lambda t, y: 1j * y, (0, 1), [1], rtol=1e-10).y_final, np.exp(1j))
+    np.testing.assert_allclose(
+        solve_ivp(lambda t, y: 1j * y, (0, 1), [1], rtol=1e-10).y_final, np.exp(1j)
+    )
 
 
 def test_a_banded_stiff_system_of_the_greatest_size():
     n = 128
     mode = np.sin(2 * np.pi * np.arange(n) / n)
-    found = solve_ivp(lambda t, y: 1e4 * (np.roll(y, 1) - 2 * y + np.roll(y, -1)), (0, 0.1), mode, method="rodas")
-    np.testing.assert_allclose(found.y_final, mode * np.exp(-4e3 * np.sin(np.pi / n) ** 2), atol=1e-6)
+    found = solve_ivp(
+        lambda t, y: 1e4 * (np.roll(y, 1) - 2 * y + np.roll(y, -1)), (0, 0.1), mode, method="rodas"
+    )
+    np.testing.assert_allclose(
+        found.y_final, mode * np.exp(-4e3 * np.sin(np.pi / n) ** 2), atol=1e-6
+    )
 
 
 def test_caps_and_a_default_fixed_step_that_is_too_long_are_reported(backend):

@@ -114,7 +114,9 @@ def test_a_guess_changes_the_cost_and_not_the_answer(backend, offset):
     x, args = orbits(200)
     found = find_root(kepler, (0, np.pi), args, guess=x + offset, backend=backend)
     np.testing.assert_allclose(found.x, x, rtol=1e-13)
-    found = find_minimum(lambda y, x: np.cosh(y - x), (0, np.pi), (x,), guess=x + offset, backend=backend)
+    found = find_minimum(
+        lambda y, x: np.cosh(y - x), (0, np.pi), (x,), guess=x + offset, backend=backend
+    )
     np.testing.assert_allclose(found.x, x, atol=1e-7)
 
 
@@ -131,7 +133,10 @@ def test_coarse_to_fine_gives_the_double_answer_in_fewer_evaluations(solve, f, s
     x, args = orbits(1000)
     with tc.record() as log:
         found = solve(f, start, args, coarse="vulkan")
-    assert sorted((call.backend, call.dtype) for call in log.calls) == [("cpu", "float64"), ("vulkan", "float32")]
+    assert sorted((call.backend, call.dtype) for call in log.calls) == [
+        ("cpu", "float64"),
+        ("vulkan", "float32"),
+    ]
     assert found.success.all()
     np.testing.assert_allclose(found.x, x, atol=tolerance)
     assert found.nfev.mean() < 0.8 * solve(f, start, args).nfev.mean()
@@ -139,7 +144,9 @@ def test_coarse_to_fine_gives_the_double_answer_in_fewer_evaluations(solve, f, s
 
 @pytest.mark.usefixtures("vulkan")
 def test_a_coarse_pass_that_single_precision_ruins_costs_no_accuracy():
-    found = find_root(lambda x, a: 1e-60 * (x - 1e9 - a), (1e9, 1e9 + 1), ([0.25, 0.75],), coarse="vulkan")
+    found = find_root(
+        lambda x, a: 1e-60 * (x - 1e9 - a), (1e9, 1e9 + 1), ([0.25, 0.75],), coarse="vulkan"
+    )
     np.testing.assert_allclose(found.x - 1e9, [0.25, 0.75], atol=1e-6)
 
 
@@ -147,7 +154,12 @@ def test_newton_takes_no_small_step_for_convergence(backend):
     found = newton(lambda x: 100 * np.exp(-0.03 * x) - 100, [150, 1000, -200], backend=backend)
     assert found.success.all()
     np.testing.assert_allclose(found.x, 0, atol=1e-13)
-    for f, start in [(lambda x: x * x + 1, 0.5), (lambda x: 1 / (x - 1), 1 + 1e-12), (lambda x: np.exp(-x), 600), (np.cos, 0.0)]:
+    for f, start in [
+        (lambda x: x * x + 1, 0.5),
+        (lambda x: 1 / (x - 1), 1 + 1e-12),
+        (lambda x: np.exp(-x), 600),
+        (np.cos, 0.0),
+    ]:
         found = newton(f, start, backend=backend)
         assert (found.success, np.isnan(found.x)) == (False, True)
 
@@ -155,7 +167,9 @@ def test_newton_takes_no_small_step_for_convergence(backend):
 def test_newton_is_safeguarded_and_reaches_the_last_digits(backend):
     np.testing.assert_allclose(newton(np.arctan, [3, -1e3], backend=backend).x, 0, atol=1e-15)
     np.testing.assert_allclose(newton(np.log, [30, 1e-9, 1], backend=backend).x, 1, rtol=4 * EPS)
-    assert newton(lambda x: x * x - 2, np.sqrt(2), backend=backend).x == pytest.approx(np.sqrt(2), rel=2 * EPS)
+    assert newton(lambda x: x * x - 2, np.sqrt(2), backend=backend).x == pytest.approx(
+        np.sqrt(2), rel=2 * EPS
+    )
     for root in (0, 2):
         triple = newton(lambda x, r: (x - r) ** 3, 1, (root,), backend=backend)
         assert abs(triple.x - root) <= 1.01 * triple.error < 1e-6
@@ -182,7 +196,9 @@ def test_minima_are_found_to_half_the_digits(backend, f, bracket, minimum):
     assert found.success
     assert found.x == pytest.approx(minimum, abs=1e-7)
     assert found.f_x == pytest.approx(f(np.float64(minimum)), abs=1e-7)
-    peer = scipy.optimize.minimize_scalar(f, bounds=(bracket[0], bracket[-1]), options={"xatol": 1e-10})
+    peer = scipy.optimize.minimize_scalar(
+        f, bounds=(bracket[0], bracket[-1]), options={"xatol": 1e-10}
+    )
     assert found.nfev <= 1.3 * peer.nfev + 6
 
 
@@ -194,7 +210,11 @@ def test_a_minimum_of_nan_is_flagged(backend):
 @pytest.mark.parametrize("degree", [1, 2, 3, 4, 9])
 def test_polynomial_roots_have_small_backward_errors(backend, dtype, degree):
     random = np.random.default_rng(degree)
-    c = random.normal(size=(100, degree + 1, 2)) @ [1, 1j] * 10 ** random.uniform(-4, 4, (100, degree + 1))
+    c = (
+        random.normal(size=(100, degree + 1, 2))
+        @ [1, 1j]
+        * 10 ** random.uniform(-4, 4, (100, degree + 1))
+    )
     c = (c if np.dtype(dtype).kind == "c" else c.real).astype(dtype)
     found, eps = polyroots(c, backend=backend), np.finfo(dtype).eps
     assert found.success.all()
@@ -228,7 +248,9 @@ def test_polynomial_roots_keep_their_digits_on_any_scale(backend, roots, toleran
 
 def test_roots_of_unity_at_the_greatest_degree():
     found = polyroots([-1, *[0] * 63, 1])
-    np.testing.assert_allclose(np.sort(np.angle(found.x)), np.arange(-31, 33) * np.pi / 32, atol=1e-13)
+    np.testing.assert_allclose(
+        np.sort(np.angle(found.x)), np.arange(-31, 33) * np.pi / 32, atol=1e-13
+    )
 
 
 def test_bad_polynomials_are_flagged_alone(backend):

@@ -47,7 +47,9 @@ def normal(x, mean, width):
 def test_hard_integrals_converge_within_their_estimates(backend, f, limits, points, exact):
     found = quad(f, *limits, rtol=1e-10, points=points, backend=backend)
     assert found.success
-    assert abs(found.integral - exact) <= min(2 * found.error + 4e-16 * abs(exact), 1e-10 * abs(exact))
+    assert abs(found.integral - exact) <= min(
+        2 * found.error + 4e-16 * abs(exact), 1e-10 * abs(exact)
+    )
 
 
 @pytest.mark.parametrize("atol", [0, 1.49e-8])
@@ -81,18 +83,29 @@ def test_a_batch_meets_the_tolerance_in_either_precision(backend, dtype):
     real = np.finfo(dtype).dtype
     p, rtol = np.linspace(0.5, 5, 150, dtype=real), 1e-10 if real == np.float64 else 1e-5
     wave = (lambda x: np.exp(1j * x)) if np.dtype(dtype).kind == "c" else np.cos
-    found = quad(lambda x, p: np.exp(-p * x * x) * wave(p * x), 0, 3, (p,), rtol=rtol, backend=backend)
+    found = quad(
+        lambda x, p: np.exp(-p * x * x) * wave(p * x), 0, 3, (p,), rtol=rtol, backend=backend
+    )
     root = np.sqrt(p.astype(float))
-    exact = np.sqrt(pi) / (2 * root) * np.exp(-(root**2) / 4) * (scipy.special.erf(root * (3 - 0.5j)) + scipy.special.erf(0.5j * root))
+    exact = (
+        np.sqrt(pi)
+        / (2 * root)
+        * np.exp(-(root**2) / 4)
+        * (scipy.special.erf(root * (3 - 0.5j)) + scipy.special.erf(0.5j * root))
+    )
     assert (found.integral.dtype, found.success.all()) == (dtype, True)
-    np.testing.assert_allclose(found.integral, exact if found.integral.dtype.kind == "c" else exact.real, rtol=rtol)
+    np.testing.assert_allclose(
+        found.integral, exact if found.integral.dtype.kind == "c" else exact.real, rtol=rtol
+    )
 
 
 def test_each_member_may_have_its_own_points(backend):
     at = np.linspace(0.1, 0.9, 9)
     found = quad(lambda x, at: np.log(abs(x - at)), 0, 1, (at,), points=[at], backend=backend)
     assert found.success.all()
-    np.testing.assert_allclose(found.integral, at * np.log(at) + (1 - at) * np.log(1 - at) - 1, rtol=1e-8)
+    np.testing.assert_allclose(
+        found.integral, at * np.log(at) + (1 - at) * np.log(1 - at) - 1, rtol=1e-8
+    )
 
 
 def test_a_cap_on_intervals_ends_the_work_and_is_reported(backend):
@@ -107,7 +120,9 @@ def test_fixed_quad_is_the_gauss_legendre_rule(backend, n):
     peer = [scipy.integrate.fixed_quad(lambda x: np.exp(0.7j * x), -1, end, n=n)[0] for end in b]
     np.testing.assert_allclose(found.integral, peer, rtol=1e-13)
     assert (found.nfev == n).all()
-    assert (abs(found.integral - (np.exp(0.7j * b) - np.exp(-0.7j)) / 0.7j) <= found.error + 1e-14).all()
+    assert (
+        abs(found.integral - (np.exp(0.7j * b) - np.exp(-0.7j)) / 0.7j) <= found.error + 1e-14
+    ).all()
     assert fixed_quad(np.exp, -inf, 0, n=n, backend=backend).status == Status.NOT_FINITE
 
 

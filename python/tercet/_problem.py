@@ -73,7 +73,9 @@ class Problem:
             if index == vector and not getattr(value, "shape", ()):
                 raise ValueError(f"{kernel}: {names[index]} must be a vector, such as [1.0].")
             if index == vector and value.shape[-1] > _tracing.MAX_OPERATIONS:
-                raise ValueError(f"{kernel}: the last axis of {names[index]} is one member's, and {value.shape[-1]} is too long for that.")
+                raise ValueError(
+                    f"{kernel}: the last axis of {names[index]} is one member's, and {value.shape[-1]} is too long for that."
+                )
             self.values.append(value)
         self.real: DType = _SINGLE if precisions == {_SINGLE} else _DOUBLE
         self.arrays = [value for value in self.values if isinstance(value, np.ndarray | Array)]

@@ -23,6 +23,17 @@ def _forward(name: str) -> Callable[..., Any]:
     return lambda *operands: apply(name, *operands)
 
 
+def _operator(name: str) -> Callable[..., Any]:
+    """Return `_forward`, with a short way for what a small call spends its time on."""
+
+    def operator(a: "Traced", b: Any) -> Any:
+        other = b.value if type(b) is Traced else b if type(b) is float or type(b) is int else None
+        result = None if other is None else _native.operate(name, a.value, other)
+        return apply(name, a, b) if result is None else Traced(result)
+
+    return operator
+
+
 def _reflected(name: str) -> Callable[..., Any]:
     return lambda self, other: apply(name, other, self)
 
@@ -76,13 +87,13 @@ class Traced(_Dispatching):
     def __init__(self, value: _native.Value) -> None:
         self.value = value
 
-    __add__, __radd__ = _forward("add"), _reflected("add")
-    __sub__, __rsub__ = _forward("subtract"), _reflected("subtract")
-    __mul__, __rmul__ = _forward("multiply"), _reflected("multiply")
-    __truediv__, __rtruediv__ = _forward("divide"), _reflected("divide")
-    __floordiv__, __rfloordiv__ = _forward("floor_divide"), _reflected("floor_divide")
-    __mod__, __rmod__ = _forward("remainder"), _reflected("remainder")
-    __pow__, __rpow__ = _forward("power"), _reflected("power")
+    __add__, __radd__ = _operator("add"), _reflected("add")
+    __sub__, __rsub__ = _operator("subtract"), _reflected("subtract")
+    __mul__, __rmul__ = _operator("multiply"), _reflected("multiply")
+    __truediv__, __rtruediv__ = _operator("divide"), _reflected("divide")
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _reflected("floor_divide")
+    __mod__, __rmod__ = _operator("remainder"), _reflected("remainder")
+    __pow__, __rpow__ = _operator("power"), _reflected("power")
     __and__ = __rand__ = _forward("bitwise_and")
     __or__ = __ror__ = _forward("bitwise_or")
     __xor__ = __rxor__ = _forward("bitwise_xor")
@@ -173,7 +184,7 @@ def _on_objects(name: str, count: int) -> Any:
 
 def apply(name: str, *operands: Any) -> Any:
     """Record NumPy's function of this name, on numbers or element by element."""
-    values = []
+    values: list[Any] = []
     for operand in operands:
         if type(operand) is Traced:
             values.append(operand.value)

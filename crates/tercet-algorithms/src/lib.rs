@@ -7,8 +7,9 @@ macro_rules! setters {
     ($($(#[$doc:meta])* $name:ident: $type:ty,)*) => {$(
         $(#[$doc])*
         #[must_use]
-        pub fn $name(self, $name: $type) -> Self {
-            Self { $name: Some($name.into()), ..self }
+        pub fn $name(mut self, $name: $type) -> Self {
+            self.$name = Some($name.into());
+            self
         }
     )*};
 }

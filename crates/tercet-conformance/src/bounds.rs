@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use num_traits::Float;
+use tercet_core::trace::{Elementary, Precision};
 use tercet_core::{Real, Scalar};
 
 /// `ε` of the type's parts.
@@ -29,4 +30,32 @@ pub fn phase<R: Real>(k: &[f64], cell: &[f64]) -> f64 {
 /// Times `Σ_R ‖H(R)‖_F`, the bound on `‖δH(k)‖_F`, given the largest bound of any phase.
 pub fn hamiltonian<R: Real>(cells: usize, phase: f64) -> f64 {
     2.0 * (phase + gemm::<R>(cells + 2))
+}
+
+/// Times `Σ|x|`, the most by which two correct sums of `terms` numbers differ.
+pub fn sum<R: Real>(terms: usize) -> f64 {
+    terms as f64 * epsilon::<R>()
+}
+
+/// The most by which an elementary function of `[x, y]` differs from the oracle's `value`, which
+/// is itself within 2ε.
+pub fn elementary(
+    precision: Precision,
+    is_device: bool,
+    function: Elementary,
+    [x, y]: [f64; 2],
+    value: f64,
+) -> f64 {
+    let (units, is_large) = (if is_device { 10.0 } else { 6.0 }, x.abs() > precision.large_angle());
+    let size = match function {
+        Elementary::Sin | Elementary::Cos if is_large => 1.0,
+        Elementary::Tan if is_large => 1.0 + value * value,
+        Elementary::Sin | Elementary::Cos => value.abs() + precision.epsilon(),
+        Elementary::Tan => value.abs() + precision.epsilon() * (1.0 + value * value),
+        Elementary::Pow => value.abs() * (1.0 + y.abs().min((y * x.abs().ln()).abs()) / 2.0),
+        _ => value.abs(),
+    };
+    // A device may flush results below the normal range to 0.
+    units * precision.epsilon() * size
+        + precision.tiny() * if is_device { 1.0 } else { units * precision.epsilon() }
 }

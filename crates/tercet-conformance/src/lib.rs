@@ -2,12 +2,15 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+mod arrays;
 mod bloch;
 pub mod bounds;
 mod copy;
 mod custom;
 mod eigh;
+mod ensemble;
 mod gemm;
+mod map;
 pub mod matrices;
 mod random;
 mod tally;
@@ -83,7 +86,22 @@ fn cases<T: Scalar>() -> Vec<Case> {
     if T::DTYPE.is_complex() {
         cases.push(("bands", "random models against the plain sum", bloch::models::<T::Real>));
     } else {
-        cases.push(("phases", "near, far and special points", bloch::phases::<T::Real>));
+        cases.extend::<[Case; 14]>([
+            ("phases", "near, far and special points", bloch::phases::<T::Real>),
+            ("map", "elementary functions of any size", map::elementary::<T::Real>),
+            ("map", "random functions without rounding", map::mixtures::<T::Real>),
+            ("map", "tables, and NaN in comparisons", map::tables_and_nan::<T::Real>),
+            ("map", "a long broadcast batch", map::long_batch::<T::Real>),
+            ("stencil", "each boundary, on awkward shapes", map::stencils::<T::Real>),
+            ("reduce", "sums and running sums", arrays::sums::<T::Real>),
+            ("reduce", "extremes, with NaN and infinity", arrays::extremes::<T::Real>),
+            ("gather", "repeated picks", arrays::picks::<T::Real>),
+            ("random", "the oracle's streams", arrays::streams::<T::Real>),
+            ("ensemble", "roots, with a bad member", ensemble::roots::<T::Real>),
+            ("ensemble", "singular integrals to infinity", ensemble::integrals::<T::Real>),
+            ("ensemble", "recorded trajectories", ensemble::trajectories::<T::Real>),
+            ("ensemble", "more steps than a launch takes", ensemble::long_trajectory::<T::Real>),
+        ]);
     }
     cases
 }

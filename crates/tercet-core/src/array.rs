@@ -19,12 +19,39 @@ pub struct Array<T> {
     layout: Layout,
 }
 
+/// Touching fresh memory in small pages costs more than most kernels do.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages<T>(memory: &[T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let (start, bytes) = (memory.as_ptr().cast::<u8>(), size_of_val(memory));
+    let skipped = start.align_offset(HUGE_PAGE);
+    if bytes >= 2 * HUGE_PAGE && skipped < HUGE_PAGE {
+        #[expect(unsafe_code, reason = "the standard library gives no advice on pages")]
+        // SAFETY: the range lies in the slice, and this advice changes none of its content.
+        unsafe {
+            libc::madvise(
+                start.add(skipped).cast_mut().cast(),
+                (bytes - skipped) / HUGE_PAGE * HUGE_PAGE,
+                libc::MADV_HUGEPAGE,
+            );
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages<T>(_: &[T]) {}
+
 /// A zeroed vector, or an error where `vec!` would abort.
 pub fn host_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| {
-        let gibibytes = len as f64 * size_of::<T>() as f64 / f64::from(1 << 30);
-        Error::new(ErrorKind::OutOfMemory, format!("the host cannot allocate {gibibytes:.1} GiB."))
-    })
+    bytemuck::try_zeroed_vec(len).inspect(|vector: &Vec<T>| prefer_huge_pages(vector)).map_err(
+        |()| {
+            let gibibytes = len as f64 * size_of::<T>() as f64 / f64::from(1 << 30);
+            Error::new(
+                ErrorKind::OutOfMemory,
+                format!("the host cannot allocate {gibibytes:.1} GiB."),
+            )
+        },
+    )
 }
 
 impl<T: Scalar> Array<T> {

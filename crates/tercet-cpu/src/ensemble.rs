@@ -142,21 +142,25 @@ impl<R: Lane> Job<'_, R> {
         let leaving: Vec<_> =
             (0..states).filter(|&row| row < 2 || self.finish.reads[row]).collect();
 
-        let (narrow, wide) = (now.pitch(), state.pitch());
+        let (wide, mut moves) = (state.pitch(), Vec::with_capacity(lanes));
         let (mut machine, state) = (Machine::new(self.plan, self.step), state.all_mut());
         let (mut members, mut free) = (vec![IDLE; lanes], (0..lanes).rev().collect::<Vec<_>>());
         let (mut waiting, mut work) = (0..count, 0);
         loop {
-            let (entered, own) = (now.all_mut(), args.all_mut());
+            moves.clear();
             while let Some(&lane) = free.last()
                 && let Some(member) = waiting.find(|&member| state[member].is_zero())
             {
-                entering
-                    .iter()
-                    .for_each(|row| entered[row * narrow + lane] = state[row * wide + member]);
-                own_args.iter().for_each(|&row| own[row * narrow + lane] = given[row][member]);
+                moves.push((lane, member));
                 members[lane] = first + member;
                 free.pop();
+            }
+            if !moves.is_empty() {
+                let enter = |lanes: &mut [R], row: &[R]| {
+                    moves.iter().for_each(|&(lane, member)| lanes[lane] = row[member])
+                };
+                entering.iter().for_each(|&row| enter(now.row_mut(row), &state[row * wide..]));
+                own_args.iter().for_each(|&row| enter(args.row_mut(row), given[row]));
             }
             if free.len() == lanes {
                 return Ok(());
@@ -168,18 +172,21 @@ impl<R: Lane> Job<'_, R> {
             }
             machine.run(now.iter().chain(args.iter()), next.iter_mut(), lanes, &members)?;
             std::mem::swap(&mut now, &mut next);
-            let reached = now.all();
+
             if let Some(history) = &mut task.history {
                 self.record(&now, &members, first, history);
             }
-            for lane in nonzero(&reached[..lanes]) {
+            moves.clear();
+            nonzero(&now.row(0)[..lanes]).for_each(|lane| {
                 let member = std::mem::replace(&mut members[lane], IDLE);
                 if member != IDLE {
-                    leaving.iter().for_each(|row| {
-                        state[row * wide + member - first] = reached[row * narrow + lane]
-                    });
+                    moves.push((lane, member - first));
                     free.push(lane);
                 }
+            });
+            for &row in leaving.iter().filter(|_| !moves.is_empty()) {
+                let (lanes, row) = (now.row(row), &mut state[row * wide..]);
+                moves.iter().for_each(|&(lane, member)| row[member] = lanes[lane]);
             }
         }
     }
@@ -203,7 +210,10 @@ impl<R: Lane> Job<'_, R> {
 /// The places of the numbers that are not 0, with no branch for those that are.
 #[inline]
 fn nonzero<R: Lane>(numbers: &[R]) -> impl Iterator<Item = usize> {
-    numbers.as_chunks::<16>().0.iter().enumerate().flat_map(|(group, numbers)| {
+    let (groups, rest) = numbers.as_chunks::<16>();
+    let last =
+        (numbers.len() - rest.len()..numbers.len()).filter(|&place| !numbers[place].is_zero());
+    let in_groups = groups.iter().enumerate().flat_map(|(group, numbers)| {
         let mut mask =
             (0..16).fold(0_u32, |mask, place| mask | u32::from(!numbers[place].is_zero()) << place);
         std::iter::from_fn(move || {
@@ -211,5 +221,6 @@ fn nonzero<R: Lane>(numbers: &[R]) -> impl Iterator<Item = usize> {
             mask &= mask.wrapping_sub(1);
             place
         })
-    })
+    });
+    in_groups.chain(last)
 }

@@ -37,8 +37,11 @@ impl<R: Lane> Map<R> for Cpu {
             let (mut machine, mut staged) =
                 (Machine::new(&plan, &code), Rows::new(code.outputs, strip));
             let count = task.min(members - first);
-            for start in (0..count).step_by(strip) {
-                let (end, parts) = (count.min(start + strip), targets[0].parts);
+            // A vector that straddles two cache lines costs two loads.
+            let lead = if count > 4 * strip && !plan.has_hosts() { loader.lead(first) } else { 0 };
+            for start in (lead > 0).then_some(0).into_iter().chain((lead..count).step_by(strip)) {
+                let (end, parts) =
+                    (if start < lead { lead } else { count.min(start + strip) }, targets[0].parts);
                 loader
                     .load(first + start..first + end, &targets[0].data[start * parts..end * parts]);
                 let (len, mut named) = ((end - start).next_multiple_of(plan.block), Vec::new());
@@ -47,6 +50,12 @@ impl<R: Lane> Map<R> for Cpu {
                     named.extend(inputs.first + first + start..inputs.first + first + end);
                 }
                 if len == end - start && targets.len() == code.outputs {
+                    loader.streams(strip, &mut machine.streams);
+                    machine.streams.extend(
+                        targets
+                            .iter()
+                            .map(|target| target.data.as_ptr().wrapping_add(start + strip)),
+                    );
                     let rows = targets.iter_mut().map(|target| &mut target.data[start..end]);
                     machine.run(loader.short_rows(), rows, len, &named)?;
                 } else {

@@ -55,7 +55,7 @@ pub const NANOS_A_HOST_CALL: f64 = 2000.0;
 pub const VECTORISED_HOST_LANES: usize = 8192;
 
 /// One input's share of a strip: long enough to repay finding it, and several fit the first cache.
-pub const STRIP_BYTES: usize = 4 << 10;
+pub const STRIP_BYTES: usize = 8 << 10;
 
 /// A long element-wise job is handed out in up to this many tasks at once, since each sets up its
 /// own machine, and memory is fastest in long streams.
@@ -69,3 +69,7 @@ pub const ENSEMBLE_TASK_BYTES: usize = 256 << 10;
 
 /// About a tenth of a millisecond.
 pub const INSTRUCTIONS_BETWEEN_POLLS: usize = 30_000;
+
+/// Vectors in a block of a tape: enough to cover the latency of two vector units, and half of
+/// AVX2's registers. Twice as many decode less often, but crowd the first cache as much.
+pub const BLOCK_VECTORS: usize = 8;

@@ -7,8 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use support::{Faults, open, try_open};
 use tercet_algorithms::custom::Kernel;
 use tercet_algorithms::eigh::{EighOptions, eigh, eigvalsh};
+use tercet_algorithms::optimize::find_root;
 use tercet_conformance::matrices::{defects, widen};
 use tercet_conformance::{Depth, Random, Suite, Verdict, bounds, matrices};
+use tercet_core::trace::Function;
 use tercet_core::{Call, Complex32, Context, DType, ErrorKind, Record, Result, View};
 use tercet_gpu::driver::Limits;
 
@@ -122,6 +124,11 @@ fn tiny_limits_only_cut_the_work_into_chunks() -> Result<()> {
         ("gemm", DType::F32),
         ("phases", DType::F32),
         ("custom", DType::F32),
+        ("map", DType::F32),
+        ("reduce", DType::F32),
+        ("gather", DType::F32),
+        ("random", DType::F32),
+        ("ensemble", DType::F32),
     ] {
         for verdict in verdicts(&device, dtype, kernel)? {
             assert!(matches!(verdict, Verdict::Passed(_)), "{kernel}: {verdict:?}");
@@ -194,6 +201,27 @@ fn a_second_pass_compiles_and_allocates_nothing() -> Result<()> {
         Ok((faults.switches.compilations.load(Relaxed), record.allocations()))
     };
     assert_eq!(pass()?, pass()?);
+    Ok(())
+}
+
+/// The square root of `square`, as a root.
+fn root_of(device: &Context, square: f32) -> Result<f32> {
+    let function = Function::new(|[x, square]| x * x - square)?;
+    Ok(find_root(device, &function, (0.0, 9.0), &[square.into()], &Default::default())?
+        .x
+        .as_slice()?[0])
+}
+
+#[test]
+fn new_scalars_recompile_no_traced_function_and_a_dropped_ensemble_is_an_error() -> Result<()> {
+    let faults = Faults::default();
+    let device = or_skip!(open(faults.clone()));
+    assert!((root_of(&device, 4.0)? - 2.0).abs() < 2e-6);
+    let compilations = faults.switches.compilations.load(Relaxed);
+    assert!((root_of(&device, 9.0)? - 3.0).abs() < 2e-6);
+    assert_eq!(faults.switches.compilations.load(Relaxed), compilations);
+    faults.switches.drops_launches.store(true, Relaxed);
+    assert_eq!(root_of(&device, 9.0).unwrap_err().kind(), ErrorKind::Device);
     Ok(())
 }
 

@@ -26,7 +26,8 @@ pub fn build_info() -> BuildInfo {
     let simd = Some(tercet_cpu::SimdLevel::best().to_string());
     #[cfg(not(feature = "cpu"))]
     let simd = None;
-    let features = [("cpu", cfg!(feature = "cpu")), ("wgpu", cfg!(gpu))];
+    let features =
+        [("cpu", cfg!(feature = "cpu")), ("wgpu", cfg!(gpu)), ("uom", cfg!(feature = "uom"))];
     BuildInfo {
         version: env!("CARGO_PKG_VERSION"),
         commit: option_env!("TERCET_COMMIT"),

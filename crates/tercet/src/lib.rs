@@ -25,6 +25,8 @@ mod device;
 mod gpu;
 mod select;
 mod threads;
+#[cfg(feature = "uom")]
+pub mod units;
 
 pub use backends::{BackendInfo, ComputeBackend, backends, gpu_adapter_present};
 pub use build_info::{BuildInfo, build_info};

@@ -4,7 +4,7 @@ use std::process::Command;
 
 /// Each crate, and all that it may depend on apart from `tercet-core` and the plain helpers.
 const ALLOWED: &[(&str, &[&str])] = &[
-    ("tercet-core", &["libm"]),
+    ("tercet-core", &["libc", "libm"]),
     ("tercet-serial", &[]),
     ("tercet-cpu", &["arc-swap", "faer", "fearless_simd", "rayon"]),
     ("tercet-gpu", &[]),
@@ -23,6 +23,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
             "tercet-io",
             "tercet-physics",
             "tercet-serial",
+            "uom",
         ],
     ),
     (

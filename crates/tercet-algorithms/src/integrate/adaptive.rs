@@ -302,7 +302,9 @@ impl Solver for Walk<'_> {
         let sums = Sums {
             error,
             mass,
-            stuck: old.stuck + passes.select(0.0, piece.error), noise: old.noise + noise, re: total.re,
+            stuck: old.stuck + passes.select(0.0, piece.error),
+            noise: old.noise + noise,
+            re: total.re,
             im: total.im,
         };
 
@@ -364,7 +366,8 @@ impl Solver for Walk<'_> {
 
     fn finish(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
         let (place, _, sums) = Self::read(state);
-        let sign = (state[0].eq(code(Status::NotFinite)) | place.failures.gt(0.0)).select(f64::NAN, given[3].le(given[4]).select(1.0, -1.0));
+        let sign = (state[0].eq(code(Status::NotFinite)) | place.failures.gt(0.0))
+            .select(f64::NAN, given[3].le(given[4]).select(1.0, -1.0));
         let parts = &[sign * sums.re, sign * sums.im][..self.function.tape.outputs().len()];
         [parts, &[sign.abs() * (sums.error + sums.noise)]].concat()
     }

@@ -46,10 +46,10 @@ pub struct Estimate {
     pub error: Expr,
     /// About the integral of `|f|`.
     pub mass: Expr,
-/// The mean distance of the values from their mean.
-pub spread: Expr,
-/// The distance from Gauss's rule.
-pub difference: Expr,
+    /// The mean distance of the values from their mean.
+    pub spread: Expr,
+    /// The distance from Gauss's rule.
+    pub difference: Expr,
 }
 
 /// Integrates `width·integrand(t)` over `t` from 0 to 1.
@@ -81,7 +81,7 @@ pub fn estimate(width: Expr, integrand: impl Fn(f64) -> Vec<Expr>) -> Estimate {
         error: width * spread * roughness * roughness.sqrt(),
         mass: width * (spread + means.iter().map(|mean| mean.abs()).sum::<Expr>()),
         spread,
-difference: width * difference,
-integral: means.into_iter().map(|mean| width * mean).collect(),
+        difference: width * difference,
+        integral: means.into_iter().map(|mean| width * mean).collect(),
     }
 }

@@ -210,10 +210,14 @@ impl Solver for Aberth {
             let others = (0..self.degree)
                 .filter(|&j| j != i)
                 .map(|j| quotient_or_zero(correction, roots[i] - roots[j]));
-            let (pull, crowding) = others.fold((ComplexExpr::from(0.0), Expr::from(0.0)), |(sum, sizes), pull| (sum + pull, sizes + size(pull)));
+            let (pull, crowding) = others
+                .fold((ComplexExpr::from(0.0), Expr::from(0.0)), |(sum, sizes), pull| {
+                    (sum + pull, sizes + size(pull))
+                });
             let moved = roots[i] - correction / (1.0 - pull);
             // The last correction gains digits for a root that stands alone, and is noise in a cluster.
-            roots[i] = (moved.is_finite() & (!is_small | crowding.lt(1e-3))).select_complex(moved, roots[i]);
+            roots[i] = (moved.is_finite() & (!is_small | crowding.lt(1e-3)))
+                .select_complex(moved, roots[i]);
             is_done = is_done & is_small;
         }
         let steps = state[1] + 1.0;

@@ -32,6 +32,7 @@ impl Boundary {
         };
         let inside = match self {
             _ if (0..n).contains(&index) => index,
+            Self::Periodic if (-n..2 * n).contains(&index) => index - n * index.signum(),
             Self::Periodic => index.rem_euclid(n),
             Self::Nearest => index.clamp(0, n - 1),
             Self::Reflect => folded(2 * n, 2 * n - 1),

@@ -154,7 +154,15 @@ impl<'a, R: Real> Scheduler<'a, R> {
             None => self.action(node.op, &operands, place),
         };
         let load = if held.is_some() { NO_SLOT } else { operands[place] };
-        self.instructions.push(Instruction { action, load, a, b, store: index, k: R::of(k) });
+        self.instructions.push(Instruction {
+            action,
+            repeats: 0,
+            load,
+            a,
+            b,
+            store: index,
+            k: R::of(k),
+        });
         (self.accumulator, self.waiting[index as usize]) = (index, 0);
     }
 
@@ -285,6 +293,7 @@ fn allocate<R: Real>(
             let (action, store) = (Action::Keep, homes.len() as u32);
             instructions.push(Instruction {
                 action,
+                repeats: 0,
                 load: node,
                 a: NO_SLOT,
                 b: NO_SLOT,
@@ -322,6 +331,7 @@ fn allocate<R: Real>(
             homes.write(store);
         }
     }
+    count_repeats(&mut instructions);
     Code {
         instructions,
         calls,
@@ -329,5 +339,17 @@ fn allocate<R: Real>(
         slots: homes.slots as usize,
         reads: tape.used_inputs(),
         outputs,
+    }
+}
+
+/// The instruction after a host call always loads, so no run spans a call.
+fn count_repeats<R: Real>(instructions: &mut [Instruction<R>]) {
+    for place in (1..instructions.len()).rev() {
+        let (next, own) = (instructions[place], &mut instructions[place - 1]);
+        let may_repeat = matches!(own.action, Action::Add | Action::AddProductK)
+            || (own.action == Action::MulAddK && own.a == next.a);
+        if may_repeat && next.action == own.action && next.load == NO_SLOT && own.store == NO_SLOT {
+            own.repeats = next.repeats.checked_add(1).unwrap_or(0);
+        }
     }
 }

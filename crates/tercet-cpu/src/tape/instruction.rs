@@ -75,6 +75,9 @@ pub enum Action {
 #[derive(Clone, Copy, Debug)]
 pub struct Instruction<R> {
     pub action: Action,
+    /// How many of the next instructions have the same action, and neither load nor follow a store.
+    /// They are run in a loop, with no decoding. Only sums, and polynomials in one variable, count.
+    pub repeats: u16,
     pub load: u32,
     pub a: u32,
     pub b: u32,

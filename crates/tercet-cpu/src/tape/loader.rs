@@ -8,6 +8,8 @@ use tercet_core::{Result, ViewMut};
 use super::Rows;
 use crate::pack::Lane;
 
+const SHORT_COPY: usize = 128;
+
 /// Some members of an output.
 pub struct Target<'a, R> {
     pub data: &'a mut [R],
@@ -66,12 +68,16 @@ pub struct Loader<'a, R: 'static> {
     inputs: &'a Inputs<'a, R>,
     wanted: &'a [bool],
     memories: Vec<&'a [R]>,
+    /// The distance between a source's members, if it is the same throughout.
+    spacings: Vec<Option<isize>>,
     block: usize,
     staged: Rows<R>,
     direct: Vec<Option<&'a [R]>>,
     lines: Vec<Line>,
     /// Each line's indices on the other axes.
     indices: Vec<usize>,
+    /// The least and the greatest of those on each axis.
+    extremes: Vec<[isize; 2]>,
     /// Where one feed's source has each line, unless the line lies in the boundary.
     starts: Vec<Option<usize>>,
 }
@@ -103,6 +109,12 @@ impl<'a, R: Lane> Loader<'a, R> {
             staged,
             lines: Vec::new(),
             indices: Vec::new(),
+            extremes: Vec::new(),
+            spacings: inputs
+                .sources
+                .iter()
+                .map(|source| spacing(inputs.shape, source.layout().strides()))
+                .collect(),
             starts: Vec::new(),
         })
     }
@@ -116,6 +128,29 @@ impl<'a, R: Lane> Loader<'a, R> {
     pub fn short_rows(&self) -> impl Iterator<Item = &[R]> {
         let rows = self.rows().zip(self.inputs.feeds);
         rows.map(|(row, feed)| if let Feed::Value(_) = feed { &row[..self.block] } else { row })
+    }
+
+    /// How many members from `first` on bring the first source to the start of a cache line.
+    pub fn lead(&self, first: usize) -> usize {
+        let start = |source: &tercet_core::View<'_, R>| {
+            self.memories[0][source.layout().offset()..].as_ptr().wrapping_add(first)
+        };
+        self.inputs
+            .sources
+            .first()
+            .filter(|_| self.spacings[0] == Some(1))
+            .map_or(0, |source| start(source).align_offset(64) % 16)
+    }
+
+    /// Where the rows that were not copied go on after `distance` members, without those that
+    /// follow closely behind another.
+    pub fn streams(&self, distance: usize, streams: &mut Vec<*const R>) {
+        streams.clear();
+        let starts = || self.direct.iter().flatten().map(|row| row.as_ptr());
+        let leads = |&start: &*const R| {
+            !starts().any(|other| other > start && other < start.wrapping_add(2 * distance))
+        };
+        streams.extend(starts().filter(leads).map(|start| start.wrapping_add(distance)));
     }
 
     /// `previous` is what the first output holds for these members.
@@ -133,6 +168,9 @@ impl<'a, R: Lane> Loader<'a, R> {
                     copy_strided(previous, *part, parts as isize, row);
                 }
                 Feed::Source { source, part, shift } => {
+                    if self.load_flat(index, *source, *part, shift, &members).is_some() {
+                        continue;
+                    }
                     self.find_starts(*source, *part, shift);
                     let sideways = shift.last().copied().unwrap_or(0);
                     self.direct[index] = self.in_place(*source, sideways, members.len());
@@ -144,6 +182,60 @@ impl<'a, R: Lane> Loader<'a, R> {
         }
     }
 
+    /// The usual case, with no work for each line: the source's members are evenly spaced, and no
+    /// neighbour lies beyond an end of an axis other than the last.
+    fn load_flat(
+        &mut self,
+        feed: usize,
+        source: usize,
+        part: usize,
+        shift: &[isize],
+        members: &Range<usize>,
+    ) -> Option<()> {
+        let (shape, layout, memory) =
+            (self.inputs.shape, self.inputs.sources[source].layout(), self.memories[source]);
+        let (stride, strides) = (self.spacings[source]?, layout.strides());
+        let mut start = layout.offset() as isize
+            + part as isize * strides[shape.len()]
+            + members.start as isize * stride;
+        for (axis, &step) in shift.iter().enumerate() {
+            let is_inside =
+                |[least, most]: [isize; 2]| least + step >= 0 && most + step < shape[axis] as isize;
+            self.extremes.get(axis).is_none_or(|&extremes| is_inside(extremes)).then_some(())?;
+            start += step * strides[axis];
+        }
+        let (start, last) =
+            (usize::try_from(start).ok()?, start + (members.len() as isize - 1) * stride);
+        let sideways = shift.last().copied().unwrap_or(0);
+        (start < memory.len() && (0..memory.len() as isize).contains(&last)).then_some(())?;
+        self.direct[feed] = memory
+            .get(start..start + members.len().next_multiple_of(self.block))
+            .filter(|_| stride == 1 && sideways == 0);
+        if self.direct[feed].is_some() {
+            return Some(());
+        }
+        let (row, extent) =
+            (&mut self.staged.row_mut(feed)[..members.len()], shape[shape.len() - 1]);
+        copy_strided(memory, start, stride, row);
+        // What was read across the end of a line is replaced.
+        let (reach, boundary, mut done) =
+            (sideways.unsigned_abs().min(extent), self.inputs.boundary, 0);
+        let edge = if sideways < 0 { 0..reach } else { extent - reach..extent };
+        for line in self.lines.iter().filter(|_| sideways != 0) {
+            for column in edge.start.max(line.column)..edge.end.min(line.column + line.len) {
+                let (place, wanted) = (done + column - line.column, column as isize + sideways);
+                let position = |found: usize| {
+                    start.wrapping_add_signed((place as isize + found as isize - wanted) * stride)
+                };
+                row[place] = boundary
+                    .resolve(wanted, extent)
+                    .map_or(R::of(boundary.constant(part)), |found| memory[position(found)]);
+            }
+            done += line.len;
+        }
+        Some(())
+    }
+
     fn find_lines(&mut self, members: Range<usize>) {
         let Some((&extent, outer)) = self.inputs.shape.split_last() else { return };
         self.lines.clear();
@@ -152,6 +244,8 @@ impl<'a, R: Lane> Loader<'a, R> {
         for (index, &extent) in self.indices.iter_mut().zip(outer).rev() {
             (*index, rest) = (rest % extent, rest / extent);
         }
+        self.extremes.clear();
+        self.extremes.extend(self.indices.iter().map(|&index| [index as isize; 2]));
         let (mut column, mut left) = (members.start % extent, members.len());
         loop {
             let len = left.min(extent - column);
@@ -167,6 +261,9 @@ impl<'a, R: Lane> Loader<'a, R> {
                 if *index != 0 {
                     break;
                 }
+            }
+            for ([least, most], &index) in self.extremes.iter_mut().zip(&self.indices[last..]) {
+                (*least, *most) = ((*least).min(index as isize), (*most).max(index as isize));
             }
         }
     }
@@ -240,10 +337,19 @@ impl<'a, R: Lane> Loader<'a, R> {
     }
 }
 
+fn spacing(shape: &[usize], strides: &[isize]) -> Option<isize> {
+    let continues = |axis: usize| strides[axis - 1] == strides[axis] * shape[axis] as isize;
+    (1..shape.len()).all(continues).then(|| strides[shape.len() - 1])
+}
+
 fn copy_strided<R: Lane>(memory: &[R], start: usize, stride: isize, row: &mut [R]) {
     match stride {
         0 => row.fill(memory[start]),
-        1 => row.copy_from_slice(&memory[start..][..row.len()]),
+        // Longer copies would use an instruction that is slow to start.
+        1 => row
+            .chunks_mut(SHORT_COPY)
+            .zip(memory[start..].chunks(SHORT_COPY))
+            .for_each(|(to, from)| to.copy_from_slice(&from[..to.len()])),
         // The parts of complex numbers. With the stride known, the loop is vectorised.
         2 => {
             let (pairs, last) = memory[start..start + 2 * row.len() - 1].as_chunks::<2>();

@@ -6,6 +6,7 @@
 //! cost of decoding an instruction is hidden behind the work on the one before.
 
 mod compile;
+mod execute;
 mod instruction;
 mod loader;
 mod machine;
