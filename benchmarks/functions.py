@@ -276,5 +276,6 @@ def functions_single(cores: int) -> None:
         start = time.perf_counter()
         tc.integrate.solve_ivp(lambda t, y: lorenz(t, y, 20.5), (0, 1), [1, 0, 0], method=method)
         print(
-            f"A new function, traced, compiled and solved by {method}: {(time.perf_counter() - start) * 1e3:.2f} ms"
+            f"A new function, traced, compiled and solved by {method}: "
+            f"{(time.perf_counter() - start) * 1e3:.2f} ms"
         )

@@ -1,7 +1,7 @@
 """Times heyoka's batch mode on the Lorenz ensemble. `ode.py` runs it in heyoka's own environment.
 
-It reads ``rho``, ``reference``, ``target`` and ``cores`` from an .npz file, and prints the best time
-in seconds, the error, and the batch size that gave it.
+It reads ``rho``, ``reference``, ``target`` and ``cores`` from an .npz file, and prints the best
+time in seconds, the error, and the batch size that gave it.
 """
 
 import sys

@@ -88,7 +88,15 @@ def test_the_docstrings_examples_run():
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/python.md", "docs/backends.md", "docs/tight-binding.md"]
+    "page",
+    [
+        "README.md",
+        "docs/python.md",
+        "docs/functions.md",
+        "docs/solvers.md",
+        "docs/backends.md",
+        "docs/tight-binding.md",
+    ],
 )
 def test_the_manuals_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)

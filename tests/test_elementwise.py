@@ -141,3 +141,11 @@ def test_a_stencil_mixes_complex_fields_and_scalars(backend):
 def test_bad_calls_say_what_is_wrong(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_more_scalars_than_a_kernel_takes_are_refused_on_a_gpu_alone():
+    total = tc.elementwise(lambda *terms: sum(terms))
+    assert total(*range(1000)) == 499_500
+    with pytest.raises(tc.Refused, match="cpu backend"):
+        total(*range(1000), backend="vulkan")

@@ -59,11 +59,23 @@ def test_complex_functions_keep_their_range_and_their_cuts(backend):
 EXACT = {
     **{
         getattr(np, name): getattr(mpmath, name)
-        for name in "exp expm1 log log10 log1p sin cos tan sinh cosh tanh".split()
+        for name in [
+            "exp",
+            "expm1",
+            "log",
+            "log10",
+            "log1p",
+            "sin",
+            "cos",
+            "tan",
+            "sinh",
+            "cosh",
+            "tanh",
+        ]
     },
     **{
         getattr(np, f"arc{name}"): getattr(mpmath, f"a{name}")
-        for name in "sin cos tan sinh cosh tanh".split()
+        for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]
     },
     np.exp2: lambda x: 2**x,
     np.log2: lambda x: mpmath.log(x, 2),
@@ -159,6 +171,17 @@ def test_a_changed_capture_is_never_stale(backend):
     assert f(0.5, backend=backend) == 4.5
     state["table"] = tc.Table([0, 1], [0, 3])
     assert f(0.5, backend=backend) == 5.5
+
+
+def test_parts_of_a_plain_array_of_complex_values_are_refused_and_others_are_not():
+    for f in (lambda z: np.array([z, 2 * z]).imag[1], lambda z: np.real(np.array([z, z]))[0]):
+        with pytest.raises(TypeError, match=r"np\.stack"):
+            tc.elementwise(f)(1 + 2j)
+    assert tc.elementwise(lambda z: np.stack([z, 2 * z]).imag[1])(1 + 2j) == 4
+    assert tc.elementwise(lambda z: np.array([z, z * np.imag(z)]))(1 + 2j).tolist() == [
+        1 + 2j,
+        2 + 4j,
+    ]
 
 
 def test_misuse_is_refused():

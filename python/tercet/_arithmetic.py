@@ -1,4 +1,4 @@
-"""The computing methods of `tercet.Array`. Each runs on the array's backend, and leaves its result there."""
+"""The computing methods of `tercet.Array`. Each leaves its result on the array's device."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -100,7 +100,7 @@ class Arithmetic:
         return result
 
     def take(self, indices: ArrayLike, axis: int | None = None) -> "Array":
-        """Return the slices at ``indices``, which are on the host, along an axis or of the flattened array."""
+        """Return the slices at the host's ``indices``, on an axis or of the flattened array."""
         result: Array = _operations().take(self, indices, axis)
         return result
 

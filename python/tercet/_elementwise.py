@@ -5,8 +5,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from tercet import _native, _tracing
 from tercet._array import Array
 from tercet._call import Call
@@ -51,12 +49,13 @@ def run(problem: Problem, traces: Traces, out: object, launch: Callable[[Call], 
 
 
 def _unambiguous(kernel: str, returned: Any) -> Any:
-    """Refuse what NumPy would have matched with the batch, and tracing would give to every member."""
+    """Refuse what NumPy would match with the batch, and tracing would give to every member."""
     for result in returned if isinstance(returned, tuple) else [returned]:
         if isinstance(result, _tracing.Vector):
             raise ValueError(
-                f"{kernel}: the function combines its arguments with an array of shape {result.shape}. "
-                "Pass that array as an argument. For several results, return a tuple or a list."
+                f"{kernel}: the function combines its arguments with an array of shape "
+                f"{result.shape}. Pass that array as an argument. For several results, return "
+                "a tuple or a list."
             )
     return returned
 
@@ -65,8 +64,8 @@ def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
     """Return ``f`` as a fused function of arrays, which broadcast as in NumPy.
 
     ``f`` is written for one element, with NumPy's functions. It returns a number, a tuple for
-    several results, or a list for a result with one more axis. It is traced at each call, so it sees
-    the present values of what it captures. Arguments, scalars too, never recompile it.
+    several results, or a list for a result with one more axis. It is traced at each call, so it
+    sees the present values of what it captures. Arguments, scalars too, never recompile it.
 
     The function that is returned also takes ``out=``, ``backend=``, and ``split=("vulkan", 0.3)``,
     which gives a second device that share of the elements. ``split="vulkan"`` measures the share.

@@ -62,7 +62,7 @@ class HostFunction:
         return self.record(args, self._shape) if _tracing.is_traced(args) else self._function(*args)
 
     def record(self, args: Sequence[Any], shape: tuple[int, ...] | None) -> Any:
-        """Record a call that returns this shape for each member, or, for None, whichever it does."""
+        """Record a call that returns this shape for each member, or for None any shape."""
         seen, arrays = (
             _seen.get(),
             [_tracing.objects(arg) if _tracing.is_traced(arg) else None for arg in args],
@@ -94,7 +94,8 @@ class HostFunction:
             )
             if found.shape != form.shape and (shape is not None or id(self._function) in seen):
                 raise ValueError(
-                    f"a host function must return the shape {(*form.shape, count)} for {count} members, not {values.shape}."
+                    f"a host function must return the shape {(*form.shape, count)} for "
+                    f"{count} members, not {values.shape}."
                 )
             if found[:2] != form[:2]:
                 seen[id(self._function)] = found
@@ -137,7 +138,8 @@ def _stack(returned: Any, count: int) -> NDArray[Any]:
         return np.full(count, values)
     if values.shape[-1:] != (count,):
         raise ValueError(
-            f"a host function gets arrays with {count} members on their last axis, and must return such arrays, not the shape {values.shape}."
+            f"a host function gets arrays with {count} members on their last axis, and must "
+            f"return such arrays, not the shape {values.shape}."
         )
     return values
 

@@ -174,7 +174,7 @@ def take(array: Array, indices: ArrayLike, axis: int | None) -> Array:
 
 
 def concat(arrays: Sequence[ArrayLike | Array], *, axis: int | None = 0) -> AnyArray:
-    """Join arrays along an axis, or flattened for None. It is a `tercet.Array` if one of them is."""
+    """Join arrays along an axis, or flattened for None. One `tercet.Array` makes it one too."""
     if not len(arrays):
         raise ValueError("concat: there are no arrays to join.")
     parts, place = _operands("concat", arrays)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tercet import _native, _tracing
+from tercet import _native, _parts, _tracing
 from tercet._array import AnyArray, Array, data_of, wrap_result
 from tercet._backends import Place, device_at, device_for
 from tercet._call import common_place
@@ -74,7 +74,8 @@ class Problem:
                 raise ValueError(f"{kernel}: {names[index]} must be a vector, such as [1.0].")
             if index == vector and value.shape[-1] > _tracing.MAX_OPERATIONS:
                 raise ValueError(
-                    f"{kernel}: the last axis of {names[index]} is one member's, and {value.shape[-1]} is too long for that."
+                    f"{kernel}: the last axis of {names[index]} is one member's, and "
+                    f"{value.shape[-1]} is too long for that."
                 )
             self.values.append(value)
         self.real: DType = _SINGLE if precisions == {_SINGLE} else _DOUBLE
@@ -101,6 +102,12 @@ class Problem:
             self.values[index] = value.astype(self.dtype(is_complex), copy=False)
         elif is_complex and isinstance(value, float):
             self.values[index] = complex(value)
+
+    @property
+    def length(self) -> int:
+        """Of a member's vector."""
+        vectors: Any = self.values[self.vector or 0]
+        return int(vectors.shape[-1])
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -138,7 +145,7 @@ class Problem:
         shape: tuple[int, ...] | None,
         is_complex: bool = False,
     ) -> Traces:
-        """Record ``f`` of the variables, each a length or None and whether complex, and of the rest.
+        """Record ``f`` of the variables, each a length or None and whether complex, and the rest.
 
         ``shape`` is what it must return, and ``is_complex`` makes that complex in any case.
         """
@@ -180,7 +187,7 @@ class Problem:
         )
 
     def posed(self, device: _native.Device, function: _native.Function, is_complex: bool) -> Any:
-        """Return the problem as a solver in the extension takes it, given the kind of its result."""
+        """Return the problem as the extension takes it, given the kind of its result."""
         return device, function, NAMES[self.dtype(is_complex)], self.arguments()
 
     def result(self, data: Any) -> Any:
@@ -220,7 +227,7 @@ def record(
 
     def outputs() -> list[Any]:
         nonlocal is_tuple
-        returned, numbers = body(), []
+        returned, numbers = _parts.checked(body), list[Any]()
         if returned is None:
             raise TypeError(f"{kernel}: the function returned None.")
         is_tuple = shape is None and isinstance(returned, tuple)
@@ -232,8 +239,8 @@ def record(
                 found, flat = array.shape, list(map(_tracing.native, array.flat))
             if shape is not None and found != shape and not len(flat) == math.prod(shape) == 1:
                 raise ValueError(
-                    f"{kernel}: the function must return the shape {shape} for one member, not {found}. "
-                    "Pass what differs between members in args."
+                    f"{kernel}: the function must return the shape {shape} for one member, "
+                    f"not {found}. Pass what differs between members in args."
                 )
             has_parts = is_complex or any(
                 getattr(n, "is_complex", isinstance(n, complex)) for n in flat

@@ -42,7 +42,7 @@ class Table:
         outside: Literal["clamp", "nan", "extrapolate"] = "clamp",
     ) -> None:
         given: Any = axes
-        is_bare = not np.iterable(given) or all(np.ndim(item) == 0 for item in given[:1])
+        is_bare = not hasattr(given, "__len__") or not len(given) or np.ndim(given[0]) == 0
         points = [
             np.array(as_reals(axis, "an axis"), float) for axis in ([given] if is_bare else given)
         ]
@@ -50,7 +50,8 @@ class Table:
         shape = tuple(axis.size for axis in points)
         if any(axis.ndim != 1 for axis in points) or numbers.shape != shape:
             raise ValueError(
-                f"Table: axes of shapes {[axis.shape for axis in points]} do not fit values of shape {numbers.shape}."
+                f"Table: axes of shapes {[axis.shape for axis in points]} do not fit values "
+                f"of shape {numbers.shape}."
             )
         parts = [numbers.real, numbers.imag] if numbers.dtype.kind == "c" else [numbers]
         self._parts = [

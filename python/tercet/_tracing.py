@@ -1,21 +1,23 @@
 """What a traced function computes with: numbers and small arrays that record NumPy's operations."""
 
 import functools
+import re
+import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet import _native
+from tercet import _native, _parts
 
 MAX_OPERATIONS = 50_000
 _HOST = "or wrap the function in tercet.host_function."
 
 #: NumPy calls methods of these names on the elements of an array of objects.
-_METHODS = frozenset(
-    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan arctan2 sinh "
-    "cosh tanh arcsinh arccosh arctanh hypot fabs fmod rint deg2rad rad2deg conjugate".split()
+_METHODS = re.compile(
+    r"(arc)?(sin|cos|tan)h?|arctan2|exp(2|m1)?|log(2|10|1p)?|sqrt|cbrt|hypot|fabs|fmod|rint"
+    r"|deg2rad|rad2deg|conjugate"
 )
 
 
@@ -106,14 +108,17 @@ class Traced(_Dispatching):
     conj = _forward("conjugate")
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name in _METHODS:
+        if _METHODS.fullmatch(name):
             return functools.partial(apply, name, self)
+        if name == "__array_interface__" and self.value.is_complex:
+            _parts.note_array(sys._getframe(1))
         raise AttributeError(f"a traced number has no {name}. Use NumPy's functions on it, {_HOST}")
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
-            "a traced value is not known yet, so if, while, and, or, min and max cannot ask for it. "
-            f"Use tercet.where(condition, a, b), & and |, np.minimum and np.maximum, {_HOST}"
+            "a traced value is not known yet, so if, while, and, or, min and max cannot ask "
+            "for it. Use tercet.where(condition, a, b), & and |, np.minimum and np.maximum, "
+            f"{_HOST}"
         )
 
     def __float__(self) -> NoReturn:
@@ -126,15 +131,16 @@ class Traced(_Dispatching):
 
     def __index__(self) -> NoReturn:
         raise TypeError(
-            "a traced value is not known yet, so it cannot count or index. Bind a whole number with "
-            f"functools.partial and not as an argument, look values up in a tercet.Table, {_HOST}"
+            "a traced value is not known yet, so it cannot count or index. Bind a whole "
+            "number with functools.partial and not as an argument, look values up in a "
+            f"tercet.Table, {_HOST}"
         )
 
     def __repr__(self) -> str:
         return f"<traced {'complex' if self.value.is_complex else 'real'} number>"
 
 
-class Vector(_Dispatching, np.ndarray[Any, Any]):  # type: ignore[misc]
+class Vector(_Dispatching, np.ndarray[Any, Any]):  # type: ignore[override]
     """A small array of traced numbers."""
 
     __slots__ = ()
@@ -197,6 +203,8 @@ def apply(name: str, *operands: Any) -> Any:
                 return as_vector(_on_objects(name, len(operands))(*map(objects, operands)))
         else:
             values.append(native(operand))
+    if name in _parts.NAMES:
+        _parts.note_part()
     if name == "clip":
         return _clip(*operands)
     result = _native.operate(name, *values)
@@ -261,7 +269,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 def where(condition: Any, x: Any, y: Any) -> Any:
     """Return ``x`` where ``condition`` holds and ``y`` elsewhere: the branch of a traced function.
 
-    Both are computed, and the one that is not chosen may be NaN. On plain arrays it is `numpy.where`.
+    Both are computed, and the one that is not chosen may be NaN. On plain arrays it is
+    `numpy.where`.
     """
     if is_traced([condition, x, y]):
         return apply("where", condition, x, y)

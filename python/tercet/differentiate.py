@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native, _tracing
@@ -46,7 +45,8 @@ def derivative(
 
     ``initial_step`` is the first and largest step of finite differences: by default a ninth of
     ``abs(x)``, or of 1 where that would drown in rounding. ``split`` is as in `tercet.elementwise`,
-    and finite differences refuse it. ``coarse`` is always refused, since no guess helps a derivative.
+    and finite differences refuse it. ``coarse`` is always refused, since no guess helps a
+    derivative.
 
     >>> derivative(lambda x: x**3, [1, 2]).df
     array([ 3., 12.])
@@ -69,15 +69,15 @@ def jacobian(
 ) -> DerivativeResult:
     """Differentiate ``f(x, *args)`` by the vector on the last axis of ``x``.
 
-    If ``f`` returns ``m`` numbers, ``df`` is ``(*batch, m, n)``. If it returns a lone number, ``df``
-    is its gradient, ``(*batch, n)``. The rest is as in `derivative`.
+    If ``f`` returns ``m`` numbers, ``df`` is ``(*batch, m, n)``. If it returns a lone number,
+    ``df`` is its gradient, ``(*batch, n)``. The rest is as in `derivative`.
 
     >>> jacobian(lambda v: [v[0] * v[1], v[0] + v[1]], [2, 3]).df
     array([[3., 2.],
            [1., 1.]])
     """
     problem = Problem("jacobian", ["x"], [x, *as_args(args)], backend, vector=0)
-    n, is_complex = np.shape(problem.values[0])[-1], problem.is_complex(0)
+    n, is_complex = problem.length, problem.is_complex(0)
 
     def whole(*given: Any) -> Any:
         returned = f.record(given, None) if isinstance(f, HostFunction) else f(*given)
@@ -98,7 +98,8 @@ def _differentiate(
     kernel, device = problem.kernel, problem.device(traces.function, 2)
     if coarse is not None:
         raise Refused(
-            f"{kernel}: finite differences in float32 lose most digits, and exact derivatives need no guess. Leave out coarse=."
+            f"{kernel}: finite differences in float32 lose most digits, and exact derivatives "
+            "need no guess. Leave out coarse=."
         )
     solved = _native.derivative(
         problem.posed(device, traces.function, traces.results[0][1]), step, helper(kernel, split)

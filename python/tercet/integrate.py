@@ -44,11 +44,11 @@ class IvpResult(Result):
     t_final: Any
     """The end of the span, or the time of the event or the failure."""
     y: Any
-    """The states at ``t``, as ``(*batch, n, len(t))``. It is NaN at times that a member did not pass."""
+    """The states at ``t``, as ``(*batch, n, len(t))``. NaN marks times that a member missed."""
     t: Any
     """``t_eval``. Without that, it is ``t_final`` on an axis of its own."""
     error: Any
-    """The sum of the steps' estimated errors. It leaves out how the system magnifies or damps them."""
+    """The sum of the steps' estimated errors, without their growth or decay in the system."""
     event: Any
     """The index of the event that ended each member, or -1, as a NumPy array."""
 
@@ -127,8 +127,8 @@ def fixed_quad(
     """Integrate between finite limits by the Gauss–Legendre rule of ``n`` nodes, up to 4096.
 
     The error is the size of the last two Legendre terms that the nodes resolve. For a smooth
-    function the true error is far smaller. ``split=("vulkan", 0.3)`` gives a second device that share
-    of the batch, and ``split="vulkan"`` measures the share. The rest is as in `quad`.
+    function the true error is far smaller. ``split=("vulkan", 0.3)`` gives a second device that
+    share of the batch, and ``split="vulkan"`` measures the share. The rest is as in `quad`.
 
     >>> float(fixed_quad(lambda x: x**9, 0, 1).integral.round(12))
     0.1
@@ -193,7 +193,8 @@ def solve_ivp(
     first_step, max_step : float, optional
         The length of the first step, and the greatest.
     max_steps : int, optional
-        The most steps for each member: by default a million, and for ``"rk4"`` no limit to speak of.
+        The most steps for each member: by default a million, and for ``"rk4"`` no limit to speak
+        of.
     backend : str, optional
         Where to compute.
 
@@ -209,7 +210,7 @@ def solve_ivp(
     problem = Problem(
         "solve_ivp", ["t0", "t1", "y0"], [*t_span, y0, *as_args(args)], backend, vector=2
     )
-    n, is_complex = np.shape(problem.values[2])[-1], problem.is_complex(2)
+    n, is_complex = problem.length, problem.is_complex(2)
     traces = problem.trace(f, [(None, False), (n, is_complex)], (n,), is_complex)
     if traces.results[0][1] and not is_complex:
         problem.convert(2, is_complex := True)

@@ -30,7 +30,7 @@ class SearchResult(Result):
     """The result of `find_root`, `newton` and `find_minimum`."""
 
     x: Any
-    """The root or the minimum. It is NaN for a member that failed, unless a bracket still holds it."""
+    """The root or the minimum. A member that failed has NaN, unless a bracket still holds it."""
     f_x: Any
     """The function there."""
     error: Any
@@ -106,8 +106,8 @@ def find_minimum(
 ) -> SearchResult:
     """Find a local minimum between ``lo`` and ``hi``, or at one of them, by Brent's method.
 
-    The arguments are those of `find_root`, and a bracket may also be ``(lo, guess, hi)``. By default
-    ``rtol`` is √ε, since a minimum is flat, and ``xtol`` is ε times the bracket's width.
+    The arguments are those of `find_root`, and a bracket may also be ``(lo, guess, hi)``. By
+    default ``rtol`` is √ε, since a minimum is flat, and ``xtol`` is ε times the bracket's width.
 
     >>> find_minimum(lambda x, a: (x - a) ** 2, (0, 10), args=([1, 4],)).x.round(6)
     array([1., 4.])
@@ -131,7 +131,7 @@ def newton(
     maxiter: int | None = None,
     backend: str | None = None,
 ) -> SearchResult:
-    """Find a root near ``x0`` by Newton's method, with steps that are halved until they reduce ``|f|``.
+    """Find a root near ``x0`` by Newton's method, halving steps until they reduce ``|f|``.
 
     The slope comes from the traced function. If ``x0`` or ``f`` is complex, so is the search, and
     ``f`` must be analytic. The other arguments are those of `find_root`. By default ``rtol`` is √ε
@@ -190,10 +190,10 @@ def _search(
 def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> PolyrootsResult:
     """Find all roots of ``c[0] + c[1]*x + ... + c[n]*x**n``, for ``n`` from 1 to 64.
 
-    The coefficients are on the last axis, in the rising order of `numpy.polynomial`. Up to the cubic
-    the roots come from closed forms that do not cancel. Each is the exact root of a polynomial whose
-    coefficients differ by about ``4nε`` of their size. A last coefficient of 0 is `Status.SINGULAR
-    <tercet.Status>`.
+    The coefficients are on the last axis, in the rising order of `numpy.polynomial`. Up to the
+    cubic the roots come from closed forms that do not cancel. Each is the exact root of a
+    polynomial whose coefficients differ by about ``4nε`` of their size. A last coefficient of 0 is
+    `Status.SINGULAR <tercet.Status>`.
 
     >>> polyroots([[-6, 11, -6, 1], [0, -4, 0, 1]]).x.real.round(12) + 0
     array([[ 1.,  2.,  3.],

@@ -25,7 +25,7 @@ def uniform(
     dtype: DTypeLike | None = None,
     backend: str | None = None,
 ) -> Array:
-    """Return real numbers strictly between 0 and 1. The float32 ones are the float64 ones, cut short.
+    """Return real numbers strictly between 0 and 1. Singles are the doubles, cut short.
 
     >>> whole, shard = uniform((4, 3), seed=7), uniform((2, 3), seed=7, first_member=2)
     >>> whole[2:].numpy().tolist() == shard.numpy().tolist()

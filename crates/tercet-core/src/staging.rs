@@ -272,7 +272,7 @@ impl<'a, T: Scalar> Writer<'a, T> {
             let written = staged.view().flat(0..elements.len())?;
             unpack(self.call, written, self.view.view_mut(), elements, &mut self.host)
         } else if elements.end == self.view.layout().len() {
-            transfer(self.call, staged.view(), self.view.view_mut())
+            transfer(self.call, staged.view().reshape(self.view.shape())?, self.view.view_mut())
         } else {
             Ok(())
         }

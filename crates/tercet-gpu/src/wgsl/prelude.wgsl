@@ -3,7 +3,7 @@
 //
 // Devices differ in how they treat NaN, in whether they fuse or reorder arithmetic, and in which
 // f64 functions they have. So kernels test finiteness on the bits, take NaN as a parameter, sum in
-// trees or in sequence without compensation, and call only sqrt, floor, abs, max and ldexp.
+// trees or in sequence without compensation, and call only sqrt, floor, round, abs, max and ldexp.
 
 const EPSILON = Real(select(0x1p-23, 0x1p-52, DOUBLE));
 const WORDS_IN_REAL = select(1u, 2u, DOUBLE);
