@@ -18,6 +18,7 @@ TABLES = {
     "gpu": "complex128 eigenvalues and eigenvectors, resident on a GPU",
     "gpu_types": "other types, resident on a GPU",
     "gpu_bands": "band structures on a GPU",
+    "gpu_functions": "traced functions, resident on a GPU",
 }
 
 # These make OpenBLAS choose kernels that are not the best for the machine.

@@ -16,17 +16,9 @@ import scipy.special
 
 import tercet as tc
 from benchmarks.harness import Array, best_times, header, over_threads, ratio, row
-from benchmarks.ode_problems import lorenz
+from benchmarks.problems import kepler, lorenz, packet, seven_points
 
 Contenders = Mapping[str, Callable[[], Any]]
-
-
-def kepler(x: Any, e: Any, m: Any) -> Any:
-    return x - e * np.sin(x) - m
-
-
-def packet(x: Any, p: Any) -> Any:
-    return np.exp(-p * x * x) * np.cos(p * x)
 
 
 def race(
@@ -164,11 +156,7 @@ def maps() -> None:
         np.empty_like(u),
         sum(np.roll(u, step, axis) for step in (1, -1) for axis in range(3)) - 6 * u,
     )
-    stencil = tc.stencil(
-        lambda u: (
-            u[-1, 0, 0] + u[1, 0, 0] + u[0, -1, 0] + u[0, 1, 0] + u[0, 0, -1] + u[0, 0, 1] - 6 * u
-        )
-    )
+    stencil = tc.stencil(seven_points)
     race(
         "7-point stencil, 200³",
         partial(stencil, u, out=out),
@@ -275,7 +263,5 @@ def functions_single(cores: int) -> None:
     for method in ("tsit5", "dop853", "rodas"):
         start = time.perf_counter()
         tc.integrate.solve_ivp(lambda t, y: lorenz(t, y, 20.5), (0, 1), [1, 0, 0], method=method)
-        print(
-            f"A new function, traced, compiled and solved by {method}: "
-            f"{(time.perf_counter() - start) * 1e3:.2f} ms"
-        )
+        taken = (time.perf_counter() - start) * 1e3
+        print(f"A new function, traced, compiled and solved by {method}: {taken:.2f} ms")

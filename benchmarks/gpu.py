@@ -12,6 +12,7 @@ import tercet as tc
 from benchmarks.bands import models, numpy_bands
 from benchmarks.harness import Array, best_times, header, ratio, row
 from benchmarks.hermitian import error, matrices
+from benchmarks.problems import kepler, lorenz, packet, seven_points
 
 # JAX would otherwise take most of the card's memory for itself.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
@@ -184,5 +185,51 @@ def gpu_bands(_: int) -> None:
                 times.get("CuPy", ""),
                 against(times, "CuPy"),
                 times["CPU"],
+            ]
+        )
+
+
+def gpu_functions(_: int) -> None:
+    if has_card():
+        traced_jobs("gpu")
+
+
+def traced_jobs(backend: str) -> None:
+    """Each job with its array resident on the device, and on Tercet's own CPU."""
+    laplacian = tc.stencil(seven_points)
+    jobs: dict[str, tuple[tuple[int, ...], Callable[[Any], Any]]] = {
+        "10⁶ Kepler equations": (
+            (10**6,),
+            lambda m: tc.optimize.find_root(kepler, (0, 4), (0.5, m)).x,
+        ),
+        "10⁵ integrals": (
+            (10**5,),
+            lambda p: tc.integrate.quad(packet, 0, 3, (p,), rtol=1e-10).integral,
+        ),
+        "Lorenz, 10⁵": (
+            (10**5, 3),
+            lambda y: tc.integrate.solve_ivp(lorenz, (0, 1), y, (21,), rtol=1e-8).y_final,
+        ),
+        "7-point stencil, 200³": ((200, 200, 200), laplacian),
+    }
+    header("job", "GPU, ms", "CPU, ms", "ratio", "difference")
+    for job, (shape, solve) in jobs.items():
+        contenders = {
+            name: partial(
+                finished,
+                partial(solve, tc.random.uniform(shape, seed=0, backend=name)),
+                partial(tc.synchronize, name),
+            )
+            for name in (backend, "cpu")
+        }
+        difference = float(abs(contenders[backend]().numpy() - contenders["cpu"]().numpy()).max())
+        times = best_times(contenders, 1)
+        row(
+            [
+                job,
+                1e3 * times[backend],
+                1e3 * times["cpu"],
+                ratio(times["cpu"], times[backend]),
+                difference,
             ]
         )

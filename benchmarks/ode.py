@@ -16,7 +16,7 @@ import scipy.integrate
 
 import tercet as tc
 from benchmarks.harness import Array, best_times, header, ratio, row
-from benchmarks.ode_problems import lorenz, robertson
+from benchmarks.problems import lorenz, robertson
 
 jax.config.update("jax_enable_x64", True)
 
@@ -142,10 +142,20 @@ def compare(problem: Problem, cores: int) -> None:
         for method in methods
         for chunk in CHUNKS
     }
-    times = best_times(own | peers, rounds=2)
+    plain = (
+        {}
+        if problem.is_stiff
+        else {
+            "diffrax Tsit5, one `vmap`": tuned(
+                with_diffrax(problem, "Tsit5", len(parameters), cores)
+            )
+        }
+    )
+    everyone = own | peers | plain
+    times = best_times(everyone, rounds=1 if problem.is_stiff else 3)
     fastest, each = min(times[name] for name in own), 1e6 / len(parameters)
-    for name in [*own, min(peers, key=times.__getitem__)]:
-        error = problem.error((own | peers)[name]()[picked], reference)
+    for name in [*own, min(peers, key=times.__getitem__), *plain]:
+        error = problem.error(everyone[name]()[picked], reference)
         row(
             [
                 problem.name,

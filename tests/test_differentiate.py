@@ -89,6 +89,7 @@ def test_a_jacobian_has_a_row_for_each_output(wrap):
     [
         (scipy.special.j0, [0, 1e-17, 0.5, 30, 1000], lambda x: -scipy.special.j1(x)),
         (np.exp, [0, 2e-16, 1e-9, -20], np.exp),
+        (lambda x: np.exp(-((2 * x - 1312) ** 2)), [656.5], lambda x: -4 / np.e + 0 * x),
         (np.log, [1e-30, 1e30], np.reciprocal),
         (lambda x: np.sin(2 * np.pi * x), [64, 100], lambda x: 2 * np.pi + 0 * x),
         (lambda x: np.exp(-((x / 1e-9) ** 2)), [1e-9], lambda x: -2e9 / np.e + 0 * x),

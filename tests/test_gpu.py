@@ -190,7 +190,14 @@ def test_eight_threads_may_start_together_and_exit_with_arrays_alive():
 def test_bench_times_every_kernel_and_marks_a_software_device(vulkan):
     done = tercet("bench", "--json", "--backend", "vulkan", "--precision", "single")
     results = json.loads(done.stdout)["results"]
-    assert {result["kernel"].split(",")[0] for result in results} == {"eigh", "bands", "gemm"}
+    assert {result["kernel"].split(",")[0] for result in results} == {
+        "eigh",
+        "bands",
+        "gemm",
+        "elementwise",
+        "find_root",
+        "solve_ivp",
+    }
     for result in results:
         assert result["timings"][0]["seconds"] > 0
         assert result["software"] == (vulkan.software and result["backend"] != "cpu")

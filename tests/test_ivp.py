@@ -260,3 +260,42 @@ def test_caps_and_a_default_fixed_step_that_is_too_long_are_reported(backend):
 def test_bad_calls_say_what_is_wrong(options, error, words):
     with pytest.raises(error, match=words):
         solve_ivp(**{"f": spring, "t_span": (0, 1), "y0": [1, 0], **options})
+
+
+def test_an_infinite_jacobian_does_not_freeze_a_stiff_step(backend):
+    found = solve_ivp(
+        lambda t, y: [1 - np.sqrt(y[0]), np.sqrt(t)],
+        (0, 1),
+        [0, 0],
+        method="rodas",
+        backend=backend,
+    )
+    root = np.sqrt(found.y_final[0])
+    assert [-2 * (root + np.log1p(-root)), found.y_final[1]] == pytest.approx([1, 2 / 3], rel=1e-4)
+
+
+@pytest.mark.parametrize("method", ["tsit5", "rodas"])
+def test_single_precision_keeps_changes_below_its_last_digit(backend, method):
+    times = np.linspace(0, 10.1, 3, dtype="f4")
+    found = solve_ivp(
+        lambda t, y: -1e-5 * y,
+        (0, 10.1),
+        np.float32([1]),
+        method=method,
+        max_step=2e-3,
+        t_eval=times,
+        backend=backend,
+    )
+    np.testing.assert_allclose(found.y[0], np.exp(-1e-5 * times), rtol=3e-7)
+
+
+def test_the_default_fixed_step_sees_fast_forcing():
+    found = solve_ivp(lambda t, y: [np.cos(t), t * t], (0, [5, 5000]), [0, 0], method="rk4")
+    assert found.success.tolist() == [True, False]
+
+
+def test_an_event_may_be_a_condition_or_undefined_beyond_itself(backend):
+    for event in (lambda t, y: y[0] < 0.25, lambda t, y: np.sqrt(y[0]) - 0.5):
+        assert solve_ivp(
+            lambda t, y: [-1], (0, 50), [1], events=event, backend=backend
+        ).t_final == pytest.approx(0.75)

@@ -159,6 +159,8 @@ def test_newton_takes_no_small_step_for_convergence(backend):
         (lambda x: 1 / (x - 1), 1 + 1e-12),
         (lambda x: np.exp(-x), 600),
         (np.cos, 0.0),
+        (lambda x: np.cos(x) + 2, 1e9),
+        (lambda x: (x - 1000) ** 2 + 1e-2, np.float32(1001)),
     ]:
         found = newton(f, start, backend=backend)
         assert (found.success, np.isnan(found.x)) == (False, True)
@@ -288,3 +290,29 @@ def test_resident_arguments_give_resident_results(backend):
 def test_bad_calls_say_what_is_wrong(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+def test_newton_goes_as_far_as_rounding_allows_and_no_less(backend):
+    assert newton(lambda x: (x - 1e9) ** 2 - 1, 1e9 + 10, backend=backend).x == pytest.approx(
+        1e9 + 1, abs=1e-6
+    )
+    a = np.logspace(-12, -3, 200)
+    found = newton(lambda x, a: np.exp(x) - 1 - a, 0, (a,), backend=backend)
+    assert found.success.all()
+    assert (abs(found.x - np.log1p(a)) <= found.error).all()
+    assert found.error.max() < 1e-14
+
+
+def test_a_plateau_is_no_minimum_and_a_guess_on_one_is_dropped(backend):
+    assert not find_minimum(lambda x: 1 - np.exp(-((x - 3) ** 2)), (0, 90), backend=backend).success
+    found = find_minimum(lambda x: np.expm1(1 - x) ** 2, (0, 100), guess=90, backend=backend)
+    assert found.x == pytest.approx(1)
+
+
+def test_coefficients_may_span_the_whole_range(backend):
+    for c, modulus in [
+        ([-1e-200, 0, 1e200], 1e-200),
+        ([1e-300, 0, 0, 0, 1e300], 1e-150),
+        (np.float32([-1e-30, 0, 0, 1e21]), 1e-17),
+    ]:
+        np.testing.assert_allclose(abs(polyroots(c, backend=backend).x), modulus, rtol=1e-6)

@@ -35,6 +35,9 @@ def normal(x, mean, width):
         (lambda x: abs(x - 0.3) ** -0.5, (0, 1), [0.3, 0.3, 7], 2 * (0.3**0.5 + 0.7**0.5)),
         (lambda x: np.sin(x) / x, (-1, 3), None, scipy.special.sici([1, 3])[0].sum()),
         (lambda x: np.exp(-x * x), (-inf, 38), None, np.sqrt(pi)),
+        (lambda x: np.exp(-x * x), (-inf, 1e9), None, np.sqrt(pi)),
+        (lambda x: np.exp(-x * x), (-inf, inf), [1e5], np.sqrt(pi)),
+        (lambda x: 1 + normal(x, 0.3, 1e-5), (0, 1), [0.3], 2),
         (lambda x: np.exp(-x * x), (inf, -inf), None, -np.sqrt(pi)),
         (lambda x: x**3 / np.expm1(x), (0, inf), None, pi**4 / 15),
         (lambda x: x**-1.5, (4, inf), None, 1),
@@ -64,6 +67,8 @@ def test_a_peak_near_the_end_of_a_long_range_is_found(backend, atol):
         (lambda x: 1 / x, (0, 1), Status.NOT_CONVERGED),
         (lambda x: 1 / (x - 0.3), (0, 1), Status.NOT_CONVERGED),
         (lambda x: 1 / x, (1, inf), Status.NOT_CONVERGED),
+        (lambda x: x**3 / (1 + x * x) ** 2, (0, inf), Status.NOT_CONVERGED),
+        (lambda x: x / (1 + x * x), np.float32([0, inf]), Status.NOT_CONVERGED),
         (np.sin, (0, inf), Status.NOT_CONVERGED),
         (np.sqrt, (-1, 1), Status.NOT_FINITE),
         (np.sin, (0, np.nan), Status.NOT_FINITE),
@@ -136,3 +141,8 @@ def test_a_split_batch_of_fixed_integrals_is_whole(split):
     assert [call.backend for call in log.calls] == ["cpu", "vulkan"]
     np.testing.assert_allclose(found.integral, np.sin(b), atol=1e-14)
     np.testing.assert_array_equal(found.success, np.isfinite(b))
+
+
+def test_an_inverse_square_root_far_from_zero_converges(backend):
+    found = quad(lambda x: (x - 1000) ** -0.5, 1000, 1001, backend=backend)
+    assert (found.success, found.integral) == (True, pytest.approx(2, rel=1e-8))

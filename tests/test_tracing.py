@@ -12,6 +12,9 @@ import scipy.special
 import tercet as tc
 
 REAL = [
+    lambda x, y: np.sum(np.stack([x, y, x * y]) > 0, axis=0) + (x > 0).astype(float) + x.clip(0, 1),
+    lambda x, y: np.where(np.isclose(x, y, atol=1), np.zeros_like(x), np.full_like(x, 3)),
+    lambda x, y: np.interp(x, [0, 1], [3, 1], left=0, right=9) + divmod(1e15 * x, y)[1],
     lambda x, y: (x + 2) * (3 - y) / (x * x + 1) - (-x) ** 3 + 2**x + abs(x) ** y,
     lambda x, y: np.where((x > 0) & ~(y <= 0.5) | (x == y), x, 2) + (x < y) * 3,
     lambda x, y: np.minimum(x, y) - np.maximum(x, 0) + np.clip(y, -1, x * x) + np.fmax(x, y),
@@ -174,7 +177,14 @@ def test_a_changed_capture_is_never_stale(backend):
 
 
 def test_parts_of_a_plain_array_of_complex_values_are_refused_and_others_are_not():
-    for f in (lambda z: np.array([z, 2 * z]).imag[1], lambda z: np.real(np.array([z, z]))[0]):
+    def pair(z):
+        return np.array([z, 2 * z])
+
+    for f in (
+        lambda z: np.array([z, 2 * z]).imag[1] + z.real,
+        lambda z: np.real(pair(z))[0],
+        lambda z: np.linalg.norm(pair(z)),
+    ):
         with pytest.raises(TypeError, match=r"np\.stack"):
             tc.elementwise(f)(1 + 2j)
     assert tc.elementwise(lambda z: np.stack([z, 2 * z]).imag[1])(1 + 2j) == 4
@@ -182,6 +192,34 @@ def test_parts_of_a_plain_array_of_complex_values_are_refused_and_others_are_not
         1 + 2j,
         2 + 4j,
     ]
+
+
+def test_what_would_silently_differ_from_numpy_is_refused():
+    with pytest.raises(TypeError, match="count with"):
+        tc.elementwise(lambda x: np.sum([x > 0, x > 1], axis=0))([3.0])
+    for f in (lambda u: np.roll(u, 1) - u, lambda u: u - np.mean(u)):
+        for fuse in (tc.elementwise, tc.stencil):
+            with pytest.raises(TypeError, match="whole array"):
+                fuse(f)([1.0, 2.0])
+
+
+def test_masks_and_keywords_are_arguments(backend):
+    x = np.float32([1, 2, 3])
+    found = tc.elementwise(lambda m, x, c=1: np.where(~m, c * x, 0))(x > 1, x, c=5, backend=backend)
+    assert (found.tolist(), found.dtype) == ([5, 0, 0], np.float32)
+
+
+def test_equal_products_cancel_on_the_cpu():
+    x = np.random.default_rng(0).random(1000)
+    assert not tc.elementwise(lambda x, y: np.sqrt(x * x - y * y))(x, x).any()
+
+
+def test_a_table_meets_its_ends_exactly_or_is_refused(backend):
+    table = tc.elementwise(tc.Table(np.linspace(0, 0.7, 4), [1e-30, 1, 1, 1e-20]))
+    assert table([-1, 0.7, 2], backend=backend).tolist() == [1e-30, 1e-20, 1e-20]
+    for narrow in (tc.Table([0, 1], [1e-50, 2e-50]), tc.Table([1e9, 1e9 + 1, 1e9 + 3], [0, 1, 2])):
+        with pytest.raises(ValueError, match="float32"):
+            tc.elementwise(narrow)(np.float32(0), backend=backend)
 
 
 def test_misuse_is_refused():

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tercet import _native, _tracing
@@ -48,16 +48,25 @@ def run(problem: Problem, traces: Traces, out: object, launch: Callable[[Call], 
     return tuple(results) if traces.is_tuple else results[0]
 
 
-def _unambiguous(kernel: str, returned: Any) -> Any:
-    """Refuse what NumPy would match with the batch, and tracing would give to every member."""
-    for result in returned if isinstance(returned, tuple) else [returned]:
-        if isinstance(result, _tracing.Vector):
-            raise ValueError(
-                f"{kernel}: the function combines its arguments with an array of shape "
-                f"{result.shape}. Pass that array as an argument. For several results, return "
-                "a tuple or a list."
-            )
-    return returned
+def _of_elements(kernel: str, f: Callable[..., Any], names: Sequence[str]) -> Callable[..., Any]:
+    """Return ``f`` with its last arguments named, refusing what would differ on whole arrays."""
+
+    def checked(*given: Any) -> Any:
+        count, token = len(given) - len(names), _tracing.of_arrays.set(True)
+        try:
+            returned = f(*given[:count], **dict(zip(names, given[count:], strict=True)))
+        finally:
+            _tracing.of_arrays.reset(token)
+        for result in returned if isinstance(returned, tuple) else [returned]:
+            if isinstance(result, _tracing.Vector):
+                raise ValueError(
+                    f"{kernel}: the function returns an array of shape {result.shape}, as if "
+                    "it had captured one. Pass that as an argument. For several results, "
+                    "return a list."
+                )
+        return returned
+
+    return checked
 
 
 def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
@@ -70,6 +79,7 @@ def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
     The function that is returned also takes ``out=``, ``backend=``, and ``split=("vulkan", 0.3)``,
     which gives a second device that share of the elements. ``split="vulkan"`` measures the share.
 
+    >>> import numpy as np
     >>> @elementwise
     ... def fermi(energy, temperature):
     ...     return 1 / (np.exp(energy / temperature) + 1)
@@ -78,14 +88,19 @@ def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
     """
 
     @retracing
-    def fused(*args: Any, out: object = None, backend: str | None = None, split: Any = None) -> Any:
+    def fused(
+        *args: Any, out: object = None, backend: str | None = None, split: Any = None, **named: Any
+    ) -> Any:
         if any(isinstance(arg, Traced | _tracing.Vector) for arg in args):
-            return f(*args)
-        problem, second = Problem("elementwise", (), args, backend), helper("elementwise", split)
+            return f(*args, **named)
+        problem, second = (
+            Problem("elementwise", (), [*args, *named.values()], backend),
+            helper("elementwise", split),
+        )
         checked = (
             f
-            if isinstance(f, HostFunction)
-            else lambda *given: _unambiguous("elementwise", f(*given))
+            if isinstance(f, HostFunction) and not named
+            else _of_elements("elementwise", f, [*named])
         )
         traces = problem.trace(checked, (), None)
         return run(
@@ -158,9 +173,9 @@ def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Call
     )
 
     @retracing
-    def fused(*args: Any, out: object = None, backend: str | None = None) -> Any:
+    def fused(*args: Any, out: object = None, backend: str | None = None, **named: Any) -> Any:
         problem, taps, fields = (
-            Problem("stencil", (), args, backend),
+            Problem("stencil", (), [*args, *named.values()], backend),
             dict[tuple[int, tuple[int, ...]], int](),
             0,
         )
@@ -177,7 +192,7 @@ def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Call
                     else _Field(fields, problem.is_complex(index), taps)
                 )
                 fields += 0 if isinstance(argument, Opaque) else 1 + problem.is_complex(index)
-            return _unambiguous("stencil", f(*given))
+            return _of_elements("stencil", f, [*named])(*given)
 
         traces = record("stencil", f, body, None)
         neighbourhood = (fields, list(taps), rule, (value.real, value.imag))

@@ -58,8 +58,14 @@ class HostFunction:
         functools.update_wrapper(self, function)
         self._function, self._shape = function, shape
 
-    def __call__(self, *args: Any) -> Any:
-        return self.record(args, self._shape) if _tracing.is_traced(args) else self._function(*args)
+    def __call__(self, *args: Any, **named: Any) -> Any:
+        if not _tracing.is_traced([*args, *named.values()]):
+            return self._function(*args, **named)
+        if named:
+            raise TypeError(
+                "a host function takes no keywords here. Bind them with functools.partial."
+            )
+        return self.record(args, self._shape)
 
     def record(self, args: Sequence[Any], shape: tuple[int, ...] | None) -> Any:
         """Record a call that returns this shape for each member, or for None any shape."""

@@ -56,8 +56,14 @@ class Problem:
     ) -> None:
         self.kernel, self.backend, self.vector, self.own = kernel, backend, vector, len(names)
         self.values: list[Number | AnyArray | Opaque] = []
+        self.masks: list[int] = []
         precisions = set()
         for index, value in enumerate(values):
+            if type(value) is bool or (
+                isinstance(value, np.ndarray | np.bool_) and value.dtype.kind == "b"
+            ):
+                self.masks.append(index)
+                value = value if type(value) is bool else value.astype(_SINGLE)
             if type(value) is float or type(value) is complex:
                 pass
             elif type(value) is int or type(value) is bool:
@@ -67,7 +73,7 @@ class Problem:
             else:
                 if not isinstance(value, Array):
                     value = as_numbers(value, names[index] if index < self.own else "an argument")
-                precisions.add(REAL_OF[value.dtype])
+                precisions.add(None if index in self.masks else REAL_OF[value.dtype])
                 if not value.shape and not isinstance(value, Array):
                     value = value.item()
             if index == vector and not getattr(value, "shape", ()):
@@ -78,12 +84,12 @@ class Problem:
                     f"{value.shape[-1]} is too long for that."
                 )
             self.values.append(value)
-        self.real: DType = _SINGLE if precisions == {_SINGLE} else _DOUBLE
+        self.real: DType = _SINGLE if precisions - {None} == {_SINGLE} else _DOUBLE
         self.arrays = [value for value in self.values if isinstance(value, np.ndarray | Array)]
         self.place: Place | None = (
             common_place(kernel, self.arrays, backend) if self.arrays else None
         )
-        if len(precisions) > 1:
+        if len(precisions) > 1 or self.masks:
             for index in range(len(self.values)):
                 self.convert(index, self.is_complex(index))
 
@@ -160,7 +166,10 @@ class Problem:
                 if isinstance(value, Opaque):
                     given.append(value.value)
                 elif length is None:
-                    given.append(Traced(_native.Value.input(count, has_parts)))
+                    number = Traced(_native.Value.input(count, has_parts))
+                    given.append(
+                        number != 0 if index >= self.own and index in self.masks else number
+                    )
                     count += 1 + has_parts
                 else:
                     starts = range(count, count + length * (1 + has_parts), 1 + has_parts)

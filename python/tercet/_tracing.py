@@ -4,6 +4,7 @@ import functools
 import re
 import sys
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 import numpy as np
@@ -18,6 +19,35 @@ _HOST = "or wrap the function in tercet.host_function."
 _METHODS = re.compile(
     r"(arc)?(sin|cos|tan)h?|arctan2|exp(2|m1)?|log(2|10|1p)?|sqrt|cbrt|hypot|fabs|fmod|rint"
     r"|deg2rad|rad2deg|conjugate"
+)
+
+
+#: Whether the function stands for one of whole arrays, where these would not be what they seem.
+of_arrays = ContextVar("of_arrays", default=False)
+_ACROSS = frozenset(
+    (
+        "roll",
+        "flip",
+        "sort",
+        "sum",
+        "prod",
+        "cumsum",
+        "cumprod",
+        "mean",
+        "average",
+        "median",
+        "std",
+        "var",
+        "min",
+        "max",
+        "amin",
+        "amax",
+        "ptp",
+        "norm",
+        "any",
+        "all",
+        "size",
+    )
 )
 
 
@@ -52,6 +82,8 @@ class _Dispatching:
         if options.pop("where", True) is not True:
             raise TypeError("where= cannot be traced. Use tercet.where.")
         options.pop("dtype", None)
+        if ufunc is np.add and method in ("reduce", "accumulate"):
+            inputs = (inputs[0] * 1,)  # Conditions are counted.
         on_objects = ufunc if ufunc.signature else _on_objects(ufunc.__name__, ufunc.nin)
         result = as_vector(getattr(on_objects, method)(*map(objects, inputs), **options))
         if out is None:
@@ -61,6 +93,16 @@ class _Dispatching:
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
         own = _FUNCTIONS.get(function)
+        if (
+            function.__name__ in _ACROSS
+            and args
+            and isinstance(args[0], Traced)
+            and of_arrays.get()
+        ):
+            raise TypeError(
+                f"{function.__name__} needs the whole array, but the function sees one element. "
+                "Compute it outside and pass it in, or read neighbours in a stencil, as u[-1]."
+            )
         try:
             return (
                 own(*args, **options)
@@ -105,7 +147,20 @@ class Traced(_Dispatching):
     __neg__, __pos__ = _forward("negative"), _forward("positive")
     __abs__, __invert__ = _forward("absolute"), _forward("invert")
     __floor__, __ceil__, __trunc__ = _forward("floor"), _forward("ceil"), _forward("trunc")
-    conj = _forward("conjugate")
+    conj, copy = _forward("conjugate"), _forward("positive")
+
+    def astype(self, dtype: Any) -> Any:
+        casts = {"b": lambda: self != 0, "f": lambda: 1.0 * self, "c": lambda: self + 0j}
+        return casts.get(np.dtype(dtype).kind, lambda: np.trunc(self))()
+
+    def clip(self, *limits: Any, **named: Any) -> Any:
+        return _clip(self, *limits, **named)
+
+    def __round__(self, ndigits: int = 0) -> Any:
+        return np.round(self, ndigits)
+
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if _METHODS.fullmatch(name):
@@ -231,15 +286,22 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
     if ord not in (None, 2) or (ord == 2 and np.ndim(x) > 1 and axis is None):
         raise TypeError("only the Euclidean norm is traced.")
-    return np.sqrt(np.sum(apply("real", x) ** 2 + apply("imag", x) ** 2, axis, keepdims=keepdims))
+    squares = as_vector(np.atleast_1d(objects(apply("real", x) ** 2 + apply("imag", x) ** 2)))
+    return np.sqrt(np.sum(squares, axis, keepdims=keepdims))
 
 
-def _interp(x: Any, xp: Any, fp: Any) -> Any:
+def _filled(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    return apply("positive", np.full(a.shape, objects(fill_value), object))
+
+
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
     from tercet._table import Table
 
     if is_traced([xp, fp]):
         raise TypeError("the points and values of np.interp must be known while tracing.")
-    return Table([xp], fp)(x)
+    value = Table([xp], fp)(x)
+    value = value if left is None else apply("where", x < xp[0], left, value)
+    return value if right is None else apply("where", x > xp[-1], right, value)
 
 
 def _refuse_type(*_: Any) -> NoReturn:
@@ -257,6 +319,11 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.round: lambda a, decimals=0: apply("rint", a * 10.0**decimals) / 10.0**decimals,
     np.linalg.norm: _norm,
     np.interp: _interp,
+    np.full_like: _filled,
+    np.zeros_like: lambda a, dtype=None: _filled(a, 0),
+    np.empty_like: lambda a, dtype=None: _filled(a, np.nan),
+    np.ones_like: lambda a, dtype=None: _filled(a, 1),
+    np.isclose: lambda a, b, rtol=1e-5, atol=1e-8: abs(a - b) <= atol + rtol * abs(b),
     np.iscomplexobj: lambda x: any(
         getattr(native(v), "is_complex", False) for v in objects(x).flat
     ),

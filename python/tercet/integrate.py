@@ -18,6 +18,7 @@ from tercet._convert import as_reals, count_or_none
 from tercet._host import retracing
 from tercet._problem import Problem, as_args, helper
 from tercet._results import Result, outcome
+from tercet._tracing import Traced, where
 
 __all__ = ["IvpResult", "QuadResult", "fixed_quad", "quad", "solve_ivp"]
 
@@ -216,7 +217,7 @@ def solve_ivp(
         problem.convert(2, is_complex := True)
         traces = problem.trace(f, [(None, False), (n, True)], (n,), True)
     times = _vector(t_eval, "t_eval")
-    _check_within(times, *problem.values[:2])
+    _check_within(times.astype(problem.real), *problem.values[:2])
     settings = {
         "method": method,
         "rtol": rtol,
@@ -261,9 +262,10 @@ def _vector(value: ArrayLike | None, name: str) -> NDArray[np.float64]:
     return np.ascontiguousarray(array, np.float64)
 
 
-def _check_within(times: NDArray[np.float64], start: object, end: object) -> None:
+def _check_within(times: NDArray[Any], start: object, end: object) -> None:
     if times.size and isinstance(start, float) and isinstance(end, float):
-        outside = times[(times < min(start, end)) | (times > max(start, end))]
+        low, high = np.sort([start, end]).astype(times.dtype)
+        outside = times[(times < low) | (times > high)]
         if outside.size:
             raise ValueError(
                 f"solve_ivp: t_eval holds {outside[0]}, outside the span {(start, end)}."
@@ -277,7 +279,16 @@ def _event(
         raise ValueError(
             "solve_ivp: an event ends its member, so it cannot have another `terminal` than True."
         )
-    traces = problem.trace(event, [(None, False), (n, is_complex)], ())
+
+    def signed(*given: Any) -> Any:
+        value = event(*given)
+        return (
+            where(value, 1, -1) if isinstance(value, Traced) and value.value.is_condition else value
+        )
+
+    traces = problem.trace(
+        signed if callable(event) else event, [(None, False), (n, is_complex)], ()
+    )
     if traces.results[0][1]:
         raise TypeError("solve_ivp: an event must be real.")
     return traces.function, float(getattr(event, "direction", 0))

@@ -134,9 +134,9 @@ def newton(
     """Find a root near ``x0`` by Newton's method, halving steps until they reduce ``|f|``.
 
     The slope comes from the traced function. If ``x0`` or ``f`` is complex, so is the search, and
-    ``f`` must be analytic. The other arguments are those of `find_root`. By default ``rtol`` is √ε
-    and ``xtol`` is ``64ε * min(abs(x0), 1)``. The step that meets them is still taken, which leaves
-    a simple root right to the last digits.
+    ``f`` must be analytic. The other arguments are those of `find_root`. By default the root is
+    found to the last digits that the rounding of ``f`` allows, and ``xtol`` is ``64ε * min(abs(x0),
+    1)``.
 
     >>> complex(newton(lambda z: z**2 + 4, 1 + 1j).x.imag.round(12))
     (2+0j)

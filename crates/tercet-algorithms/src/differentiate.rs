@@ -233,8 +233,9 @@ impl Solver for Exact<'_> {
 /// numbers for each output.
 struct Richardson<'a>(Problem<'a>);
 
-/// The best value, its error, what that error should be small beside, and the table's last row.
-const ENTRY: usize = 3 + COLUMNS;
+/// The best value, its error, what that error should be small beside, the table's last row, the
+/// function at `x`, and how far the last two values' mean was from that.
+const ENTRY: usize = 5 + COLUMNS;
 
 impl Richardson<'_> {
     fn column_len(&self) -> usize {
@@ -264,19 +265,22 @@ impl Richardson<'_> {
             let (mut row, level) =
                 (vec![(upper - lower) / (above - below)], upper.abs().greater(lower.abs()));
             let noise = 2.0 * epsilon * (level + (row[0] * above).abs()) / h;
-            let mut best = old[..3].to_vec();
+            // Only steps that resolve the function bring the mean nearer to its value at `x`, as their square.
+            let (centre, mut best) = (old[ENTRY - 2], old[..3].to_vec());
+            let bend = (0.5 * (upper + lower) - centre).abs();
+            let is_resolved = bend.le(0.35 * old[ENTRY - 1] + 8.0 * noise * h);
             for order in 1..=COLUMNS {
                 let change = row[order - 1] - old[2 + order];
                 let value =
                     row[order - 1] + change * (SHRINKAGE.powi(2 * order as i32) - 1.0).recip();
                 let error = (value - old[2 + order]).abs() + noise;
                 let scale = value.abs() + level / self.magnitude(variable, given).greater(1.0);
-                best = either(error.lt(best[1]), &[value, error, scale], &best);
+                best = either(error.lt(best[1]) & is_resolved, &[value, error, scale], &best);
                 row.push(value);
             }
             is_done.push(best[1].le(4.0 * noise) | best[1].le(64.0 * epsilon * best[2]));
             is_accurate.push(best[1].le(self.0.precision.either(1e-3, 1e-8) * best[2]));
-            entries.push((best, row));
+            entries.push((best, row, [centre, bend]));
         }
         let (is_done, is_accurate) = (all(is_done), all(is_accurate));
         let may_reset =
@@ -286,9 +290,13 @@ impl Richardson<'_> {
             resets.select(FIRST_STEP, is_done.select(h, h * SHRINKAGE.recip())),
             resets.select(1.0, column[1]),
         ];
-        for (best, row) in entries {
+        for (best, row, middle) in entries {
             // A row is of use only before the next shorter step.
-            next.extend(best.into_iter().chain(either(is_done, &[f64::NAN.into(); COLUMNS], &row)));
+            next.extend(
+                best.into_iter()
+                    .chain(either(is_done, &[f64::NAN.into(); COLUMNS], &row))
+                    .chain(middle),
+            );
         }
         (next, [is_done & !resets, is_accurate])
     }
@@ -300,12 +308,14 @@ impl Solver for Richardson<'_> {
     }
 
     fn evaluations(&self) -> [usize; 2] {
-        [0, 2 * self.0.variables]
+        [1, 2 * self.0.variables]
     }
 
     fn start(&self, given: &[Expr]) -> Vec<Expr> {
         let is_finite =
             all((0..self.0.variables).map(|variable| self.magnitude(variable, given).is_finite()));
+        let centres = self.0.function.call(&given[1..], given);
+        let is_finite = is_finite & all(centres.iter().map(|centre| centre.is_finite()));
         let mut state = vec![verdict([(!is_finite, Status::NotFinite)]), 0.0.into()];
         for variable in 0..self.0.variables {
             let x = self.magnitude(variable, given);
@@ -316,9 +326,14 @@ impl Solver for Richardson<'_> {
                 ),
                 0.0.into(),
             ]);
-            let unknown =
-                |slot: usize| Expr::from(if slot % ENTRY == 1 { f64::INFINITY } else { f64::NAN });
-            state.extend((0..self.column_len() - 2).map(unknown));
+            for &centre in &centres {
+                let known = |slot: usize| match slot {
+                    1 => f64::INFINITY.into(),
+                    _ if slot == ENTRY - 2 => centre,
+                    _ => Expr::from(f64::NAN),
+                };
+                state.extend((0..ENTRY).map(known));
+            }
         }
         state
     }
@@ -331,12 +346,7 @@ impl Solver for Richardson<'_> {
             .collect();
         let steps = state[1] + 1.0;
         let ends = all(columns.iter().map(|column| column.1[0])) | steps.ge(MAX_STEPS);
-        let has_values = all(columns
-            .iter()
-            .flat_map(|column| column.0[2..].iter().step_by(ENTRY))
-            .map(|value| value.is_finite()));
         let verdict = verdict([
-            (ends & !has_values, Status::NotFinite),
             (ends & all(columns.iter().map(|column| column.1[1])), Status::Ok),
             (ends, Status::NotConverged),
         ]);

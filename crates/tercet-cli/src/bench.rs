@@ -5,7 +5,9 @@ use std::time::Instant;
 use serde_json::{Value, json};
 use tercet::linalg::{self, EighOptions};
 use tercet::tb::Model;
-use tercet::{Array, Complex64, Context, ErrorKind, Real, Result, Scalar, View};
+use tercet::trace::Function;
+use tercet::{Arg, Array, Complex64, Context, ErrorKind, Real, Result, Scalar, View};
+use tercet::{elementwise, integrate, optimize};
 use tercet_conformance::Random;
 use tercet_core::Call;
 
@@ -30,10 +32,24 @@ enum Kernel {
     Bands,
     /// Rows times a square matrix of this order.
     Gemm(usize),
+    /// A traced exponential times a cosine.
+    Elementwise,
+    /// Kepler's equation.
+    Roots,
+    /// The Lorenz system over one unit of time.
+    Trajectories,
 }
 
-const KERNELS: [Kernel; 5] =
-    [Kernel::Eigh(4), Kernel::Eigh(16), Kernel::Eigh(64), Kernel::Bands, Kernel::Gemm(256)];
+const KERNELS: [Kernel; 8] = [
+    Kernel::Eigh(4),
+    Kernel::Eigh(16),
+    Kernel::Eigh(64),
+    Kernel::Bands,
+    Kernel::Gemm(256),
+    Kernel::Elementwise,
+    Kernel::Roots,
+    Kernel::Trajectories,
+];
 
 /// One kernel on one backend, with its arrays on the host or resident.
 struct Series {
@@ -50,6 +66,9 @@ impl Kernel {
             Self::Eigh(order) => format!("eigh, order {order}"),
             Self::Bands => "bands, 4 orbitals".to_owned(),
             Self::Gemm(order) => format!("gemm, rows of {order}"),
+            Self::Elementwise => "elementwise, exp cos".to_owned(),
+            Self::Roots => "find_root, Kepler".to_owned(),
+            Self::Trajectories => "solve_ivp, Lorenz".to_owned(),
         }
     }
 
@@ -57,7 +76,8 @@ impl Kernel {
     fn elements(self) -> usize {
         match self {
             Self::Eigh(order) => order * order,
-            Self::Bands => 4,
+            Self::Bands | Self::Roots | Self::Trajectories => 4,
+            Self::Elementwise => 1,
             Self::Gemm(order) => order,
         }
     }
@@ -86,6 +106,56 @@ impl Kernel {
                 let (model, k, mut energies) =
                     (model()?, arrays.random::<R>(&[members, 3])?, arrays.random(&[members, 4])?);
                 best_time(device, || model.bands_into(device, k.view(), energies.view_mut()))
+            }
+            Self::Elementwise => {
+                let (x, mut y) = (arrays.random::<R>(&[members])?, arrays.random::<R>(&[members])?);
+                let function = Function::new(|[x]| (-x * x).exp() * x.cos())?;
+                best_time(device, || {
+                    elementwise::apply_into(
+                        device,
+                        &function,
+                        &[(&x).into()],
+                        [(&mut y).into()],
+                        &Default::default(),
+                    )
+                })
+            }
+            Self::Roots => {
+                let (m, function) = (
+                    arrays.random::<R>(&[members])?,
+                    Function::new(|[x, m]| x - 0.5 * x.sin() - m)?,
+                );
+                let bracket = [-2.0, 2.0].map(|end| Arg::number(R::of(end)));
+                best_time(device, || {
+                    optimize::find_root(
+                        device,
+                        &function,
+                        (bracket[0].clone(), bracket[1].clone()),
+                        &[(&m).into()],
+                        &Default::default(),
+                    )
+                    .map(drop)
+                })
+            }
+            Self::Trajectories => {
+                let (y0, span) = (
+                    arrays.random::<R>(&[members, 3])?,
+                    (Arg::number(R::zero()), Arg::number(R::one())),
+                );
+                let function = Function::new(|[_, x, y, z]| {
+                    [10.0 * (y - x), x * (21.0 - z) - y, x * y - 8.0 / 3.0 * z]
+                })?;
+                best_time(device, || {
+                    integrate::solve_ivp(
+                        device,
+                        &function,
+                        span.clone(),
+                        y0.view(),
+                        &[],
+                        &Default::default(),
+                    )
+                    .map(drop)
+                })
             }
             Self::Gemm(n) => {
                 let (a, b, mut c) = (

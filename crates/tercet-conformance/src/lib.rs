@@ -86,11 +86,12 @@ fn cases<T: Scalar>() -> Vec<Case> {
     if T::DTYPE.is_complex() {
         cases.push(("bands", "random models against the plain sum", bloch::models::<T::Real>));
     } else {
-        cases.extend::<[Case; 14]>([
+        cases.extend::<[Case; 15]>([
             ("phases", "near, far and special points", bloch::phases::<T::Real>),
             ("map", "elementary functions of any size", map::elementary::<T::Real>),
             ("map", "random functions without rounding", map::mixtures::<T::Real>),
             ("map", "tables, and NaN in comparisons", map::tables_and_nan::<T::Real>),
+            ("map", "remainders, and extreme factors", map::exact_operations::<T::Real>),
             ("map", "a long broadcast batch", map::long_batch::<T::Real>),
             ("stencil", "each boundary, on awkward shapes", map::stencils::<T::Real>),
             ("reduce", "sums and running sums", arrays::sums::<T::Real>),

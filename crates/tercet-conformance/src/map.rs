@@ -140,6 +140,24 @@ pub fn mixtures<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     Ok(())
 }
 
+/// Remainders are exact, and constant factors are not merged beyond the range.
+pub fn exact_operations<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
+    let (reach, factor) =
+        Precision::of(R::DTYPE).either((40.0, 0.5_f64.powi(80)), (70.0, 0.5_f64.powi(600)));
+    let y: Vec<R> = (0..3000).map(|_| R::of(trial.random.real())).collect();
+    let x: Vec<R> = y
+        .iter()
+        .map(|y| R::of(y.widen() * (reach * trial.random.real().abs()).exp2().round()))
+        .collect();
+    let function =
+        Function::new(|[x, y, large]| [x.fmod(y), (-x).rem_floor(y), large * factor * factor])?;
+    let args = [(&x).into(), (&y).into(), Arg::number(R::of(1.0 / factor))];
+    let agrees = outputs(trial.device, &function, &args, x.len())?
+        == outputs(trial.oracle, &function, &args, x.len())?;
+    trial.tally.require(agrees, || "a remainder or a product differs from the oracle's".to_owned());
+    Ok(())
+}
+
 /// NaN must pass through comparisons and tables as it does on the host.
 pub fn tables_and_nan<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     let even = Table::new(&[&[0.0, 1.0, 2.0]], &[1.0, 3.0, -1.0])?.outside(Outside::Extrapolate);

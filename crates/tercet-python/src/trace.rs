@@ -74,6 +74,11 @@ impl Value {
         matches!(self.0, Complex(_))
     }
 
+    #[getter]
+    fn is_condition(&self) -> bool {
+        matches!(self.0, Truth(_))
+    }
+
     /// The input at `index`, or the complex number in two.
     #[staticmethod]
     fn input(index: usize, is_complex: bool) -> Self {
@@ -99,7 +104,7 @@ fn of_any(name: &str, operands: &[Kind]) -> Option<Kind> {
         "logical_and" => Truth(first.truth() & last.truth()),
         "logical_or" => Truth(first.truth() | last.truth()),
         "bitwise_and" | "multiply" if truths => Truth(first.truth() & last.truth()),
-        "bitwise_or" | "add" if truths => Truth(first.truth() | last.truth()),
+        "bitwise_or" if truths => Truth(first.truth() | last.truth()),
         "logical_xor" | "bitwise_xor" if truths || name == "logical_xor" => {
             Truth(!first.truth().agrees(last.truth()))
         }
@@ -144,7 +149,7 @@ fn of_reals(name: &str, x: Expr, y: Expr) -> Option<Kind> {
         "reciprocal" => x.recip(),
         "floor_divide" => x.div_floor(y),
         "remainder" => x.rem_floor(y),
-        "fmod" => x.abs().rem_floor(y.abs()).copysign(x),
+        "fmod" => x.fmod(y),
         "minimum" => x.min(y),
         "maximum" => x.max(y),
         "fmin" => y.is_nan().select(x, x.lesser(y)),
@@ -220,6 +225,11 @@ fn of_complexes(name: &str, z: ComplexExpr, w: ComplexExpr) -> Option<Kind> {
 #[pyfunction]
 #[pyo3(signature = (name, *operands))]
 pub fn operate(name: &str, operands: Vec<Kind>) -> PyResult<Option<Value>> {
+    if name == "add" && operands.iter().all(|operand| matches!(operand, Truth(_))) {
+        return Err(PyTypeError::new_err(
+            "NumPy adds two conditions as `or`, but counts them in np.sum, and tracing cannot tell which is meant. Write a | b, or count with 1 * a + 1 * b.",
+        ));
+    }
     let result = of_any(name, &operands).or_else(|| {
         let (z, w) = (operands.first()?.complex(), operands.last()?.complex());
         if operands.iter().any(|operand| matches!(operand, Complex(_))) {

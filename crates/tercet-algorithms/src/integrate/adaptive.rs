@@ -31,6 +31,9 @@ const MAX_FAILURES: f64 = 4.0;
 const SEARCH_FIRST: [f64; 2] = [1e-9, 1e-18];
 const SEARCH_LONGEST: f64 = 1.0 / 32.0;
 
+/// With its nodes bent, the first one is then 10⁻⁸ of the half from the point.
+const FIRST_BESIDE_A_POINT: f64 = 1.0 / 512.0;
+
 /// Options for [`quad`].
 #[derive(Clone, Debug)]
 pub struct QuadOptions<'a, R: Real> {
@@ -132,7 +135,7 @@ part_of_state! {
         panel,
         /// 1 in the half that is walked down from the upper end.
         is_upper,
-        /// Where it starts and how long it is, as shares of the half.
+        /// Where it starts and how long it is, as shares of the half. At its start the length is still 0.
         u,
         length,
         /// Intervals that have just been refused, and those of them that were not finite.
@@ -167,6 +170,7 @@ part_of_state! {
 }
 
 /// `x = origin + reach·u`, or `origin + reach/u` on the way in from infinity.
+#[derive(Clone, Copy)]
 struct Half {
     origin: Expr,
     reach: Expr,
@@ -225,8 +229,12 @@ impl Walk<'_> {
         let shortest = (u.eq(0.0).select(4096.0, 32.0) * resolution)
             .greater(1e9 * self.precision.tiny() * reach.abs().recip().greater(1.0));
         let steepness = is_bent.select(1e3 * estimate.mass / length, reach.abs() * estimate.spread);
-        let noise = (resolution * steepness).lesser(estimate.difference);
-        (estimate, length.gt(shortest), noise)
+        let noise = resolution * steepness;
+        // Further out a power of `x` overflows, and a function that falls too slowly would seem to vanish.
+        let is_far = is_tail & u.eq(0.0) & length.lt(self.precision.either(2e-4, 1e-30));
+        let can_halve = length.gt(shortest) & !is_far & !(is_bent & estimate.error.le(noise));
+        let noise = noise.lesser(estimate.difference);
+        (estimate, can_halve, noise)
     }
 
     fn beginning(&self, demands: Demands, given: &[Expr]) -> Vec<Expr> {
@@ -235,7 +243,7 @@ impl Walk<'_> {
             panel: Self::limits(given).0,
             is_upper: zero,
             u: zero,
-            length: self.first_length(demands),
+            length: zero,
             refusals: zero,
             failures: zero,
         };
@@ -247,8 +255,20 @@ impl Walk<'_> {
         .concat()
     }
 
-    fn first_length(&self, demands: Demands) -> Expr {
-        demands.longest.lt(1.0).select(SEARCH_FIRST[usize::from(self.precision.is_double())], 1.0)
+    /// A half starts short beside a break point, where a spike is expected, and at the size of 1
+    /// beside the cut at 0.
+    fn first_length(&self, half: &Half, demands: Demands, given: &[Expr]) -> Expr {
+        let (Half { origin, reach, is_tail }, (low, high)) = (*half, Self::limits(given));
+        let is_point = given[5..][..self.points]
+            .iter()
+            .fold(false.into(), |any: Condition, point| any | point.eq(origin));
+        let is_cut = Condition::from(self.has_tails) & origin.eq(0.0) & !(high - low).is_finite();
+        let length = (is_point & !is_tail)
+            .select(FIRST_BESIDE_A_POINT, 1.0)
+            .lesser(is_cut.select(reach.abs().recip(), 1.0));
+        let searching = self.precision.either(SEARCH_FIRST[0], SEARCH_FIRST[1]);
+        let least = 8192.0 * self.precision.epsilon() * (origin / reach).abs();
+        demands.longest.lt(1.0).select(length.lesser(searching), length).greater(least).lesser(1.0)
     }
 
     fn read(state: &[Expr]) -> (Place, Demands, Sums) {
@@ -285,6 +305,13 @@ impl Solver for Walk<'_> {
             (first(given), Self::read(state), state[1] + 1.0);
         let (epsilon, upper) = (self.precision.epsilon(), self.panel_end(place.panel, given));
         let half = self.half(place, upper);
+        let place = Place {
+            length: place
+                .length
+                .eq(0.0)
+                .select(self.first_length(&half, demands, given), place.length),
+            ..place
+        };
         let (piece, can_halve, noise) = self.examine(place, &half, given);
         let (total, mass) =
             (number(&[old.re, old.im]) + number(&piece.integral), old.mass + piece.mass);
@@ -315,15 +342,12 @@ impl Solver for Walk<'_> {
         let ends_half = reached.ge(1.0);
         let ends_panel = ends_half & Condition::assume(place.is_upper);
         let wish = (growth * place.length).lesser(is_tired.select(1.0, demands.longest));
-        let least = 8192.0 * epsilon * (half.origin / half.reach).abs();
+
         let onward = Place {
             panel: ends_panel.select(upper, place.panel),
             is_upper: ends_half.select(1.0 - place.is_upper, place.is_upper),
             u: ends_half.select(0.0, reached),
-            length: ends_half.select(
-                self.first_length(demands).greater(least).lesser(1.0),
-                (reached + wish).lesser(1.0).hold() - reached,
-            ),
+            length: ends_half.select(0.0, (reached + wish).lesser(1.0).hold() - reached),
             refusals: 0.0.into(),
             failures: 0.0.into(),
         };

@@ -2,7 +2,7 @@
 //! parabola while the steps shrink, and golden sections otherwise.
 
 use tercet_core::Status;
-use tercet_core::trace::Expr;
+use tercet_core::trace::{Condition, Expr};
 
 use super::Setting;
 use crate::solver::{Solver, code, either, first, verdict};
@@ -10,7 +10,7 @@ use crate::solver::{Solver, code, either, first, verdict};
 /// `(3 − √5)/2`.
 const GOLDEN: f64 = 0.381_966_011_250_105_1;
 
-/// Its state is the bracket, the three best points with their values, and the last two steps.
+/// Its state is the bracket, the three best points with their values, the last two steps, and whether any two values have differed.
 pub(super) struct Brent<'a>(pub Setting<'a>);
 
 impl Brent<'_> {
@@ -42,7 +42,7 @@ impl Solver for Brent<'_> {
             |value: Expr| verdict([(!(b - a).is_finite() | value.is_nan(), Status::NotFinite)]);
         if !self.0.is_guided {
             let point = self.evaluate(golden, given);
-            return [&[check(point[1]), zero, a, b][..], &point, &point, &point, &[zero; 2]]
+            return [&[check(point[1]), zero, a, b][..], &point, &point, &point, &[zero; 3]]
                 .concat();
         }
         let guess = (given[5].gt(a) & given[5].lt(b)).select(given[5], golden);
@@ -52,13 +52,15 @@ impl Solver for Brent<'_> {
             [guess - reach, guess, guess + reach].map(|x| self.evaluate(x, given));
         let holds = middle[1].lt(left[1]) & middle[1].lt(right[1]);
         let (a, b) = (holds.select(left[0], a), holds.select(right[0], b));
-        let near = [&middle[..], &left, &right, &[b - a; 2]].concat();
-        let rest = either(holds, &near, &[&middle[..], &middle, &middle, &[zero; 2]].concat());
-        [&[check(middle[1]), zero, a, b][..], &rest].concat()
+        let near = [&middle[..], &left, &right, &[b - a, b - a, 1.0.into()]].concat();
+        // Otherwise the first step goes to the golden point, as if there had been no guess.
+        let none = [a, f64::INFINITY.into()];
+        let rest = either(holds, &near, &[&none[..], &none, &none, &[zero; 3]].concat());
+        [&[check(zero), zero, a, b][..], &rest].concat()
     }
 
     fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
-        let [_, steps, a, b, x, f_x, w, f_w, v, f_v, last, before] = first(state);
+        let [_, steps, a, b, x, f_x, w, f_w, v, f_v, last, before, varies] = first(state);
         let (tolerance, middle) = (self.tolerance(x, given), 0.5 * a + 0.5 * b);
 
         // The slopes of two chords give the parabola, in terms that cannot overflow.
@@ -89,10 +91,15 @@ impl Solver for Brent<'_> {
         let is_flat = best[1].eq(third[1])
             & steps.ge(2.0)
             & reach.le(self.0.precision.epsilon().sqrt() * (given[4] - given[3]).abs());
+        let varies = Condition::assume(varies)
+            | (f_u.ne(f_x) & f_x.is_finite())
+            | (given[4] - given[3]).abs().le(4.0 * tolerance);
         let is_located = reach.le(2.0 * self.tolerance(best[0], given)) | is_flat;
         let verdict = verdict([
             (f_u.is_nan() | (is_located & !best[1].is_finite()), Status::NotFinite),
-            (is_located, Status::Ok),
+            (is_located & varies, Status::Ok),
+            // A plateau shows no minimum.
+            (is_located, Status::NotConverged),
             ((steps + 1.0).ge(given[2]), Status::NotConverged),
         ]);
         [
@@ -100,7 +107,7 @@ impl Solver for Brent<'_> {
             &best,
             &second,
             &third,
-            &[step, is_trusted.select(last, section)],
+            &[step, is_trusted.select(last, section), varies.into()],
         ]
         .concat()
     }

@@ -95,8 +95,8 @@ pub fn find_minimum<'a, R: Real>(
 /// A root near `start`, by Newton's method with steps that are halved until they reduce `|f|`.
 ///
 /// `function` takes `x` and then `args`. For a complex `T`, `x` and the result are two reals each,
-/// and the function is analytic. By default `rtol` is `√ε` and `xtol` is `64ε·min(|start|, 1)`.
-/// The step that meets them is still taken, which leaves a simple root right to the last digits.
+/// and the function is analytic. By default the root is found to the last digits that the rounding
+/// of the function allows, and `xtol` is `64ε·min(|start|, 1)`.
 pub fn newton<'a, T: Scalar>(
     device: &Context,
     function: &Function<'_>,
@@ -249,7 +249,8 @@ impl<'a, R: Real> Search<'a, R> {
         let precision = precision_on::<R>(device, kernel)?;
         let (rtol, steps) = match self.goal {
             Goal::Root => (0.0, precision.either(400, 2400)),
-            Goal::Minimum | Goal::Newton => (precision.epsilon().sqrt(), 500),
+            Goal::Minimum => (precision.epsilon().sqrt(), 500),
+            Goal::Newton => (0.0, 500),
         };
         let settings = [
             tolerance(kernel, "xtol", options.xtol, f64::NAN)?,

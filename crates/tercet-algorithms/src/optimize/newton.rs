@@ -1,7 +1,8 @@
 //! Newton's method, real or complex, with steps that are halved until they reduce `|f|`.
 //!
 //! A small step alone proves nothing, since steps are also small beside a pole. There they grow,
-//! so a small step counts only if the one after it is smaller, or points back.
+//! so a small step counts only if the one after it is smaller, or points back. The search also ends
+//! where the value is no more than its own rounding.
 
 use tercet_core::Status;
 use tercet_core::trace::{ComplexExpr, Condition, Expr};
@@ -17,6 +18,8 @@ struct Sample {
     slope: ComplexExpr,
     step: ComplexExpr,
     length: Expr,
+    /// What rounding may have changed the value by, if the tape tells.
+    noise: Expr,
 }
 
 impl Sample {
@@ -41,18 +44,19 @@ impl Newton<'_> {
 
     fn sample(&self, x: ComplexExpr, given: &[Expr]) -> Sample {
         let function = self.0.function;
-        let (value, slope) = if function.tape.calls_host() {
+        let (value, slope, noise) = if function.tape.calls_host() {
             let at = |x| number(&function.call(&self.split(x), given));
             let reach = size(x).greater(1e-3 * self.scale(given));
             let h = self.0.precision.epsilon().cbrt() * reach.eq(0.0).select(1.0, reach);
-            (at(x), (at(x + h) - at(x - h)) / (2.0 * h))
+            (at(x), (at(x + h) - at(x - h)) / (2.0 * h), 0.0.into())
         } else {
             let linear =
                 function.tape.linearise(&function.inputs(&self.split(x), given), function.slots);
-            (number(&linear.outputs()), number(&linear.derivatives(0)))
+            let noise = self.0.precision.epsilon() * linear.rounding().into_iter().sum::<Expr>();
+            (number(&linear.outputs()), number(&linear.derivatives(0)), noise)
         };
         let step = -(value / slope);
-        Sample { value, slope, step, length: size(step) }
+        Sample { value, slope, step, length: size(step), noise }
     }
 
     /// The step, lengthened if it would be lost in rounding.
@@ -99,11 +103,21 @@ impl Solver for Newton<'_> {
         let xtol = xtol.is_nan().select(64.0 * epsilon * self.scale(given), xtol);
         let tolerance = xtol + rtol.greater(16.0 * epsilon) * size(x);
         let (is_small, ratio) = (length.le(tolerance), (there.step / step).re);
+        let is_near = is_small | length.le(epsilon.sqrt() * size(x));
+        let (old, new) = (value.norm(), there.value.norm());
+        let improves = new.lt(old);
+        let has_arrived = there.length.le(tolerance * (1.0 - ratio.greater(0.0)))
+            & ratio.lt(0.95)
+            & (new.le(0.9 * old) | ratio.lt(-0.3));
         // A function that has only underflowed has no slope either.
-        let is_exact = size(there.value).eq(0.0) & (is_small | size(there.slope).ge(tiny));
-        let is_done = is_exact
-            | (is_small & there.length.le(tolerance) & ratio.lt(0.95) & there.slope.is_finite());
-        let improves = there.value.norm().lt(value.norm());
+        let is_noise = size(there.value).le(there.noise)
+            & there.noise.is_finite()
+            & (is_near | size(there.slope).ge(tiny));
+        let is_stalled = Condition::from(self.0.function.tape.calls_host())
+            & is_near
+            & !improves
+            & ((there.value * value.conj()).re.lt(0.0) | new.eq(old));
+        let is_done = is_noise | is_stalled | (is_near & has_arrived & there.slope.is_finite());
         let moves = (is_done & improves) | (!is_done & there.leads_on() & (improves | is_small));
         let verdict = verdict([
             (is_done, Status::Ok),
@@ -112,14 +126,17 @@ impl Solver for Newton<'_> {
                 Status::NotConverged,
             ),
         ]);
-        let remaining = is_exact.select(0.0, there.length / (1.0 - ratio.greater(0.0)));
+        let doubt = (size(there.value) + there.noise)
+            / size(there.slope)
+            / (1.0 - ratio.greater(0.0).lesser(0.95));
+        let remaining = doubt.is_finite().select(doubt, length);
         let moved =
             [trial, there.value, self.stretched(&there, trial)].map(|z| self.split(z)).concat();
         let halved = [x, value, step * 0.5].map(|z| self.split(z)).concat();
         let rest = either(
             moves,
             &[&[there.length, remaining][..], &moved].concat(),
-            &[&[length; 2][..], &halved].concat(),
+            &[&[length, length.greater(remaining)][..], &halved].concat(),
         );
         [vec![verdict, steps + 1.0], rest].concat()
     }

@@ -72,12 +72,16 @@ fn scale(z: ComplexExpr, power: Expr) -> ComplexExpr {
     ComplexExpr::new(z.re.scale(power), if z.im.is_zero() { z.im } else { z.im.scale(power) })
 }
 
-/// The same polynomial with its largest coefficient near 1.
+/// The same polynomial, with 1 midway between its largest coefficient and the smaller of the
+/// outermost two, on which the largest and the smallest roots depend.
 fn normalised(coefficients: &[ComplexExpr]) -> Vec<ComplexExpr> {
-    let largest = coefficients
-        .iter()
-        .fold(0.0.into(), |most: Expr, c| c.re.abs().greater(c.im.abs()).greater(most));
-    coefficients.iter().map(|&c| scale(c, -largest.exponent())).collect()
+    let sizes = || coefficients.iter().map(|c| c.re.abs().greater(c.im.abs()));
+    let (zero, last) = (Expr::from(0.0), sizes().next_back());
+    let lowest = sizes().rev().fold(zero, |higher, size| size.gt(0.0).select(size, higher));
+    let (largest, least) =
+        (sizes().fold(zero, Expr::greater), last.map_or(lowest, |last| last.lesser(lowest)));
+    let shift = (-0.5 * (largest.exponent() + least.exponent())).floor();
+    coefficients.iter().map(|&c| scale(c, shift)).collect()
 }
 
 /// `a/b`, or 0 where `b` is.

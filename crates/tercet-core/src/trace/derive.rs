@@ -108,6 +108,8 @@ fn elementary_partial(function: Elementary, operands: &[Expr], value: Expr, arg:
         Elementary::Pow => value.eq(0.0).select(0.0, value * x.abs().ln()),
         Elementary::Cbrt => (3.0 * value * value).recip(),
         Elementary::Hypot => value.eq(0.0).select(0.0, operands[arg] / value),
+        Elementary::Fmod if arg == 0 => 1.0.into(),
+        Elementary::Fmod => ((value - x) / y).round_ties_even(),
         Elementary::Sin => x.cos(),
         Elementary::Cos => -x.sin(),
         Elementary::Tan => 1.0 + value * value,

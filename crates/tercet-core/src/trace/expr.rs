@@ -109,6 +109,9 @@ impl Expr {
         atan2: Op::Elementary(Elementary::Atan2),
         /// `√(self² + other²)`, without overflow on the way.
         hypot: Op::Elementary(Elementary::Hypot),
+        /// The exact remainder with the sign of `self`. Off the oracle it may be NaN once the
+        /// quotient passes 2⁷⁰, or 2⁴⁰ in single precision.
+        fmod: Op::Elementary(Elementary::Fmod),
         /// The size of `self` with the sign of `other`.
         copysign: Op::CopySign,
         #[doc(hidden)]
@@ -137,24 +140,22 @@ impl Expr {
         self.abs().floor().copysign(self)
     }
 
-    /// `self − other·⌊self/other⌋`, which has the sign of `other`. Its error is about `ε|self|`.
+    /// `self − other·⌊self/other⌋`, which has the sign of `other`. See [`fmod`](Self::fmod).
     #[must_use]
     pub fn rem_floor(self, other: impl Into<Self>) -> Self {
-        self.divide_down(other.into()).1
+        let (other, rest) = (other.into(), |other| self.fmod(other));
+        (rest(other) * Self::from(1.0).copysign(other))
+            .lt(0.0)
+            .select(rest(other) + other, rest(other))
     }
 
     /// The `⌊self/other⌋` that goes with [`rem_floor`](Self::rem_floor).
     #[must_use]
     pub fn div_floor(self, other: impl Into<Self>) -> Self {
-        self.divide_down(other.into()).0
-    }
-
-    fn divide_down(self, divisor: Self) -> (Self, Self) {
-        let quotient = (self / divisor).floor();
-        let rest = self - quotient.eq(0.0).select(0.0, quotient * divisor);
-        // A quotient that was rounded up to a whole number leaves a rest of the wrong sign.
-        let is_over = (rest * Self::from(1.0).copysign(divisor)).lt(0.0);
-        (quotient - Self::from(is_over), is_over.select(rest + divisor, rest))
+        let (other, rest) = (other.into(), |other| self.fmod(other));
+        let is_over = (rest(other) * Self::from(1.0).copysign(other)).lt(0.0);
+        let exact = ((self - rest(other)) / other).round_ties_even() - Self::from(is_over);
+        rest(other).is_nan().select(self / other, exact)
     }
 
     /// `1/x`.

@@ -136,7 +136,12 @@ impl Table {
         }
         let slot = graph::table_slot(self);
         let entry = |index: Expr| Expr::apply(Op::Lookup(slot), &[index]);
-        let between = |low: Expr, high: Expr, share: Expr| low + share * (high - low);
+        // From the nearer point, so that both are met exactly.
+        let between = |low: Expr, high: Expr, share: Expr| {
+            share
+                .lt(0.5)
+                .select(low + share * (high - low), high + (share - 1.0).hold() * (high - low))
+        };
         let (row, down) = self.locate(&axes[0], point[0], &entry);
         let Some(second) = axes.get(1) else {
             return between(entry(row), entry(row + 1.0), down);
@@ -157,7 +162,9 @@ impl Table {
             Outside::Extrapolate => x,
         };
         if axis.is_even {
-            let place = (x - first).hold() * (cells as f64 / (last - first));
+            let place = x
+                .eq(last)
+                .select(cells as f64, (x - first).hold() * (cells as f64 / (last - first)));
             let cell = place.floor().clamp(0.0, (cells - 1) as f64);
             return (cell, place - cell);
         }
@@ -174,6 +181,20 @@ impl Table {
         Arc::ptr_eq(&self.shared, &other.shared)
     }
 
+    fn survives_as<R: Real>(&self, rounded: &[R]) -> bool {
+        let Shared { entries, axes, .. } = &*self.shared;
+        let values = &entries[..axes.first().map_or(entries.len(), |axis| axis.start)];
+        let largest = values
+            .iter()
+            .filter(|value| value.is_finite())
+            .fold(0.0, |most: f64, value| most.max(value.abs()));
+        let rises = |axis: &Axis| {
+            rounded[axis.start..][..axis.len].windows(2).all(|pair| (pair[1] - pair[0]).is_normal())
+        };
+        R::DTYPE.is_double()
+            || ((largest == 0.0 || R::of(largest).is_normal()) && axes.iter().all(rises))
+    }
+
     /// Its entries in the memory of the call's backend.
     #[doc(hidden)]
     pub fn resident<R: Real>(&self, call: &Call<'_>) -> Result<Arc<Array<R>>> {
@@ -184,13 +205,9 @@ impl Table {
             return Ok(found);
         }
         let entries: Vec<R> = self.shared.entries.iter().map(|&entry| R::of(entry)).collect();
-        if let Some((_, entry)) = entries
-            .iter()
-            .zip(&self.shared.entries)
-            .find(|(own, given)| own.is_infinite() && given.is_finite())
-        {
+        if !self.survives_as(&entries) {
             return Err(Error::invalid(format!(
-                "{}: a table holds {entry:e}, which is too large for {}.",
+                "{}: {} cannot hold a table's values, or tell its points apart. Change its units, or use float64.",
                 call.kernel(),
                 R::DTYPE
             )));

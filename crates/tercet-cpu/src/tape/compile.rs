@@ -122,7 +122,14 @@ impl<'a, R: Real> Scheduler<'a, R> {
             let arg = args[side] as usize;
             self.tape.nodes()[arg].op == Op::Mul && self.waiting[arg] > 0
         };
-        let side = [1, 0].into_iter().find(is_product)?;
+        // With only one of two products rounded, x² − y² would not vanish at x = y.
+        let varies = |&arg: &u32| {
+            let node = &self.tape.nodes()[arg as usize];
+            node.op == Op::Mul
+                && (op == Op::Sub
+                    || node.args.iter().all(|&factor| self.constant(factor).is_none()))
+        };
+        let side = [1, 0].into_iter().find(is_product).filter(|_| !args.iter().all(varies))?;
         let factors = &self.tape.nodes()[args[side] as usize].args;
         let (product_sign, addend_sign) = if side == 1 { (sign, 1.0) } else { (1.0, sign) };
         Some(Fused {

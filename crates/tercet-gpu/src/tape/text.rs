@@ -25,11 +25,12 @@ pub fn words(value: f64, dtype: DType) -> [u32; 2] {
     [bits as u32, (bits >> 32) as u32]
 }
 
-/// WGSL has no infinity or NaN, and a compiler would take a product with 0 to be 0.
+/// WGSL has no infinity or NaN. A compiler would take a product with 0 to be 0, and would multiply
+/// large or small factors together first, where they may leave the range.
 fn literal(value: f64, dtype: DType) -> String {
     let (rounded, [low, high]) =
         (if dtype.is_double() { value } else { f64::from(value as f32) }, words(value, dtype));
-    if rounded.is_finite() && rounded.abs() >= Precision::of(dtype).tiny() {
+    if (1e-5..1e5).contains(&rounded.abs()) {
         format!("Real({rounded:e})")
     } else {
         format!("number({low}u, {high}u)")

@@ -104,8 +104,13 @@ impl Integrator<'_> {
     }
 
     /// How many numbers of the derivative pass from one step to the next.
-    fn carried(&self) -> usize {
+    fn slopes(&self) -> usize {
         if self.tableau().is_some() && !self.restarts { self.equations() } else { 0 }
+    }
+
+    /// Those, and in single precision what rounding has left out of the state.
+    fn carried(&self) -> usize {
+        self.slopes() + self.precision.either(self.equations(), 0)
     }
 
     fn given<'g>(&self, all: &'g [Expr]) -> Given<'g> {
@@ -184,7 +189,8 @@ impl Integrator<'_> {
         let h = (end - t).hold();
         let inset = |t: Expr| self.resolution(t).lesser(0.25 * h.abs()) * given.direction;
         let ends = if self.restarts { [t + inset(t), end - inset(end)] } else { [t, end] };
-        let step = Step { function: self.function, given: given.all, y, t, h, ends };
+        let (carried, lost) = carried.split_at(self.slopes());
+        let step = Step { function: self.function, given: given.all, y, t, h, ends, lost };
         match self.tableau() {
             Some(tableau) => step.explicit(
                 tableau,
@@ -199,7 +205,13 @@ impl Integrator<'_> {
     }
 
     /// The square of the error in units of the tolerance, and the largest error of a component.
-    fn measure(given: &Given<'_>, y: &[Expr], attempt: &Attempt) -> (Expr, Expr) {
+    fn measure(
+        &self,
+        given: &Given<'_>,
+        steps: Expr,
+        y: &[Expr],
+        attempt: &Attempt,
+    ) -> (Expr, Expr) {
         let weight = |i: usize| {
             (given.atols[i] + given.rtol * y[i].abs().greater(attempt.y[i].abs())).recip()
         };
@@ -211,6 +223,18 @@ impl Integrator<'_> {
             .reduce(Expr::greater)
             .unwrap_or(square);
         let Some(second) = attempt.errors.get(1) else { return (square, largest) };
+        if self.method == OdeMethod::Rk4 {
+            // Its share of the change raises it to the method's order, once the state has begun to move.
+            let changes: Vec<_> = attempt.y.iter().zip(y).map(|(&new, &old)| new - old).collect();
+            let (rough, size) = (
+                mean_square(second, &weights),
+                second.iter().fold(largest, |most, error| error.abs().greater(most)),
+            );
+            let share = steps
+                .gt(20.0)
+                .select((100.0 * rough / mean_square(&changes, &weights)).lesser(1.0), 0.0);
+            return ((rough * share).greater(square), (size * share.sqrt()).greater(largest));
+        }
         let share = (square / (square + 0.01 * mean_square(second, &weights))).lesser(1.0);
         (square * share, largest * share.sqrt())
     }
@@ -275,7 +299,8 @@ impl Solver for Integrator<'_> {
             &head[..],
             given.y0,
             &[given.start, h, zero, zero],
-            &slope[..self.carried()],
+            &slope[..self.slopes()],
+            &vec![zero; self.carried() - self.slopes()],
             &watch,
             &stops,
         ]
@@ -306,16 +331,18 @@ impl Solver for Integrator<'_> {
         let end = lands.select(target, (t + h * given.direction).hold());
 
         let attempt = self.attempt(&given, [t, end], y, carried);
-        let (square, largest) = Self::measure(&given, y, &attempt);
+        let (square, largest) = self.measure(&given, steps, y, &attempt);
         let is_finite = attempt.y.iter().map(|y| y.abs()).sum::<Expr>().is_finite();
         let is_good = is_finite & (Condition::from(is_fixed) | square.le(1.0));
         let sighting = watch.map(|watch| {
             self.events.sight(&watch, is_good, [t, end, slack], &attempt.y, given.all)
         });
-        let (accepts, fires, event_fails) =
-            sighting.as_ref().map_or((is_good, false.into(), false.into()), |seen| {
-                (is_good & !seen.overshoots, seen.fires, seen.has_nan)
-            });
+        let never = Condition::from(false);
+        let (overshoots, fires, has_nan) = sighting
+            .as_ref()
+            .map_or((never, never, never), |seen| (seen.overshoots, seen.fires, seen.has_nan));
+        let (is_finite, is_good) = (is_finite & !has_nan, is_good & !has_nan);
+        let accepts = is_good & !overshoots;
         let arrives = accepts & lands & !seeks_event;
 
         let (taken, (now, before)) = ((end - t).abs(), self.gains());
@@ -336,7 +363,7 @@ impl Solver for Integrator<'_> {
 
         let is_stuck = !is_good & (Condition::from(is_fixed) | taken.le(2.0 * self.resolution(t)));
         let verdict = verdict([
-            (event_fails | (is_stuck & (!is_finite | square.is_nan())), Status::NotFinite),
+            (is_stuck & (!is_finite | square.is_nan()), Status::NotFinite),
             (
                 Condition::from(is_fixed) & given.first_step.eq(0.0) & square.gt(1.0),
                 Status::NotConverged,
@@ -348,7 +375,8 @@ impl Solver for Integrator<'_> {
         let new = [
             &attempt.y[..],
             &[end, next_h, lands.select(last_log, log.greater(-13.0)), error + largest],
-            &attempt.slope[..self.carried()],
+            &attempt.slope[..self.slopes()],
+            &attempt.lost,
         ]
         .concat();
         let old = [y, &[t, next_h, last_log, error], carried].concat();

@@ -98,6 +98,9 @@ impl Events<'_> {
     ) -> Sighting {
         let values = self.values(end, y, given);
         let (share, which) = self.first_crossing(&watch.values, &values, 1.0.into());
+        let has_nan =
+            values.iter().fold(false.into(), |any: Condition, value| any | value.is_nan());
+        let is_good = is_good & !has_nan;
         let crosses = is_good & share.le(1.0);
         let fires = crosses & ((1.0 - share) * (end - t).abs()).le(slack);
         let (overshoots, advances) = (crosses & !fires, is_good & !crosses);
@@ -114,8 +117,7 @@ impl Events<'_> {
         Sighting {
             overshoots,
             fires,
-            has_nan: values.iter().fold(false.into(), |any: Condition, value| any | value.is_nan())
-                & is_good,
+            has_nan,
             state: [
                 &state[..],
                 &either(advances, &values, &watch.values),

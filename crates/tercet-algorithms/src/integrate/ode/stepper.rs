@@ -15,13 +15,16 @@ pub struct Step<'a> {
     pub h: Expr,
     /// The times at which the two ends are evaluated.
     pub ends: [Expr; 2],
+    /// What rounding has left out of `y`, where that is kept.
+    pub lost: &'a [Expr],
 }
 
 pub struct Attempt {
     pub y: Vec<Expr>,
     /// The derivative at the new state, if the method comes by it.
     pub slope: Vec<Expr>,
-    /// The estimated error of each component, and any second estimate that tempers it.
+    pub lost: Vec<Expr>,
+    /// The estimated error of each component, and any second estimate of a lower order.
     pub errors: Vec<Vec<Expr>>,
 }
 
@@ -46,20 +49,35 @@ impl Step<'_> {
         self.function.call(&[&[self.time(share)], y].concat(), self.given)
     }
 
+    /// The new state, and what its rounding leaves out. The next step adds that back, as in Kahan's sum.
+    fn advance(&self, changes: impl Iterator<Item = Expr>) -> (Vec<Expr>, Vec<Expr>) {
+        if self.lost.is_empty() {
+            return (
+                self.y.iter().zip(changes).map(|(&y, change)| y + change).collect(),
+                Vec::new(),
+            );
+        }
+        let add = |((&y, &lost), change): ((&Expr, &Expr), Expr)| {
+            let whole = (change + lost).hold();
+            let sum = (y + whole).hold();
+            (sum, whole - (sum - y).hold())
+        };
+        self.y.iter().zip(self.lost).zip(changes).map(add).unzip()
+    }
+
     pub fn explicit(&self, tableau: &Tableau, first_slope: Vec<Expr>) -> Attempt {
-        let (mut stages, mut y) = (vec![first_slope], Vec::new());
+        let (mut stages, mut y, mut lost) = (vec![first_slope], Vec::new(), Vec::new());
         let components = || 0..self.y.len();
         for (row, &share) in tableau.rows.iter().zip(tableau.times) {
-            y = components()
-                .map(|i| self.y[i] + self.h * combine(0.0.into(), row, &stages, i))
-                .collect();
+            (y, lost) =
+                self.advance(components().map(|i| self.h * combine(0.0.into(), row, &stages, i)));
             stages.push(self.slope(share, &y));
         }
         let error = |weights: &&[f64]| {
             components().map(|i| self.h * combine(0.0.into(), weights, &stages, i)).collect()
         };
         let errors = tableau.errors.iter().map(error).collect();
-        Attempt { y, slope: stages.pop().unwrap_or_default(), errors }
+        Attempt { y, slope: stages.pop().unwrap_or_default(), lost, errors }
     }
 
     /// Each stage solves `(I − γhJ)·k = γ·(h·f + Σ cⱼkⱼ + d·h²·∂f/∂t)`.
@@ -67,12 +85,17 @@ impl Step<'_> {
     /// `floors` are the sizes below which a component counts as 0, for finite differences.
     pub fn rosenbrock(&self, floors: &[Expr], precision: Precision) -> Attempt {
         let (n, scaled) = (self.y.len(), RODAS_GAMMA * self.h);
-        let (first_slope, columns) = self.linearise(floors, precision);
+        let (first_slope, mut columns) = self.linearise(floors, precision);
+        // An infinite entry would freeze the state. Without it the step is explicit there, and its error shows.
+        columns
+            .iter_mut()
+            .flatten()
+            .for_each(|entry| *entry = entry.is_finite().select(*entry, 0.0));
         let entry = |i: usize, j: usize| f64::from(i == j) - scaled.times(columns[1 + j][i]);
         let factors = factorise((0..n).map(|i| (0..n).map(|j| entry(i, j)).collect()).collect());
-        let (mut stages, mut y) = (Vec::new(), Vec::new());
+        let mut stages = Vec::new();
         for stage in &RODAS {
-            y = (0..n).map(|i| combine(self.y[i], stage.state, &stages, i)).collect();
+            let y: Vec<_> = (0..n).map(|i| combine(self.y[i], stage.state, &stages, i)).collect();
             let slope =
                 if stages.is_empty() { first_slope.clone() } else { self.slope(stage.time, &y) };
             let coupling: Vec<_> =
@@ -85,11 +108,9 @@ impl Step<'_> {
             stages.push(solved);
         }
         let error = stages.pop().unwrap_or_default();
-        Attempt {
-            y: y.iter().zip(&error).map(|(&y, &last)| y + last).collect(),
-            slope: Vec::new(),
-            errors: vec![error],
-        }
+        let (y, lost) = self
+            .advance((0..n).map(|i| combine(error[i], RODAS[RODAS.len() - 1].state, &stages, i)));
+        Attempt { y, slope: Vec::new(), lost, errors: vec![error] }
     }
 
     /// The derivative, and its own derivatives by the time and by each component.

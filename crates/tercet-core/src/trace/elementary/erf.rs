@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::{Precision, alternate, factorial, series};
-use crate::trace::{Expr, Op};
+use crate::trace::Expr;
 
 /// `(1 + 2x)·e^(x²)·erfc x` in powers of `(x − 4)/(x + 4)`, as `scripts/tables.py` fits it.
 const DOUBLE: [f64; 22] = [
@@ -54,7 +54,7 @@ impl Precision {
     fn tail(self, x: Expr) -> Expr {
         let (x, fit) =
             (x.abs().min(self.either(11.0, 28.0)), self.either(&SINGLE[..], &DOUBLE[..]));
-        let high = Expr::apply(Op::HighPart, &[x]);
+        let high = self.high_part(x);
         let (q, k) = self.exp_parts(-(high * high).hold(), (high - x).hold() * (high + x));
         let scaled =
             series(((x - 4.0) / (x + 4.0)).hold(), fit.len(), |k| fit[k]) / (1.0 + 2.0 * x);

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 use super::{Precision, factorial, leading, series};
-use crate::trace::{Expr, Op};
+use crate::trace::Expr;
 
 /// What ln 2 and log₁₀ 2 exceed their nearest doubles by.
 const LN_2_REST: f64 = 2.3190468138462996e-17;
@@ -105,10 +105,7 @@ impl Precision {
         }
         let (size, huge, range) = (x.abs(), self.epsilon().powi(-2), self.exponent_range());
         let ((log, e), bounded) = (self.log_parts(size), y.clamp(-huge, huge));
-        let high = match bounded.constant() {
-            Some(constant) => leading(constant, self.either(12, 26)).into(),
-            None => Expr::apply(Op::HighPart, &[bounded]),
-        };
+        let high = self.high_part(bounded);
         let exact = (high * e).hold();
         let rest = (bounded * (log * LOG2_E).hold() + (bounded - high).hold() * e).hold();
         let k = (exact + rest).round_ties_even();

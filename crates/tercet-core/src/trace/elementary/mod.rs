@@ -10,7 +10,7 @@ mod exponential;
 
 pub use circular::{TURNS_IN_A_RADIAN, wrap};
 
-use super::{Elementary, Expr};
+use super::{Elementary, Expr, Op};
 use crate::DType;
 
 /// Single or double precision.
@@ -70,6 +70,7 @@ impl Precision {
             Elementary::Pow => self.pow(x, y),
             Elementary::Cbrt => self.cbrt(x),
             Elementary::Hypot => self.hypot(x, y),
+            Elementary::Fmod => self.fmod(x, y),
             Elementary::Sin => self.sin_cos(x).0,
             Elementary::Cos => self.sin_cos(x).1,
             Elementary::Tan => self.sin_cos(x).0 / self.sin_cos(x).1,
@@ -86,6 +87,31 @@ impl Precision {
             Elementary::Erfc => self.erfc(x),
         };
         value.hold()
+    }
+
+    /// The leading half of the digits.
+    fn high_part(self, x: Expr) -> Expr {
+        x.constant().map_or_else(
+            || Expr::apply(Op::HighPart, &[x]),
+            |x| leading(x, self.either(12, 26)).into(),
+        )
+    }
+
+    /// Long division, which is exact: each round takes away half a word of the quotient. It gives
+    /// NaN if the rounds do not suffice.
+    fn fmod(self, x: Expr, y: Expr) -> Expr {
+        let (divisor, high) = (y.abs(), self.high_part(y.abs()));
+        let rest = (0..self.either(4, 3)).fold(x.abs(), |rest, _| {
+            let quotient = self.high_part((rest / divisor).hold().trunc());
+            ((rest - quotient * high).hold() - quotient * (divisor - high).hold()).hold()
+        });
+        let rest = rest
+            .lt(0.0)
+            .select(rest + divisor, rest.ge(divisor).select(rest - divisor, rest))
+            .hold();
+        x.abs()
+            .lt(divisor)
+            .select(x, (rest.ge(0.0) & rest.lt(divisor)).select(rest.copysign(x), f64::NAN))
     }
 }
 
