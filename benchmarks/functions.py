@@ -41,6 +41,18 @@ def race(
     row(
         [job, times["own"] * unit, peer, times[peer] * unit, ratio(times[peer], times["own"]), both]
     )
+    if "pieces" in peer:
+        plain = min((name for name in peers if "pieces" not in name), key=times.__getitem__)
+        row(
+            [
+                "",
+                "",
+                f"{plain}, one call",
+                times[plain] * unit,
+                ratio(times[plain], times["own"]),
+                "",
+            ]
+        )
 
 
 def shared(

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use tercet_core::trace::Function;
-use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar, ViewMut};
+use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar};
 
 use crate::batch::{Arg, Batch, Destinations, Work};
 
@@ -62,13 +62,19 @@ pub fn normal<T: Scalar>(
         let (radius, angle) = ((u.ln() * (-2.0 / T::DTYPE.parts() as f64)).sqrt(), TAU * v);
         [radius * angle.cos(), radius * angle.sin()][..T::DTYPE.parts()].to_vec()
     })?;
-    let mut target: ViewMut<'_, T> = result.view_mut().reshape([members, elements])?;
+    let (mut target, mut store) = (result.view_mut().reshape([members, elements])?, None);
     for [rows, columns] in tiles::<T::Real>(&call, [members, elements], 2) {
         let (count, first) = (
             rows.len() * columns.len(),
             [(stream.first_member + rows.start) as u32, 2 * columns.start as u32],
         );
-        let mut pairs = call.allocate::<T::Real>(&[rows.len(), 2 * columns.len()])?;
+        // The first tile is the largest.
+        let store = match &mut store {
+            Some(store) => store,
+            None => store.insert(call.allocate::<T::Real>(&[2 * count])?),
+        };
+        let mut pairs =
+            store.view_mut().flat(0..2 * count)?.reshape([rows.len(), 2 * columns.len()])?;
         call.real_kernels().uniform(&call, stream.seed, first, pairs.view_mut())?;
         let outputs = vec![target.view_mut().slice(0, rows, 1)?.slice(1, columns, 1)?.into_parts()];
         let batch = Batch::new("normal", &[Arg::vector(pairs.view().reshape([count, 2])?)?], &[])?;
