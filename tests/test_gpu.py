@@ -33,7 +33,7 @@ def test_transfers_are_counted():
 
 def test_nothing_leaves_the_device_implicitly():
     a = tc.zeros((), backend="vulkan")
-    for convert in (np.asarray, np.sin, float, bool):
+    for convert in (np.asarray, np.isnan, float, bool):
         with pytest.raises(TypeError, match=r"\.numpy\(\)"):
             convert(a)
     with pytest.raises(BufferError):

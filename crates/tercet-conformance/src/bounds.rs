@@ -52,10 +52,14 @@ pub fn elementary(
         Elementary::Tan if is_large => 1.0 + value * value,
         Elementary::Sin | Elementary::Cos => value.abs() + precision.epsilon(),
         Elementary::Tan => value.abs() + precision.epsilon() * (1.0 + value * value),
-        Elementary::Pow => value.abs() * (1.0 + y.abs().min((y * x.abs().ln()).abs()) / 2.0),
+
         _ => value.abs(),
     };
+    let growth = match function {
+        Elementary::Pow => 1.0 + y.abs().min((y * x.abs().ln()).abs()) / 2.0,
+        _ => 1.0,
+    };
     // A device may flush results below the normal range to 0.
-    units * precision.epsilon() * size
+    units * growth * precision.epsilon() * size
         + precision.tiny() * if is_device { 1.0 } else { units * precision.epsilon() }
 }
