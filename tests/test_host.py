@@ -99,7 +99,9 @@ def test_a_callback_that_is_not_vectorised_is_refused():
 def test_a_gpu_refuses_a_host_function_and_auto_avoids_it():
     with pytest.raises(tc.Refused, match="cpu backend"):
         find_root(j0, (2, 3), backend="vulkan")
-    assert find_root(j0, (2, np.full(10**5, 3)), backend="auto").backend == "cpu"
+    with tc.record() as log:
+        assert find_root(j0, (2, np.full(10**5, 3)), backend="auto").backend == "cpu"
+    assert "host function" in log.calls[0].reason
 
 
 def test_ctrl_c_stops_an_endless_ensemble(backend):

@@ -1,5 +1,9 @@
 """Roots, minima and polynomial roots, against closed forms and SciPy."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -316,3 +320,18 @@ def test_coefficients_may_span_the_whole_range(backend):
         (np.float32([-1e-30, 0, 0, 1e21]), 1e-17),
     ]:
         np.testing.assert_allclose(abs(polyroots(c, backend=backend).x), modulus, rtol=1e-6)
+
+
+@pytest.mark.usefixtures("vulkan")
+def test_a_device_without_doubles_refuses_them_until_fast_mode_narrows_them():
+    script = """
+import numpy as np, pytest, tercet as tc
+with pytest.raises(tc.Refused, match="no float64"):
+    tc.optimize.find_root(np.cos, (1, 2), backend="vulkan")
+tc.set_fast_mode(True)
+found = tc.optimize.find_root(np.cos, (1, 2), backend="vulkan")
+assert found.success and 1e-9 < abs(found.x - np.pi / 2) < 1e-6
+"""
+    environment = os.environ | {"TERCET_NO_GPU_FLOAT64": "1"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr
