@@ -33,6 +33,8 @@ class Status(enum.IntEnum):
     """The matrix is not positive definite, or only by rounding."""
     BREAKDOWN = 9
     """A Krylov method cannot go on, as when conjugate gradients meet an indefinite operator."""
+    UNRESOLVED = 10
+    """A field has grown finer than its grid, as a beam does that collapses."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -116,6 +116,15 @@ pub(crate) fn reduce_within<R: Real>(
     in_pieces(call, Along::Reduce(reduction), source, target)
 }
 
+/// The running sums along that axis, likewise.
+pub(crate) fn scan_within<R: Real>(
+    call: &Call<'_>,
+    source: View<'_, R>,
+    target: ViewMut<'_, R>,
+) -> Result<()> {
+    in_pieces(call, Along::Scan, source, target)
+}
+
 /// Indices that are picked again and again, and so are sent to a device once.
 pub(crate) struct Picks(Vec<usize>, tercet_core::Cache);
 

@@ -9,7 +9,7 @@ use tercet_core::contracts::{Product, Reduction, Step, Term, Weighing};
 use tercet_core::trace::{ComplexExpr, Expr, Function};
 use tercet_core::{Array, Call, Complex64, OnError, Real, Result, Scalar, Statuses, View, ViewMut};
 
-use crate::arrays::{Picks, reduce_within};
+use crate::arrays::{Picks, reduce_within, scan_within};
 use crate::batch::{Arg, Output, broadcast};
 use crate::elementwise::{apply_into, apply_within};
 use crate::factorise::{CholeskyOptions, SolveOptions, cholesky_into, inv_into, solve_into};
@@ -123,6 +123,16 @@ pub fn product<'a, T: Scalar>(
     multiply(&call.quiet(), product, c.view_mut()).map(|()| c)
 }
 
+/// Sets `c = a·b`.
+pub fn set_product<T: Scalar>(
+    call: &Call<'_>,
+    c: ViewMut<'_, T>,
+    a: View<'_, T>,
+    b: View<'_, T>,
+) -> Result<()> {
+    multiply(&call.quiet(), plain(a, b), c)
+}
+
 /// Adds `factor·a·b` to `c`.
 pub fn add_product<'a, T: Scalar>(
     call: &Call<'_>,
@@ -213,6 +223,15 @@ pub fn reduced<R: Real>(
     Ok(fetch::<R>(call, target.view())?.into_iter().map(R::widen).collect())
 }
 
+/// The running sums along the last axis of a contiguous array that is not empty.
+pub fn running_sums<R: Real>(call: &Call<'_>, source: View<'_, R>) -> Result<Temporary<R>> {
+    let (len, mut sums) =
+        (source.shape()[source.shape().len() - 1], Temporary::new(call, source.shape())?);
+    let shape = [source.layout().len() / len, len, 1];
+    scan_within(&call.quiet(), source.reshape(shape)?, sums.view_mut().reshape(shape)?)?;
+    Ok(sums)
+}
+
 /// Copies some members of one contiguous stack into another.
 pub(crate) fn pick_into<T: Scalar>(
     call: &Call<'_>,
@@ -248,13 +267,23 @@ pub fn weighed<T: Scalar, W: Scalar<Real = T::Real>>(
     y: ViewMut<'_, T>,
     added: Option<f64>,
 ) -> Result<()> {
+    weighed_by(call, (added.unwrap_or(1.0), weights), x, y, added.is_some())
+}
+
+/// The same with a factor on the weights in either case.
+pub fn weighed_by<T: Scalar, W: Scalar<Real = T::Real>>(
+    call: &Call<'_>,
+    (factor, weights): (f64, View<'_, W>),
+    x: View<'_, T>,
+    y: ViewMut<'_, T>,
+    add: bool,
+) -> Result<()> {
     let len = weights.layout().len();
     let (weights, shape) = (
         weights.into_parts().reshape([len, W::DTYPE.parts()])?,
         [x.layout().len() / len, len, 1, T::DTYPE.parts()],
     );
-    let (factor, add) = (added.unwrap_or(1.0).into(), added.is_some());
-    let weighing = Weighing { weights, conjugate: false, factor, add };
+    let weighing = Weighing { weights, conjugate: false, factor: factor.into(), add };
     crate::fused::weigh(
         call,
         weighing,

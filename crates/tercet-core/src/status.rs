@@ -28,6 +28,8 @@ pub enum Status {
     NotPositiveDefinite,
     /// A Krylov method cannot go on, as when conjugate gradients meet an indefinite operator.
     Breakdown,
+    /// A field has grown finer than its grid, as a beam does that collapses.
+    Unresolved,
 }
 
 impl fmt::Display for Status {
@@ -43,6 +45,7 @@ impl fmt::Display for Status {
             Self::StepTooSmall => "needs a step too small for its precision",
             Self::NotPositiveDefinite => "is not positive definite",
             Self::Breakdown => "made the method break down",
+            Self::Unresolved => "has outrun its grid",
         })
     }
 }

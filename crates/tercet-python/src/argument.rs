@@ -89,7 +89,7 @@ pub fn export<T: Scalar + numpy::Element>(py: Python<'_>, array: Array<T>) -> Py
 }
 
 /// The values of `tercet.Status`.
-const CODES: [Status; 10] = [
+const CODES: [Status; 11] = [
     Status::Ok,
     Status::NotFinite,
     Status::Overflow,
@@ -100,6 +100,7 @@ const CODES: [Status; 10] = [
     Status::StepTooSmall,
     Status::NotPositiveDefinite,
     Status::Breakdown,
+    Status::Unresolved,
 ];
 
 pub fn code(status: Status) -> i8 {

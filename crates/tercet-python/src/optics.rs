@@ -1,20 +1,21 @@
-//! `tercet.optics`. Python's classes hold plain data, from which these are made for each call.
+//! The grids and the runs of `tercet.optics`.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use tercet::Real;
 use tercet::optics::{
-    self, Absorber, Curve, Existing, Grid, PropagateOptions, Propagation, RunFile, Statistics,
+    self, Absorber, Existing, Grid, PropagateOptions, Propagation, RunFile, Statistics,
 };
 
 use crate::argument::{Solved, export};
-use crate::device::{Device, call_back};
+use crate::device::Device;
 use crate::errors::OrRaise;
+use crate::media::Medium;
 use crate::operand::{Operand, with_real};
-use crate::propagation::{Stepping, Tables, ended, fit_options};
+use crate::propagation::{Stepping, ended};
 
 /// The points, the window, the wavelength, whether it has the carrier, and the band.
 type GridData = (usize, f64, f64, bool, Option<[f64; 2]>);
@@ -33,93 +34,21 @@ fn grid_axes(py: Python<'_>, data: GridData) -> PyResult<[Bound<'_, PyArray1<f64
     Ok([grid.times(), grid.frequencies()].map(|axis| PyArray1::from_vec(py, axis)))
 }
 
-#[pyclass(frozen, module = "tercet._native")]
-pub struct Raman(optics::Raman);
-
-#[pymethods]
-impl Raman {
-    #[staticmethod]
-    fn oscillators(fraction: f64, columns: [Vec<f64>; 4]) -> PyResult<Self> {
-        let [tau1, tau2, weights, shares] = columns;
-        let raman = optics::Raman::oscillators(fraction, &tau1, &tau2, &weights);
-        raman.and_then(|raman| raman.with_anisotropy(&shares)).map(Self).or_raise()
-    }
-
-    #[staticmethod]
-    fn measured(fraction: f64, columns: [Vec<f64>; 3]) -> PyResult<Self> {
-        optics::Raman::measured_parts(fraction, &columns[0], [&columns[1], &columns[2]])
-            .map(Self)
-            .or_raise()
-    }
-}
-
-#[derive(FromPyObject)]
-enum CurveData {
-    Table(Vec<f64>, Vec<f64>),
-    Taylor(Vec<f64>),
-    /// It returns a value for each frequency.
-    Function(Py<PyAny>),
-}
-
-impl CurveData {
-    fn curve(self) -> PyResult<Curve> {
-        match self {
-            Self::Table(omega, values) => Curve::table(&omega, &values).or_raise(),
-            Self::Taylor(coefficients) => Ok(Curve::taylor(&coefficients)),
-            Self::Function(function) => Ok(Curve::vectorised(move |omega, z| {
-                call_back(|py| {
-                    let values = function.bind(py).call1((PyArray1::from_slice(py, omega), z))?;
-                    Ok(values.extract::<PyReadonlyArray1<'_, f64>>()?.as_array().to_vec())
-                })
-            })),
-        }
-    }
-}
-
-#[pyclass(frozen, module = "tercet._native")]
-pub struct Fibre(optics::Fibre);
-
-#[pymethods]
-impl Fibre {
-    /// `curves` are β, γ and the loss; `cubic` is the shock time and the third harmonic.
-    #[new]
-    fn new(
-        length: f64,
-        curves: [CurveData; 3],
-        raman: Option<&Raman>,
-        cubic: (f64, bool),
-        polarisations: (usize, Vec<f64>),
-        tables: Tables,
-    ) -> PyResult<Self> {
-        let [beta, gamma, loss] = curves.map(CurveData::curve);
-        let fibre = optics::Fibre::new(length, beta?, gamma?)
-            .loss(loss?)
-            .shock(cubic.0)
-            .third_harmonic(cubic.1);
-        let fibre = fibre
-            .polarisations(polarisations.0)
-            .birefringence(&polarisations.1)
-            .tables(fit_options(&tables));
-        let fibre = raman.into_iter().fold(fibre, |fibre, raman| fibre.raman(raman.0.clone()));
-        fibre.check().map(|()| Self(fibre)).or_raise()
-    }
-}
-
 #[derive(FromPyObject)]
 struct Options {
     stepping: Stepping,
     saves: usize,
     planes: Option<Vec<f64>>,
-    absorber: (f64, f64, Option<f64>),
+    absorber: (f64, f64, f64, Option<f64>),
     noise: Option<u64>,
     first_member: usize,
 }
 
 impl Options {
     fn options(&self) -> PyResult<PropagateOptions> {
-        let (time, frequency, rate) = self.absorber;
-        let absorber =
-            rate.into_iter().fold(Absorber::new(time, frequency), |own, rate| own?.with_rate(rate));
+        let (time, frequency, space, rate) = self.absorber;
+        let absorber = Absorber::new(time, frequency).and_then(|own| own.with_space(space));
+        let absorber = rate.into_iter().fold(absorber, |own, rate| own?.with_rate(rate));
         let options =
             PropagateOptions::default().stepping(self.stepping.options()?).saves(self.saves);
         let options = self.planes.as_deref().into_iter().fold(options, PropagateOptions::planes);
@@ -142,21 +71,24 @@ fn file((path, overwrite, resume, seconds): FileData) -> RunFile {
         .snapshot_every(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
-type Finished = (Solved, GridData, Vec<usize>, Vec<String>);
+type Finished = (Solved, GridData, Vec<usize>, [Vec<String>; 2], Vec<(String, Vec<f64>)>);
 
-/// The arrays are the field, z and the three statistics. After them come the grid, the batch and the warnings.
+/// The arrays are the field, z, the areas and the statistics, of which a fibre's last two are empty. After them come
+/// the grid, the batch, the warnings with the fits, and the coordinates.
 fn finished<R: Real<Complex: numpy::Element>>(
     py: Python<'_>,
     run: Propagation<R>,
 ) -> PyResult<Finished> {
-    let (shape, rows) = (run.field.shape(), run.statistics.len() * run.grid.points());
-    let member_axes = if shape.iter().product::<usize>() > rows { 3 } else { 2 };
-    let batch = shape[..shape.len() - member_axes].to_vec();
-    let columns: [fn(&Statistics) -> f64; 3] =
-        [|own| own.energy, |own| own.peak_power, |own| own.duration];
-    let lists = [run.z]
+    let columns: [fn(&Statistics) -> Option<f64>; 5] = [
+        |own| Some(own.energy),
+        |own| Some(own.peak_power),
+        |own| Some(own.duration),
+        |own| own.peak_intensity,
+        |own| own.electron_density,
+    ];
+    let lists = [run.z, run.areas]
         .into_iter()
-        .chain(columns.map(|column| run.statistics.iter().map(column).collect()));
+        .chain(columns.map(|column| run.statistics.iter().filter_map(column).collect()));
     let arrays = [export(py, run.field)?]
         .into_iter()
         .chain(lists.map(|list| PyArray1::from_vec(py, list).into_any().unbind()));
@@ -164,8 +96,9 @@ fn finished<R: Real<Complex: numpy::Element>>(
     Ok((
         solved,
         (own.points(), own.window(), own.wavelength(), own.is_carrier_resolved(), own.band()),
-        batch,
-        run.warnings,
+        run.batch,
+        [run.warnings, run.fits],
+        run.coordinates,
     ))
 }
 
@@ -173,18 +106,18 @@ fn finished<R: Real<Complex: numpy::Element>>(
 fn propagate_pulse(
     py: Python<'_>,
     device: &Device,
-    medium: (PyRef<'_, Fibre>, GridData),
+    medium: (PyRef<'_, Medium>, GridData),
     field: Operand<'_>,
     options: Options,
     output: Option<FileData>,
 ) -> PyResult<Finished> {
-    let (fibre, grid, options, file) =
-        (&medium.0.0, grid(medium.1)?, options.options()?, output.map(file));
+    let (medium, grid, options, file) =
+        (&*medium.0.medium, grid(medium.1)?, options.options()?, output.map(file));
     with_real!(field.dtype, R => {
         let field = field.view::<<R as Real>::Complex>()?;
         finished(py, device.run(py, |device| match file {
-            Some(file) => file.propagate(device, fibre, &grid, field, &options),
-            None => optics::propagate(device, fibre, &grid, field, &options),
+            Some(file) => file.propagate(device, medium, &grid, field, &options),
+            None => optics::propagate(device, medium, &grid, field, &options),
         })?)
     })
 }
@@ -203,7 +136,5 @@ fn resume_pulse(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(grid_axes, module)?)?;
     module.add_function(wrap_pyfunction!(propagate_pulse, module)?)?;
-    module.add_function(wrap_pyfunction!(resume_pulse, module)?)?;
-    module.add_class::<Raman>()?;
-    module.add_class::<Fibre>()
+    module.add_function(wrap_pyfunction!(resume_pulse, module)?)
 }

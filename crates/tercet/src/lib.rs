@@ -243,7 +243,7 @@ pub mod ops {
 }
 
 pub mod optics {
-    //! Nonlinear pulses in fibres. Units are SI, and fields go as `e^(−iωt)`.
+    //! Nonlinear pulses in fibres, capillaries, other guides and free space. Units are SI, and fields go as `e^(−iωt)`.
     //!
     //! ```
     //! use tercet::optics::{self, Curve, Fibre, Grid};
@@ -258,10 +258,27 @@ pub mod optics {
     //! assert!((run.statistics[1].peak_power - 10.0).abs() < 1e-4);
     //! # Ok::<(), tercet::Error>(())
     //! ```
+    //!
+    //! ```
+    //! use tercet::optics::{self, Capillary, Filling, Gas, Grid};
+    //! use tercet::{ComputeBackend, Device, View};
+    //!
+    //! // A gigawatt goes into the first of three modes of a capillary with a bar of argon.
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let capillary = Capillary::new(125e-6, 0.05, Filling::new(Gas::named("Ar", None)?, 1e5)).modes(3);
+    //! let grid = Grid::new(128, 400e-15, 800e-9)?;
+    //! let pulse: Vec<_> = grid.times().iter().map(|t| 1e9_f64.sqrt() / (t / 20e-15).cosh()).collect();
+    //! let run = optics::propagate(&device, &capillary, &grid, View::from_slice(&pulse, [128])?, &Default::default())?;
+    //! assert_eq!(run.field.shape(), [2, 3, 128]);
+    //! let kept = run.statistics[1].energy / run.statistics[0].energy;
+    //! assert!((kept - (-0.05 * capillary.loss(800e-9, 0.0)?).exp()).abs() < 1e-4);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
 
     pub use tercet_physics::optics::{
-        Absorber, Curve, Fibre, Grid, Medium, PropagateOptions, Propagation, Raman, Statistics,
-        propagate,
+        Absorber, Along, Capillary, Coupling, CrossSection, Curve, Fibre, Filling, FreeSpace, Gas,
+        Grid, Guide, HollowMode, Ionisation, Medium, ModeFields, PlanarGuide, PropagateOptions,
+        Propagation, Raman, Statistics, propagate,
     };
 
     #[cfg(feature = "hdf5")]

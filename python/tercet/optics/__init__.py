@@ -1,6 +1,28 @@
-"""Nonlinear pulses in fibres. Units are SI, and fields go as e^(−iωt)."""
+"""Nonlinear pulses in fibres, capillaries, other guides and free space.
 
+Units are SI, and fields go as e^(−iωt).
+"""
+
+from tercet.optics._gas import Gas
+from tercet.optics._guides import Capillary, Guide
 from tercet.optics._media import Absorber, Fibre, Grid, Raman
 from tercet.optics._run import Propagation, propagate, resume
+from tercet.optics._space import Cartesian, FreeSpace, Line, PlanarGuide, Radial
 
-__all__ = ["Absorber", "Fibre", "Grid", "Propagation", "Raman", "propagate", "resume"]
+__all__ = [
+    "Absorber",
+    "Capillary",
+    "Cartesian",
+    "Fibre",
+    "FreeSpace",
+    "Gas",
+    "Grid",
+    "Guide",
+    "Line",
+    "PlanarGuide",
+    "Propagation",
+    "Radial",
+    "Raman",
+    "propagate",
+    "resume",
+]

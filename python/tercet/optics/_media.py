@@ -1,4 +1,4 @@
-"""Grids and media: plain values, which are checked when they are made."""
+"""Grids and fibres: plain values, which are checked when they are made."""
 
 import math
 from collections.abc import Callable
@@ -132,7 +132,7 @@ class Raman:
 
 @dataclass(frozen=True)
 class Absorber:
-    """Losses at the ends of the window and of the band, which rise as sin² towards each end."""
+    """Losses at the ends of the window, the band and a cross-section, which rise as sin²."""
 
     time: float = 0.1
     """The share of the window at each end."""
@@ -140,10 +140,28 @@ class Absorber:
     """The share of the band at each end. Each side of ω₀ counts as half the band."""
     rate: float | None = None
     """The loss of power at the very ends, in 1/m: by default 500 over the medium's length."""
+    _: KW_ONLY
+    space: float = 0.1
+    """The share of a cross-section's width or diameter at each edge."""
+
+
+class Medium:
+    """What a pulse travels through."""
+
+    def __post_init__(self) -> None:
+        self._made()
+
+    def _made(self) -> _native.Medium:
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The axes of a member's field, before that of the times."""
+        return tuple(self._made().shape)
 
 
 @dataclass(frozen=True, eq=False)
-class Fibre:
+class Fibre(Medium):
     """A fibre: ∂Ã/∂z = (iβ − α/2)Ã + iγ(1 + τ(ω − ω₀))·F[A((1 − f)|A|² + f·h∗|A|²)].
 
     ``betas``, ``gamma`` and ``loss`` may each be a table ``(omega, values)``, or a function
@@ -175,46 +193,59 @@ class Fibre:
     table_rtol: float | None = None
     """Functions of z are tabulated to this share of their largest value: by default 1e-12."""
 
-    def __post_init__(self) -> None:
-        self._made()
-
-    def _made(self) -> _native.Fibre:
-        if not isinstance(self.raman, Raman | None):
-            raise TypeError(f"Fibre: raman must be a tercet.optics.Raman, not {self.raman!r}.")
-        if self.polarisations not in (1, 2):
-            raise ValueError(f"Fibre: polarisations must be 1 or 2, not {self.polarisations!r}.")
-        return _native.Fibre(
+    def _made(self) -> _native.Medium:
+        return _native.Medium.fibre(
             self.length,
-            [_curve(self.betas, "betas"), _curve(self.gamma, "gamma"), _curve(self.loss, "loss")],
-            None if self.raman is None else self.raman._made(),
+            [
+                curve(self.betas, "Fibre", "betas", first=2),
+                curve(self.gamma, "Fibre", "gamma"),
+                curve(self.loss, "Fibre", "loss"),
+            ],
+            delayed(self.raman, "Fibre"),
             (self.shock, bool(self.third_harmonic)),
-            (int(self.polarisations), floats(self.birefringence, "Fibre: birefringence")),
+            (
+                one_or_two(self.polarisations, "Fibre"),
+                floats(self.birefringence, "Fibre: birefringence"),
+            ),
             (floats(self.kinks, "Fibre: kinks"), self.table_rtol),
         )
 
 
-def _curve(given: Curve, name: str) -> Any:
+def delayed(raman: Raman | None, subject: str) -> _native.Raman | None:
+    if not isinstance(raman, Raman | None):
+        raise TypeError(f"{subject}: raman must be a tercet.optics.Raman, not {raman!r}.")
+    return None if raman is None else raman._made()
+
+
+def one_or_two(polarisations: int, subject: str) -> int:
+    if polarisations not in (1, 2):
+        raise ValueError(f"{subject}: polarisations must be 1 or 2, not {polarisations!r}.")
+    return int(polarisations)
+
+
+def curve(given: Curve, subject: str, name: str, first: int | None = None) -> Any:
+    """Return a curve's data. With ``first`` it may be Taylor coefficients from that order on."""
     if callable(given):
         function = given
 
         def values(omega: NDArray[np.float64], z: float) -> Any:
-            found = as_reals(function(omega, z), f"Fibre: the result of {name}")
+            found = as_reals(function(omega, z), f"{subject}: the result of {name}")
             if found.shape not in ((), omega.shape):
-                raise ValueError(f"Fibre: {name} must return {omega.shape}, not {found.shape}.")
+                raise ValueError(f"{subject}: {name} must return {omega.shape}, not {found.shape}.")
             return np.broadcast_to(found, omega.shape).astype(np.float64)
 
         return values
     if isinstance(given, tuple | list) and len({np.shape(column) for column in given}) > 1:
-        raise ValueError(f"Fibre: the columns of the table of {name} must be equally long.")
-    array = as_reals(given, f"Fibre: {name}")
+        raise ValueError(f"{subject}: the columns of the table of {name} must be equally long.")
+    array = as_reals(given, f"{subject}: {name}")
     if array.ndim == 2 and len(array) == 2:
         return tuple(array.tolist())
-    if name == "betas" and array.ndim <= 1:
-        return [0.0, 0.0, *array.ravel().tolist()]
+    if first is not None and array.ndim <= 1:
+        return [0.0] * first + array.ravel().tolist()
     if array.ndim == 0:
         return [array.item()]
-    plain = "a list of coefficients" if name == "betas" else "a number"
+    plain = "a number" if first is None else "a list of coefficients"
     raise ValueError(
-        f"Fibre: {name} must be {plain}, a table (omega, values) or a function of omega and z, "
+        f"{subject}: {name} must be {plain}, a table (omega, values) or a function of omega and z, "
         f"but has shape {array.shape}."
     )

@@ -18,7 +18,7 @@ from tercet._call import Call
 from tercet._convert import COMPLEX_OF, REAL_OF, count_or_none, precision
 from tercet._stepping import Stepped, Stepping, floats, stepped, stepping
 from tercet.fft import fft
-from tercet.optics._media import Absorber, Fibre, Grid
+from tercet.optics._media import Absorber, Grid, Medium
 
 Path = str | os.PathLike[str]
 
@@ -30,8 +30,8 @@ class Propagation(Stepped):
     grid: Grid
     """The times and frequencies."""
     field: Any
-    """In √W, of shape ``(..., len(z), points)``, or ``(..., len(z), 2, points)``. With the carrier
-    it is the analytic signal, whose real part is the field."""
+    """In the input's unit, of shape ``(..., len(z), *medium.shape, points)``. With the carrier it
+    is the analytic signal, whose real part is the field."""
     z: NDArray[np.float64]
     """The save planes, in m."""
     energy: NDArray[np.float64]
@@ -40,11 +40,24 @@ class Propagation(Stepped):
     """The highest sample, in W."""
     duration: NDArray[np.float64]
     """From the first to the last time at which the power is half of its peak, in s."""
+    peak_intensity: NDArray[np.float64] | None
+    """The highest sample on the axis, in W/m². A fibre has none."""
+    electron_density: NDArray[np.float64] | None
+    """On the axis after the pulse, in 1/m³. A fibre has none."""
+    areas: NDArray[np.float64]
+    """Of the medium's shape: what ``abs(field)**2`` is weighted by in the power."""
+    coordinates: dict[str, NDArray[np.float64]]
+    """The positions along each axis of a cross-section, in m."""
+    fits: tuple[str, ...]
+    """Each gas and its dispersion fit."""
     warnings: tuple[str, ...]
     """What this call logged."""
 
     def spectrum(self) -> NDArray[Any]:
-        """Return the energy for each hertz, in J/Hz, at ``grid.omega`` on the field's last axis."""
+        """Return the energy for each hertz, in J/Hz, at ``grid.omega`` on the field's last axis.
+
+        On a cross-section it is also for each of its `areas`.
+        """
         field = self.field.numpy() if isinstance(self.field, Array) else self.field
         terms = fft(field, backend="cpu")[..., self.grid._bins].astype(np.complex128)
         return np.asarray(np.abs(terms * (self.grid.window / self.grid.points)) ** 2)
@@ -54,13 +67,13 @@ class _Options(NamedTuple):
     stepping: Stepping
     saves: int
     planes: list[float] | None
-    absorber: tuple[float, float, float | None]
+    absorber: tuple[float, float, float, float | None]
     noise: int | None
     first_member: int
 
 
 def propagate(
-    medium: Fibre,
+    medium: Medium,
     grid: Grid,
     field: ArrayLike | Array,
     *,
@@ -83,16 +96,19 @@ def propagate(
 
     Parameters
     ----------
-    field : (..., points) or (..., 2, points) array_like
-        In √W, on ``grid.t``. Leading axes are a batch. With the carrier, its real part counts.
+    medium : Fibre, Capillary, Guide, FreeSpace or PlanarGuide
+    field : (..., *medium.shape, points) array_like
+        In √W, or √(W/m²) in free space, on ``grid.t``. Leading axes are a batch. With only the last
+        axis it goes into a guide's first mode. With the carrier, its real part counts.
     rtol : float, optional
         The error of a step, as a share of the whole field: 1e-7, or 1e-5 in single precision.
     saves : int or array_like
         A number of evenly spaced planes with both ends, or their positions.
     output : path, optional
         An HDF5 file for the planes and for snapshots, from which `resume` goes on.
-    method : {"adams", "rk"}
-        Exponential Adams, the default, or Dormand–Prince in the interaction picture.
+    method : {"adams", "rk", "frozen"}
+        Exponential Adams, the default, or Dormand–Prince in the interaction picture. Coupled modes
+        take the latter: with commutator-free propagators, or "frozen" for a section.
     steps : int or array_like, optional
         A fixed schedule, on which all members go in lockstep: a number of steps, or their ends.
     max_steps : int, optional
@@ -109,17 +125,19 @@ def propagate(
 
     Examples
     --------
+    >>> from tercet.optics import Fibre
     >>> grid = Grid(256, 40e-12, 1550e-9)
     >>> soliton = np.sqrt(10) / np.cosh(grid.t / 1e-12)
     >>> propagate(Fibre(100, [-20e-27], 2e-3), grid, soliton).peak_power.round(3)
     array([10., 10.])
     """
-    absorber = absorber or Absorber(0, 0)
-    for name, value, kind in (
-        ("medium", medium, Fibre),
-        ("grid", grid, Grid),
-        ("absorber", absorber, Absorber),
-    ):
+    absorber = absorber or Absorber(0, 0, space=0)
+    if not isinstance(medium, Medium):
+        raise TypeError(
+            "propagate: medium must be a tercet.optics.Fibre, Capillary, Guide, "
+            f"FreeSpace or PlanarGuide, not {medium!r}."
+        )
+    for name, value, kind in (("grid", grid, Grid), ("absorber", absorber, Absorber)):
         if not isinstance(value, kind):
             raise TypeError(
                 f"propagate: {name} must be a tercet.optics.{kind.__name__}, not {value!r}."
@@ -128,12 +146,12 @@ def propagate(
         raise ValueError("propagate: resume needs an output, and cannot go with overwrite.")
     pulse = as_operand(field, "field")
     real = REAL_OF[pulse.dtype] if dtype is None else precision(dtype)
-    pulse = pulse.astype(COMPLEX_OF[real], copy=False)
+    pulse = _converted(pulse, COMPLEX_OF[real])
     options = _Options(
         stepping(method, (rtol, None), steps, (None, max_steps)),
         0 if np.ndim(saves) else count_or_none(saves, "saves") or 2,  # type: ignore[arg-type]
         floats(saves, "saves") if np.ndim(saves) else None,
-        (absorber.time, absorber.frequency, absorber.rate),
+        (absorber.time, absorber.frequency, absorber.space, absorber.rate),
         None if noise is None else _whole(noise, "noise"),
         _whole(first_member, "first_member"),
     )
@@ -169,6 +187,14 @@ def resume(
         return _result(device, _native.resume_pulse(device, file, options))
 
 
+def _converted(pulse: Any, dtype: np.dtype[Any]) -> Any:
+    """Repeats stay repeats, so a field that is too large is refused before it takes any room."""
+    if isinstance(pulse, Array) or 0 not in pulse.strides:
+        return pulse.astype(dtype, copy=False)
+    distinct = pulse[tuple(slice(None if stride else 1) for stride in pulse.strides)]
+    return np.broadcast_to(distinct.astype(dtype), pulse.shape)
+
+
 def _whole(value: int, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 <= value < 2**64:
         raise ValueError(f"propagate: {name} must be a whole number from 0 on, not {value!r}.")
@@ -182,11 +208,13 @@ def _file(path: Path, overwrite: bool, resume: bool, seconds: float) -> Any:
 
 
 def _result(device: _native.Device, found: Any) -> Propagation:
-    solved, (*sizes, carrier, band), batch, warnings = found
-    field, z, *statistics = solved[0][:5]
-    grid = Grid(*sizes, carrier=carrier, band=band)
-    statistics = [each.reshape(*batch, len(z)) for each in statistics]
-    own: list[Any] = [grid, field, z, *statistics, tuple(warnings)]
+    solved, (*sizes, carrier, band), batch, (warnings, fits), coordinates = found
+    field, z, areas, *statistics = solved[0][:8]
+    grid, shape = Grid(*sizes, carrier=carrier, band=band), (*batch, len(z))
+    statistics = [each.reshape(shape) if each.size or 0 in shape else None for each in statistics]
+    areas = areas.reshape(field.shape[len(shape) : -1])
+    axes = {name: np.array(places) for name, places in coordinates}
+    own: list[Any] = [grid, field, z, *statistics, areas, axes, tuple(fits), tuple(warnings)]
     return Propagation(*stepped(device, tuple(batch), solved), *own)
 
 

@@ -43,7 +43,8 @@ impl<'a, R: Real> Arg<'a, R> {
     }
 
     /// A setting, as an input that recompiles nothing.
-    pub(crate) fn setting(value: f64) -> Self {
+    #[doc(hidden)]
+    pub fn setting(value: f64) -> Self {
         Self::number(R::of(value))
     }
 

@@ -6,7 +6,8 @@ mod split;
 
 pub(crate) use arg::Kind;
 pub use arg::{Arg, Output};
-pub(crate) use pieces::{Destinations, Work, too_large};
+pub use pieces::too_large;
+pub(crate) use pieces::{Destinations, Work};
 pub use split::Split;
 use tercet_core::contracts::{Boundary, Feed, Shift};
 use tercet_core::trace::{Function, Host, Op, Slots, Table};

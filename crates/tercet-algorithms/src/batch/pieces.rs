@@ -26,7 +26,7 @@ pub(crate) struct Destinations<'a, R> {
 }
 
 /// The refusal for something that cannot be cut smaller.
-pub(crate) fn too_large(call: &Call<'_>, what: &str, bytes: usize) -> Error {
+pub fn too_large(call: &Call<'_>, what: &str, bytes: usize) -> Error {
     let (kernel, backend) = (call.kernel(), call.backend());
     let message = format!(
         "{kernel}: {what} takes {bytes} bytes, but a kernel on {} can see only {} at once. Use the cpu backend.",

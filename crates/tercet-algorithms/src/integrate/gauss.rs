@@ -69,7 +69,7 @@ fn legendre(n: usize, x: f64) -> [f64; 3] {
 }
 
 /// A node in `[−1, 1]`, its weight, and its weights in the last two Legendre coefficients.
-pub(crate) fn node(n: usize, index: usize) -> [f64; 4] {
+pub fn node(n: usize, index: usize) -> [f64; 4] {
     let order = n as f64;
     let slope =
         |x: f64, [value, below, _]: [f64; 3]| order * (below - x * value) / ((1.0 - x) * (1.0 + x));

@@ -1,7 +1,7 @@
 //! Integrals and initial value problems, for each member of a batch.
 
 mod adaptive;
-pub(crate) mod gauss;
+pub mod gauss;
 mod kronrod;
 mod ode;
 

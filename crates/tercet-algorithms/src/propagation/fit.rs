@@ -41,6 +41,12 @@ impl FitOptions {
         rtol: f64,
     }
 
+    /// With some more kinks.
+    #[doc(hidden)]
+    pub fn and_kinks(&self, kinks: &[f64]) -> Self {
+        self.clone().kinks(&[&self.kinks, kinks].concat())
+    }
+
     /// Where the function, or a low derivative of it, jumps. Pieces and steps end there.
     #[must_use]
     pub fn kinks(self, kinks: &[f64]) -> Self {
@@ -48,7 +54,7 @@ impl FitOptions {
     }
 }
 
-fn largest(values: &[Complex64]) -> f64 {
+pub(super) fn largest(values: &[Complex64]) -> f64 {
     values.iter().fold(0.0, |most, value| value.l1_norm().max(most))
 }
 

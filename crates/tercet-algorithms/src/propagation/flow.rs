@@ -54,7 +54,7 @@ fn moments([re, im]: [Expr; 2]) -> Vec<Expr> {
     all.iter().flat_map(|value| [value.re, value.im]).collect()
 }
 
-fn has_doubles(call: &Call<'_>) -> bool {
+pub(super) fn has_doubles(call: &Call<'_>) -> bool {
     call.backend().admit(KERNEL, DType::F64).is_ok_and(DType::is_double)
 }
 

@@ -7,7 +7,7 @@ use tercet_core::{Call, Context, Real, Result, Status, View};
 
 use super::control::{Control, Member};
 use super::flow::{Field, Flow};
-use super::{Method, Settings, Source, adams, runge_kutta};
+use super::{Method, Settings, Source, adams, coupled, runge_kutta};
 use crate::stack::sizes;
 
 /// A step below this many roundings of z is too small.
@@ -16,9 +16,13 @@ const LEAST_STEP: f64 = 4.0;
 /// A fixed step that errs by this share of the field has lost it.
 const HOPELESS: f64 = 0.1;
 
+/// The steps between looks at whether the grid still resolves a field.
+const STEPS_BETWEEN_LOOKS: u64 = 8;
+
 /// What all lanes share.
 pub(super) struct Equation<'a, R: Real> {
     pub flow: Flow,
+    pub coupled: Option<coupled::Coupled>,
     pub source: &'a dyn Source<R>,
     pub len: usize,
     pub span: [f64; 2],
@@ -133,7 +137,7 @@ impl<R: Real> Stepper<'_, R> {
         Ok(both.map(|(error, size)| Estimate { error, size }).collect())
     }
 
-    fn is_kink(&self, z: f64) -> bool {
+    pub fn is_kink(&self, z: f64) -> bool {
         self.equation.kinks.binary_search_by(|kink| kink.total_cmp(&z)).is_ok()
     }
 
@@ -174,6 +178,21 @@ impl<R: Real> Stepper<'_, R> {
         running.for_each(|member| member.status = status);
     }
 
+    /// Stops the members that have outrun their grid.
+    fn look(&mut self) -> Result<()> {
+        let (lane, source) = (&mut *self.lane, self.equation.source);
+        let steps = lane.members.iter().map(|member| member.tally.steps).max().unwrap_or(0);
+        if steps.is_multiple_of(STEPS_BETWEEN_LOOKS) {
+            let lost = source.unresolved(&self.device, lane.range.clone(), lane.u.view())?;
+            for (member, is_lost) in lane.members.iter_mut().zip(lost) {
+                if is_lost && member.status == Status::Ok {
+                    member.status = Status::Unresolved;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Starts a history, with a step over which the source changes the field by little.
     fn restart(&mut self) -> Result<()> {
         let (z, Equation { settings, span, .. }) = (self.lane.control.z, self.equation);
@@ -202,7 +221,7 @@ impl<R: Real> Stepper<'_, R> {
         deadline: Option<Instant>,
         moved: &mut dyn FnMut(f64),
     ) -> Result<()> {
-        let Equation { settings, kinks, span, flow, source, .. } = self.equation;
+        let Equation { settings, kinks, span, flow, coupled, source, .. } = self.equation;
         while self.lane.is_short_of(target) {
             self.call.poll()?;
             if self.lane.tried >= settings.max_steps {
@@ -222,15 +241,20 @@ impl<R: Real> Stepper<'_, R> {
             control.limit = control.limit.min(settings.max_step);
             if settings.steps == 0 {
                 let features = flow.linear.max_step(control.z).min(source.max_step(control.z));
-                control.limit = control.limit.min(features);
+                let terms = coupled.iter().map(|own| own.generator.max_step(control.z));
+                control.limit = terms.fold(control.limit.min(features), f64::min);
             }
             let end = control.aim(stop);
-            let share = match settings.method {
-                Method::Adams => adams::step(self, end),
-                Method::RungeKutta => runge_kutta::step(self, end),
+            let share = match (coupled, settings.method) {
+                (Some(coupled), _) => coupled.step(self, end),
+                (None, Method::Adams) => adams::step(self, end),
+                (None, _) => runge_kutta::step(self, end),
             }?;
             self.lane.tried += 1;
             let Control { z, step, limit, .. } = self.lane.control;
+            if z == end {
+                self.look()?;
+            }
             let least = LEAST_STEP * f64::EPSILON * z.abs().max(1e-6 * (span[1] - span[0]));
             if settings.steps == 0 && limit < step.min(least) {
                 self.fail(if share.is_nan() { Status::NotFinite } else { Status::StepTooSmall });

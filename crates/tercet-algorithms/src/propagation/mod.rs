@@ -1,10 +1,12 @@
-//! `du/dz = L(z)u + N(u, z)` with a diagonal `L`, for a batch of fields that stay in the backend's memory.
+//! `du/dz = L(z)u + N(u, z)` with an `L` that is diagonal or has small dense blocks, for a batch of fields that stay in the backend's memory.
 
 mod adams;
 mod control;
+mod coupled;
 mod fit;
 mod flow;
 mod lane;
+mod matrices;
 mod options;
 mod profile;
 mod run;
@@ -47,6 +49,17 @@ pub trait Source<R: Real>: Sync {
     /// The longest adaptive step from `z`, such as [`Profile::max_step`] of a prefactor.
     fn max_step(&self, _z: f64) -> f64 {
         f64::INFINITY
+    }
+
+    /// Which of the fields `u` are no longer resolved by their grid, and must stop. It is asked every few steps.
+    #[doc(hidden)]
+    fn unresolved(
+        &self,
+        _device: &Context,
+        _members: Range<usize>,
+        _u: View<'_, R::Complex>,
+    ) -> Result<Vec<bool>> {
+        Ok(Vec::new())
     }
 
     /// Whether threads other than the caller's may call it.
@@ -106,7 +119,7 @@ pub fn propagate<R: Real>(
     let members = batch.iter().product();
     let call = Run::<R>::begin(device, members)?;
     let settings = options.settings::<R>(&call)?;
-    let mut run = Run::new(&call, (linear, source), [members, len], span, settings)?;
+    let mut run = Run::new(&call, (linear, &[], source), [members, len], span, settings)?;
     let shape = [batch, &[planes.len(), len]].concat();
     let mut u = call.allocate_beside(&start, &shape)?;
     if members > 0 {

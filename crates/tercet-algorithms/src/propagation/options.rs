@@ -24,12 +24,19 @@ pub enum Method {
     #[default]
     Adams,
     /// Dormand–Prince 5(4) in the interaction picture, with six evaluations a step and half the memory.
+    /// Coupled modes that vary along z go from stage to stage by a commutator-free method of order 4.
     RungeKutta,
+    /// The same stages for coupled modes, under a generator that is frozen for a section. The source carries the rest.
+    Frozen,
 }
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(if *self == Self::Adams { "adams" } else { "rk" })
+        f.pad(match self {
+            Self::Adams => "adams",
+            Self::RungeKutta => "rk",
+            Self::Frozen => "frozen",
+        })
     }
 }
 
@@ -39,8 +46,11 @@ impl FromStr for Method {
     fn from_str(name: &str) -> Result<Self> {
         match name.trim().to_ascii_lowercase().as_str() {
             "adams" => Ok(Self::Adams),
-            "rk" | "rk45" => Ok(Self::RungeKutta),
-            _ => Err(invalid(format!("the method must be \"adams\" or \"rk\", not {name:?}"))),
+            "rk" | "rk45" | "cf4" => Ok(Self::RungeKutta),
+            "frozen" => Ok(Self::Frozen),
+            _ => Err(invalid(format!(
+                "the method must be \"adams\", \"rk\" or \"frozen\", not {name:?}"
+            ))),
         }
     }
 }
@@ -76,7 +86,7 @@ pub struct Settings {
 
 impl StepOptions {
     setters! {
-        /// By default Adams. A fixed schedule takes Runge–Kutta steps.
+        /// By default Adams. A fixed schedule and coupled modes take Runge–Kutta steps.
         method: Method,
         /// A step's error, in the 2-norm of a whole member, stays below `atol + rtol·‖u‖`. By default
         /// 10⁻⁷, or 10⁻⁵ in single precision.
@@ -98,6 +108,19 @@ impl StepOptions {
         Self { schedule: Some(positions.to_vec()), ..self }
     }
 
+    /// The method that they name or imply.
+    #[doc(hidden)]
+    pub fn chosen(&self) -> Method {
+        let is_fixed = self.steps.is_some() || self.schedule.is_some();
+        self.method.unwrap_or(if is_fixed { Method::RungeKutta } else { Method::Adams })
+    }
+
+    /// For coupled modes.
+    #[doc(hidden)]
+    pub fn coupled(&self) -> Self {
+        self.clone().method(self.method.unwrap_or(Method::RungeKutta))
+    }
+
     /// With those of an earlier run for what is not given.
     #[doc(hidden)]
     pub fn or(&self, earlier: &Settings) -> Self {
@@ -108,7 +131,8 @@ impl StepOptions {
             own.steps = keeps_fixed.then_some(earlier.steps);
             own.schedule = keeps_fixed.then(|| earlier.schedule.clone());
         } else {
-            own.method = self.method.or(Some(Method::RungeKutta));
+            let stages = Some(earlier.method).filter(|&method| method != Method::Adams);
+            own.method = self.method.or(stages).or(Some(Method::RungeKutta));
             own.steps =
                 self.steps.or(self.schedule.as_ref().filter(|own| !own.is_empty()).map(|_| 1));
             own.schedule.get_or_insert_default();
@@ -129,7 +153,7 @@ impl StepOptions {
         let (epsilon, is_fixed) =
             (epsilon::<R>(call)?, self.steps.is_some() || self.schedule.is_some());
         let mut settings = Settings {
-            method: if is_fixed { Method::RungeKutta } else { self.method.unwrap_or_default() },
+            method: self.chosen(),
             rtol: self.rtol.unwrap_or(RTOL[usize::from(epsilon == f64::EPSILON)]),
             atol: self.atol.unwrap_or(0.0),
             max_step: self.max_step.unwrap_or(f64::INFINITY),

@@ -14,7 +14,14 @@ use crate::temporary::{Temporary, is_ready};
 ///
 /// It is cheap to clone, and keeps a copy on each device that has used it.
 #[derive(Clone)]
-pub struct Profile(Arc<(Pieces, Cache)>);
+pub struct Profile(Arc<Shared>);
+
+struct Shared {
+    pieces: Pieces,
+    /// Unless it is empty, the pieces hold only the real factors of these vectors, which are summed.
+    basis: Vec<Complex64>,
+    copies: Cache,
+}
 
 /// What a [`Profile`] holds.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,18 +70,92 @@ impl Profile {
         if !fits || coefficients.is_empty() || !coefficients.iter().all(|value| value.is_finite()) {
             return Err(invalid("a profile needs at least one value, and all must be finite"));
         }
-        Ok(Self(Arc::new((pieces, Cache::default()))))
+        Ok(Self(Arc::new(Shared { pieces, basis: Vec::new(), copies: Cache::default() })))
+    }
+
+    /// The sum of some fixed vectors, each times one of its own values, which are real. That takes far less
+    /// room than a table of the sum.
+    #[doc(hidden)]
+    pub fn times_basis(&self, basis: Vec<Complex64>) -> Result<Self> {
+        let fits = self.basis().is_empty() && basis.len().is_multiple_of(self.len());
+        if !fits || basis.is_empty() || !basis.iter().all(|value| value.is_finite()) {
+            return Err(invalid("a profile needs a finite vector for each of its factors"));
+        }
+        let pieces = self.pieces().clone();
+        let sum = Self(Arc::new(Shared { pieces, basis, copies: Cache::default() }));
+        if self.is_constant() { Self::constant(&sum.at(0.0)) } else { Ok(sum) }
+    }
+
+    #[doc(hidden)]
+    pub fn basis(&self) -> &[Complex64] {
+        &self.0.basis
+    }
+
+    /// Another on the same pieces. `map` takes a row and whether that is a piece's constant term, and is affine.
+    #[doc(hidden)]
+    pub fn map_rows(&self, map: impl Fn(&[Complex64], bool, &mut Vec<Complex64>)) -> Result<Self> {
+        let (Pieces { ends, starts, kinks, coefficients: rows }, mut coefficients) =
+            (self.pieces(), Vec::new());
+        for (index, row) in rows.chunks(self.width()).enumerate() {
+            map(row, starts.binary_search(&index).is_ok(), &mut coefficients);
+        }
+        let (ends, starts, kinks) = (ends.clone(), starts.clone(), kinks.clone());
+        Self::from_pieces(Pieces { ends, starts, kinks, coefficients })
+    }
+
+    /// The derivative along z of one that has no basis.
+    #[doc(hidden)]
+    pub fn derivative(&self) -> Result<Self> {
+        let (mut pieces, len) = (self.pieces().clone(), self.len());
+        for (rows, ends) in self.pieces().starts.windows(2).zip(self.pieces().ends.windows(2)) {
+            for entry in 0..len {
+                let mut above = [Complex64::ZERO; 2];
+                for row in (rows[0]..rows[1]).rev() {
+                    let (own, m) = (&mut pieces.coefficients[row * len + entry], row - rows[0]);
+                    let below = above[1] + 4.0 * m as f64 / (ends[1] - ends[0]) * *own;
+                    *own = above[0] * if m == 0 { 0.5 } else { 1.0 };
+                    above = [below, above[0]];
+                }
+            }
+        }
+        Self::from_pieces(pieces)
     }
 
     #[doc(hidden)]
     pub fn pieces(&self) -> &Pieces {
-        &self.0.0
+        &self.0.pieces
     }
 
     /// The number of values at one z.
     #[expect(clippy::len_without_is_empty, reason = "it is never empty")]
     pub fn len(&self) -> usize {
+        if self.basis().is_empty() { self.width() } else { self.basis().len() / self.width() }
+    }
+
+    /// The values in a row of the pieces.
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
         self.pieces().coefficients.len() / self.rows()
+    }
+
+    /// The vectors that are summed.
+    pub(super) fn table(&self) -> &[Complex64] {
+        if self.basis().is_empty() { &self.pieces().coefficients } else { self.basis() }
+    }
+
+    /// The weights of those vectors, from those of the pieces' rows.
+    pub(super) fn of_table(&self, weights: &Weights) -> Weights {
+        if self.basis().is_empty() {
+            return weights.times(1.0);
+        }
+        let factors = weights.sum(&self.pieces().coefficients, self.width(), 0..self.width());
+        Weights(0, factors.iter().map(|factor| factor.re).collect())
+    }
+
+    /// The values at `z`, in the backend's memory.
+    #[doc(hidden)]
+    pub fn on_device<R: Real>(&self, call: &Call<'_>, z: f64) -> Result<Temporary<R::Complex>> {
+        self.sum::<R>(call, &self.point(z), 0..self.len())
     }
 
     /// The values at `z`. At a kink they are those beyond it, and outside its span those at the nearer end.
@@ -121,7 +202,7 @@ impl Profile {
         } else if self.is_constant() {
             return weighed(&call, self.resident::<R>(&call)?.view(), x, y, None);
         }
-        weighed(&call, self.sum::<R>(&call, &self.point(z), 0..self.len())?.view(), x, y, None)
+        weighed(&call, self.on_device::<R>(&call, z)?.view(), x, y, None)
     }
 
     #[doc(hidden)]
@@ -132,7 +213,7 @@ impl Profile {
     /// Refuses a table that a kernel of the device could not see whole.
     #[doc(hidden)]
     pub fn admit<R: Real>(&self, call: &Call<'_>, name: &str) -> Result<()> {
-        let bytes = self.pieces().coefficients.len() * size_of::<R::Complex>();
+        let bytes = self.table().len() * size_of::<R::Complex>();
         if bytes <= call.backend().window_bytes() {
             return Ok(());
         }
@@ -182,10 +263,10 @@ impl Profile {
     }
 
     fn resident<R: Real>(&self, call: &Call<'_>) -> Result<Arc<Array<R::Complex>>> {
-        self.0.1.get(call.place(), || {
+        self.0.copies.get(call.place(), || {
             self.admit::<R>(call, "a profile")?;
-            let values = self.pieces().coefficients.iter().map(|value| value.convert()).collect();
-            call.adopt(Array::from_vec(values, [self.rows(), self.len()])?)
+            let values = self.table().iter().map(|value| value.convert()).collect();
+            call.adopt(Array::from_vec(values, [self.table().len() / self.len(), self.len()])?)
         })
     }
 
@@ -193,11 +274,12 @@ impl Profile {
     pub(super) fn sum<R: Real>(
         &self,
         call: &Call<'_>,
-        Weights(first, weights): &Weights,
+        weights: &Weights,
         entries: Range<usize>,
     ) -> Result<Temporary<R::Complex>> {
+        let Weights(first, weights) = &self.of_table(weights);
         let (table, count) = (self.resident::<R>(call)?, weights.len());
-        let rows = table.view().into_parts().reshape([self.rows(), 2 * self.len()])?;
+        let rows = table.view().into_parts().reshape([table.shape()[0], 2 * self.len()])?;
         let rows = rows.slice(0, *first..first + count, 1)?;
         let weights = Temporary::<R>::copy_of(call, View::from_slice(weights, [1, count])?)?;
         let sum = product(call, &weights, rows.slice(1, 2 * entries.start..2 * entries.end, 1)?)?;
@@ -205,14 +287,7 @@ impl Profile {
     }
 
     pub(super) fn sum_on_host(&self, weights: &Weights, entries: Range<usize>) -> Vec<Complex64> {
-        let (rows, mut sum) =
-            (self.pieces().coefficients.chunks(self.len()), vec![Complex64::ZERO; entries.len()]);
-        for (row, weight) in rows.skip(weights.0).zip(&weights.1) {
-            sum.iter_mut()
-                .zip(&row[entries.clone()])
-                .for_each(|(sum, value)| *sum += weight * value);
-        }
-        sum
+        self.of_table(weights).sum(self.table(), self.len(), entries)
     }
 }
 
@@ -224,6 +299,17 @@ impl std::fmt::Debug for Profile {
 }
 
 impl Weights {
+    /// Some entries of the sum, for a table with rows of `len`.
+    fn sum(&self, table: &[Complex64], len: usize, entries: Range<usize>) -> Vec<Complex64> {
+        let mut sum = vec![Complex64::ZERO; entries.len()];
+        for (row, weight) in table.chunks(len).skip(self.0).zip(&self.1) {
+            sum.iter_mut()
+                .zip(&row[entries.clone()])
+                .for_each(|(sum, value)| *sum += weight * value);
+        }
+        sum
+    }
+
     /// `self + factor·other`
     pub fn plus(&self, factor: f64, other: &Self) -> Self {
         let first = self.0.min(other.0);

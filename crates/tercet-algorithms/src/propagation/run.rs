@@ -7,10 +7,11 @@ use std::time::Instant;
 use tercet_core::{Call, Context, Real, Result, Scalar, Status, Statuses, View};
 
 use super::control::{Control, Member, Tally};
+use super::coupled::Coupled;
 use super::flow::{Field, Flow};
 use super::lane::{Equation, Lane, Stepper, Work};
 use super::runge_kutta::Stages;
-use super::{KERNEL, Profile, Settings, Source, invalid};
+use super::{KERNEL, Method, Profile, Settings, Source, invalid};
 use crate::stack::fetch;
 
 /// Progress counts this many parts for each member.
@@ -57,9 +58,12 @@ impl<'a, R: Real> Run<'a, R> {
     }
 
     /// A run without fields. It allocates nothing.
+    ///
+    /// With `coupling`, a member is `(modes, bins)`, and the sum of those terms adds to the linear operator. Each is
+    /// a pair of the modes' number and a profile of `(modes, modes)` or `(bins, modes, modes)`.
     pub fn new(
         call: &Call<'_>,
-        (linear, source): (&Profile, &'a dyn Source<R>),
+        (linear, coupling, source): (&Profile, &[(usize, Profile)], &'a dyn Source<R>),
         [members, len]: [usize; 2],
         span: [f64; 2],
         settings: Settings,
@@ -76,13 +80,26 @@ impl<'a, R: Real> Run<'a, R> {
                 ends[ends.len() - 1]
             )));
         }
+        match (coupling.is_empty(), settings.method) {
+            (true, Method::Frozen) => {
+                return Err(invalid("the method \"frozen\" is for coupled modes"));
+            }
+            (false, Method::Adams) => {
+                return Err(invalid(
+                    "coupled modes take the method \"rk\" or \"frozen\", not \"adams\"",
+                ));
+            }
+            _ => {}
+        }
         let mut kinks = [source.kinks(), &linear.pieces().kinks].concat();
+        kinks.extend(coupling.iter().flat_map(|term| &term.1.pieces().kinks));
         if let Some(kink) = kinks.iter().find(|kink| !kink.is_finite()) {
             return Err(invalid(format!("a kink must be finite, not {kink}")));
         }
         kinks.sort_by(f64::total_cmp);
         let (flow, stages) = (Flow::new(call, linear)?, Stages::new()?);
-        let equation = Equation { flow, source, len, span, kinks, settings, stages };
+        let coupled = Coupled::new(call, linear, coupling)?;
+        let equation = Equation { flow, coupled, source, len, span, kinks, settings, stages };
         Ok(Self { equation, members, lanes: Vec::new() })
     }
 
@@ -279,6 +296,9 @@ impl<'a, R: Real> Run<'a, R> {
                 Status::StepTooSmall => {
                     "its step became too small. It blows up, or is so near 0 that it needs atol"
                         .into()
+                }
+                Status::Unresolved => {
+                    "it has outrun its transverse grid, as a beam does that collapses. Use a finer grid, or less power".into()
                 }
                 status => format!("it {status}"),
             };

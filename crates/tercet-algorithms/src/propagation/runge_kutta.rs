@@ -7,14 +7,14 @@ use tercet_core::trace::{ComplexExpr, Function};
 use tercet_core::{Real, Result};
 
 use super::flow::Field;
-use super::lane::Stepper;
+use super::lane::{Estimate, Stepper};
 use crate::batch::Arg;
 use crate::elementwise::apply_within;
 
-const NODES: [f64; 7] = [0.0, 0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];
+pub(super) const NODES: [f64; 7] = [0.0, 0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];
 
 /// The stages after the first, of which the last is the solution; and then the error.
-const ROWS: [&[f64]; 7] = [
+pub(super) const ROWS: [&[f64]; 7] = [
     &[0.2],
     &[3.0 / 40.0, 9.0 / 40.0],
     &[44.0 / 45.0, -56.0 / 15.0, 32.0 / 9.0],
@@ -32,10 +32,10 @@ const ROWS: [&[f64]; 7] = [
     ],
 ];
 
-const ERROR: usize = 6;
+pub(super) const ERROR: usize = 6;
 
 /// The gaps between distinct nodes.
-const GAPS: usize = 5;
+pub(super) const GAPS: usize = 5;
 
 const SAFETY: f64 = 0.9;
 
@@ -89,8 +89,7 @@ fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) ->
 
 /// Tries the step to `end`, and returns its error as a share of what is allowed.
 pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
-    let (call, flow, settings, entries) =
-        (s.call, &s.equation.flow, &s.equation.settings, s.entries());
+    let (call, flow, entries) = (s.call, &s.equation.flow, s.entries());
     let (z, h) = (s.lane.control.z, s.lane.control.step);
     let across = |j: usize| {
         let integral = flow.linear.integral(z + NODES[j] * h, (NODES[j + 1] - NODES[j]) * h);
@@ -107,18 +106,29 @@ pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
         u = Some(stage);
     }
     let (u, error) = (u.expect("there are stages"), combine(s, ERROR, &slopes)?);
-    let estimates = s.estimates(&error, &u)?;
-    let (share, last) = (estimates[0].share(settings), slopes.remove(ERROR - 1));
+    let (estimates, last) = (s.estimates(&error, &u)?, slopes.remove(ERROR - 1));
     s.release(slopes.into_iter().chain([error]));
+    Ok(conclude(s, end, [u, last], &estimates))
+}
+
+/// Accepts or drops the field `u` at `end`, with the source's value there, and sets the next step's limit.
+pub(super) fn conclude<R: Real>(
+    s: &mut Stepper<'_, R>,
+    end: f64,
+    [u, last]: [Field<R>; 2],
+    estimates: &[Estimate],
+) -> f64 {
+    let (settings, h) = (&s.equation.settings, s.lane.control.step);
+    let share = estimates[0].share(settings);
     if settings.steps == 0 {
         let growth = if share.is_nan() { 0.0 } else { SAFETY * share.powf(-0.2) };
         let is_near = (1.0 / WORTH_GROWING.sqrt()..WORTH_GROWING).contains(&growth);
         s.lane.control.limit = h * if is_near { 1.0 } else { growth.clamp(0.2, 5.0) };
     }
     if settings.steps > 0 || share <= 1.0 {
-        s.accept(end, [u, last], 1, &estimates);
+        s.accept(end, [u, last], 1, estimates);
     } else {
         s.release([u, last]);
     }
-    Ok(share)
+    share
 }

@@ -10,13 +10,13 @@ use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use tercet::optics::{Existing, RunFile};
 use tercet::{CancelToken, Context, ErrorKind, Real};
-use tercet_io::run_plan::{RunPlan, read_run_plan};
+use tercet_io::run_plan::{RunPlan, check_memory, read_run_plan};
 
 use crate::common::{Common, Failure, Outcome, Precision, check_outputs, watched_by, write_to};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A TOML file with the grid, the fibre and the pulse
+    /// A TOML file with the grid, the medium and the pulse
     #[arg(value_name = "RUN.toml")]
     file: PathBuf,
     /// The HDF5 file for the fields, their statistics and the snapshots
@@ -28,7 +28,7 @@ pub struct Arguments {
     /// Replace an output that is there
     #[arg(long, conflicts_with = "resume")]
     overwrite: bool,
-    /// Draw the spectrum and the power against z, for the first member
+    /// Draw the spectrum, the power and any beam against z, for the first member
     #[arg(long, value_name = "SVG")]
     plot: Option<PathBuf>,
 }
@@ -84,9 +84,11 @@ fn run_in<R: Real>(
     plan: &RunPlan,
     file: &RunFile,
 ) -> Outcome {
-    let field = host.astype::<R::Complex>(plan.field.view())?;
+    let (members, shape) = plan.pulse.shape(&plan.grid);
+    check_memory::<R>(device, (members, &shape), &plan.grid, &plan.options)?;
+    let field = plan.pulse.field::<R::Complex>(&plan.grid)?;
     let (device, is_ending) = stoppable(device)?;
-    let outcome = file.propagate(&device, &plan.fibre, &plan.grid, field.view(), &plan.options);
+    let outcome = file.propagate(&device, &*plan.medium, &plan.grid, field.view(), &plan.options);
     // From here on a signal has its usual effect.
     is_ending.store(true, Ordering::Relaxed);
     drop(device);
@@ -97,8 +99,7 @@ fn run_in<R: Real>(
         _ => error.into(),
     })?;
     if let Some(path) = &arguments.plot {
-        let (panels, title) =
-            (plot::panels(host, &result, plan.polarisations)?, arguments.file.file_stem());
+        let (panels, title) = (plot::panels(host, &result)?, arguments.file.file_stem());
         write_to(Some(path), |out| {
             plot::draw(out, &title.unwrap_or_default().to_string_lossy(), &result.z, &panels)
         })?;

@@ -1,4 +1,4 @@
-//! The spectrum and the power of a pulse against z, as SVG.
+//! The spectrum, the power and any beam of a pulse against z, as SVG.
 
 use std::f64::consts::TAU;
 use std::io::{self, Write};
@@ -26,7 +26,8 @@ const COLOURS: [[f64; 3]; 5] = [
 ];
 
 pub struct Panel {
-    name: &'static str,
+    /// What the colours show, and the axis.
+    names: [String; 2],
     ends: [f64; 2],
     /// A plane, and the level of each column from 0 to `DECIBELS`.
     rows: Vec<(usize, Vec<usize>)>,
@@ -34,7 +35,7 @@ pub struct Panel {
 
 impl Panel {
     /// From values at `places`, which ascend, for some planes. It shows the range in which any is visible.
-    fn new(name: &'static str, places: &[f64], planes: Vec<(usize, Vec<f64>)>) -> Self {
+    fn new(names: [&str; 2], places: &[f64], planes: Vec<(usize, Vec<f64>)>) -> Self {
         let peak =
             planes.iter().flat_map(|plane| &plane.1).fold(0.0, |most, value| value.max(most));
         let level = |value: f64| (DECIBELS as f64 + 10.0 * (value / peak).log10()).ceil() as usize;
@@ -59,37 +60,67 @@ impl Panel {
                     .collect(),
             )
         };
-        Self { name, ends, rows: planes.iter().map(row).collect() }
+        Self { names: names.map(String::from), ends, rows: planes.iter().map(row).collect() }
     }
 }
 
-/// The first member's spectrum over the wavelength, and its power over time.
-pub fn panels<R: Real>(
-    host: &Context,
-    result: &Propagation<R>,
-    polarisations: usize,
-) -> Result<[Panel; 2]> {
+/// The energy for each area along the last axis of a cross-section, through the beam's axis. A planar guide's is
+/// summed over its modes.
+fn fluence<C: Scalar>(
+    field: &[C],
+    coordinates: &[(String, Vec<f64>)],
+    [inner, n]: [usize; 2],
+) -> Vec<f64> {
+    let points = coordinates[coordinates.len() - 1].1.len();
+    let (lines, mut sums) = (field.chunks(points * inner * n).enumerate(), vec![0.0; points]);
+    for (_, line) in
+        lines.filter(|line| coordinates.len() == 1 || line.0 == coordinates[0].1.len() / 2)
+    {
+        for (sum, own) in sums.iter_mut().zip(line.chunks(inner * n)) {
+            *sum += own.iter().map(|a| a.abs_squared().widen()).sum::<f64>();
+        }
+    }
+    sums
+}
+
+/// The first member's spectrum over the wavelength, its power over time, and any beam.
+pub fn panels<R: Real>(host: &Context, result: &Propagation<R>) -> Result<Vec<Panel>> {
     let (grid, n, omega) = (&result.grid, result.grid.points(), result.grid.frequencies());
     let mut bins: Vec<_> = (0..n).filter(|&bin| omega[bin] > grid.omega0() / 8.0).collect();
     bins.sort_by(|&a, &b| omega[b].total_cmp(&omega[a]));
-    let power = |rows: &[R::Complex], at: usize| {
-        rows[at..].iter().step_by(n).map(|a| a.abs_squared().widen()).sum::<f64>()
+    let power = |rows: &[R::Complex]| {
+        let mut sums = vec![0.0; n];
+        for (row, area) in rows.chunks(n).zip(&result.areas) {
+            sums.iter_mut().zip(row).for_each(|(sum, a)| *sum += area * a.abs_squared().widen());
+        }
+        sums
     };
-    let (plan, mut spectra, mut powers) = (Plan::new([n]), Vec::new(), Vec::new());
-    let (count, rows) = (result.z.len(), result.z.len().min(MAX_ROWS));
+    let (plan, mut spectra, mut powers, mut beams) =
+        (Plan::new([n]), Vec::new(), Vec::new(), Vec::new());
+    let (count, rows, each) = (result.z.len(), result.z.len().min(MAX_ROWS), result.areas.len());
+    // An axis of a cross-section has four points or more.
+    let inner = 1 + usize::from(result.field.shape().iter().rev().nth(1) == Some(&2));
     for plane in (0..rows).map(|row| row * (count - 1) / (rows - 1).max(1)) {
-        let field = &result.field.as_slice()?[plane * polarisations * n..][..polarisations * n];
-        let spectrum = plan.fft(host, View::from_slice(field, [polarisations, n])?)?.into_vec()?;
-        spectra.push((plane, bins.iter().map(|&bin| power(&spectrum, bin)).collect()));
-        powers.push((plane, (0..n).map(|at| power(field, at)).collect()));
+        let field = &result.field.as_slice()?[plane * each * n..][..each * n];
+        let spectrum = power(plan.fft(host, View::from_slice(field, [each, n])?)?.as_slice()?);
+        spectra.push((plane, bins.iter().map(|&bin| spectrum[bin]).collect()));
+        powers.push((plane, power(field)));
+        if !result.coordinates.is_empty() {
+            beams.push((plane, fluence(field, &result.coordinates, [inner, n])));
+        }
     }
     let light = grid.omega0() * grid.wavelength() / TAU;
     let wavelengths: Vec<_> = bins.iter().map(|&bin| 1e9 * TAU * light / omega[bin]).collect();
     let times: Vec<_> = grid.times().iter().map(|t| 1e12 * t).collect();
-    Ok([
-        Panel::new("Wavelength (nm)", &wavelengths, spectra),
-        Panel::new("Time (ps)", &times, powers),
-    ])
+    let mut panels = vec![
+        Panel::new(["energy for each frequency", "Wavelength (nm)"], &wavelengths, spectra),
+        Panel::new(["power", "Time (ps)"], &times, powers),
+    ];
+    if let Some((name, places)) = result.coordinates.last() {
+        let places: Vec<_> = places.iter().map(|place| 1e3 * place).collect();
+        panels.push(Panel::new(["fluence", &format!("{name} (mm)")], &places, beams));
+    }
+    Ok(panels)
 }
 
 fn colour(level: usize) -> String {
@@ -101,14 +132,12 @@ fn colour(level: usize) -> String {
     format!("#{:02x}{:02x}{:02x}", mixed(0) as u8, mixed(1) as u8, mixed(2) as u8)
 }
 
-pub fn draw(out: &mut dyn Write, title: &str, z: &[f64], panels: &[Panel; 2]) -> io::Result<()> {
-    let titles = ["energy for each frequency", "power"]
-        .map(|what| format!("{title}: {what}, over {DECIBELS} dB"));
+pub fn draw(out: &mut dyn Write, title: &str, z: &[f64], panels: &[Panel]) -> io::Result<()> {
     svg::side_by_side(out, panels.len(), |out, index| {
-        let (Panel { name, ends, rows }, mut paths) =
+        let (Panel { names: [what, name], ends, rows }, mut paths) =
             (&panels[index], vec![String::new(); DECIBELS + 1]);
         let frame = Frame::filled_by(ends, &[0.0, z[z.len() - 1]]);
-        frame.open(out, &titles[index], [name, "z (m)"], &[])?;
+        frame.open(out, &format!("{title}: {what}, over {DECIBELS} dB"), [name, "z (m)"], &[])?;
         let across = |column: usize| ends[0] + (ends[1] - ends[0]) * column as f64 / COLUMNS as f64;
         for (row, (plane, levels)) in rows.iter().enumerate() {
             let neighbours = [row.saturating_sub(1), (row + 1).min(rows.len() - 1)];

@@ -122,6 +122,19 @@ impl Reader {
         Ok(self.array(name)?.0)
     }
 
+    pub fn counts(&self, name: &str) -> Attempt<Vec<usize>> {
+        Ok(self.list::<u64>(name)?.into_iter().map(|count| count as usize).collect())
+    }
+
+    /// Whether a group has another of this name.
+    pub fn has_group(&self, parent: &str, name: &str) -> Attempt<bool> {
+        Ok(self
+            .group(parent)?
+            .group_names()?
+            .iter()
+            .any(|own| own.rsplit('/').next() == Some(name)))
+    }
+
     pub fn group(&self, name: &str) -> Attempt<H5Group> {
         Ok(name.split('/').try_fold(self.file.root_group(), |group, part| group.group(part))?)
     }

@@ -2,7 +2,7 @@
 
 use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Real, Scalar};
-use tercet_physics::optics::Session;
+use tercet_physics::optics::{Session, Transverse};
 
 /// Arrays that another machine has computed agree to this share of their largest entry.
 const ROUNDING: f64 = 1e-10;
@@ -30,6 +30,36 @@ fn profiles_agree(a: &Profile, b: &Profile, length: f64, floor: Option<f64>) -> 
     places.all(|z| agree(&a.at(z), &b.at(z), ROUNDING, floor))
 }
 
+/// The first thing across the beam that differs.
+fn transverse_difference(a: &Transverse, b: &Transverse, length: f64) -> Option<&'static str> {
+    let near = |a: &[f64], b: &[f64]| agree(a, b, ROUNDING, None);
+    let alike = |a: &[Profile], b: &[Profile]| {
+        a.len() == b.len() && a.iter().zip(b).all(|(a, b)| profiles_agree(a, b, length, None))
+    };
+    let mut species = a.plasma.iter().zip(&b.plasma);
+    let are_same_species = species.all(|(a, b)| {
+        [a.energy, a.ionised] == [b.energy, b.ionised]
+            && near(&a.fields, &b.fields)
+            && near(&a.rates, &b.rates)
+    });
+    let named = [
+        ("gas or dispersion fit", a.fits == b.fits),
+        (
+            "cross-section or set of modes",
+            a.shape == b.shape && a.rows == b.rows && alike(&a.matrices, &b.matrices),
+        ),
+        (
+            "pressure or radius",
+            alike(std::slice::from_ref(&a.scalars), std::slice::from_ref(&b.scalars)),
+        ),
+        ("coupling", alike(&a.coupling, &b.coupling)),
+        ("ionisation", a.plasma.len() == b.plasma.len() && are_same_species),
+        ("fill", near(&a.fill, &b.fill)),
+        ("absorber", near(&a.absorption, &b.absorption)),
+    ];
+    named.into_iter().find(|own| !own.1).map(|own| own.0)
+}
+
 /// The first thing that differs.
 pub fn difference<R: Real>(stored: &Session<R>, given: &Session<R>) -> Option<String> {
     let (a, b, length) = (&stored.problem, &given.problem, stored.problem.length);
@@ -38,10 +68,17 @@ pub fn difference<R: Real>(stored: &Session<R>, given: &Session<R>) -> Option<St
     });
     let inputs = [stored, given].map(|own| own.input.as_slice().unwrap_or_default());
     let share = ROUNDING.max(16.0 * R::epsilon().widen());
+    let across = a
+        .transverse
+        .as_ref()
+        .zip(b.transverse.as_ref())
+        .and_then(|(a, b)| transverse_difference(a, b, length));
     let named = [
         ("grid", a.grid == b.grid),
+        ("kind of medium", a.transverse.is_some() == b.transverse.is_some()),
         ("length", length == b.length),
         (numbers.map_or("", |entry| &entry.0), numbers.is_none()),
+        (across.unwrap_or_default(), across.is_none()),
         ("number of polarisations", a.polarisations == b.polarisations),
         ("Raman response", agree(&a.filters.concat(), &b.filters.concat(), ROUNDING, None)),
         ("choice of the third harmonic", a.cubic == b.cubic),

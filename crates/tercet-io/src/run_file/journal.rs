@@ -11,7 +11,7 @@ use tercet_core::{Context, Real, Result};
 use tercet_physics::optics::{Journal, Propagation, Session};
 
 use super::arrays::{extents, patch};
-use super::layout::{self, PROGRESS, STATISTICS};
+use super::layout::{self, PROGRESS};
 use super::{Attempt, Stretch, Target, check_absent, snapshots};
 
 pub struct Writer<'a, R: Real> {
@@ -146,7 +146,7 @@ impl<'a, R: Real> Writer<'a, R> {
 
 impl<R: Real> Open<R> {
     fn update(&mut self, session: &Session<R>, snapshot: Snapshot<R>) -> Attempt<()> {
-        let (result, batch, len) = (&session.result, layout::batch(session), session.row_len());
+        let (result, batch, len) = (&session.result, &session.result.batch, session.row_len());
         let (field, planes) = (self.file.dataset_writer("field")?, result.z.len());
         for (member, (&old, &new)) in
             self.saved.iter().zip(&session.saved).enumerate().filter(|own| own.1.0 < own.1.1)
@@ -162,7 +162,7 @@ impl<R: Real> Open<R> {
             let values = &result.field.as_slice()?[rows.start * len..rows.end * len];
             patch(
                 &field,
-                &[&starts[..], &[0; 2][..row.len()]].concat(),
+                &[&starts[..], &vec![0; row.len()]].concat(),
                 &[&counts, row].concat(),
                 values,
             )?;
@@ -172,7 +172,7 @@ impl<R: Real> Open<R> {
                 &[sums.len() as u64],
                 &sums,
             )?;
-            for (name, _, value) in STATISTICS {
+            for (name, _, value) in layout::statistics(session) {
                 let values: Vec<_> = result.statistics[rows.clone()].iter().map(value).collect();
                 patch(
                     &self.file.dataset_writer(&format!("statistics/{name}"))?,

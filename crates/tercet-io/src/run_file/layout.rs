@@ -24,11 +24,16 @@ const DAMAGED: &str = "it is cut off, damaged, or no output of a propagation";
 /// The name, the unit and the value of one of `T`'s numbers.
 type Column<T> = (&'static str, &'static str, fn(&T) -> f64);
 
-pub const STATISTICS: [Column<Statistics>; 3] = [
+const STATISTICS: [Column<Statistics>; 5] = [
     ("energy", "J", |own| own.energy),
     ("peak_power", "W", |own| own.peak_power),
     ("duration", "s", |own| own.duration),
+    ("peak_intensity", "W/m^2", |own| own.peak_intensity.unwrap_or_default()),
+    ("electron_density", "1/m^3", |own| own.electron_density.unwrap_or_default()),
 ];
+
+/// Those that follow from the field, and that a fibre has too.
+const OF_THE_FIELD: usize = 3;
 
 pub const PROGRESS: [Column<Tally>; 4] = [
     ("reached", "m", |own| own.reached),
@@ -44,15 +49,52 @@ pub struct Stored<R: Real> {
     pub snapshot: Option<Snapshot<R>>,
 }
 
-pub fn batch<R: Real>(session: &Session<R>) -> &[usize] {
-    let shape = session.input.shape();
-    &shape[..shape.len() - session.problem.polarisations]
+pub fn statistics<R: Real>(session: &Session<R>) -> &'static [Column<Statistics>] {
+    if session.problem.transverse.is_some() { &STATISTICS } else { &STATISTICS[..OF_THE_FIELD] }
 }
 
-/// One for each of some rows of the field, which count through the planes and then the members.
+/// One for each of some rows of the field, which count through the planes and then the members. It also
+/// covers the row's statistics on the axis.
 pub fn checksums<R: Real>(session: &Session<R>, rows: Range<usize>) -> Vec<u64> {
     let all = session.result.field.as_slice().unwrap_or_default().chunks(session.row_len());
-    all.skip(rows.start).take(rows.len()).map(|row| checksum([cast_slice(row)])).collect()
+    let sum = |(row, own): (&[R::Complex], &Statistics)| {
+        let on_axis: Vec<f64> =
+            own.peak_intensity.into_iter().chain(own.electron_density).collect();
+        checksum([cast_slice(row), cast_slice(&on_axis)])
+    };
+    all.zip(&session.result.statistics).skip(rows.start).take(rows.len()).map(sum).collect()
+}
+
+/// The field, with its axes.
+fn write_field<R: Real>(root: &H5Group, session: &Session<R>) -> Attempt<()> {
+    let (result, transverse) = (&session.result, session.problem.transverse.as_ref());
+    let field = put(root, "field", result.field.shape(), result.field.as_slice()?)?;
+    // Only a planar guide has both a matrix and a Fourier axis.
+    let is_planar = transverse.is_some_and(|own| own.rows[1] > 1 && !own.matrices.is_empty());
+    let units = match &result.coordinates[..] {
+        [] => "sqrt(W)",
+        _ if is_planar => "sqrt(W/m)",
+        _ => "sqrt(W/m^2)",
+    };
+    label(&field, units)?;
+    let (time_axis, times) = (result.field.shape().len() - 1, result.grid.times());
+    let first = time_axis - result.coordinates.len() - transverse.map_or(0, |own| own.rows[2] - 1);
+    let across = result
+        .coordinates
+        .iter()
+        .zip(first..)
+        .map(|((name, values), axis)| (&name[..], "m", values, axis));
+    for (name, units, values, axis) in
+        [("z", "m", &result.z, result.batch.len()), ("t", "s", &times, time_axis)]
+            .into_iter()
+            .chain(across)
+    {
+        let scale = put(root, name, &[values.len()], values)?;
+        label(&scale, units)?;
+        scale.set_scale(Some(name))?;
+        field.attach_scale(axis, &scale)?;
+    }
+    label(&put(root, "omega", &[result.grid.points()], &result.grid.frequencies())?, "rad/s")
 }
 
 fn write_stretch(group: &H5Group, Stretch { settings, texts, from }: &Stretch) -> Attempt<()> {
@@ -96,27 +138,16 @@ pub fn write<R: Real>(
     snapshot: Option<&Snapshot<R>>,
 ) -> Attempt<()> {
     let (file, result, batch) =
-        (H5File::options().no_locking().create(path)?, &session.result, batch(session));
+        (H5File::options().no_locking().create(path)?, &session.result, &session.result.batch[..]);
     let (root, last) = (file.root_group(), &stretches[stretches.len() - 1]);
     file.set_attr_string("format", FORMAT)?;
     file.set_attr_numeric("format_version", &VERSION)?;
     file.set_attr_numeric("finished", &u64::from(snapshot.is_none()))?;
     file.set_attr_string("backend", &last.texts[0].1)?;
 
-    let field = put(&root, "field", result.field.shape(), result.field.as_slice()?)?;
-    label(&field, "sqrt(W)")?;
-    let time_axis = result.field.shape().len() - 1;
-    for (name, units, values, axis) in
-        [("z", "m", &result.z, batch.len()), ("t", "s", &result.grid.times(), time_axis)]
-    {
-        let scale = put(&root, name, &[values.len()], values)?;
-        label(&scale, units)?;
-        scale.set_scale(Some(name))?;
-        field.attach_scale(axis, &scale)?;
-    }
-    label(&put(&root, "omega", &[result.grid.points()], &result.grid.frequencies())?, "rad/s")?;
+    write_field(&root, session)?;
     let (group, shape) = (root.create_group("statistics")?, [batch, &[result.z.len()]].concat());
-    for (name, units, value) in STATISTICS {
+    for (name, units, value) in statistics(session) {
         label(
             &put(&group, name, &shape, &result.statistics.iter().map(value).collect::<Vec<_>>())?,
             units,
@@ -204,14 +235,21 @@ fn read_open<R: Real>(reader: &Reader) -> Attempt<Stored<R>> {
         return malformed("field");
     }
     let sums = reader.list::<u64>("progress/checksums")?;
+    let on_axis = statistics(&session)[OF_THE_FIELD..]
+        .iter()
+        .map(|own| reader.list::<f64>(&format!("statistics/{}", own.0)));
+    let on_axis = on_axis.collect::<Attempt<Vec<_>>>()?;
     for (member, &count) in saved.iter().enumerate() {
         let rows = member * planes * len..(member * planes + count) * len;
         session.result.field.view_mut().into_slice()?[rows.clone()].copy_from_slice(&field[rows]);
         let rows = member * planes..member * planes + count;
+        for row in rows.clone() {
+            let values = on_axis.iter().filter_map(|column| column.get(row).copied());
+            session.count_plane(member, values.collect::<Vec<_>>().try_into().ok())?;
+        }
         if sums.get(rows.clone()) != Some(&checksums(&session, rows)) {
             return malformed("field");
         }
-        (0..count).try_for_each(|_| session.count_plane(member).map(drop))?;
     }
     let [reached, steps, evaluations, error] =
         PROGRESS.map(|own| reader.list::<f64>(&format!("progress/{}", own.0)));

@@ -9,7 +9,9 @@ mod compare;
 mod journal;
 mod layout;
 mod problem;
+mod profiles;
 mod snapshots;
+mod transverse;
 
 use std::fmt::Display;
 use std::path::Path;

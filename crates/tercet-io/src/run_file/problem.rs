@@ -2,49 +2,17 @@
 
 use bytemuck::cast_slice;
 use rust_hdf5::H5Group;
-use tercet_algorithms::propagation::{Pieces, Profile};
 use tercet_core::{Array, Complex64, Real};
 use tercet_physics::optics::{Grid, Problem, Session};
 
-use super::Attempt;
-use super::arrays::{Reader, checksum, count, extents, malformed, number, numbers, put, put_list};
-
-fn write_profile(parent: &H5Group, name: &str, profile: &Profile) -> Attempt<()> {
-    let (group, Pieces { ends, starts, kinks, coefficients }) =
-        (parent.create_group(name)?, profile.pieces());
-    put(&group, "ends", &[ends.len()], ends)?;
-    put(&group, "kinks", &[kinks.len()], kinks)?;
-    put_list(&group, "starts", &[starts.len()], &extents(starts))?;
-    put(&group, "coefficients", &[coefficients.len() / profile.len(), profile.len()], coefficients)
-        .map(drop)
-}
-
-fn read_profile(reader: &Reader, name: &str) -> Attempt<Profile> {
-    let path = |part: &str| format!("problem/{name}/{part}");
-    Ok(Profile::from_pieces(Pieces {
-        ends: reader.list(&path("ends"))?,
-        starts: reader
-            .list::<u64>(&path("starts"))?
-            .into_iter()
-            .map(|start| start as usize)
-            .collect(),
-        kinks: reader.list(&path("kinks"))?,
-        coefficients: reader.list(&path("coefficients"))?,
-    })?)
-}
+use super::arrays::{Reader, checksum, count, malformed, number, numbers, put, put_list};
+use super::{Attempt, profiles, transverse};
 
 /// Of the arrays. HDF5 has its own for the attributes.
 fn checksum_of<R: Real>(session: &Session<R>) -> u64 {
     let (problem, band) = (&session.problem, session.problem.grid.band().unwrap_or_default());
-    let profiles = [&problem.linear, &problem.prefactor].map(|own| {
-        let Pieces { ends, starts, kinks, coefficients } = own.pieces();
-        checksum([
-            cast_slice(ends),
-            cast_slice(&extents(starts)),
-            cast_slice(kinks),
-            cast_slice(coefficients),
-        ])
-    });
+    let mut profiles = [&problem.linear, &problem.prefactor].map(profiles::checksum_of).to_vec();
+    profiles.extend(problem.transverse.iter().map(transverse::checksum_of));
     let (noise, input) =
         (session.noise.unwrap_or_default(), session.input.as_slice().unwrap_or_default());
     let reals = [&band[..], &problem.open, &problem.absorption, &session.result.z].map(cast_slice);
@@ -82,8 +50,9 @@ pub fn write<R: Real>(root: &H5Group, session: &Session<R>) -> Attempt<()> {
         &[problem.filters.len(), problem.padded / 2 + 1],
         &problem.filters.concat(),
     )?;
-    write_profile(&group, "linear", &problem.linear)?;
-    write_profile(&group, "prefactor", &problem.prefactor)?;
+    profiles::write(&group, "linear", &problem.linear)?;
+    profiles::write(&group, "prefactor", &problem.prefactor)?;
+    problem.transverse.iter().try_for_each(|own| transverse::write(&group, own))?;
     group.set_attr_numeric("checksum", &checksum_of(session))?;
     let medium = group.create_group("medium")?;
     problem
@@ -107,8 +76,8 @@ pub fn read<R: Real>(reader: &Reader) -> Attempt<Session<R>> {
     let problem = Problem {
         grid,
         polarisations: count(&group, "polarisations")?,
-        linear: read_profile(reader, "linear")?,
-        prefactor: read_profile(reader, "prefactor")?,
+        linear: profiles::read(reader, "problem/linear")?,
+        prefactor: profiles::read(reader, "problem/prefactor")?,
         open: reader.list("problem/open")?,
         cubic: [number(&group, "kerr")?, number(&group, "third_harmonic")?],
         padded,
@@ -119,6 +88,7 @@ pub fn read<R: Real>(reader: &Reader) -> Attempt<Session<R>> {
             .collect(),
         absorption: reader.list("problem/absorption")?,
         length: number(&group, "length")?,
+        transverse: transverse::read(reader)?,
         description: described.collect::<Attempt<_>>()?,
         warnings: Vec::new(),
     };

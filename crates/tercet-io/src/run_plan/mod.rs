@@ -1,17 +1,22 @@
 //! A propagation as a TOML file describes it.
 
 mod columns;
-mod medium;
+mod fibre;
+mod gas;
+mod guide;
+mod media;
 mod pulse;
 mod section;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use pulse::Pulse;
 use section::Section;
 use tercet_algorithms::propagation::StepOptions;
-use tercet_core::{Array, Complex64, Result};
-use tercet_physics::optics::{Absorber, Fibre, Grid, PropagateOptions};
+use tercet_core::Result;
+pub use tercet_physics::optics::check_memory;
+use tercet_physics::optics::{Absorber, Grid, Medium, PropagateOptions};
 
 const VERSION: usize = 1;
 
@@ -26,11 +31,9 @@ pub struct RunPlan {
     /// The times and frequencies.
     pub grid: Grid,
     /// The medium.
-    pub fibre: Fibre,
-    /// Its polarisations.
-    pub polarisations: usize,
+    pub medium: Box<dyn Medium>,
     /// The input.
-    pub field: Array<Complex64>,
+    pub pulse: Pulse,
     /// The rest of the physics, and the stepping.
     pub options: PropagateOptions,
     /// The time between snapshots.
@@ -61,15 +64,16 @@ fn stepping(section: &Section) -> Result<StepOptions> {
 
 /// Reads the file, and those that it names.
 pub fn read_run_plan(path: &Path) -> Result<RunPlan> {
-    let root =
-        Section::read(path, &["version", "grid", "fibre", "pulse", "noise", "absorber", "run"])?;
+    let keys =
+        [&["version", "grid"][..], &media::NAMES, &["gas", "pulse", "noise", "absorber", "run"]];
+    let root = Section::read(path, &keys.concat())?;
     if let Some(version) = root.get::<usize>("version")?.filter(|&version| version != VERSION) {
         return Err(root
             .error(format!("it has version {version}, and this Tercet reads version {VERSION}")));
     }
     let grid = grid(&root.table("grid", &["points", "window", "wavelength", "carrier", "band"])?)?;
     let mut files = vec![path.to_owned()];
-    let (fibre, polarisations) = medium::fibre(&root, &grid, &mut files)?;
+    let (medium, rows) = media::read(&root, &grid, &mut files)?;
 
     let run =
         root.optional("run", &["method", "rtol", "steps", "max_steps", "saves", "snapshot_every"])?;
@@ -81,12 +85,14 @@ pub fn read_run_plan(path: &Path) -> Result<RunPlan> {
     let period = run.get("snapshot_every")?.map(Duration::try_from_secs_f64).transpose();
     let period = period.map_err(|_| run.error("snapshot_every should be a number of seconds"))?;
 
-    let ends = root.optional("absorber", &["time", "frequency", "rate"])?;
+    let ends = root.optional("absorber", &["time", "frequency", "space", "rate"])?;
     if root.has("absorber") {
         let absorber = Absorber::new(
             ends.get("time")?.unwrap_or(ABSORBING),
             ends.get("frequency")?.unwrap_or(ABSORBING),
         );
+        let space = ends.get("space")?.unwrap_or(ABSORBING);
+        let absorber = absorber.and_then(|own| own.with_space(space));
         let absorber =
             ends.get("rate")?.into_iter().fold(absorber, |own, rate| own?.with_rate(rate));
         options = options.absorber(ends.check(absorber)?);
@@ -98,6 +104,6 @@ pub fn read_run_plan(path: &Path) -> Result<RunPlan> {
             (noise.get::<usize>("seed")?.unwrap_or(0), noise.get("first_member")?.unwrap_or(0));
         options = options.noise(seed as u64).first_member(first);
     }
-    let field = pulse::field(&root, &grid, polarisations, noise.get("members")?)?;
-    Ok(RunPlan { grid, fibre, polarisations, field, options, period, files })
+    let pulse = Pulse::read(&root, &grid, &rows, noise.get("members")?)?;
+    Ok(RunPlan { grid, medium, pulse, options, period, files })
 }

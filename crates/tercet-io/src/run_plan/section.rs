@@ -15,7 +15,14 @@ const MAX_BYTES: u64 = 16 << 20;
 const LIKENESS: f64 = 0.75;
 
 /// Other spellings of keys.
-const SPELLINGS: [(&str, &str); 2] = [("fiber", "fibre"), ("polarizations", "polarisations")];
+const SPELLINGS: [(&str, &str); 6] = [
+    ("fiber", "fibre"),
+    ("polarizations", "polarisations"),
+    ("ionization", "ionisation"),
+    ("ionization_energy", "ionisation_energy"),
+    ("ionized", "ionised"),
+    ("freespace", "free_space"),
+];
 
 /// A table whose keys are all known.
 pub struct Section {
@@ -77,6 +84,34 @@ impl Setting for Vec<f64> {
             .iter()
             .map(f64::from_value)
             .collect()
+    }
+}
+
+impl Setting for Vec<String> {
+    const KIND: &str = "a list of texts in quotes";
+
+    fn from_value(value: &Value) -> Option<Self> {
+        value.as_array()?.iter().map(String::from_value).collect()
+    }
+}
+
+impl Setting for Vec<usize> {
+    const KIND: &str = "a whole number that is not negative, or a list of them";
+
+    fn from_value(value: &Value) -> Option<Self> {
+        let all = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        all.iter().map(usize::from_value).collect()
+    }
+}
+
+impl Setting for Vec<Vec<f64>> {
+    const KIND: &str = "a list of equally long lists of finite numbers";
+
+    fn from_value(value: &Value) -> Option<Self> {
+        let rows =
+            value.as_array()?.iter().map(|row| Vec::from_value(row).filter(|_| row.is_array()));
+        rows.collect::<Option<Self>>()
+            .filter(|rows| rows.iter().all(|row| row.len() == rows[0].len()))
     }
 }
 
@@ -192,6 +227,19 @@ impl Section {
 
     pub fn need<T: Setting>(&self, key: &str) -> Result<T> {
         self.get(key)?.ok_or_else(|| self.error(format!("{key} is missing")))
+    }
+
+    /// Applies a setter, if its key is given.
+    pub fn set<V, T: Setting>(
+        &self,
+        key: &str,
+        value: V,
+        setter: impl FnOnce(V, T) -> V,
+    ) -> Result<V> {
+        Ok(match self.get(key)? {
+            Some(setting) => setter(value, setting),
+            None => value,
+        })
     }
 
     /// The one of `keys` that is given.

@@ -109,7 +109,7 @@ impl Grid {
         (0..n).map(|k| centre + turns(k) * TAU / self.window).collect()
     }
 
-    pub(super) fn step(&self) -> f64 {
+    pub(crate) fn step(&self) -> f64 {
         self.window / self.points as f64
     }
 
@@ -120,7 +120,7 @@ impl Grid {
     }
 
     /// Their angular frequencies.
-    pub(super) fn bin_frequencies(&self) -> Vec<f64> {
+    pub(crate) fn bin_frequencies(&self) -> Vec<f64> {
         if !self.is_carrier {
             return self.frequencies();
         }
@@ -128,7 +128,7 @@ impl Grid {
     }
 
     /// Which bins may hold light. An envelope's reach below ω = 0 unless they must be `physical`.
-    pub(super) fn open_bins(&self, physical: bool) -> Vec<bool> {
+    pub(crate) fn open_bins(&self, physical: bool) -> Vec<bool> {
         let is_open = |(k, omega): (usize, f64)| match self.band {
             _ if self.is_carrier && (k == 0 || 2 * k == self.points) => false,
             Some([short, long]) => (TAU * LIGHT / long..=TAU * LIGHT / short).contains(&omega),
@@ -137,7 +137,7 @@ impl Grid {
         self.bin_frequencies().into_iter().enumerate().map(is_open).collect()
     }
 
-    pub(super) fn check_third_harmonic(&self) -> Result<()> {
+    pub(crate) fn check_third_harmonic(&self) -> Result<()> {
         let reach = if self.is_carrier { 3.0 } else { 2.0 } * self.omega0();
         let needed = (reach * self.window / std::f64::consts::PI).floor() + 1.0;
         if self.points as f64 >= needed {

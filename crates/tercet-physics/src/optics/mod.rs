@@ -2,26 +2,43 @@
 //!
 //! Units are SI, and fields go as `e^(−iωt)`.
 
-mod curve;
-mod fibre;
 mod grid;
+mod media;
+mod memory;
 mod planes;
-mod polarisation;
 mod problem;
-mod raman;
 mod session;
+mod source;
+mod statistics;
+mod transverse;
+mod walk;
 
-pub use curve::Curve;
-pub use fibre::Fibre;
 pub use grid::Grid;
-pub use planes::Statistics;
+pub use media::{
+    Along, Capillary, Coupling, CrossSection, Curve, Fibre, Filling, FreeSpace, Gas, Guide,
+    HollowMode, Ionisation, ModeFields, PlanarGuide, Raman,
+};
+pub use memory::check_memory;
 pub use problem::{Absorber, Medium, Problem};
-pub use raman::Raman;
 pub use session::{Journal, PropagateOptions, Propagation, Session, propagate};
+pub use statistics::Statistics;
 use tercet_core::{Error, Result};
+pub use transverse::{Species, Transverse};
 
 /// The speed of light, in m/s.
 pub const LIGHT: f64 = 299_792_458.0;
+
+// In SI units, after CODATA 2018.
+const HBAR: f64 = 1.054_571_817e-34;
+const CHARGE: f64 = 1.602_176_634e-19;
+const ELECTRON_MASS: f64 = 9.109_383_701_5e-31;
+const PERMITTIVITY: f64 = 8.854_187_812_8e-12;
+const HARTREE: f64 = 4.359_744_722_207_1e-18;
+
+/// The field at a node is in this many V/m, so that its cube fits single precision.
+const FIELD_UNIT: f64 = 1e9;
+
+const KERNEL: &str = "propagate";
 
 fn invalid(subject: &str, problem: impl std::fmt::Display) -> Error {
     Error::invalid(format!("{subject}: {problem}."))

@@ -5,24 +5,40 @@ use std::f64::consts::FRAC_PI_2;
 use tercet_algorithms::propagation::Profile;
 use tercet_core::{Call, Complex64, Result};
 
-use super::{Grid, check_fraction, check_positive};
+use super::{Grid, Transverse, check_fraction, check_positive};
 
 /// An absorber's default rate, times the medium's length.
 const ABSORPTION: f64 = 500.0;
 
 /// What a pulse travels through, such as a [`Fibre`](super::Fibre). Only Tercet implements it.
-pub trait Medium {
+pub trait Medium: Send + Sync {
+    /// The axes of a member's field, before that of the times. It is an error if the medium's numbers are wrong.
+    fn shape(&self) -> Result<Vec<usize>>;
+
+    /// Whether a field with only the axis of the times is meant for the first mode.
+    #[doc(hidden)]
+    fn has_modes(&self) -> bool {
+        false
+    }
+
+    /// Whether its rows hold a power, and not one for each metre.
+    #[doc(hidden)]
+    fn has_photons(&self) -> bool {
+        true
+    }
+
+    /// Only after [`shape`](Self::shape) has passed.
     #[doc(hidden)]
     fn translate(&self, call: &Call<'_>, grid: &Grid, absorber: &Absorber) -> Result<Problem>;
 }
 
 /// Plain arrays, which hold all the physics. The state `u` is the forward transform of the field over the
-/// number of points, for one polarisation after the other.
+/// number of points, for one polarisation, mode or wave after the other.
 #[derive(Clone, Debug)]
 pub struct Problem {
     /// The times and frequencies.
     pub grid: Grid,
-    /// 1 or 2.
+    /// The components of the field where the responses are formed: 1, 2 or 3.
     pub polarisations: usize,
     /// `L`, for each entry of the state.
     pub linear: Profile,
@@ -40,6 +56,8 @@ pub struct Problem {
     pub absorption: Vec<f64>,
     /// The medium's length.
     pub length: f64,
+    /// There is none for a fibre, whose field drives the responses as it is.
+    pub transverse: Option<Transverse>,
     /// The numbers that it was made from, for people.
     pub description: Vec<(String, Vec<f64>)>,
     /// What the translation found doubtful.
@@ -49,16 +67,31 @@ pub struct Problem {
 impl Problem {
     /// The entries of a member's state.
     pub fn entries(&self) -> usize {
-        self.polarisations * self.grid.bins()
+        self.areas().len() * self.grid.bins()
+    }
+
+    /// The axes of a member's field, before that of the times.
+    pub fn shape(&self) -> &[usize] {
+        self.transverse
+            .as_ref()
+            .map_or_else(|| &[2][2 - self.polarisations..], |own| &own.shape[..])
+    }
+
+    /// The weight of each row of a field in its power.
+    pub fn areas(&self) -> &[f64] {
+        self.transverse
+            .as_ref()
+            .map_or_else(|| &[1.0; 2][..self.polarisations], |own| &own.areas[..])
     }
 
     /// Whether the arrays fit each other, as those from a file may not.
     pub fn is_sound(&self) -> bool {
         let (points, bins) = (self.grid.points(), self.grid.bins());
-        (1..=2).contains(&self.polarisations)
+        (1..=2 + usize::from(self.transverse.is_some())).contains(&self.polarisations)
+            && self.transverse.as_ref().is_none_or(|own| own.is_sound(bins, self.polarisations))
             && [self.linear.len(), self.prefactor.len(), self.open.len()]
                 == [self.entries(), bins, bins]
-            && self.filters.len() <= self.polarisations
+            && self.filters.len() <= self.polarisations.min(2)
             && self
                 .filters
                 .iter()
@@ -67,19 +100,20 @@ impl Problem {
     }
 }
 
-/// Losses at the ends of the window and of the band, which rise as sin² towards each end.
+/// Losses at the ends of the window, of the band and of any cross-section, which rise as sin² towards each end.
 ///
-/// The default takes a tenth of both at each end.
+/// The default takes a tenth of each at each end.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Absorber {
     time: f64,
     frequency: f64,
+    space: f64,
     rate: Option<f64>,
 }
 
 impl Default for Absorber {
     fn default() -> Self {
-        Self { time: 0.1, frequency: 0.1, rate: None }
+        Self { time: 0.1, frequency: 0.1, space: 0.1, rate: None }
     }
 }
 
@@ -88,7 +122,13 @@ impl Absorber {
     pub fn new(time: f64, frequency: f64) -> Result<Self> {
         check_fraction("Absorber", "the share of the window", time, 0.5)?;
         check_fraction("Absorber", "the share of the band", frequency, 0.5)?;
-        Ok(Self { time, frequency, rate: None })
+        Ok(Self { time, frequency, space: 0.0, rate: None })
+    }
+
+    /// Also over this share of a cross-section's width or diameter, at each edge.
+    pub fn with_space(self, space: f64) -> Result<Self> {
+        check_fraction("Absorber", "the share of the cross-section", space, 0.5)
+            .map(|()| Self { space, ..self })
     }
 
     /// The loss of power for each metre at the very ends: by default 500 over the medium's length.
@@ -96,29 +136,29 @@ impl Absorber {
         check_positive("Absorber", "the rate", rate).map(|()| Self { rate: Some(rate), ..self })
     }
 
-    /// The loss of amplitude at each of `places`, which ends where they do.
-    fn ramp(&self, share: f64, (places, centre): (&[f64], f64), length: f64) -> Vec<f64> {
+    /// The loss of amplitude at each of some depths.
+    fn ramp(&self, depths: impl Iterator<Item = f64>, length: f64) -> Vec<f64> {
         let rate = self.rate.unwrap_or(ABSORPTION / length) / 2.0;
-        depths(places, centre, share)
-            .map(|depth| rate * (FRAC_PI_2 * depth).sin().powi(2))
-            .collect()
+        depths.map(|depth| rate * (FRAC_PI_2 * depth).sin().powi(2)).collect()
     }
 
-    pub(super) fn in_time(&self, grid: &Grid, length: f64) -> Vec<f64> {
-        if self.time == 0.0 {
-            Vec::new()
-        } else {
-            self.ramp(self.time, (&grid.times(), 0.0), length)
-        }
+    pub(crate) fn in_time(&self, grid: &Grid, length: f64) -> Vec<f64> {
+        self.ramp(depths(&grid.times(), 0.0, self.time).filter(|_| self.time > 0.0), length)
     }
 
-    pub(super) fn in_frequency(&self, omega: &[f64], omega0: f64, length: f64) -> Vec<f64> {
-        self.ramp(self.frequency, (omega, omega0), length)
+    pub(crate) fn in_frequency(&self, omega: &[f64], omega0: f64, length: f64) -> Vec<f64> {
+        self.ramp(depths(omega, omega0, self.frequency), length)
+    }
+
+    /// At places that lie these shares of the way from the axis to the edge.
+    pub(crate) fn in_space(&self, outward: &[f64], length: f64) -> Vec<f64> {
+        let depths = outward.iter().map(|own| (1.0 - (1.0 - own) / (2.0 * self.space)).max(0.0));
+        self.ramp(depths.filter(|_| self.space > 0.0), length)
     }
 }
 
 /// How far each place lies within the outer `share` of their range, from 0 to 1. Each side of the centre counts as half.
-pub(super) fn depths(places: &[f64], centre: f64, share: f64) -> impl Iterator<Item = f64> {
+pub(crate) fn depths(places: &[f64], centre: f64, share: f64) -> impl Iterator<Item = f64> {
     let (low, high) = places.iter().fold((f64::MAX, f64::MIN), |(a, b), &x| (a.min(x), b.max(x)));
     let inside = move |x: &f64| (x - low) / (centre - low).max(0.0);
     let inside = move |x: &f64| inside(x).min((high - x) / (high - centre).max(0.0));

@@ -1,22 +1,12 @@
 //! A pulse on its way through the save planes, with whoever keeps its snapshots.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tercet_algorithms::propagation::{Run, Settings, Snapshot, StepOptions, Tally, check_planes};
-use tercet_algorithms::random::Stream;
+use tercet_algorithms::propagation::{Settings, Snapshot, StepOptions, Tally};
 use tercet_algorithms::stack::fetch;
-use tercet_core::{
-    Array, Call, Context, Error, ErrorKind, Real, Result, Scalar, Statuses, View, ViewMut,
-};
+use tercet_core::{Array, Call, Context, Real, Result, Scalar, Statuses, View};
 
-use super::planes::{Planes, Statistics};
-use super::polarisation::Polarisation;
-use super::{Absorber, Grid, Medium, Problem, invalid};
-
-const KERNEL: &str = "propagate";
-
-/// More of the energy than this at an edge, or outside the band, is worth a warning.
-const STRAY_ENERGY: f64 = 1e-4;
+use super::{Absorber, Grid, KERNEL, Medium, Problem, Statistics, check_memory, invalid};
 
 const MAX_SAVES: usize = 1 << 24;
 
@@ -100,6 +90,11 @@ impl PropagateOptions {
             },
         }
     }
+
+    /// How many there are, as far as that is right.
+    pub(super) fn count(&self) -> usize {
+        self.planes.as_ref().map_or(self.saves.unwrap_or(2).min(MAX_SAVES), Vec::len)
+    }
 }
 
 /// The result of [`propagate`], on the host. What a member did not reach is NaN.
@@ -110,9 +105,17 @@ pub struct Propagation<R: Real> {
     pub grid: Grid,
     /// The save planes, in m.
     pub z: Vec<f64>,
-    /// In √W, of shape `(…, planes, points)`, or `(…, planes, 2, points)` for two polarisations. With the
-    /// carrier it is the analytic signal, whose real part is the field.
+    /// In the input's unit. Its axes are the batch, the planes, the medium's [`shape`](Medium::shape) and the times.
+    /// With the carrier it is the analytic signal, whose real part is the field.
     pub field: Array<R::Complex>,
+    /// The extents of the batch.
+    pub batch: Vec<usize>,
+    /// For each entry of the medium's shape, the weight of its square in the power: 1 for a mode, or a point's area.
+    pub areas: Vec<f64>,
+    /// The name and the positions of each axis of a cross-section.
+    pub coordinates: Vec<(String, Vec<f64>)>,
+    /// Each gas and its dispersion fit, as in `He: borzsonyi`.
+    pub fits: Vec<String>,
     /// For each member and then each plane.
     pub statistics: Vec<Statistics>,
     /// What each member of the flattened batch reached, and what that took.
@@ -127,7 +130,7 @@ pub struct Propagation<R: Real> {
 pub struct Session<R: Real> {
     /// The physics.
     pub problem: Problem,
-    /// The field as it was given, `(…, [2,] points)`.
+    /// The field as it was given.
     pub input: Array<R::Complex>,
     /// The seed of the noise, and the number of the first member.
     pub noise: Option<[u64; 2]>,
@@ -151,7 +154,8 @@ pub trait Journal<R: Real> {
     ) -> Result<()>;
 }
 
-/// Takes a field in √W, of shape `(…, points)` or `(…, 2, points)` for two polarisations, through a medium.
+/// Takes a field through a medium. Its axes are any batch, the medium's [`shape`](Medium::shape) and the times.
+/// With only the last it goes into the first mode of a capillary or a guide.
 ///
 /// The field stays on the device between the save planes. On a carrier-resolved grid its real part counts.
 pub fn propagate<T: Scalar>(
@@ -165,6 +169,13 @@ pub fn propagate<T: Scalar>(
     session.run(device, &options.stepping, None, None).map(|()| session.result)
 }
 
+/// The axes of a field before those of a member.
+fn batch_of<'a>(shape: &'a [usize], member: &[usize]) -> Result<&'a [usize]> {
+    shape.strip_suffix(member).ok_or_else(|| {
+        invalid(KERNEL, format!("the field's shape must end in {member:?}, for the medium and the grid, but is {shape:?}"))
+    })
+}
+
 impl<R: Real> Session<R> {
     /// Translates the medium. It allocates nothing on the device.
     pub fn prepare<T: Scalar<Real = R>>(
@@ -176,13 +187,23 @@ impl<R: Real> Session<R> {
     ) -> Result<Self> {
         let call = Call::unrecorded(device, KERNEL, 1);
         call.backend().admit(KERNEL, R::Complex::DTYPE)?;
-        let problem = medium.translate(
-            &call,
-            grid,
-            &options.absorber.clone().map_or(Absorber::new(0.0, 0.0), Ok)?,
-        )?;
-        let (z, shape) = (options.positions(problem.length)?, field.shape().to_vec());
-        let input = Array::from_vec(fetch::<R::Complex>(&call, field)?, shape)?;
+        let member = [medium.shape()?, vec![grid.points()]].concat();
+        let is_launched = medium.has_modes() && field.shape() == [grid.points()];
+        let shape = if is_launched { member.clone() } else { field.shape().to_vec() };
+        let members = batch_of(&shape, &member)?.iter().product();
+        check_memory::<R>(device, (members, &member), grid, options)?;
+        if options.noise.is_some() && !medium.has_photons() {
+            return Err(invalid(
+                KERNEL,
+                "a beam on a line has no height, so it cannot take one photon in each mode",
+            ));
+        }
+        let absorber = options.absorber.clone().map_or(Absorber::new(0.0, 0.0), Ok)?;
+        let problem = medium.translate(&call, grid, &absorber)?;
+        let (z, mut input) =
+            (options.positions(problem.length)?, fetch::<R::Complex>(&call, field)?);
+        input.resize(shape.iter().product(), 0.0.convert());
+        let input = Array::from_vec(input, shape)?;
         Self::new(problem, z, input, options.noise.map(|seed| [seed, options.first_member as u64]))
     }
 
@@ -193,16 +214,8 @@ impl<R: Real> Session<R> {
         input: Array<R::Complex>,
         noise: Option<[u64; 2]>,
     ) -> Result<Self> {
-        let member = &[2, problem.grid.points()][2 - problem.polarisations..];
-        let Some(batch) = input.shape().strip_suffix(member) else {
-            return Err(invalid(
-                KERNEL,
-                format!(
-                    "the field's shape must end in {member:?}, for the grid and the polarisations, but is {:?}",
-                    input.shape()
-                ),
-            ));
-        };
+        let member = &[problem.shape(), &[problem.grid.points()]].concat()[..];
+        let batch = batch_of(input.shape(), member)?;
         let members = batch.iter().product();
         if noise.is_some_and(|[_, first]| first.saturating_add(members as u64) > 1 << 32) {
             return Err(invalid(
@@ -212,12 +225,16 @@ impl<R: Real> Session<R> {
         }
         let mut field = Array::host_zeros(&[batch, &[z.len()], member].concat())?;
         field.view_mut().into_slice()?.fill(R::Complex::not_a_number());
-        let unknown = Statistics { energy: f64::NAN, peak_power: f64::NAN, duration: f64::NAN };
+        let (unknown, transverse) = (Statistics::unknown(&problem), problem.transverse.as_ref());
         let result = Propagation {
             grid: problem.grid.clone(),
             statistics: vec![unknown; members * z.len()],
             z,
             field,
+            batch: batch.to_vec(),
+            areas: problem.areas().to_vec(),
+            coordinates: transverse.map(|own| own.coordinates.clone()).unwrap_or_default(),
+            fits: transverse.map(|own| own.fits.clone()).unwrap_or_default(),
             tallies: vec![Tally::default(); members],
             statuses: Statuses::default(),
             warnings: Vec::new(),
@@ -227,7 +244,7 @@ impl<R: Real> Session<R> {
 
     /// The numbers of one member at one plane.
     pub fn row_len(&self) -> usize {
-        self.problem.polarisations * self.problem.grid.points()
+        self.problem.areas().len() * self.problem.grid.points()
     }
 
     /// Logs a warning, and keeps it for the result.
@@ -236,170 +253,14 @@ impl<R: Real> Session<R> {
         self.result.warnings.push(warning);
     }
 
-    /// Counts the next plane of a member as saved, once its field is in the result. Returns its share of energy at the window's edges.
-    pub fn count_plane(&mut self, member: usize) -> Result<f64> {
+    /// Counts the next plane of a member as saved, once its field is in the result. Returns its shares of energy
+    /// at the edges of the window and of the cross-section.
+    pub fn count_plane(&mut self, member: usize, on_axis: Option<[f64; 2]>) -> Result<[f64; 2]> {
         let (row, len) = (member * self.result.z.len() + self.saved[member], self.row_len());
-        let (statistics, share) =
-            Statistics::of(&self.problem.grid, &self.result.field.as_slice()?[row * len..][..len]);
+        let field = &self.result.field.as_slice()?[row * len..][..len];
+        let (statistics, shares) = Statistics::of(&self.problem, field, on_axis);
         self.result.statistics[row] = statistics;
         self.saved[member] += 1;
-        Ok(share)
-    }
-
-    /// Runs from the input, or from a snapshot and the settings that it was made under.
-    pub fn run(
-        &mut self,
-        device: &Context,
-        stepping: &StepOptions,
-        from: Option<(Snapshot<R>, &Settings)>,
-        journal: Option<&mut dyn Journal<R>>,
-    ) -> Result<()> {
-        let (problem, members) = (&self.problem.clone(), self.saved.len());
-        let call = &Run::<R>::begin(device, members)?;
-        let settings = stepping.settings::<R>(call)?;
-        problem.prefactor.admit::<R>(call, "the nonlinearity")?;
-        Run::<R>::admit(call, &problem.linear)?;
-        let span = check_planes(&[0.0, self.result.z.last().copied().unwrap_or(0.0)])?;
-        let source = Polarisation::new(call, problem)?;
-        let planes = Planes::new(call, problem, &source)?;
-        let mut run = Run::new(
-            call,
-            (&problem.linear, &source),
-            [members, problem.entries()],
-            span,
-            settings.clone(),
-        )?;
-        problem.warnings.iter().for_each(|warning| self.warn(warning.clone()));
-        if let Some((snapshot, earlier)) = from {
-            let [old, new] = [earlier, &settings].map(|own| [own.rtol, own.atol]);
-            for ((name, old), new) in
-                ["rtol", "atol"].into_iter().zip(old).zip(new).filter(|own| own.0.1 != own.1)
-            {
-                self.warn(format!("resume: {name} changes from {old:e} to {new:e}."));
-            }
-            if let Some(reason) = run.restore(call, &snapshot, earlier)? {
-                self.warn(format!(
-                    "resume: {reason}, so the stepper starts afresh from the field of the snapshot."
-                ));
-            }
-        } else if members > 0 {
-            let noise =
-                self.noise.map(|[seed, first]| Stream::new(seed).first_member(first as usize));
-            let field = self.input.view().reshape([
-                members,
-                problem.polarisations,
-                problem.grid.points(),
-            ])?;
-            let (u, lost) = planes.enter(call, field, noise)?;
-            run.start(call, u.view())?;
-            if lost > STRAY_ENERGY {
-                self.warn(format!("{KERNEL}: {lost:.1e} of the input's energy lies outside the grid's band, and is dropped."));
-            }
-        }
-        let mut walk =
-            Walk { session: self, call, planes, run, settings, journal, has_warned: [false; 2] };
-        let outcome = walk.through_planes();
-        walk.end(outcome)
-    }
-}
-
-struct Walk<'a, 'j, R: Real> {
-    session: &'a mut Session<R>,
-    call: &'a Call<'a>,
-    planes: Planes<'a, R>,
-    run: Run<'a, R>,
-    settings: Settings,
-    journal: Option<&'j mut dyn Journal<R>>,
-    /// Of energy at the edges of the window, and of the band.
-    has_warned: [bool; 2],
-}
-
-impl<R: Real> Walk<'_, '_, R> {
-    fn record(&mut self) -> Result<()> {
-        (self.session.result.tallies, self.session.result.statuses) =
-            (self.run.tallies(), self.run.statuses());
-        let Some(journal) = &mut self.journal else { return Ok(()) };
-        journal.record(self.session, &self.settings, self.run.snapshot(self.call)?)
-    }
-
-    fn through_planes(&mut self) -> Result<()> {
-        self.record()?;
-        for plane in
-            self.session.saved.iter().copied().min().unwrap_or(0)..self.session.result.z.len()
-        {
-            let z = self.session.result.z[plane];
-            loop {
-                let deadline =
-                    self.journal.as_ref().and_then(|own| Instant::now().checked_add(own.period()));
-                let has_arrived = self.run.advance(self.call, z, deadline)?;
-                if !has_arrived || self.save(plane)? {
-                    self.record()?;
-                }
-                if has_arrived {
-                    break;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Fetches the members that are at a plane. Returns whether any was new.
-    fn save(&mut self, plane: usize) -> Result<bool> {
-        let (session, call, mut shares, mut is_new) =
-            (&mut *self.session, self.call, [0.0_f64; 2], false);
-        let (z, count, len) = (session.result.z[plane], session.result.z.len(), session.row_len());
-        self.run.visit(z, |members, u| {
-            let ((fields, share), rows) = (self.planes.leave(call, u)?, session.saved.len());
-            let all: ViewMut<'_, _> =
-                session.result.field.view_mut().reshape([rows, count, len])?;
-            let target = all.slice(0, members.clone(), 1)?.slice(1, plane..plane + 1, 1)?;
-            if session.saved[members.clone()].contains(&plane) {
-                call.transfer(fields.view().reshape([members.len(), 1, len])?, target)?;
-                (shares[1], is_new) = (shares[1].max(share), true);
-            }
-            for member in members {
-                if session.saved[member] == plane {
-                    shares[0] = shares[0].max(session.count_plane(member)?);
-                }
-            }
-            Ok(())
-        })?;
-        let advice = [
-            "window, where it wraps round unless it is absorbed. Widen the window, or use an absorber",
-            "band, where it is aliased or cut off. Use more points, or a wider band",
-        ];
-        for ((share, has_warned), advice) in
-            shares.into_iter().zip(&mut self.has_warned).zip(advice)
-        {
-            if share > STRAY_ENERGY && !std::mem::replace(has_warned, true) {
-                session.warn(format!("{KERNEL}: at z = {z:.4e} m, {share:.1e} of the energy is at an edge of the {advice}."));
-            }
-        }
-        Ok(is_new)
-    }
-
-    /// Takes a last snapshot, even after an error, and says how far the run came.
-    fn end(&mut self, outcome: Result<()>) -> Result<()> {
-        self.run.complaints().into_iter().for_each(|complaint| self.session.warn(complaint));
-        let Err(error) = outcome else {
-            self.call.finish();
-            return self.record();
-        };
-        let kept = match (self.record(), self.journal.is_some()) {
-            (Ok(()), true) => " The output has what was saved, and a snapshot to resume from.",
-            _ => "",
-        };
-        let z = self
-            .session
-            .result
-            .tallies
-            .iter()
-            .fold(f64::INFINITY, |least, own| own.reached.min(least));
-        let news = format!("It had reached z = {z:.6e} m.{kept}");
-        if error.kind() == ErrorKind::Cancelled {
-            tracing::info!("{KERNEL}: stopped. {news}");
-            return Err(Error::new(error.kind(), format!("{KERNEL}: cancelled. {news}")));
-        }
-        Err(Error::new(error.kind(), format!("{error} {news}")))
+        Ok(shares)
     }
 }

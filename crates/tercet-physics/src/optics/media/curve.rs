@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tercet_core::Result;
 
-use super::{LIGHT, check_finite, invalid};
+use crate::optics::{LIGHT, check_finite, invalid};
 
 type Vectorised = dyn Fn(&[f64], f64) -> Result<Vec<f64>> + Send + Sync;
 
@@ -24,7 +24,7 @@ enum Kind {
 
 /// How a table is read between its points.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Interpolation {
+pub(crate) enum Interpolation {
     /// It never overshoots, so a loss stays positive.
     Linear,
     /// A not-a-knot cubic spline, which has the derivatives that dispersion needs.
@@ -81,18 +81,18 @@ impl Curve {
         Self(Kind::Function(Arc::new(function)))
     }
 
-    pub(super) fn coefficients(&self) -> Option<&[f64]> {
+    pub(crate) fn coefficients(&self) -> Option<&[f64]> {
         if let Kind::Taylor(coefficients) = &self.0 { Some(coefficients) } else { None }
     }
 
-    pub(super) fn varies(&self) -> bool {
+    pub(crate) fn varies(&self) -> bool {
         matches!(self.0, Kind::Function(_))
     }
 
     /// The values at `omega`, for the central frequency `omega0`.
-    pub(super) fn sample(
+    pub(crate) fn sample(
         &self,
-        (name, interpolation): (&str, Interpolation),
+        (subject, name, interpolation): (&str, &str, Interpolation),
         omega: &[f64],
         [omega0, z]: [f64; 2],
     ) -> Result<Vec<f64>> {
@@ -112,7 +112,7 @@ impl Curve {
                     let [long, short, found] =
                         [range.start(), range.end(), outside].map(|omega| TAU * LIGHT / omega);
                     return Err(invalid(
-                        "Fibre",
+                        subject,
                         format!(
                             "the table of {name} covers the wavelengths from {short:.4e} to {long:.4e} m, but the grid has {found:.4e} m. Give the grid a band within the table"
                         ),
@@ -125,7 +125,7 @@ impl Curve {
         match omega.iter().zip(&values).find(|pair| !pair.1.is_finite()) {
             None => Ok(values),
             Some((omega, value)) => Err(invalid(
-                "Fibre",
+                subject,
                 format!(
                     "{name} is {value} at the wavelength {:.4e} m and z = {z} m. If it has no value there, give the grid a band",
                     TAU * LIGHT / omega

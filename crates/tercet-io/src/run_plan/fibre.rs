@@ -24,7 +24,13 @@ const KEYS: [&str; 11] = [
     "taper",
 ];
 
-fn raman(section: &Section, files: &mut Vec<PathBuf>) -> Result<Raman> {
+/// The table `raman` of a section, if it has one.
+pub fn raman(parent: &Section, files: &mut Vec<PathBuf>) -> Result<Option<Raman>> {
+    if !parent.has("raman") {
+        return Ok(None);
+    }
+    let section = parent
+        .table("raman", &["fraction", "tau1", "tau2", "weights", "anisotropy", "response"])?;
     let fraction = section.need("fraction")?;
     let raman = if section.one_of(&["tau1", "response"])? == "tau1" {
         let (tau1, tau2) = (section.need::<Vec<f64>>("tau1")?, section.need::<Vec<f64>>("tau2")?);
@@ -42,12 +48,13 @@ fn raman(section: &Section, files: &mut Vec<PathBuf>) -> Result<Raman> {
         Raman::measured(fraction, &times, &response)
     };
     let shares = section.get("anisotropy")?.unwrap_or(vec![0.0]);
-    section.check(raman.and_then(|raman| raman.with_anisotropy(&shares)))
+    section.check(raman.and_then(|raman| raman.with_anisotropy(&shares))).map(Some)
 }
 
-fn dispersion(section: &Section, files: &mut Vec<PathBuf>) -> Result<Curve> {
+/// β, from a file of indices or from coefficients that start at the order `first`.
+pub fn dispersion(section: &Section, first: usize, files: &mut Vec<PathBuf>) -> Result<Curve> {
     if section.one_of(&["betas", "index"])? == "betas" {
-        return Ok(Curve::betas(&section.need::<Vec<f64>>("betas")?));
+        return Ok(Curve::taylor(&[vec![0.0; first], section.need("betas")?].concat()));
     }
     let (wavelengths, indices) =
         columns::read(&section.file("index", files)?, ["the wavelength in m", "the index"])?;
@@ -73,24 +80,27 @@ fn tapered(knots: Vec<(f64, Vec<f64>)>, omega0: f64) -> Curve {
     })
 }
 
-/// The fibre, and its polarisations.
-pub fn fibre(root: &Section, grid: &Grid, files: &mut Vec<PathBuf>) -> Result<(Fibre, usize)> {
-    let section = root.table("fibre", &KEYS)?;
-    let (length, tapers) = (
-        section.need::<f64>("length")?,
-        section.tables("taper", &["z", "betas", "gamma", "loss"])?,
-    );
+/// The entries `taper` of a medium, each with its z.
+pub fn tapers(section: &Section, keys: &[&str]) -> Result<Vec<(f64, Section)>> {
+    let (length, tapers) =
+        (section.need::<f64>("length")?, section.tables("taper", &[&["z"], keys].concat())?);
     let kinks = tapers.iter().map(|taper| taper.need("z")).collect::<Result<Vec<f64>>>()?;
     if !kinks.is_sorted_by(|a, b| a < b) || kinks.iter().any(|&z| z <= 0.0 || z > length) {
         return Err(
             section.error("the z of the tapers must ascend, from above 0 to the length at most")
         );
     }
-    if let Some(idle) =
-        tapers.iter().find(|own| !["betas", "gamma", "loss"].iter().any(|key| own.has(key)))
-    {
-        return Err(idle.error("give betas, gamma or loss beside z"));
+    if let Some(idle) = tapers.iter().find(|own| !keys.iter().any(|key| own.has(key))) {
+        return Err(idle.error(format!("give {} beside z", keys.join(" or "))));
     }
+    Ok(kinks.into_iter().zip(tapers).collect())
+}
+
+pub fn fibre(root: &Section, grid: &Grid, files: &mut Vec<PathBuf>) -> Result<(Fibre, Section)> {
+    let section = root.table("fibre", &KEYS)?;
+    let length = section.need::<f64>("length")?;
+    let (kinks, tapers): (Vec<_>, Vec<_>) =
+        tapers(&section, &["betas", "gamma", "loss"])?.into_iter().unzip();
     // A property is tapered through the entries that name it.
     let along = |key: &str, plain: Curve| -> Result<Curve> {
         let read = |own: &Section| match key {
@@ -108,8 +118,10 @@ pub fn fibre(root: &Section, grid: &Grid, files: &mut Vec<PathBuf>) -> Result<(F
         Ok(is_on) => f64::from(is_on == Some(true)) / grid.omega0(),
         Err(_) => section.need("shock")?,
     };
-    let (beta, polarisations) =
-        (along("betas", dispersion(&section, files)?)?, section.get("polarisations")?.unwrap_or(1));
+    let (beta, polarisations) = (
+        along("betas", dispersion(&section, 2, files)?)?,
+        section.get("polarisations")?.unwrap_or(1),
+    );
     let mut fibre = Fibre::new(length, beta, along("gamma", section.need::<f64>("gamma")?.into())?)
         .loss(along("loss", section.get("loss")?.unwrap_or(0.0).into())?)
         .shock(shock)
@@ -117,9 +129,8 @@ pub fn fibre(root: &Section, grid: &Grid, files: &mut Vec<PathBuf>) -> Result<(F
         .polarisations(polarisations)
         .birefringence(&section.get::<Vec<f64>>("birefringence")?.unwrap_or_default())
         .tables(FitOptions::default().kinks(&kinks));
-    if section.has("raman") {
-        let keys = ["fraction", "tau1", "tau2", "weights", "anisotropy", "response"];
-        fibre = fibre.raman(raman(&section.table("raman", &keys)?, files)?);
+    if let Some(raman) = raman(&section, files)? {
+        fibre = fibre.raman(raman);
     }
-    section.check(fibre.check()).map(|()| (fibre, polarisations))
+    Ok((fibre, section))
 }

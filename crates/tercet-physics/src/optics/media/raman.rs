@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use tercet_core::contracts::is_smooth;
 use tercet_core::{Call, Complex64, Result};
 
-use super::{Grid, check_finite, check_fraction, check_positive, invalid};
+use crate::optics::{Grid, check_finite, check_fraction, check_positive, invalid};
 
 const SUBJECT: &str = "Raman";
 
@@ -125,11 +125,11 @@ impl Raman {
         Ok(raman)
     }
 
-    pub(super) fn fraction(&self) -> f64 {
+    pub(crate) fn fraction(&self) -> f64 {
         self.fraction
     }
 
-    pub(super) fn describe(&self) -> Vec<(&'static str, Vec<f64>)> {
+    pub(crate) fn describe(&self) -> Vec<(&'static str, Vec<f64>)> {
         let mut all = vec![("raman_fraction", vec![self.fraction])];
         if let Shape::Oscillators(times) = &self.shape {
             all.push(("raman_tau1", times.iter().map(|times| times[0]).collect()));
@@ -139,15 +139,8 @@ impl Raman {
         all
     }
 
-    /// The padded length, and the filters for its half spectrum: of `h` for one polarisation; for two,
-    /// of `h_a + h_b/2` and, unless that is 0, of `h_b/2`.
-    pub(super) fn filters(
-        &self,
-        call: &Call<'_>,
-        grid: &Grid,
-        polarisations: usize,
-        warnings: &mut Vec<String>,
-    ) -> Result<(usize, Vec<Vec<Complex64>>)> {
+    /// The length of a window in which it does not wrap round.
+    pub(crate) fn padded(&self, grid: &Grid) -> usize {
         let memory = match &self.shape {
             Shape::Oscillators(times) => {
                 times.iter().fold(0.0, |most, t| (DECAYS * t[1]).max(most))
@@ -157,7 +150,18 @@ impl Raman {
         let least = grid.points() + (memory.min(grid.window()) / grid.step()).ceil() as usize;
         // Factors of two make the transform fast.
         let unit = (least / 32).next_power_of_two().max(2);
-        let padded = (least.div_ceil(unit)..).find(|&n| is_smooth(n)).unwrap_or(0) * unit;
+        (least.div_ceil(unit)..).find(|&n| is_smooth(n)).unwrap_or(0) * unit
+    }
+
+    /// The filters for the half spectrum of such a window: of `h` for one component of the field, of `h_a + h_b/2`
+    /// and `h_b/2` for two, and of `h_a` and `h_b` for three. A second one that is 0 is left out.
+    pub(crate) fn filters(
+        &self,
+        call: &Call<'_>,
+        (grid, padded): (&Grid, usize),
+        components: usize,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Vec<Complex64>>> {
         let spacing = TAU / (padded as f64 * grid.step());
         let transform =
             |amounts| self.transform(call, amounts, grid.window(), spacing, padded / 2 + 1);
@@ -169,14 +173,15 @@ impl Raman {
                 PI / grid.step()
             ));
         }
-        if polarisations == 2 && self.amounts[1].iter().any(|&amount| amount != 0.0) {
-            let half: Vec<_> =
-                transform(&self.amounts[1])?.iter().map(|value| value / 2.0).collect();
-            filters[0].iter_mut().zip(&half).for_each(|(whole, half)| *whole -= half);
-            filters.push(half);
+        if components > 1 && self.amounts[1].iter().any(|&amount| amount != 0.0) {
+            let share = if components == 2 { 0.5 } else { 1.0 };
+            let part: Vec<_> =
+                transform(&self.amounts[1])?.iter().map(|value| value * share).collect();
+            filters[0].iter_mut().zip(&part).for_each(|(whole, part)| *whole -= part);
+            filters.push(part);
         }
         filters.iter_mut().flatten().for_each(|value| *value *= self.fraction / padded as f64);
-        Ok((padded, filters))
+        Ok(filters)
     }
 
     /// `∫ h(t)·e^(−iνt) dt` up to `end`, in closed form, at `count` frequencies from 0.

@@ -1,0 +1,115 @@
+//! Between the bins and the times. A field there is real with the carrier, and else complex.
+
+use tercet_algorithms::fft::{Normalization, Plan};
+use tercet_algorithms::stack::{combined, mapped};
+use tercet_algorithms::temporary::{Temporary, clear};
+use tercet_core::trace::Function;
+use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
+
+use super::{send, send_any};
+use crate::optics::{Grid, Problem};
+
+/// A transform and its inverse, both without a factor.
+pub struct Transforms {
+    pub forward: Plan,
+    pub inverse: Plan,
+}
+
+impl Transforms {
+    pub fn new(points: usize) -> Self {
+        let inverse = Plan::new([points]).normalization(Normalization::Forward);
+        Self { forward: Plan::new([points]), inverse }
+    }
+}
+
+/// Arrays are contiguous, with three axes, of which the last has the bins or the times.
+pub struct Window<'a, R: Real> {
+    grid: &'a Grid,
+    transforms: Transforms,
+    /// The open bins, over the number of points.
+    pub open: Temporary<R>,
+    /// An absorber's loss at each time.
+    pub absorption: Option<Temporary<R>>,
+}
+
+fn with_last(shape: &[usize], last: usize) -> [usize; 3] {
+    [shape[0], shape[1], last]
+}
+
+impl<'a, R: Real> Window<'a, R> {
+    pub fn new(call: &Call<'_>, problem: &'a Problem) -> Result<Self> {
+        let grid = &problem.grid;
+        let open: Vec<_> = problem.open.iter().map(|open| open / grid.points() as f64).collect();
+        let (open, absorption) = (send(call, &open)?, send_any(call, &problem.absorption)?);
+        Ok(Self { grid, transforms: Transforms::new(grid.points()), open, absorption })
+    }
+
+    pub fn to_times<T: Scalar<Real = R>>(
+        &self,
+        call: &Call<'_>,
+        u: View<'_, R::Complex>,
+    ) -> Result<Temporary<T>> {
+        let (shape, device) = (with_last(u.shape(), self.grid.points()), &call.within());
+        let mut field = Temporary::<T>::new(call, &shape)?;
+        let parts = field.view_mut().into_parts();
+        if T::DTYPE.is_complex() {
+            self.transforms.inverse.ifft_into(device, u, parts.joined()?)
+        } else {
+            self.transforms.inverse.irfft_into(device, u, parts.reshape(shape)?)
+        }?;
+        Ok(field)
+    }
+
+    /// Shows `see` the forward transform of a field, which may be destroyed.
+    pub fn with_bins<T: Scalar<Real = R>>(
+        &self,
+        call: &Call<'_>,
+        field: ViewMut<'_, T>,
+        see: impl FnOnce(View<'_, R::Complex>) -> Result<()>,
+    ) -> Result<()> {
+        let (shape, device) = (with_last(field.shape(), self.grid.points()), &call.within());
+        if T::DTYPE.is_complex() {
+            let mut field = field.into_parts().joined::<R::Complex>()?;
+            self.transforms.forward.fft_in_place(device, field.view_mut())?;
+            return see(field.view());
+        }
+        let mut half = Temporary::new(call, &with_last(&shape, self.grid.bins()))?;
+        self.transforms.forward.rfft_into(
+            device,
+            field.view().into_parts().reshape(shape)?,
+            half.view_mut(),
+        )?;
+        see(half.view())
+    }
+
+    /// The forward transform of an input. With the carrier its real part counts.
+    pub fn spectrum(
+        &self,
+        call: &Call<'_>,
+        mut field: Temporary<R::Complex>,
+    ) -> Result<Temporary<R::Complex>> {
+        let (device, forward) = (&call.within(), &self.transforms.forward);
+        if !self.grid.is_carrier_resolved() {
+            return forward.fft_in_place(device, field.view_mut()).map(|()| field);
+        }
+        let real = mapped::<R>(call, &Function::new(|[re, _]| re)?, &[field.view().into()])?;
+        let mut half = Temporary::new(call, &with_last(real.view().shape(), self.grid.bins()))?;
+        forward.rfft_into(device, real.view(), half.view_mut()).map(|()| half)
+    }
+
+    /// The envelope, or a real field's analytic signal.
+    pub fn analytic(
+        &self,
+        call: &Call<'_>,
+        u: View<'_, R::Complex>,
+    ) -> Result<Temporary<R::Complex>> {
+        if !self.grid.is_carrier_resolved() {
+            return self.to_times(call, u);
+        }
+        let mut field = Temporary::new(call, &with_last(u.shape(), self.grid.points()))?;
+        clear(call, field.view_mut())?;
+        let positive = combined(call, [u], |[u]| u.conj() * 2.0)?;
+        call.transfer(positive.view(), field.view_mut().slice(2, 0..self.grid.bins(), 1)?)?;
+        self.transforms.forward.fft_in_place(&call.within(), field.view_mut()).map(|()| field)
+    }
+}

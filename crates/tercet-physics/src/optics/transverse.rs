@@ -1,0 +1,164 @@
+//! The part of a problem that lies across the beam.
+
+use tercet_algorithms::propagation::Profile;
+use tercet_core::{Complex64, Result};
+
+/// A gas that is ionised.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Species {
+    /// In a m³, at the density 1.
+    pub atoms: f64,
+    /// Of ionisation, in J.
+    pub energy: f64,
+    /// The share that is ionised before the pulse.
+    pub ionised: f64,
+    /// The ends of the table, in V/m.
+    pub fields: [f64; 2],
+    /// The logarithms of the rates at fields in even ratios, or none for the ADK formula. For an envelope with
+    /// one component they are means over a cycle.
+    pub rates: Vec<f64>,
+}
+
+/// The state is `(lead, across, stacked, bins)`, and the sum of its squares is a power.
+///
+/// It is multiplied by the weights, taken along `across` by a Fourier transform, and along `lead` by a matrix or a
+/// Fourier transform. That gives the field at the nodes, where the responses are formed, and they go back the same way.
+#[derive(Clone, Debug)]
+pub struct Transverse {
+    /// The axes of a member's field, before that of the times.
+    pub shape: Vec<usize>,
+    /// `[lead, across, stacked]`. The last counts polarisations that the transforms leave alone.
+    pub rows: [usize; 3],
+    /// None, or the matrices to the nodes' components and back.
+    pub matrices: Vec<Profile>,
+    /// Whether a field is given at those nodes, and not for the modes.
+    pub is_sampled: bool,
+    /// The size of a cell of the Fourier axes.
+    pub cell: f64,
+    /// From `(lead, across)` to the components on the axis.
+    pub axis: Profile,
+    /// `1/√n` for each entry of the state, or 0 where it takes no part in the responses.
+    pub weights: Vec<f64>,
+    /// At each z: factors on the way to the nodes and on the way back, the density, and the index on the axis.
+    pub scalars: Profile,
+    /// Dense terms of the linear operator.
+    pub coupling: Vec<Profile>,
+    /// The gases that are ionised.
+    pub plasma: Vec<Species>,
+    /// A factor on the responses at each node, or nothing.
+    pub fill: Vec<f64>,
+    /// An absorber's loss of amplitude at each node, as `(across, nodes)`, or nothing.
+    pub absorption: Vec<f64>,
+    /// The weight of each row of a field in its power.
+    pub areas: Vec<f64>,
+    /// 1 for each row of a field that lies at the edge, or nothing.
+    pub rim: Vec<f64>,
+    /// 1 for each row of the state that must stay nearly empty, or nothing.
+    pub fine: Vec<f64>,
+    /// The shares of the energy that those may gain before a warning, and before a member stops.
+    pub limits: [f64; 2],
+    /// Below this wavelength a fit is extrapolated.
+    pub trusted: f64,
+    /// The name and the positions of each axis of space.
+    pub coordinates: Vec<(String, Vec<f64>)>,
+    /// Each gas and its fit.
+    pub fits: Vec<String>,
+}
+
+impl Transverse {
+    /// One with a field of this shape on its leading axis, and nothing else yet.
+    pub fn plain(shape: Vec<usize>, axis: Profile) -> Result<Self> {
+        let lead = shape.iter().product();
+        Ok(Self {
+            shape,
+            rows: [lead, 1, 1],
+            matrices: Vec::new(),
+            is_sampled: false,
+            cell: 1.0,
+            axis,
+            weights: Vec::new(),
+            scalars: Profile::constant(&[Complex64::ONE; 4])?,
+            coupling: Vec::new(),
+            plasma: Vec::new(),
+            fill: Vec::new(),
+            absorption: Vec::new(),
+            areas: vec![1.0; lead],
+            rim: Vec::new(),
+            fine: Vec::new(),
+            limits: [f64::INFINITY; 2],
+            trusted: 0.0,
+            coordinates: Vec::new(),
+            fits: Vec::new(),
+        })
+    }
+
+    /// The same for real modes, with a row of their `values` for each of `areas`, and rows on the axis.
+    pub(crate) fn of_modes(
+        shape: Vec<usize>,
+        values: &[f64],
+        areas: &[f64],
+        axis: &[f64],
+    ) -> Result<Self> {
+        let constant = |values: &mut dyn Iterator<Item = f64>| {
+            Profile::constant(&values.map(Complex64::from).collect::<Vec<_>>())
+        };
+        let (nodes, modes) = (areas.len(), values.len() / areas.len());
+        let mut back =
+            (0..values.len()).map(|at| values[at % nodes * modes + at / nodes] * areas[at % nodes]);
+        let matrices = vec![constant(&mut values.iter().copied())?, constant(&mut back)?];
+        Ok(Self { matrices, ..Self::plain(shape, constant(&mut axis.iter().copied())?)? })
+    }
+
+    /// The rows that the leading axis becomes.
+    pub fn spread(&self) -> usize {
+        self.matrices.first().map_or(self.rows[0], |there| there.len() / self.rows[0])
+    }
+
+    /// The lists of numbers that a file holds, by name.
+    pub fn lists(&self) -> [(&'static str, &[f64]); 6] {
+        [
+            ("weights", &self.weights),
+            ("fill", &self.fill),
+            ("absorption", &self.absorption),
+            ("areas", &self.areas),
+            ("rim", &self.rim),
+            ("fine", &self.fine),
+        ]
+    }
+
+    /// Its tables along z, by name.
+    pub fn profiles(&self) -> [(&'static str, &[Profile]); 4] {
+        [
+            ("matrices", &self.matrices),
+            ("axis", std::slice::from_ref(&self.axis)),
+            ("scalars", std::slice::from_ref(&self.scalars)),
+            ("coupling", &self.coupling),
+        ]
+    }
+
+    /// Whether its arrays fit each other, for this many bins and components at a node.
+    pub fn is_sound(&self, bins: usize, components: usize) -> bool {
+        let count =
+            |axes: &[usize]| axes.iter().try_fold(1_usize, |all, &own| all.checked_mul(own));
+        let ([lead, across, stacked], rows) = (self.rows, self.areas.len());
+        if rows == 0 || [count(&self.rows), count(&self.shape)] != [Some(rows); 2] {
+            return false;
+        }
+        let (spread, nodes) = (self.spread(), across * self.spread() * stacked / components.max(1));
+        let is_none_or = |list: &[f64], len: usize| list.is_empty() || list.len() == len;
+        [1, components].contains(&stacked)
+            && (spread * stacked).is_multiple_of(components)
+            && [0, 2].contains(&self.matrices.len())
+            && self.matrices.iter().all(|matrix| matrix.len() == spread * lead)
+            && (!self.is_sampled || (spread == lead && across == 1))
+            && self.axis.len() * stacked == components * lead * across
+            && self.weights.len() == rows * bins
+            && self.scalars.len() == 4
+            && self
+                .coupling
+                .iter()
+                .all(|term| [1, bins].map(|count| count * rows * rows).contains(&term.len()))
+            && [&self.fill, &self.absorption].iter().all(|list| is_none_or(list, nodes))
+            && [&self.rim, &self.fine].iter().all(|list| is_none_or(list, rows))
+    }
+}
