@@ -35,6 +35,8 @@ TABLES = {
     "response_other": "Fermi levels, density matrices and Berry curvature",
     "optics": "a supercontinuum, at equal error",
     "optics_batch": "a batch of pulses on several threads",
+    "beams": "a step of a capillary and of free space",
+    "beams_memory": "the peak memory of those",
     "gpu": "complex128 eigenvalues and eigenvectors, resident on a GPU",
     "gpu_types": "other types, resident on a GPU",
     "gpu_bands": "band structures on a GPU",
@@ -44,6 +46,7 @@ TABLES = {
     "gpu_operators": "operators and iterative solvers, resident on a GPU",
     "gpu_green": "Green's functions and susceptibilities on a GPU",
     "gpu_optics": "a batch of pulses in lockstep on a GPU",
+    "gpu_beams": "a capillary and free space on a GPU",
 }
 
 # These make OpenBLAS choose kernels that are not the best for the machine.

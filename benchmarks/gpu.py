@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import tercet as tc
+from benchmarks import beams
 from benchmarks.bands import models, numpy_bands
 from benchmarks.green import random_lead
 from benchmarks.harness import Array, best_times, header, random_array, ratio, row
@@ -391,6 +392,17 @@ def optics_jobs(backend: str, batches: list[int], steps: int) -> None:
         ).field
 
     against_cpu(backend, {f"{n} members, {steps} steps": partial(run, n) for n in batches})
+
+
+def gpu_beams(_: int) -> None:
+    def run(case: beams.Case, name: str) -> Any:
+        field = beams.own_run(case, 50, steps=50, rtol=0.01, backend=name).field
+        return field / np.abs(case.field).max()
+
+    if has_card():
+        against_cpu(
+            GPU, {f"{k}, 50 steps": partial(run, make()) for k, make in beams.CASES.items()}
+        )
 
 
 def against_cpu(backend: str, jobs: dict[str, Callable[[str], Any]]) -> None:

@@ -228,7 +228,7 @@ def test_an_exception_in_a_function_arrives_intact():
         ({"nonlinear": lambda z, u: u[:1]}, r"must return \(2,\)"),
         ({"rtol": 0}, "rtol must"),
         ({"atol": -1}, "atol must"),
-        ({"method": "euler"}, '"adams" or "rk"'),
+        ({"method": "euler"}, '"adams", "rk" or "frozen"'),
         ({"method": "adams", "steps": 3}, "cannot go with"),
         ({"steps": 0}, "steps must"),
         ({"steps": []}, "at least one step"),

@@ -3,6 +3,7 @@
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
 mod arrays;
+mod beams;
 mod bloch;
 pub mod bounds;
 mod chebyshev;
@@ -124,7 +125,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("kpm", "time evolution", chebyshev::evolution::<T>),
     ];
     if T::DTYPE.is_complex() {
-        cases.extend::<[Case; 15]>([
+        cases.extend::<[Case; 17]>([
             ("green", "leads, where decimation fails too", green::leads::<T::Real>),
             ("green", "an impurity in a wire", green::impurity::<T::Real>),
             (
@@ -137,6 +138,12 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("propagate", "phases in closed form, by each stepper", propagation::phases::<T::Real>),
             ("propagate", "a soliton", propagation::soliton::<T::Real>),
             ("propagate", "every response against the oracle", propagation::responses::<T::Real>),
+            ("propagate", "coupled modes in closed form", beams::coupled::<T::Real>),
+            (
+                "propagate",
+                "plasma in each geometry against the oracle",
+                beams::geometries::<T::Real>,
+            ),
             ("bands", "random models against the plain sum", bloch::models::<T::Real>),
             ("fft", "lengths, along rows and columns", fft::lengths::<T::Real>),
             ("fft", "several axes, and in place", fft::shapes::<T::Real>),

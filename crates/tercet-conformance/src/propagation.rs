@@ -11,7 +11,7 @@ use tercet_physics::optics::{self, Absorber, Curve, Fibre, Grid, PropagateOption
 use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};
 
-fn relative_distance(found: &[Complex64], exact: &[Complex64]) -> f64 {
+pub fn relative_distance(found: &[Complex64], exact: &[Complex64]) -> f64 {
     let wrong = found.iter().zip(exact).map(|(a, b)| (a - b).norm_sqr()).sum::<f64>();
     (wrong / exact.iter().map(Complex64::norm_sqr).sum::<f64>()).sqrt()
 }

@@ -27,6 +27,7 @@ mod random;
 mod reduce;
 mod scratch;
 mod sparse;
+mod stages;
 mod strided;
 mod tape;
 mod transpose;

@@ -12,12 +12,12 @@ use crate::strided::{Source, Target, ends};
 use crate::transpose::{load_pack, store_pack};
 use crate::tuning::{NANOS_A_MOVED_NUMBER, VECTOR_BLOCK};
 
-type Pair<S, R> = Pack<S, <R as Lane>::Pair>;
+pub type Pair<S, R> = Pack<S, <R as Lane>::Pair>;
 
 /// A weight, an array, and the array's share in the plain sum.
 type Term<'a, R> = (Source<'a, R>, Source<'a, R>, R);
 
-fn reals<'a, R: Lane>(view: &View<'a, R::Complex>) -> Result<&'a [R]> {
+pub fn reals<'a, R: Lane>(view: &View<'a, R::Complex>) -> Result<&'a [R]> {
     view.as_slice().map(bytemuck::cast_slice)
 }
 

@@ -143,6 +143,10 @@ pub const SPLIT_SUMS: [usize; 2] = [64, 8192];
 /// Products of up to this many terms in all go one to a lane.
 pub const MAX_PRODUCT_IN_LANES: usize = 15 * 15 * 15;
 
+/// A left operand with a side up to the first of these, and no more entries than the second, is not packed
+/// against a right one with the third as its columns or more.
+pub const THIN_PRODUCT: [usize; 3] = [4, 512, 256];
+
 /// A factorisation goes one to a lane up to this order, if it has no more elements than three such
 /// matrices. Batches would gain beyond it, but a lone matrix pays for a whole pack.
 pub const MAX_FACTORISED_IN_LANES: usize = 32;
@@ -155,6 +159,9 @@ pub const VECTOR_STRIP_BYTES: usize = 2 << 10;
 
 /// The numbers in one partial sum of an inner product, whatever the number of threads.
 pub const VECTOR_BLOCK: usize = 8192;
+
+/// How far ahead a Runge–Kutta stage asks for each of its dozen arrays.
+pub const STAGE_BYTES_AHEAD: usize = 512;
 
 /// The steps that decimation is taken to need, when threads are counted.
 pub const ASSUMED_DECIMATIONS: f64 = 16.0;

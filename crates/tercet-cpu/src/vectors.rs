@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use tercet_core::contracts::{MAX_VECTORS, Pass, Step, Vectors, Weighing};
+use tercet_core::contracts::{Link, MAX_VECTORS, Pass, Step, Vectors, Weighing};
 use tercet_core::{Call, Complex64, Result, View, ViewMut};
 
 use crate::Cpu;
@@ -98,6 +98,15 @@ impl<R: Lane> Vectors<R> for Cpu {
         u: ViewMut<'_, R::Complex>,
     ) -> Result<Option<[f64; 2]>> {
         self.correct_in_blocks::<R>(call, read, u).map(Some)
+    }
+
+    fn nest(
+        &self,
+        call: &Call<'_>,
+        links: &[Link<'_, R::Complex>],
+        sum: ViewMut<'_, R::Complex>,
+    ) -> Result<bool> {
+        self.nest_in_blocks::<R>(call, links, sum).map(|()| true)
     }
 
     fn weigh(

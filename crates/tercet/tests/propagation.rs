@@ -2,7 +2,10 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tercet::optics::{self, Curve, Fibre, Grid, PropagateOptions, Raman};
+use tercet::optics::{
+    self, Along, Capillary, CrossSection, Curve, Fibre, Filling, FreeSpace, Gas, Grid, Ionisation,
+    Medium, PropagateOptions, Raman,
+};
 use tercet::propagation::{FitOptions, Method, Profile, StepOptions, propagate};
 use tercet::{Complex64, ComputeBackend, Context, Device, View, ViewMut};
 
@@ -63,6 +66,30 @@ proptest! {
         let run = optics::propagate(&device(), &fibre, &grid, View::from_slice(&pulse, [128]).unwrap(), &options).unwrap();
         let kept = run.statistics[1].energy / run.statistics[0].energy;
         prop_assert!((kept / (-loss).exp() - 1.0).abs() <= 2e-9 * run.tallies[0].steps as f64);
+    }
+
+    /// Without plasma or a wall's loss, nothing takes energy, however the pressure and the radius vary.
+    #[test]
+    fn a_gas_conserves_energy_in_each_geometry(
+        pressures in [0.0..5e5, 0.0..5e5], radius in 80e-6..120e-6, modes in 1..4_usize, points in 12..20_usize, kind in 0..3,
+    ) {
+        let gas = Gas::named("Ar", None).unwrap().with_ionisation(Ionisation::None).unwrap();
+        let (filling, grid) = (Filling::new(gas, Along::flow(pressures[0], pressures[1])), Grid::new(16, 1e-10, 1e-6).unwrap());
+        let (medium, height): (Box<dyn Medium>, f64) = match kind {
+            0 => {
+                let taper = Along::table(&[0.0, 0.01], &[100e-6, radius]).unwrap();
+                (Box::new(Capillary::new(taper, 0.01, filling).modes(modes).wall_index(None)), 3e4)
+            }
+            1 => (Box::new(FreeSpace::new(0.01, CrossSection::radial(points, 1e-3).unwrap(), filling)), 1e8),
+            _ => (Box::new(FreeSpace::new(0.01, CrossSection::cartesian([points, 5], [1e-3; 2]).unwrap(), filling)), 1e8),
+        };
+        let shape = [medium.shape().unwrap(), vec![16]].concat();
+        let entry = |at: usize| height * Complex64::cis((at / 16) as f64 / 3.0) / (grid.times()[at % 16] / 2e-11).cosh();
+        let field: Vec<_> = (0..shape.iter().product()).map(entry).collect();
+        let options = PropagateOptions::default().stepping(StepOptions::default().rtol(1e-8));
+        let run = optics::propagate(&device(), &*medium, &grid, View::from_slice(&field, shape).unwrap(), &options).unwrap();
+        let kept = run.statistics[1].energy / run.statistics[0].energy;
+        prop_assert!((kept - 1.0).abs() <= 2e-8 * run.tallies[0].steps as f64, "{kept}");
     }
 }
 

@@ -63,7 +63,9 @@ class Capillary(Filled):
             radius=along(self.radius, "Capillary: radius"),
             length=self.length,
             filling=self._filling(),
-            modes=[*map(str, modes)] if np.ndim(modes) else count_or_none(modes, "Capillary: modes"),
+            modes=[*map(str, modes)]
+            if np.ndim(modes)
+            else count_or_none(modes, "Capillary: modes"),
             polarisations=one_or_two(self.polarisations, "Capillary"),
             nodes=nodes,
             wall_index=self.wall_index,
@@ -173,7 +175,9 @@ def _coupling(given: Coupling | None, subject: str) -> Any:
         array = as_numbers(values, f"{subject}: coupling")
         if array.ndim < 2 or array.shape[-1] != array.shape[-2] or array.shape[:-2] not in leading:
             each = ", or one for each frequency" if len(leading) > 1 else ""
-            raise ValueError(f"{subject}: coupling must be a square matrix{each}, not {array.shape}.")
+            raise ValueError(
+                f"{subject}: coupling must be a square matrix{each}, not {array.shape}."
+            )
         return array.astype(np.complex128).ravel()
 
     if callable(given):

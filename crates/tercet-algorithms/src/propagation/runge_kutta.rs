@@ -3,6 +3,7 @@
 //! Each stage is nested as `E₂(E₁(u + h·a₁k₁) + h·a₂k₂)…`, where `Eⱼ` leads from one node to the next. Nothing is
 //! ever propagated backwards, so no loss can overflow.
 
+use tercet_core::contracts::Link;
 use tercet_core::trace::{ComplexExpr, Function};
 use tercet_core::{Real, Result};
 
@@ -73,16 +74,34 @@ impl Stages {
 /// One row, from the slopes after the first.
 fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) -> Result<Field<R>> {
     let mut sum = s.fresh()?;
-    let (lane, mut args) = (&*s.lane, Vec::new());
-    args.extend((index != ERROR).then(|| Arg::from(lane.u.view())));
+    let (lane, call, len) = (&*s.lane, s.call, s.equation.len);
+    let own = (index != ERROR).then(|| Link { factor: 1.0, array: lane.u.view(), turn: None });
+    let mut links = Vec::from_iter(own);
     for (j, (&a, slope)) in ROWS[index].iter().zip(lane.history.iter().chain(later)).enumerate() {
-        if a != 0.0 {
-            args.extend([Arg::setting(a * lane.control.step), slope.view().into()]);
-        }
-        if let Some(flow) = lane.work.exponentials.1.get(j) {
-            let rows = flow.view().shape()[0] / s.equation.len;
-            args.push(flow.view().reshape([rows, s.equation.len])?.into());
-        }
+        let turn = lane
+            .work
+            .exponentials
+            .1
+            .get(j)
+            .map(|own| own.view().reshape([own.view().shape()[0] / len, len]));
+        links.push(Link {
+            factor: a * lane.control.step,
+            array: slope.view(),
+            turn: turn.transpose()?,
+        });
+    }
+    if call.real_kernels::<R>().nest(call, &links, sum.view_mut())? {
+        return Ok(sum);
+    }
+    let slopes = links.split_off(usize::from(index != ERROR));
+    let mut args: Vec<_> = links.into_iter().map(|own| Arg::from(own.array)).collect();
+    for (Link { factor, array, turn }, &a) in slopes.into_iter().zip(ROWS[index]) {
+        args.extend(
+            [Arg::setting(factor), array.into()]
+                .into_iter()
+                .filter(|_| a != 0.0)
+                .chain(turn.map(Arg::from)),
+        );
     }
     apply_within(s.call, &s.equation.stages.0[index], &args, sum.view_mut()).map(|()| sum)
 }

@@ -35,4 +35,4 @@ pub use map::{Boundary, Feed, Inputs, Map, Shift};
 pub use random::{Random, THREEFRY_PARITY, THREEFRY_ROTATIONS};
 pub use reduce::{Reduce, Reduction, Scan};
 pub use sparse::{Factors, Pattern, SparseFactorise, SparseProduct, SparseView, batched};
-pub use vectors::{MAX_VECTORS, Pass, Step, Term, Vectors, Weighing};
+pub use vectors::{Link, MAX_VECTORS, Pass, Step, Term, Vectors, Weighing};

@@ -40,6 +40,16 @@ pub struct Weighing<'a, R> {
     pub add: bool,
 }
 
+/// One link of a nested sum, which turns `sum` into `(sum + factor·array)·turn`.
+pub struct Link<'a, C> {
+    /// Where it is 0 the array is not read.
+    pub factor: f64,
+    /// `(rows, len)`
+    pub array: View<'a, C>,
+    /// One row for all, or one for each.
+    pub turn: Option<View<'a, C>>,
+}
+
 /// Arithmetic on whole vectors in one pass over memory. A backend without a fused method returns
 /// false, and the caller composes one from maps and products.
 ///
@@ -77,6 +87,16 @@ pub trait Vectors<R: Real> {
         _u: ViewMut<'_, R::Complex>,
     ) -> Result<Option<[f64; 2]>> {
         Ok(None)
+    }
+
+    /// A stage of a Runge–Kutta method: sets the complex `(rows, len)` to what the links make of 0.
+    fn nest(
+        &self,
+        _call: &Call<'_>,
+        _links: &[Link<'_, R::Complex>],
+        _sum: ViewMut<'_, R::Complex>,
+    ) -> Result<bool> {
+        Ok(false)
     }
 
     /// Multiplies each row by the weights.

@@ -5,6 +5,7 @@
 
 mod blocked;
 mod small;
+mod thin;
 #[cfg(target_arch = "x86_64")]
 mod wide;
 
@@ -22,7 +23,7 @@ use crate::scratch::Scratch;
 use crate::strided::{Shared, Source};
 use crate::tuning::{
     GEMM_TASK_ROWS, MAX_PRODUCT_IN_LANES, MAX_SPLIT_RESULT, NANOS_A_MOVED_NUMBER, NANOS_A_PRODUCT,
-    SPLIT_SUMS,
+    SPLIT_SUMS, THIN_PRODUCT,
 };
 
 /// A sum of fewer terms does not repay a vector of its own.
@@ -75,6 +76,14 @@ struct Job<'a, T> {
     sizes: [usize; 4],
 }
 
+/// How a tile is worked out.
+#[derive(Clone, Copy)]
+enum Method {
+    Blocked,
+    Dots,
+    Thin,
+}
+
 /// Some rows and columns of a member, summed over some terms into the matrix at element `start`.
 struct Tile {
     member: usize,
@@ -97,26 +106,32 @@ impl<T: Element> Gemm<T> for Cpu {
         let b = Operand::new(&product.b, [0, 2, 1], conjugate[1])?;
         let mut job = Job { alpha, a, b, beta, sizes };
         if row_by_row {
-            return self.in_tiles(call, &job, false, 1, c);
+            return self.in_tiles(call, &job, Method::Blocked, 1, c);
         }
         let are_dots = m.min(n) <= 2 && k >= MIN_DOT && a.strides[2] == 1 && b.strides[2] == 1;
         let is_small = m * k * n <= MAX_PRODUCT_IN_LANES && m.max(n) <= MAX_SIDE_IN_LANES;
         if !are_dots && is_small && a.is_dense(m, k) && b.is_dense(n, k) {
             return self.in_lanes(call, &job, c);
         }
+        let is_thin =
+            m.min(k) <= THIN_PRODUCT[0] && m * k <= THIN_PRODUCT[1] && n >= THIN_PRODUCT[2];
+        if is_thin && b.strides[1] == 1 && !T::DTYPE.is_complex() {
+            return self.in_tiles(call, &job, Method::Thin, 1, c);
+        }
+        let method = if are_dots { Method::Dots } else { Method::Blocked };
         if n == 1 && a.strides[2] != 1 {
             job = Job { a: b, b: a, sizes: [batch, 1, k, m], ..job };
         }
         let parts =
             if m * n <= MAX_SPLIT_RESULT { SPLIT_SUMS[0].min(k / SPLIT_SUMS[1]) } else { 1 };
         if parts <= 1 {
-            return self.in_tiles(call, &job, are_dots, 1, c);
+            return self.in_tiles(call, &job, method, 1, c);
         }
         let mut sums = Scratch::large(c.len() * parts, T::zero())?;
         self.in_tiles(
             call,
             &Job { alpha: T::one(), beta: T::zero(), ..job },
-            are_dots,
+            method,
             parts,
             &mut sums,
         )?;
@@ -167,7 +182,7 @@ impl Cpu {
         &self,
         call: &Call<'_>,
         job: &Job<'_, T>,
-        are_dots: bool,
+        method: Method,
         parts: usize,
         c: &mut [T],
     ) -> Result<()> {
@@ -195,8 +210,10 @@ impl Cpu {
                     terms: share(k, 4 * lanes, parts, matrix % parts),
                     start: matrix * m * n,
                 };
-                if are_dots {
+                if let Method::Dots = method {
                     dispatch!(self.level.token, simd => small::dots(simd, job, &tile, shared.ends()));
+                } else if matches!(method, Method::Thin) && !T::DTYPE.is_complex() {
+                    dispatch!(self.level.token, simd => thin::run(simd, job, &tile, shared.ends()));
                 } else if !(tile.rows.is_empty() || tile.columns.is_empty()) {
                     dispatch!(self.level.token, simd => blocked::run(simd, call, job, &tile, shared.ends(), self.level.has_wide_products))?;
                 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use tercet_algorithms::propagation::{Profile, Source};
 use tercet_algorithms::stack::{in_pieces, mapped, reduced, weighed_by};
-use tercet_algorithms::temporary::Temporary;
+use tercet_algorithms::temporary::{Temporary, clear};
 use tercet_core::contracts::Reduction;
 use tercet_core::trace::Function;
 use tercet_core::{Call, Context, Real, Result, Scalar, View, ViewMut};
@@ -127,7 +127,13 @@ impl<'a, R: Real> Beam<'a, R> {
                 let field = self.window.to_times::<T>(call, spectra[0].view())?;
                 let mut arrays = self.arrays(call, field.view().shape())?;
                 let mut responses: Vec<_> = arrays.iter_mut().map(Temporary::view_mut).collect();
-                self.responses.respond(call, (field.view(), density), numbers, &mut responses)?;
+                let count = self.responses.respond(
+                    call,
+                    (field.view(), density),
+                    numbers,
+                    &mut responses,
+                )?;
+                responses.truncate(count);
                 self.responses.sum(call, (responses, density), spectra.remove(0))
             },
         )
@@ -162,7 +168,13 @@ impl<'a, R: Real> Beam<'a, R> {
                 parts,
                 points,
             ])?;
-            self.responses.respond(call, (all.slice(0, own, 1)?, density), numbers, &mut responses)
+            let count = self.responses.respond(
+                call,
+                (all.slice(0, own, 1)?, density),
+                numbers,
+                &mut responses,
+            )?;
+            responses.into_iter().skip(count).try_for_each(|idle| clear(call, idle))
         })?;
         for (response, sum) in arrays.iter().zip(&mut projected) {
             back.apply(call, response.view(), sum.view_mut().reshape(modes)?)?;

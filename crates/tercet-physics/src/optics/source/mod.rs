@@ -13,7 +13,7 @@ pub use beam::Beam;
 pub use single::Single;
 use tercet_algorithms::batch::Arg;
 use tercet_algorithms::temporary::Temporary;
-use tercet_core::trace::{ComplexExpr, Expr};
+use tercet_core::trace::{ComplexExpr, Expr, Function};
 use tercet_core::{Call, Result, Scalar, View};
 pub use window::Window;
 
@@ -62,6 +62,15 @@ impl<'a> Inputs<'a> {
     fn parts(&self, value: ComplexExpr) -> Vec<Expr> {
         if self.is_real { vec![value.re] } else { vec![value.re, value.im] }
     }
+}
+
+/// The product of a field and a real number.
+fn scaling(is_real: bool) -> Result<Function<'static>> {
+    Function::with_inputs(3 - usize::from(is_real), |inputs| {
+        let mut inputs = Inputs::new(inputs, is_real);
+        let product = inputs.field() * inputs.real();
+        inputs.parts(product)
+    })
 }
 
 /// `Re a·b*`

@@ -12,7 +12,7 @@ use tercet_core::{Call, Complex64, Real, Result, Scalar, View, ViewMut};
 
 use super::cubic::Cubic;
 use super::plasma::Plasma;
-use super::{Inputs, Window, send, send_any};
+use super::{Inputs, Window, scaling, send, send_any};
 use crate::optics::{Problem, Transverse};
 
 pub struct Responses<'a, R: Real> {
@@ -51,11 +51,6 @@ impl<'a, R: Real> Responses<'a, R> {
             2 - usize::from(is_real),
             usize::from(nodes > 0) + usize::from(window.absorption.is_some()),
         );
-        let scale = Function::with_inputs(parts + 1, |inputs| {
-            let mut inputs = Inputs::new(inputs, is_real);
-            let response = inputs.field() * inputs.real();
-            inputs.parts(response)
-        })?;
         let absorb = Function::with_inputs(2 * parts + rates, |inputs| {
             let mut inputs = Inputs::new(inputs, is_real);
             let (losses, field) = (inputs.field(), inputs.field());
@@ -68,7 +63,7 @@ impl<'a, R: Real> Responses<'a, R> {
             plasma: (!plasma.is_empty()).then(|| Plasma::new(problem, plasma)).transpose()?,
             factors: [send(call, &problem.prefactor.at(0.0))?, send(call, &drude)?],
             at_nodes: send_any(call, &pairs.collect::<Vec<_>>())?,
-            fill: (!fill.is_empty()).then_some(scale),
+            fill: (!fill.is_empty()).then(|| scaling(is_real)).transpose()?,
             absorb: (!absorption.is_empty() || window.absorption.is_some()).then_some(absorb),
         })
     }
@@ -79,20 +74,33 @@ impl<'a, R: Real> Responses<'a, R> {
     }
 
     /// Fills them in for a field `(nodes, components, points)`, with those nodes' `(nodes, 2)` numbers.
+    /// Returns how many it has filled in: the others are 0.
     pub fn respond<T: Scalar<Real = R>>(
         &self,
         call: &Call<'_>,
         (field, density): (View<'_, T>, f64),
         at_nodes: Option<View<'_, R>>,
         responses: &mut [ViewMut<'_, T>],
-    ) -> Result<()> {
+    ) -> Result<usize> {
         self.cubic.respond(call, field.clone(), responses[0].view_mut())?;
-        match (&self.plasma, &mut responses[1..]) {
-            (Some(plasma), [loss, drude]) => {
-                plasma.respond(call, (field.clone(), density), [loss.view_mut(), drude.view_mut()])
-            }
-            (_, rest) => rest.iter_mut().try_for_each(|loss| clear(call, loss.view_mut())),
-        }?;
+        let has_currents = match (&self.plasma, &mut responses[1..]) {
+            (Some(plasma), [loss, drude]) => plasma.respond(
+                call,
+                (field.clone(), density),
+                [loss.view_mut(), drude.view_mut()],
+            )?,
+            _ => false,
+        };
+        let responses = if has_currents {
+            responses
+        } else {
+            &mut responses[..1 + usize::from(self.absorb.is_some())]
+        };
+        responses
+            .iter_mut()
+            .skip(1)
+            .filter(|_| !has_currents)
+            .try_for_each(|loss| clear(call, loss.view_mut()))?;
         let column = |at: usize| {
             let own = at_nodes.clone().map(|all| {
                 all.reshape([field.shape()[0], 1, 2])?.slice(2, at..at + 1, 1).map(Arg::from)
@@ -104,11 +112,11 @@ impl<'a, R: Real> Responses<'a, R> {
                 .iter_mut()
                 .try_for_each(|own| update_quietly(call, fill, &column(0)?, own.view_mut()))?;
         }
-        let Some(absorb) = &self.absorb else { return Ok(()) };
+        let Some(absorb) = &self.absorb else { return Ok(responses.len()) };
         let in_time = self.window.absorption.iter().map(|rates| Arg::from(rates.view()));
         let args: Vec<_> =
             [field.clone().into()].into_iter().chain(column(1)?).chain(in_time).collect();
-        update_quietly(call, absorb, &args, responses[1].view_mut())
+        update_quietly(call, absorb, &args, responses[1].view_mut()).map(|()| responses.len())
     }
 
     /// Takes them to the bins, which destroys them, and sets `slope` to their sum.
