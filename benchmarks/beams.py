@@ -7,12 +7,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import constants, special
 from scipy.constants import c, epsilon_0
 from scipy.linalg.blas import zaxpy
+from threadpoolctl import ThreadpoolController
 
 from benchmarks.harness import Array, best_times, header, ratio, row
 from tercet.optics import Capillary, Cartesian, FreeSpace, Gas, Grid, propagate
@@ -225,35 +227,39 @@ def own_run(case: Case, steps: int, /, **options: Any) -> Any:
 
 def beams(cores: int) -> None:
     header("one step", "Tercet, ms", "NumPy and ducc0, ms", "ratio", "difference")
+    blas = ThreadpoolController()
     for name, make in CASES.items():
-        case = make()
-        start, linear, slope, shown = case.baseline(cores)
-        peer, (few, many) = stepper(start, linear, slope, case.step), case.counts
-        exact = shown(peer(many))
-        error = float(np.linalg.norm(own_run(case, many).field[-1] - exact) / np.linalg.norm(exact))
-        if not error < 1e-7:
-            raise AssertionError(f"{name}: the fields differ by {error}")
-        runs = {"own": partial(own_run, case), "peer": peer}
-        times = best_times(
-            {f"{k}{n}": partial(f, n) for k, f in runs.items() for n in case.counts}, 3
-        )
-        own, other = ((times[f"{k}{many}"] - times[f"{k}{few}"]) / (many - few) for k in runs)
-        row([name, 1e3 * own, 1e3 * other, ratio(other, own), error])
+        case, runs = make(), {}
+        (few, many), own = case.counts, partial(own_run, case)
+        found = own(many).field[-1]
+        for threads in {1, cores}:
+            start, linear, slope, shown = case.baseline(threads)
+            peer = stepper(start, linear, slope, case.step)
+            error = float(np.linalg.norm(shown(peer(many)) - found) / np.linalg.norm(found))
+            if not error < 1e-7:
+                raise AssertionError(f"{name}: the fields differ by {error}")
+            for limit in {1, cores}:
+                runs[f"{threads} and {limit}"] = blas.wrap(limits=limit)(peer)
+        runs["own"] = own
+        calls = {f"{k}, {n}": partial(run, n) for k, run in runs.items() for n in case.counts}
+        times = best_times(calls, 3)
+        steps = {k: (times[f"{k}, {many}"] - times[f"{k}, {few}"]) / (many - few) for k in runs}
+        step, best = steps.pop("own"), min(steps.values())
+        row([name, 1e3 * step, 1e3 * best, ratio(best, step), error])
 
 
 def peak(name: str, method: str) -> float:
     """The memory that a call adds to this process, in complex fields."""
     case = CASES[name]()
-    before = int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()  # noqa: SIM115
-    own_run(case, 20, method=method, rtol=1e-5)
-    return (1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / (
-        16 * case.field.size
-    )
+    before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+    own_run(case, 100, method=method, rtol=1e-7)
+    most = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return (most - before) / (16 * case.field.size)
 
 
 def beams_memory(cores: int) -> None:
     header("a whole call, in fields", "Adams", "Runge–Kutta")
-    for name in CASES:
+    for name in list(CASES)[1:]:
         calls = (f"print(b.peak({name!r}, {method!r}))" for method in ("adams", "rk"))
         commands = ([sys.executable, "-c", f"import benchmarks.beams as b; {own}"] for own in calls)
         row([name, *(float(subprocess.check_output(command)) for command in commands)])

@@ -23,8 +23,10 @@ def focus(points: tuple[int, int] = (128, 256), saves: int = 101) -> Propagation
     return propagate(medium, grid, field, saves=saves, absorber=Absorber(), rtol=1e-5)
 
 
-def main(plot: str) -> None:
-    run = focus()
+def main(plot: str, is_quick: bool = False) -> None:
+    from matplotlib.figure import Figure
+
+    run = focus((48, 64)) if is_quick else focus()
     assert run.peak_intensity is not None
     assert run.electron_density is not None
     top = run.peak_intensity.argmax()
@@ -33,7 +35,9 @@ def main(plot: str) -> None:
         f"At z = {run.z[top]:.2f} m the intensity is held at {run.peak_intensity[top]:.1e} W/m², "
         f"by {run.electron_density[top]:.1e} electrons in a m³."
     )
-    tc.plot.beam(run)[0].figure.savefig(plot)
+    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    tc.plot.beam(run, ax=figure.subplots(ncols=2, sharey=True))
+    figure.savefig(plot)
 
 
 if __name__ == "__main__":

@@ -21,8 +21,10 @@ def compress(points: int = 4096, window: float = 0.4e-12, saves: int = 151) -> P
     return propagate(CAPILLARY, grid, field, saves=saves, rtol=1e-6)
 
 
-def main(plot: str) -> None:
-    run = compress()
+def main(plot: str, is_quick: bool = False) -> None:
+    from matplotlib.figure import Figure
+
+    run = compress(1024, 0.12e-12) if is_quick else compress()
     wavelength, spectrum = 800e-9 * run.grid.omega0 / run.grid.omega, run.spectrum()[-1]
     ultraviolet = spectrum * (wavelength < 300e-9)
     print(f"Zero dispersion is at {CAPILLARY.zero_dispersion_wavelength() * 1e9:.0f} nm.")
@@ -31,9 +33,9 @@ def main(plot: str) -> None:
         f"{ultraviolet.sum() / run.grid.window * 1e6:.0f} µJ leave in the ultraviolet, "
         f"at {wavelength[ultraviolet.argmax()] * 1e9:.0f} nm."
     )
-    axes = tc.plot.evolution(run)
-    axes[0].set_xlim(100, 1400)
-    axes[0].figure.savefig(plot)
+    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    tc.plot.evolution(run, ax=figure.subplots(ncols=2, sharey=True))[0].set_xlim(100, 1400)
+    figure.savefig(plot)
 
 
 if __name__ == "__main__":

@@ -107,6 +107,9 @@ def test_the_docstrings_examples_run():
         "docs/response.md",
         "docs/propagation.md",
         "docs/optics.md",
+        "docs/gases.md",
+        "docs/guides.md",
+        "docs/free-space.md",
         "docs/run-files.md",
     ],
 )
