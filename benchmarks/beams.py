@@ -210,7 +210,7 @@ def free_space(has_plasma: bool) -> Case:
         start = np.fft.fftn(field) * is_open / field.size
         return start, 1j * (beta - frame) * is_open, slope, lambda u: np.fft.ifftn(u) * u.size
 
-    return Case(medium, grid, field, 2e-4, (1, 6), baseline)
+    return Case(medium, grid, field, 2e-4, (2, 14), baseline)
 
 
 CASES: dict[str, Callable[[], Case]] = {
@@ -242,7 +242,7 @@ def beams(cores: int) -> None:
                 runs[f"{threads} and {limit}"] = blas.wrap(limits=limit)(peer)
         runs["own"] = own
         calls = {f"{k}, {n}": partial(run, n) for k, run in runs.items() for n in case.counts}
-        times = best_times(calls, 3)
+        times = best_times(calls, 2)
         steps = {k: (times[f"{k}, {many}"] - times[f"{k}, {few}"]) / (many - few) for k in runs}
         step, best = steps.pop("own"), min(steps.values())
         row([name, 1e3 * step, 1e3 * best, ratio(best, step), error])
