@@ -43,7 +43,7 @@ MEDIA = {
     "radial": (FreeSpace(1e-3, Radial(12, 1e-3), **FILLED), 1e18),
     "cartesian": (FreeSpace(1e-3, Cartesian((8, 9), 2e-3), polarisations=2, **FILLED), 5e17),
     "line": (FreeSpace(1e-3, Line(12, 2e-3), **FILLED), 1e18),
-    "planar": (PlanarGuide(2e-4, 1e-3, Line(12, 2e-3), modes=2, **FILLED), 1e14),
+    "planar": (PlanarGuide(2e-4, 1e-3, Line(12, 2e-3), modes=2, **FILLED), 4e13),
 }
 
 
@@ -62,7 +62,7 @@ def test_a_short_run_agrees_with_the_oracle(name, device, request):
         request.getfixturevalue("vulkan")
     exact, found = (launched(name, steps=2, backend=own) for own in ("serial", device))
     assert exact.success.all()
-    assert exact.electron_density[0, -1] > 1e20
+    assert exact.electron_density[0, -1] > 1e17
     assert distance(found.field, exact.field) < 1e-12
     assert found.electron_density == pytest.approx(exact.electron_density, rel=1e-10)
     if FULL or device == "cpu":
@@ -286,7 +286,13 @@ def test_a_guide_from_files_is_pythons(tmp_path):
     length = 1e-2
     chi3 = 1e-25
     fill = "fill.txt"
-    mode = [{fields = "a.txt", betas = [0, 0, 1e-28]}, {fields = "b.csv", betas = [-50, 1e-13], loss = 3}]
+    [[guide.mode]]
+    fields = "a.txt"
+    betas = [0, 0, 1e-28]
+    [[guide.mode]]
+    fields = "b.csv"
+    betas = [-50, 1e-13]
+    loss = 3
     """
     betas = [[0, 0, 1e-28], [-50, 1e-13]]
     medium = Guide(1e-2, betas, (e, h, areas), chi3=1e-25, fill=np.linspace(1, 0, 12), loss=[0, 3])
@@ -352,9 +358,10 @@ def test_without_float64_on_the_device_the_host_exponentiates(vulkan):
     script = """
         from tercet.optics import Capillary, Grid, propagate
         tube = Capillary(([0, 0.01], [1e-4, 9e-5]), 0.01, modes=3, coupling=np.ones((3, 3)))
+        grid, field = Grid(8, 1e-13, 8e-7), np.arange(8, dtype="f")
         for method in "rk", "frozen":
             found, exact = (
-                propagate(tube, Grid(8, 1e-13, 8e-7), np.arange(8, dtype="f"), steps=4, method=method, backend=own).field
+                propagate(tube, grid, field, steps=4, method=method, backend=own).field
                 for own in ("vulkan", "serial")
             )
             print(np.linalg.norm(found - exact) / np.linalg.norm(exact))

@@ -56,6 +56,19 @@ def test_gemm_takes_every_form(backend, dtype, sizes):
         assert_sums(gemm(alpha, *stored, -3, c, *forms, backend=backend), alpha * a @ b - 3 * c, k)
 
 
+@pytest.mark.parametrize(("m", "k"), [(1, 1), (4, 24), (23, 4), (3, 101), (9, 2)])
+@pytest.mark.parametrize("real", ["float32", "float64"])
+def test_a_small_matrix_times_a_long_one_has_the_same_bits_on_any_threads(m, k, real):
+    a, b, c = (random_numbers(shape, real, k) for shape in [(m, k), (k, 40_003), (m, 40_003)])
+    found = []
+    for threads in 1, 3:
+        tc.set_threads(threads)
+        found.append(gemm(0.5, a.T.copy(), b, -3, c, "T"))
+    assert np.array_equal(*found)
+    assert_sums(found[0], 0.5 * a @ b - 3 * c, k)
+    assert_sums(gemm(1, a, b, 0, c * np.nan), a @ b, k)
+
+
 def test_beta_zero_does_not_read_c_and_inner_size_zero_scales_it(backend):
     a, b, c = np.ones((17, 5)), np.ones((5, 19)), np.full((17, 19), np.nan)
     assert gemm(1, a, b, 0, c, out=c, backend=backend) is c

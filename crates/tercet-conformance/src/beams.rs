@@ -74,8 +74,10 @@ pub fn coupled<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Each medium with whether it has the carrier, and the area that turns an intensity into its field's square.
-fn media(depth: Depth) -> Result<Vec<(&'static str, Box<dyn Medium>, bool, f64)>> {
+/// A medium with its name, whether it has the carrier, and the area that turns an intensity into its field's square.
+type Named = (&'static str, Box<dyn Medium>, bool, f64);
+
+fn media(depth: Depth) -> Result<Vec<Named>> {
     let argon = Gas::named("Ar", None)?;
     let (plain, area) = (Filling::new(argon.clone(), 1e5), PI * RADIUS * RADIUS / 16.0);
     let raman = Raman::new(0.2, 3e-15, 4e-15)?.with_anisotropy(&[0.3])?;
@@ -83,7 +85,7 @@ fn media(depth: Depth) -> Result<Vec<(&'static str, Box<dyn Medium>, bool, f64)>
     let mixed = Filling::mixture(&[(argon, 1.0), (other, 1.0)], Along::flow(2e5, 1e5));
     let (line, taper) =
         (CrossSection::line(6, 1e-3)?, Along::table(&[0.0, LENGTH], &[RADIUS, 0.99 * RADIUS])?);
-    let mut all: Vec<(_, Box<dyn Medium>, _, _)> = vec![
+    let mut all: Vec<Named> = vec![
         (
             "a tapered capillary",
             Box::new(Capillary::new(taper, LENGTH, plain.clone()).modes(2)),
@@ -108,7 +110,7 @@ fn media(depth: Depth) -> Result<Vec<(&'static str, Box<dyn Medium>, bool, f64)>
         ),
     ];
     if depth == Depth::Full {
-        all.extend::<[(_, Box<dyn Medium>, _, _); 5]>([
+        all.extend::<[Named; 5]>([
             (
                 "an averaged capillary",
                 Box::new(Capillary::new(RADIUS, LENGTH, mixed.clone())),

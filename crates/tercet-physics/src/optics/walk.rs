@@ -6,6 +6,7 @@ use tercet_algorithms::propagation::{Run, Settings, Snapshot, Source, StepOption
 use tercet_algorithms::random::Stream;
 use tercet_core::{Call, Context, Error, ErrorKind, Real, Result, Status, ViewMut};
 
+use super::media::adk_constants;
 use super::planes::Planes;
 use super::source::{Beam, Single, Window};
 use super::{Journal, KERNEL, Problem, Session};
@@ -206,7 +207,7 @@ impl<R: Real> Walk<'_, '_, R> {
         Ok(is_new)
     }
 
-    /// Names a table of rates that a field may have left.
+    /// Names a table of rates that a field may have left, since it ends below the atom's own.
     fn blame_table(&mut self) {
         let statuses = self.run.statuses();
         let is_lost = statuses
@@ -214,8 +215,10 @@ impl<R: Real> Walk<'_, '_, R> {
             .iter()
             .any(|own| matches!(own.1, Status::NotFinite | Status::StepTooSmall));
         let plasma = self.session.problem.transverse.iter().flat_map(|own| &own.plasma);
-        let end =
-            plasma.filter(|own| !own.rates.is_empty()).map(|own| own.fields[1]).reduce(f64::min);
+        let end = plasma
+            .filter(|own| own.fields[1] < adk_constants(own.energy)[2])
+            .map(|own| own.fields[1])
+            .reduce(f64::min);
         if let Some(end) = end.filter(|_| is_lost) {
             self.session.warn(format!("{KERNEL}: a field above {end:.3e} V/m, where the table of ionisation rates ends, stops a run in that way."));
         }

@@ -1,0 +1,152 @@
+//! A beam that diffracts along the gap between two walls.
+
+use std::f64::consts::PI;
+
+use tercet_algorithms::propagation::{FitOptions, Profile};
+use tercet_core::{Call, Result};
+
+use super::hollow::{SILICA, check_wall, leakage};
+use super::{CrossSection, Filling, FreeSpace, axes, several};
+use crate::optics::{Absorber, Grid, Medium, Problem, Transverse, check_positive, invalid};
+
+const SUBJECT: &str = "PlanarGuide";
+
+const MAX_MODES: usize = 256;
+
+/// The gap between two dielectric walls, which has the modes `sin(mπ(y/gap + ½))` and is free along x.
+///
+/// A field has an axis for the modes, if there are several, and then that of the line. It is in √(W/m).
+#[derive(Clone, Debug)]
+pub struct PlanarGuide {
+    gap: f64,
+    space: FreeSpace,
+    modes: usize,
+    nodes: Option<usize>,
+    wall_index: Option<f64>,
+}
+
+impl PlanarGuide {
+    /// With the gap and the length in m, and a [`CrossSection::line`] along x.
+    pub fn new(gap: f64, length: f64, line: CrossSection, filling: Filling) -> Self {
+        Self {
+            gap,
+            space: FreeSpace::new(length, line, filling),
+            modes: 1,
+            nodes: None,
+            wall_index: Some(SILICA),
+        }
+    }
+
+    /// The modes from m = 1 on, up to 256.
+    #[must_use]
+    pub fn modes(self, modes: usize) -> Self {
+        Self { modes, ..self }
+    }
+
+    /// With 2, a field has a further axis for TE, along x, and TM. By default it is TE.
+    #[must_use]
+    pub fn polarisations(self, polarisations: usize) -> Self {
+        Self { space: self.space.polarisations(polarisations), ..self }
+    }
+
+    /// The even points across the gap at which the responses are formed. More than two for each mode make the Kerr term exact.
+    #[must_use]
+    pub fn nodes(self, nodes: usize) -> Self {
+        Self { nodes: Some(nodes), ..self }
+    }
+
+    /// The walls' index, which sets the loss: by default fused silica's 1.4533. With `None` there is no loss.
+    #[must_use]
+    pub fn wall_index(self, wall_index: Option<f64>) -> Self {
+        Self { wall_index, ..self }
+    }
+
+    /// The tolerance and the kinks with which functions of z are tabulated.
+    #[must_use]
+    pub fn tables(self, tables: FitOptions) -> Self {
+        Self { space: self.space.tables(tables), ..self }
+    }
+}
+
+impl Medium for PlanarGuide {
+    fn shape(&self) -> Result<Vec<usize>> {
+        let Self { gap, ref space, modes, nodes, wall_index } = *self;
+        space.check(SUBJECT)?;
+        check_positive(SUBJECT, "the gap", gap)?;
+        check_wall(SUBJECT, wall_index)?;
+        let problem = match nodes {
+            _ if !space.section.is_line() => "its cross-section must be a line".into(),
+            _ if !(1..=MAX_MODES).contains(&modes) => {
+                format!("the modes must be from 1 to {MAX_MODES}, not {modes}")
+            }
+            Some(nodes) if nodes <= 2 * modes => format!(
+                "{nodes} are too few nodes for the modes, which need {} or more",
+                2 * modes + 1
+            ),
+            Some(nodes) if nodes > 16 * MAX_MODES => {
+                format!("the nodes may be at most {}, not {nodes}", 16 * MAX_MODES)
+            }
+            _ => return Ok([axes([several(modes)]), space.shape()?].concat()),
+        };
+        Err(invalid(SUBJECT, problem))
+    }
+
+    fn translate(&self, call: &Call<'_>, grid: &Grid, absorber: &Absorber) -> Result<Problem> {
+        let (&Self { gap, ref space, modes, .. }, shape) = (self, self.shape()?);
+        if gap < 4.0 * grid.wavelength() {
+            return Err(invalid(
+                SUBJECT,
+                format!(
+                    "a gap of {gap:.3e} m is too narrow to guide the wavelength {:.3e} m",
+                    grid.wavelength()
+                ),
+            ));
+        }
+        let nodes = self.nodes.unwrap_or(3 * modes + 6);
+        let at = |share: f64| {
+            (1..=modes).map(move |m| (m as f64 * PI * share).sin() * (2.0 / gap).sqrt())
+        };
+        let values: Vec<_> =
+            (0..nodes).flat_map(|node| at((node as f64 + 0.5) / nodes as f64)).collect();
+        let slab = Transverse::of_modes(
+            vec![modes],
+            &values,
+            &vec![gap / nodes as f64; nodes],
+            &at(0.5).collect::<Vec<_>>(),
+        )?;
+        let line = space.section.geometry(
+            space.shape()?,
+            space.polarisations,
+            (absorber, space.length),
+        )?;
+        let (middle, phases) = (slab.axis.at(0.0), line.axis.at(0.0));
+        let axis: Vec<_> = middle.iter().flat_map(|a| phases.iter().map(move |b| a * b)).collect();
+        let geometry = Transverse {
+            shape,
+            rows: [modes, line.rows[0], line.rows[2]],
+            matrices: slab.matrices,
+            axis: Profile::constant(&axis)?,
+            areas: line.areas.repeat(modes),
+            rim: line.rim.repeat(modes),
+            fine: line.fine.repeat(modes),
+            absorption: line.absorption.iter().flat_map(|&rate| vec![rate; nodes]).collect(),
+            ..line
+        };
+        // A ray at the angle θ meets a wall every gap/θ, and loses 2vθ of its amplitude there.
+        let mode = |m: usize| {
+            let (square, [along, across]) =
+                ((m as f64 * PI / gap).powi(2), leakage(self.wall_index));
+            [square, 2.0 * along * square / gap, 2.0 * across * square / gap]
+        };
+        let description = vec![
+            ("gap", vec![gap]),
+            ("wall_index", self.wall_index.into_iter().collect()),
+            space.section.describe(),
+        ];
+        space.waves(call, (grid, absorber), &(1..=modes).map(mode).collect::<Vec<_>>())?.problem(
+            absorber,
+            geometry,
+            description,
+        )
+    }
+}
