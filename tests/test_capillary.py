@@ -252,9 +252,12 @@ def test_an_absorber_takes_what_it_takes_in_a_fibre():
     assert distance(found, exact) < 1e-6
 
 
-def test_energy_in_the_highest_mode_gives_a_warning():
+@pytest.mark.parametrize("options", [{"modes": ["HE13", "HE12", "HE11"]}, {"coupling": np.eye(3)}])
+def test_energy_in_the_highest_mode_gives_a_warning(options):
     grid = grid_of(False)
-    run = propagate(tube(0.05, gas=KERR, modes=3), grid, pulse_on(grid, 3e10))
+    medium = tube(0.05, gas=KERR, **{"modes": 3} | options)
+    field = np.outer([1, 0, 0], pulse_on(grid, 3e10))
+    run = propagate(medium, grid, field[::-1] if "modes" in options else field)
     assert any("has gone into the highest mode" in own for own in run.warnings)
     launched = np.outer([0, 0, 1], pulse_on(grid, 1e6))
     assert propagate(tube(0.05, modes=3), grid, launched).warnings == ()

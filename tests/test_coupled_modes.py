@@ -1,3 +1,6 @@
+import os
+import sys
+
 import numpy as np
 import pytest
 from beams import bessel_modes, frequencies, grid_of, linear_fields, pulse_on
@@ -137,6 +140,15 @@ def test_a_sudden_taper_projects_each_family_of_modes():
     exact = [integrate.quad(overlap, 0, radii[0], args=(u,))[0] for u in zeros]
     assert found[1:3].real == pytest.approx(exact[1:], rel=5e-3)
     assert np.all(found[3:] == 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells its memory")
+def test_propagators_too_large_for_memory_are_refused():
+    medium, grid = Capillary(1e-2, 1, modes=256, coupling=np.eye(256)), Grid(2**15, 1e-9, 800e-9)
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") > 200 << 30:
+        pytest.skip("this machine may have room for them")
+    with pytest.raises(MemoryError, match=r"\[256, 32768\] takes 0.125 GiB.* need 32"):
+        propagate(medium, grid, np.ones(2**15))
 
 
 def test_members_in_lockstep_are_those_alone():

@@ -194,6 +194,23 @@ def test_light_at_the_edge_is_warned_of_and_absorbed(medium):
     assert distance(abs(run.field[-1]), field * steady(kept)) < 1e-5
 
 
+@pytest.mark.parametrize("section", [Radial(32, 2e-3), Cartesian(64, 4e-3)])
+def test_a_focus_that_the_points_cannot_follow_gives_a_warning(section):
+    for focus, is_aliased in (0.05, True), (0.4, False):
+        beam = np.exp(-(section.r**2) * (0.5e-3**-2 + 0.5j * K / focus))
+        run = propagate(FreeSpace(1e-3, section), STEADY, steady(beam))
+        assert any("may be aliased" in warning for warning in run.warnings) == is_aliased
+
+
+@pytest.mark.parametrize("modes", [3, 4])
+def test_energy_in_a_planar_guides_highest_modes_gives_a_warning(modes):
+    medium = PlanarGuide(150e-6, 0.01, Line(4, 1.0), gas=KERR, pressure=1e5, modes=modes)
+    field = np.zeros((modes, 4, 8))
+    field[0] = 3e7
+    assert "highest mode" in " ".join(propagate(medium, STEADY, field).warnings)
+    assert "highest mode" not in " ".join(propagate(medium, STEADY, field / 30).warnings)
+
+
 def test_a_grid_too_large_for_memory_is_refused_with_its_size():
     medium, grid = FreeSpace(1, Cartesian(4096, 1e-2)), Grid(4096, 1e-12, 800e-9)
     with pytest.raises(MemoryError, match=r"\[4096, 4096, 4096\] takes 1024.000 GiB"):

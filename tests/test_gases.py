@@ -100,6 +100,18 @@ def test_a_field_beyond_the_table_stops_the_run():
     assert "above 1.000e10 V/m, where the table of ionisation rates ends" in run.warnings[-1]
 
 
+def test_a_field_beyond_the_table_on_the_axis_alone_gives_a_warning():
+    run = run_in(Gas("Ar", ionisation=([1e9, 2.6e10], [1.0, 1e5])))
+    assert run.success
+    assert np.isnan(run.electron_density).all()
+    assert ["the electron density there is NaN" in own for own in run.warnings] == [True]
+
+
+def test_no_electrons_are_left_at_an_exit_into_a_vacuum():
+    first, last = run_in("Ar", pressure=(1e5, 0)).electron_density
+    assert 0 <= last < 1e-12 * first
+
+
 def test_ppt_ionises_alike_on_both_grids():
     gas = Gas("Ar", ionisation="ppt")
     envelope, field = (run_in(gas, carrier, 3e9).electron_density[0] for carrier in (False, True))

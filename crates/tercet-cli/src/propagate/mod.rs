@@ -85,7 +85,7 @@ fn run_in<R: Real>(
     file: &RunFile,
 ) -> Outcome {
     let (members, shape) = plan.pulse.shape(&plan.grid);
-    check_memory::<R>(device, (members, &shape), &plan.grid, &plan.options)?;
+    check_memory::<R>(device, (members, &shape, false), &plan.grid, &plan.options)?;
     let field = plan.pulse.field::<R::Complex>(&plan.grid)?;
     let (device, is_ending) = stoppable(device)?;
     let outcome = file.propagate(&device, &*plan.medium, &plan.grid, field.view(), &plan.options);

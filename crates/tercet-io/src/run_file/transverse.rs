@@ -25,7 +25,7 @@ pub fn checksum_of(transverse: &Transverse) -> u64 {
 /// The positions along the axes are at the file's root.
 pub fn write(parent: &H5Group, transverse: &Transverse) -> Attempt<()> {
     let group = parent.create_group("transverse")?;
-    let Transverse { shape, rows, is_sampled, cell, limits, trusted, .. } = transverse;
+    let Transverse { shape, rows, is_sampled, cell, trusted, .. } = transverse;
     for (name, counts) in [("shape", &shape[..]), ("rows", rows)] {
         put_list(&group, name, &[counts.len()], &extents(counts))?;
     }
@@ -34,7 +34,6 @@ pub fn write(parent: &H5Group, transverse: &Transverse) -> Attempt<()> {
     {
         group.set_attr_numeric(name, &value)?;
     }
-    group.set_attr_array_numeric("limits", limits)?;
     let axes: Vec<_> = transverse.coordinates.iter().map(|own| own.0.clone()).collect();
     for (name, lines) in [("axes", &axes), ("fits", &transverse.fits)] {
         group.set_attr_string(name, &lines.join("\n"))?;
@@ -116,7 +115,7 @@ pub fn read(reader: &Reader) -> Attempt<Option<Transverse>> {
         areas: list("areas")?,
         rim: list("rim")?,
         fine: list("fine")?,
-        limits: exactly(numbers(&group, "limits")?, "limits")?,
+        highest: list("highest")?,
         trusted: number(&group, "trusted")?,
         coordinates: axes.collect::<Attempt<_>>()?,
         fits: lines("fits")?,

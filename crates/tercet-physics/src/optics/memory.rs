@@ -9,6 +9,9 @@ use super::{Grid, KERNEL, PropagateOptions};
 /// Arrays of a member's state that a step needs at least, with its tables: by Adams, and by Runge–Kutta.
 const STEPPER: [f64; 2] = [30.0, 18.0];
 
+/// Coupled modes need this many more for each mode.
+const PROPAGATORS: f64 = 10.0;
+
 /// Those that stay on the host while a device steps.
 const TABLES: f64 = 2.0;
 
@@ -25,10 +28,10 @@ fn host_bytes() -> Option<f64> {
     Some(read("/sys/fs/cgroup/memory.max").trim().parse().map_or(total, |limit| total.min(limit)))
 }
 
-/// Checks some members, of this shape with the times, against the host's memory and a device's reach.
+/// Checks some members, of this shape with the times and perhaps with coupled modes, against the host's memory and a device's reach.
 pub fn check_memory<R: Real>(
     device: &Context,
-    (members, shape): (usize, &[usize]),
+    (members, shape, is_coupled): (usize, &[usize], bool),
     grid: &Grid,
     options: &PropagateOptions,
 ) -> Result<()> {
@@ -41,6 +44,9 @@ pub fn check_memory<R: Real>(
     }
     let working = match options.step_options().chosen() {
         _ if call.place().is_some() => TABLES,
+        _ if is_coupled => {
+            STEPPER[1] + PROPAGATORS * field / (grid.points() * size_of::<R::Complex>()) as f64
+        }
         Method::Adams => STEPPER[0],
         _ => STEPPER[1],
     };
@@ -54,7 +60,7 @@ pub fn check_memory<R: Real>(
     };
     let [field, needed, limit] = [field, needed, limit].map(gibibytes);
     let message = format!(
-        "{KERNEL}: a field of {shape:?} takes {field:.3} GiB, so {members} of them at {planes} planes need {needed:.1} GiB with the stepper's arrays, and the host has {limit:.1} GiB. Use fewer points or planes, single precision, or the method \"rk\"."
+        "{KERNEL}: a field of {shape:?} takes {field:.3} GiB, so {members} of them at {planes} planes need {needed:.1} GiB with the stepper's arrays, and the host has {limit:.1} GiB. Use fewer points, modes or planes, single precision, or the method \"rk\"."
     );
     Err(Error::new(ErrorKind::OutOfMemory, message))
 }

@@ -191,7 +191,7 @@ impl<R: Real> Session<R> {
         let is_launched = medium.has_modes() && field.shape() == [grid.points()];
         let shape = if is_launched { member.clone() } else { field.shape().to_vec() };
         let members = batch_of(&shape, &member)?.iter().product();
-        check_memory::<R>(device, (members, &member), grid, options)?;
+        check_memory::<R>(device, (members, &member, false), grid, options)?;
         if options.noise.is_some() && !medium.has_photons() {
             return Err(invalid(
                 KERNEL,
@@ -200,6 +200,9 @@ impl<R: Real> Session<R> {
         }
         let absorber = options.absorber.clone().map_or(Absorber::new(0.0, 0.0), Ok)?;
         let problem = medium.translate(&call, grid, &absorber)?;
+        if problem.transverse.as_ref().is_some_and(|own| !own.coupling.is_empty()) {
+            check_memory::<R>(device, (members, &member, true), grid, options)?;
+        }
         let (z, mut input) =
             (options.positions(problem.length)?, fetch::<R::Complex>(&call, field)?);
         input.resize(shape.iter().product(), 0.0.convert());

@@ -53,10 +53,10 @@ pub struct Transverse {
     pub areas: Vec<f64>,
     /// 1 for each row of a field that lies at the edge, or nothing.
     pub rim: Vec<f64>,
-    /// 1 for each row of the state that must stay nearly empty, or nothing.
+    /// 1 for each row of the state whose wave is nearly too fine for the points, or nothing.
     pub fine: Vec<f64>,
-    /// The shares of the energy that those may gain before a warning, and before a member stops.
-    pub limits: [f64; 2],
+    /// The same for the highest of three or more modes.
+    pub highest: Vec<f64>,
     /// Below this wavelength a fit is extrapolated.
     pub trusted: f64,
     /// The name and the positions of each axis of space.
@@ -85,7 +85,7 @@ impl Transverse {
             areas: vec![1.0; lead],
             rim: Vec::new(),
             fine: Vec::new(),
-            limits: [f64::INFINITY; 2],
+            highest: Vec::new(),
             trusted: 0.0,
             coordinates: Vec::new(),
             fits: Vec::new(),
@@ -115,7 +115,7 @@ impl Transverse {
     }
 
     /// The lists of numbers that a file holds, by name.
-    pub fn lists(&self) -> [(&'static str, &[f64]); 6] {
+    pub fn lists(&self) -> [(&'static str, &[f64]); 7] {
         [
             ("weights", &self.weights),
             ("fill", &self.fill),
@@ -123,6 +123,7 @@ impl Transverse {
             ("areas", &self.areas),
             ("rim", &self.rim),
             ("fine", &self.fine),
+            ("highest", &self.highest),
         ]
     }
 
@@ -159,6 +160,6 @@ impl Transverse {
                 .iter()
                 .all(|term| [1, bins].map(|count| count * rows * rows).contains(&term.len()))
             && [&self.fill, &self.absorption].iter().all(|list| is_none_or(list, nodes))
-            && [&self.rim, &self.fine].iter().all(|list| is_none_or(list, rows))
+            && [&self.rim, &self.fine, &self.highest].iter().all(|list| is_none_or(list, rows))
     }
 }

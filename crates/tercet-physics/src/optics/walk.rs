@@ -14,8 +14,11 @@ use super::{Journal, KERNEL, Problem, Session};
 /// More of the energy than this at an edge, or outside the band, is worth a warning.
 const STRAY_ENERGY: f64 = 1e-4;
 
+/// The highest modes may gain this share.
+const HIGHEST_MODES: f64 = 1e-2;
+
 /// The places where it should not be.
-const PLACES: usize = 5;
+const PLACES: usize = 6;
 
 impl<R: Real> Session<R> {
     /// Runs from the input, or from a snapshot and the settings that it was made under.
@@ -90,7 +93,13 @@ impl<R: Real> Session<R> {
         let noise = self.noise.map(|[seed, first]| Stream::new(seed).first_member(first as usize));
         let shape = [self.saved.len(), self.problem.areas().len(), self.problem.grid.points()];
         let (u, lost) = planes.enter(call, self.input.view().reshape(shape)?, noise)?;
-        planes.beam.iter().try_for_each(|beam| beam.watch.begin(call, u.view()))?;
+        let watches = planes.beam.iter().flat_map(|beam| &beam.watches);
+        let shares =
+            watches.map(|watch| watch.begin(call, u.view())).collect::<Result<Vec<_>>>()?;
+        if let Some(share) = shares.first().filter(|&&share| share > STRAY_ENERGY) {
+            let advice = "Its waist, an edge or the curvature of a focus needs more points";
+            self.warn(format!("{KERNEL}: {share:.1e} of the input's energy is in waves nearly too fine for the cross-section, so it may be aliased. {advice}."));
+        }
         let Some(run) = run else { return Ok(()) };
         if lost > STRAY_ENERGY {
             let band = if self.result.fits.is_empty() {
@@ -106,10 +115,10 @@ impl<R: Real> Session<R> {
 
 /// The share of the energy that is too much in each place, and what to say of it.
 fn advice(problem: &Problem) -> [(f64, String); PLACES] {
-    let (fits, trusted, fine, is_modal) =
-        problem.transverse.as_ref().map_or_else(Default::default, |own| {
-            (own.fits.join(", "), own.trusted, own.limits[0], own.coordinates.is_empty())
-        });
+    let (fits, trusted) = problem
+        .transverse
+        .as_ref()
+        .map_or_else(Default::default, |own| (own.fits.join(", "), own.trusted));
     let wider =
         if fits.is_empty() { "a wider band" } else { "a wider band, if the gas's fit has one" };
     [
@@ -117,11 +126,8 @@ fn advice(problem: &Problem) -> [(f64, String); PLACES] {
         (STRAY_ENERGY, "is at an edge of the cross-section, where it is reflected or wraps round unless it is absorbed. Widen it, or use an absorber".into()),
         (STRAY_ENERGY, format!("is at an edge of the band, where it is aliased or cut off. Use more points, or {wider}")),
         (STRAY_ENERGY, format!("is at wavelengths below {trusted:.3e} m, where a fit is extrapolated ({fits}). Choose one for the ultraviolet")),
-        (fine, if is_modal {
-            "has gone into the highest mode. Use more modes".into()
-        } else {
-            "has gone into waves nearly too fine for the cross-section, as it does before a collapse. Use a finer grid".into()
-        }),
+        (STRAY_ENERGY, "has gone into waves nearly too fine for the cross-section, as it does before a collapse. Use a finer grid".into()),
+        (HIGHEST_MODES, "has gone into the highest mode. Use more modes".into()),
     ]
 }
 
@@ -168,16 +174,20 @@ impl<R: Real> Walk<'_, '_, R> {
     fn save(&mut self, plane: usize) -> Result<bool> {
         let (session, call, planes) = (&mut *self.session, self.call, &self.planes);
         let (z, count, len) = (session.result.z[plane], session.result.z.len(), session.row_len());
-        let (mut shares, mut is_new) = ([0.0_f64; PLACES], false);
+        let (mut shares, mut is_new, mut is_beyond) = ([0.0_f64; PLACES], false, false);
         self.run.visit(z, |members, u| {
             if !session.saved[members.clone()].contains(&plane) {
                 return Ok(());
             }
             let [band, doubtful] = planes.strays(call, u.clone())?;
-            let (mut on_axis, mut fine) = (Vec::new(), 0.0);
+            let (mut on_axis, mut gains) = (Vec::new(), [0.0; 2]);
             if let Some(beam) = planes.beam {
-                beam.watch.gains(call, members.clone(), u.clone())?;
-                (on_axis, fine) = (beam.on_axis(call, z, u.clone())?, beam.watch.worst());
+                beam.look(call, members.clone(), u.clone())?;
+                (on_axis, gains) = (
+                    beam.on_axis(call, z, u.clone())?,
+                    beam.watches.each_ref().map(|watch| watch.worst()),
+                );
+                is_beyond |= on_axis.iter().any(|own| own[0].is_finite() && own[1].is_nan());
             }
             let (fields, rows) = (planes.leave(call, u)?, session.saved.len());
             let all: ViewMut<'_, _> =
@@ -188,12 +198,18 @@ impl<R: Real> Walk<'_, '_, R> {
             for (index, member) in members.enumerate() {
                 if session.saved[member] == plane {
                     let [window, rim] = session.count_plane(member, on_axis.get(index).copied())?;
-                    let own = [window, rim, band, doubtful, fine];
+                    let own = [window, rim, band, doubtful, gains[0], gains[1]];
                     shares = std::array::from_fn(|place| shares[place].max(own[place]));
                 }
             }
             Ok(())
         })?;
+        let warning = format!(
+            "{KERNEL}: the field on the axis passes the end of a table of ionisation rates, so the electron density there is NaN."
+        );
+        if is_beyond && !session.result.warnings.contains(&warning) {
+            session.warn(warning);
+        }
         let advice = advice(&session.problem);
         for ((share, has_warned), (limit, advice)) in
             shares.into_iter().zip(&mut self.has_warned).zip(advice)

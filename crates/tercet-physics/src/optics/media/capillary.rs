@@ -27,9 +27,6 @@ const OVERLAP_ERROR: f64 = 1e-3;
 
 const MAX_NODES: [usize; 2] = [2048, 256];
 
-/// The highest of three or more modes may gain this share of the energy before a warning.
-const HIGHEST_MODE: f64 = 1e-2;
-
 /// A hollow dielectric tube, whose mode of the Bessel zero `u` has the index `1 + χ/2 − x²/2 + i·v·x³/u`, with `x = uc/aω`.
 ///
 /// By default it is mode-averaged: HE11 alone, with the responses to its power over its effective area.
@@ -281,11 +278,12 @@ impl Capillary {
             }
         }
         let mut geometry = Transverse::of_modes(self.shape()?, &values, &areas, &at(0.0, 0.0))?;
-        if matches!(self.modes, Modes::Count(3..)) && self.coupling.is_none() {
-            geometry.fine = (0..rows.len())
-                .map(|at| f64::from(at + self.polarisations >= rows.len()))
-                .collect();
-            geometry.limits = [HIGHEST_MODE, f64::INFINITY];
+        let is_highest = |mode: &HollowMode| {
+            let family = || rows.iter().filter(|own| own.family == mode.family);
+            family().count() >= 3 && family().all(|own| own.radial <= mode.radial)
+        };
+        if rows.iter().any(is_highest) {
+            geometry.highest = rows.iter().map(|mode| is_highest(mode).into()).collect();
         }
         Ok((geometry, components))
     }

@@ -121,6 +121,9 @@ impl Medium for PlanarGuide {
         )?;
         let (middle, phases) = (slab.axis.at(0.0), line.axis.at(0.0));
         let axis: Vec<_> = middle.iter().flat_map(|a| phases.iter().map(move |b| a * b)).collect();
+        // An even beam feeds only every other mode, so the last two count.
+        let highest =
+            (1..=modes).flat_map(|m| vec![f64::from(m >= 3 && m + 1 >= modes); line.fine.len()]);
         let geometry = Transverse {
             shape,
             rows: [modes, line.rows[0], line.rows[2]],
@@ -129,6 +132,7 @@ impl Medium for PlanarGuide {
             areas: line.areas.repeat(modes),
             rim: line.rim.repeat(modes),
             fine: line.fine.repeat(modes),
+            highest: highest.filter(|_| modes >= 3).collect(),
             absorption: line.absorption.iter().flat_map(|&rate| vec![rate; nodes]).collect(),
             ..line
         };

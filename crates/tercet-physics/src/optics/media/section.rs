@@ -20,9 +20,6 @@ const MAX_AREA: usize = 1 << 26;
 /// Waves beyond this share of the highest wavenumber count as too fine for the points.
 const FINE: f64 = 0.75;
 
-/// A warning comes once they have gained the first share of the energy, and a member stops at the second.
-const LIMITS: [f64; 2] = [1e-4, 1e-3];
-
 /// The rim is this share of the way from the edge to the axis.
 const RIM: f64 = 1.0 / 16.0;
 
@@ -195,8 +192,7 @@ impl CrossSection {
         geometry.rows = [points, self.len() / points, stacked];
         geometry.is_sampled = self.is_radial;
         (geometry.areas, geometry.rim) = (each(self.areas()), beyond(&outward, 1.0 - RIM));
-        (geometry.fine, geometry.limits) =
-            (beyond(&Self::outermost(self.wavenumbers()), FINE), LIMITS);
+        geometry.fine = beyond(&Self::outermost(self.wavenumbers()), FINE);
         geometry.absorption = absorber.0.in_space(&outward, absorber.1);
         geometry.coordinates =
             names.iter().map(|&name| name.into()).zip(self.coordinates()).collect();

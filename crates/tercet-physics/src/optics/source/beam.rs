@@ -21,12 +21,16 @@ use crate::optics::{FIELD_UNIT, KERNEL, LIGHT, PERMITTIVITY, Problem, Transverse
 /// The arrays of a node's size that the responses keep busy.
 const BUSY_ARRAYS: usize = 2;
 
+/// A member stops once its finest waves have gained this share of the energy.
+const COLLAPSE: f64 = 1e-3;
+
 pub struct Beam<'a, R: Real> {
     problem: &'a Problem,
     transverse: &'a Transverse,
     window: &'a Window<'a, R>,
     pub across: Across<'a, R>,
-    pub watch: Watch<R>,
+    /// Over the finest waves, and over the highest modes.
+    pub watches: [Watch<R>; 2],
     responses: Responses<'a, R>,
     weights: Temporary<R>,
     kinks: Vec<f64>,
@@ -54,7 +58,7 @@ impl<'a, R: Real> Beam<'a, R> {
             transverse,
             window,
             across: Across::new(call, transverse)?,
-            watch: Watch::new(call, &transverse.fine)?,
+            watches: [Watch::new(call, &transverse.fine)?, Watch::new(call, &transverse.highest)?],
             responses: Responses::new(call, problem, transverse, window)?,
             weights: send(call, &transverse.weights)?,
             kinks: kinks.collect(),
@@ -69,7 +73,7 @@ impl<'a, R: Real> Beam<'a, R> {
     fn scalars(&self, z: f64) -> [f64; 4] {
         let (own, cell) = (self.transverse.scalars.at(z), self.transverse.cell);
         let unit = (2.0 / (PERMITTIVITY * LIGHT * cell)).sqrt() / FIELD_UNIT;
-        [own[0].re * unit, own[1].re / unit, own[2].re, own[3].re]
+        [own[0].re * unit, own[1].re / unit, own[2].re.max(0.0), own[3].re]
     }
 
     /// The numbers of the nodes in some columns of the second axis, or in as many members if there is no such axis.
@@ -281,6 +285,17 @@ impl<'a, R: Real> Beam<'a, R> {
         weighed_by(call, (place.scales[1], self.weights.view()), spectra.view(), slope, false)
     }
 
+    /// Shows some members to both watches, and returns what their finest waves have gained.
+    pub fn look(
+        &self,
+        call: &Call<'_>,
+        members: Range<usize>,
+        u: View<'_, R::Complex>,
+    ) -> Result<Vec<f64>> {
+        self.watches[1].gains(call, members.clone(), u.clone())?;
+        self.watches[0].gains(call, members, u)
+    }
+
     /// The peak intensity and the electrons' density on the axis, for each of some states.
     pub fn on_axis(
         &self,
@@ -340,8 +355,8 @@ impl<R: Real> Source<R> for Beam<'_, R> {
         members: Range<usize>,
         u: View<'_, R::Complex>,
     ) -> Result<Vec<bool>> {
-        let gains = self.watch.gains(&Call::unrecorded(device, KERNEL, 0), members, u)?;
-        Ok(gains.into_iter().map(|gain| gain > self.transverse.limits[1]).collect())
+        let gains = self.look(&Call::unrecorded(device, KERNEL, 0), members, u)?;
+        Ok(gains.into_iter().map(|gain| gain > COLLAPSE).collect())
     }
 
     fn evaluate(

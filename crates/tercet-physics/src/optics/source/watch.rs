@@ -42,9 +42,10 @@ impl<R: Real> Watch<R> {
         Ok(parts.into_iter().zip(sizes(call, u)?).map(|(part, all)| (part / all).powi(2)).collect())
     }
 
-    /// Notes the states `(members, entries)` of the input.
-    pub fn begin(&self, call: &Call<'_>, u: View<'_, R::Complex>) -> Result<()> {
-        self.shares(call, u).map(|shares| drop(self.start.set(shares)))
+    /// Notes the states `(members, entries)` of the input, and returns their largest share.
+    pub fn begin(&self, call: &Call<'_>, u: View<'_, R::Complex>) -> Result<f64> {
+        let shares = self.shares(call, u)?;
+        Ok(self.start.get_or_init(|| shares).iter().copied().fold(0.0, f64::max))
     }
 
     /// What each of some members has gained there, beyond as much again as it started with.
