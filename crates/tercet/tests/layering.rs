@@ -10,7 +10,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
     ("tercet-gpu", &[]),
     ("tercet-drivers", &["tercet-gpu", "libloading", "naga", "pollster", "tempfile", "wgpu"]),
     ("tercet-algorithms", &[]),
-    ("tercet-physics", &["tercet-algorithms"]),
+    ("tercet-physics", &["tercet-algorithms", "libm"]),
     (
         "tercet-io",
         &[
