@@ -49,6 +49,13 @@ TABLES = {
     "gpu_beams": "a capillary and free space on a GPU",
 }
 
+# The CPU tables run on two cores, but for these.
+CORES = {
+    **dict.fromkeys(["eigh_types", "eigh_steps", "optics"], (1,)),
+    **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
+    **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
+}
+
 # These make OpenBLAS choose kernels that are not the best for the machine.
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 THREAD_SETTINGS = ("TERCET_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -61,7 +68,7 @@ def main() -> int:
         epilog="tables:\n" + "\n".join(f"  {name:22} {text}" for name, text in TABLES.items()),
     )
     parser.add_argument("tables", nargs="*", help="default: all")
-    parser.add_argument("--cores", type=int, nargs="+", default=[1, 2], help="default: 1 2")
+    parser.add_argument("--cores", type=int, nargs="+", help="default: as in the manual")
     routes = ["gpu", "cuda", "hip", "vulkan", "metal", "dx12"]
     parser.add_argument(
         "--gpu", choices=routes, default="gpu", help="the backend of the GPU tables"
@@ -76,7 +83,8 @@ def main() -> int:
     environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
     environment["BENCHMARK_GPU"], failed = arguments.gpu, False
     for table in arguments.tables or TABLES:
-        for cores in [len(allowed_cores())] if table.startswith("gpu") else arguments.cores:
+        counts = arguments.cores or CORES.get(table, [2])
+        for cores in [len(allowed_cores())] if table.startswith("gpu") else counts:
             command = [sys.executable, "-m", "benchmarks", table, "--worker", "--cores", str(cores)]
             settings = dict.fromkeys(THREAD_SETTINGS, str(cores))
             failed |= subprocess.run(command, env=environment | settings).returncode != 0
