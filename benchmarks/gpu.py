@@ -365,7 +365,7 @@ def green_jobs(backend: str, energies: int, points: int) -> None:
             ).transmission
         ),
         f"resolvent, {h.shape[0]} sites": lambda name: (
-            tc.green.resolvent(h, line, 0.05, 0, backend=name).values
+            tc.green.resolvent(h, line, 0.05, 0, backend=name).value
         ),
         f"χ, 48 orbitals, {points} k-points": lambda name: model.susceptibility(
             [0.2], np.linspace(0, 3, 100), sites, k=k, temperature=0.02, eta=0.05, backend=name

@@ -145,11 +145,11 @@ def resolvents() -> None:
         own = partial(tc.green.resolvent, tc.sparse.Matrix(h), energies, eta, 0)
         found = own()
         peer = partial(scipy_lanczos, h, energies + 1j * eta, found.iterations)
-        difference = np.abs(found.values - peer()).max()
+        difference = np.abs(found.value - peer()).max()
         if h.shape[0] < 2 * 10**5:
             shifted = (energies[400] + 1j * eta) * sp.eye_array(h.shape[0]) - h
             direct = spl.splu(shifted.tocsc()).solve(np.eye(1, h.shape[0], dtype=complex)[0])[0]
-            difference = max(difference, abs(direct - found.values[400]))
+            difference = max(difference, abs(direct - found.value[400]))
         if not difference < 1e-7:
             raise AssertionError(f"the answers differ by {difference}")
         time, other = best_times({"Tercet": own, "SciPy": peer}, 1).values()

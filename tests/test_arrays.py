@@ -1,7 +1,6 @@
 """Resident arrays, against NumPy's behaviour."""
 
 import copy
-import pickle
 
 import numpy as np
 import pytest
@@ -150,7 +149,6 @@ def test_resident_k_points_set_the_precision(backend):
         (lambda a: a.__setitem__(0, [1, 2]), ValueError, "broadcast"),
         (lambda a: a.numpy(np.empty(6, "f4")), ValueError, "shape"),
         (lambda a: a == a, TypeError, "comparisons"),
-        (pickle.dumps, TypeError, "numpy"),
         (lambda a: tc.zeros(-1, backend=a.device), ValueError, "shape"),
     ],
 )

@@ -87,32 +87,10 @@ def test_the_docstrings_examples_run():
     assert sum(result.failed for result in results) == 0
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/python.md",
-        "docs/functions.md",
-        "docs/solvers.md",
-        "docs/backends.md",
-        "docs/cuda-hip.md",
-        "docs/tight-binding.md",
-        "docs/sparse.md",
-        "docs/kpm.md",
-        "docs/fft.md",
-        "docs/linalg.md",
-        "docs/operators.md",
-        "docs/iterative.md",
-        "docs/green.md",
-        "docs/response.md",
-        "docs/propagation.md",
-        "docs/optics.md",
-        "docs/gases.md",
-        "docs/guides.md",
-        "docs/free-space.md",
-        "docs/run-files.md",
-    ],
-)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()])
 def test_the_manuals_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

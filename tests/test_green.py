@@ -303,7 +303,7 @@ def test_resolvent_elements_are_those_of_the_inverse(flux, real, backend):
     exact = np.linalg.inv((energies + 0.1j)[:, None, None] * np.eye(126) - h.to_scipy().toarray())
     for indices in [np.ix_(rows, columns), (np.arange(20),), (5, 6)]:
         found = resolvent(h, energies, 0.1, *indices, backend=backend)
-        wrong = np.abs(found.values - exact[:, indices[0], indices[-1]]).reshape(17, -1).max(1)
+        wrong = np.abs(found.value - exact[:, indices[0], indices[-1]]).reshape(17, -1).max(1)
         assert found.success.all()
         assert np.all(wrong <= found.error + np.finfo(real).eps)
         assert found.error.max() < (1e-7 if real == "float64" else 1e-2)
@@ -314,7 +314,7 @@ def test_a_long_chain_has_the_bulk_function_from_one_run(backend):
     z = np.linspace(-3, 3, 500) + 0.05j
     found = resolvent(h, z.real, 0.05, [100, 103], 100, backend=backend)
     exact = chain(z)[:, None] ** [0, 3] / (np.sqrt(z - 2) * np.sqrt(z + 2))[:, None]
-    np.testing.assert_allclose(found.values, exact, atol=2e-8)
+    np.testing.assert_allclose(found.value, exact, atol=2e-8)
     # A step lowers the residual by e^(−η/2) at the band's centre.
     assert found.iterations < 1.1 * 2 / 0.05 * np.log(1e8 / 0.05 / 0.5)
 
@@ -326,7 +326,7 @@ def test_a_run_that_ends_early(h, backend):
     found = resolvent(h, [-1, 0.5], 0.01, *np.indices(h.shape), backend=backend)
     exact = np.linalg.inv(np.array([-1 + 0.01j, 0.5 + 0.01j])[:, None, None] * np.eye(len(h)) - h)
     assert found.success.all()
-    np.testing.assert_allclose(found.values, exact, atol=1e-12)
+    np.testing.assert_allclose(found.value, exact, atol=1e-12)
 
 
 def test_a_resolvent_says_when_it_falls_short(backend):
@@ -336,6 +336,6 @@ def test_a_resolvent_says_when_it_falls_short(backend):
     )
     assert found.status.tolist() == [tc.Status.NOT_CONVERGED, 0, tc.Status.NOT_FINITE]
     assert found.iterations == 12
-    assert np.isnan(found.values[2])
+    assert np.isnan(found.value[2])
     # On a level, rounding in H outweighs this broadening.
     assert not resolvent(h, 1.0, 1e-15, 0, backend=backend).success

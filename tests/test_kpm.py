@@ -119,13 +119,6 @@ def test_a_seed_gives_the_documented_vectors_everywhere_and_in_shards(backend, f
     np.testing.assert_allclose(merged.dos([0.3]).error, whole.dos([0.3]).error)
 
 
-def test_a_stored_pickle_opens():
-    mu, about = np.array([[2, 0], [2, 0]], complex), ("random", 2, False, False, [[0, 0], [0, 1]])
-    assert integral(kpm._restore(1, mu, (-1.0, 1.0), about, "float64", "cpu")) == pytest.approx(2)
-    with pytest.raises(ValueError, match="later Tercet"):
-        kpm._restore(2)
-
-
 def test_unlike_or_repeated_shards_are_not_merged():
     h = honeycomb().supercell(4)
     first = kpm.moments(h, 8)

@@ -254,7 +254,7 @@ def test_every_key_of_a_capillary_reaches_the_physics(tmp_path):
 def test_a_beam_from_a_file_is_pythons_and_is_drawn(text, medium, tmp_path):
     text = f'waist = 3e-4\n{text}\nlength = 1e-2\ngas = "Ar"\npressure = [2e5, 1e5]'
     found = from_file(tmp_path, text, "--plot", tmp_path / "p.svg")
-    section = getattr(medium, "section", None) or medium.line
+    section = medium.section
     beam = np.exp(-(((section.x if isinstance(section, Line) else section.r) / 3e-4) ** 2))
     field = beam[..., None] * pulse_on(GRID, 1e10 / np.sum(section.areas * beam**2))
     assert distance(found, propagate(medium, GRID, field).field) < 1e-9

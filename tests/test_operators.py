@@ -153,7 +153,7 @@ def test_the_non_uniform_transform_meets_its_tolerance(shape, tolerance, backend
     points = np.random.default_rng(0).uniform(-1.5, 1.5, (70, len(shape)))
     modes = np.indices(shape).reshape(len(shape), -1) - np.array(shape)[:, None] // 2
     exact = np.exp(-2j * np.pi * points @ modes) / np.sqrt(modes.shape[1])
-    operator = ops.NUFFT(shape, points, tolerance=tolerance)
+    operator = ops.NUFFT(shape, points, rtol=tolerance)
     assert np.linalg.norm(operator.toarray(backend=backend) - exact) <= tolerance * np.linalg.norm(
         exact
     )

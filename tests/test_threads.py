@@ -25,7 +25,7 @@ WORK = """
             results += [tc.fft.fftn(a), tc.fft.dct(a), tc.linalg.inv(a), tc.linalg.matmul(a, a)]
             e, lead = np.linspace(-3, 3, 300), (np.diag([0.0, 1, 2]), a[0, :3, :3])
             results += [tc.green.surface(*lead, e, 1e-9).bulk]
-            results += [tc.green.resolvent(h, e, 1, 5).values]
+            results += [tc.green.resolvent(h, e, 1, 5).value]
             results += [tc.green.transmission(*lead, e, 1e-9, left=lead).transmission]
             results += [model.susceptibility([0.1], e, np.eye(3), k=k[::50], temperature=1, eta=1)]
             results += [np.float64(tc.tb.fermi_level(model.bands(k), 0.3, temperature=0.1))]

@@ -41,10 +41,18 @@ from tercet._backends import (
 )
 from tercet._build import __version__, build_info, check_build
 from tercet._elementwise import elementwise, stencil
-from tercet._errors import BackendUnavailable, ConvergenceError, Error, Refused, SingularError
+from tercet._errors import (
+    BackendUnavailable,
+    ConvergenceError,
+    Error,
+    Refused,
+    ScanError,
+    SingularError,
+)
 from tercet._host import host_function
 from tercet._operations import concat, stack
 from tercet._results import Status
+from tercet._scan import scan
 from tercet._table import Table
 from tercet._tracing import where
 from tercet._watching import CallRecord, Record, progress, record
@@ -59,6 +67,7 @@ __all__ = [
     "LibraryInfo",
     "Record",
     "Refused",
+    "ScanError",
     "SingularError",
     "Status",
     "Table",
@@ -89,6 +98,7 @@ __all__ = [
     "propagation",
     "random",
     "record",
+    "scan",
     "set_backend",
     "set_fast_mode",
     "set_threads",

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _dlpack, _layout, _native
+from tercet import _dlpack, _layout, _native, _pickles
 from tercet._arithmetic import Arithmetic
 from tercet._backends import Place, device_at, place_named
 from tercet._convert import REAL_OF, DType, as_numbers, supported
@@ -225,8 +225,16 @@ class Array(Arithmetic):
     def __deepcopy__(self, memo: object) -> "Array":
         return self.copy()
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a tercet.Array belongs to one process. Pickle what .numpy() returns.")
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._place.on_host:
+            raise TypeError(
+                f"an array on {self.device} belongs to one process. Pickle what .numpy() returns."
+            )
+        return _pickles.reduced("Array", self._data, self.backend)
+
+    @staticmethod
+    def _restore(data: NDArray[Any], backend: str) -> "Array":
+        return asarray(data, backend=backend)
 
     def __repr__(self) -> str:
         return f"<tercet.Array: {self.dtype} {self.shape} on {self.device}>"

@@ -55,18 +55,18 @@ class Place(NamedTuple):
     on_host: bool
 
 
-class _Settings:
+class Settings:
     """Settings for opening devices, and those opened so far. A change replaces the whole object."""
 
-    def __init__(self, threads: int | None, fast_mode: bool) -> None:
-        self.threads, self.fast_mode = threads, fast_mode
+    def __init__(self, threads: int | None, fast_mode: bool, turn: int = 0) -> None:
+        self.threads, self.fast_mode, self.turn = threads, fast_mode, turn
         self.devices: dict[str, _native.Device] = {}
         self._builder: _native.Builder | None = None
 
     @property
     def builder(self) -> _native.Builder:
         if self._builder is None:
-            self._builder = _native.Builder(self.threads, self.fast_mode)
+            self._builder = _native.Builder(self.threads, self.fast_mode, self.turn)
         return self._builder
 
     def open(self, name: str) -> _native.Device:
@@ -83,14 +83,28 @@ _native.set_package_folders(
     ]
 )
 
-_settings = _Settings(None, False)
+_settings = Settings(None, False)
 _default = os.environ.get("TERCET_BACKEND", "").strip().lower() or "cpu"
+
+
+def settings() -> Settings:
+    """Return those of this thread."""
+    return _scope.current.get().settings or _settings
+
+
+def _replace(changed: Settings) -> None:
+    """Change the settings: within a point of a scan, for that point alone."""
+    global _settings
+    if (scope := _scope.current.get()).settings:
+        _scope.current.set(scope._replace(settings=changed))
+    else:
+        _settings = changed
 
 
 def _forget_devices() -> None:
     """Let a forked child, which may be pinned to other cores, count its threads afresh."""
     global _settings
-    _settings = _Settings(_settings.threads, _settings.fast_mode)
+    _settings = Settings(_settings.threads, _settings.fast_mode)
 
 
 if hasattr(os, "register_at_fork"):
@@ -106,7 +120,7 @@ def _normalise(name: object) -> str:
 def _checked(name: object) -> str:
     normal = _normalise(name)
     if normal != AUTO:
-        _settings.open(normal)
+        settings().open(normal)
     return normal
 
 
@@ -118,10 +132,11 @@ def device_for(
     Without a workload, ``"auto"`` is the CPU.
     """
     scope, reason = _scope.current.get(), None
+    own = scope.settings or _settings
     name = (scope.backend or _default) if backend is None else _normalise(backend)
     if name == AUTO:
-        name, reason = _settings.builder.select(workload()) if workload else ("cpu", None)
-    device = _settings.devices.get(name) or _settings.open(name)
+        name, reason = own.builder.select(workload()) if workload else ("cpu", None)
+    device = own.devices.get(name) or own.open(name)
     if not watched or (scope is _scope.OUTERMOST and reason is None):
         return device
     return device.watched(scope.records, scope.progress, reason)
@@ -133,12 +148,12 @@ def place_named(backend: str | None, own: Place | None = None) -> Place:
     if own is not None and (backend is None or name == AUTO):
         return own
     # There is no work to weigh yet, and from the host any later call can be made.
-    return Place(*_settings.open("cpu" if name == AUTO else name).place)
+    return Place(*settings().open("cpu" if name == AUTO else name).place)
 
 
 def device_at(place: Place) -> _native.Device:
     """Return the device that holds an array, watched as in `device_for`."""
-    scope, device = _scope.current.get(), _settings.open(place.address)
+    scope, device = _scope.current.get(), settings().open(place.address)
     return (
         device if scope is _scope.OUTERMOST else device.watched(scope.records, scope.progress, None)
     )
@@ -151,7 +166,7 @@ def host_device() -> _native.Device:
 
 def reopen() -> None:
     """Open the present backend afresh, which raises if its device has been lost since."""
-    _settings.builder.open(place_named(None).address)
+    settings().builder.open(place_named(None).address)
 
 
 def gpu_adapter_present() -> bool:
@@ -164,17 +179,16 @@ def set_fast_mode(enabled: bool) -> None:
 
     It logs one warning, and marks each such call in `tercet.record`. Other devices are unaffected.
     """
-    global _settings
     if not isinstance(enabled, bool):
         raise TypeError(f"set_fast_mode takes True or False, not {enabled!r}.")
-    _settings = _Settings(_settings.threads, enabled)
+    _replace(Settings(settings().threads, enabled, settings().turn))
 
 
 def backends() -> list[BackendInfo]:
     """List every backend, with its device or the reason that it is missing."""
     return [
         BackendInfo(*row[:5], tuple(row[5]), row[6], tuple(LibraryInfo(*part) for part in row[7]))
-        for row in _settings.builder.backends()
+        for row in settings().builder.backends()
     ]
 
 
@@ -185,7 +199,10 @@ def set_backend(name: str) -> None:
     `BackendUnavailable` here, and changes nothing.
     """
     global _default
-    _default = _checked(name)
+    if (scope := _scope.current.get()).settings:
+        _scope.current.set(scope._replace(backend=_checked(name)))
+    else:
+        _default = _checked(name)
 
 
 def get_backend() -> str:
@@ -206,14 +223,13 @@ def set_threads(n: int | None) -> None:
     ``None`` restores the default: ``TERCET_THREADS``, else the cores that the affinity mask and
     the cgroup quota allow.
     """
-    global _settings
     if n is not None and not 0 < operator.index(n) < 2**32:
         raise ValueError(f"the thread count is {n}, but it must be from 1 to 4096.")
-    settings = _Settings(n, _settings.fast_mode)
-    settings.open("cpu")
-    _settings = settings
+    changed = Settings(n, settings().fast_mode, settings().turn)
+    changed.open("cpu")
+    _replace(changed)
 
 
 def get_threads() -> int:
     """Return how many threads the CPU backend may use."""
-    return _settings.builder.threads
+    return settings().builder.threads

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tercet import _layout, _native
+from tercet import _layout, _native, _pickles
 from tercet._array import AnyArray, Array, as_operand
 from tercet._call import Spec, compute
 from tercet._convert import COMPLEX_OF, REAL_OF, as_integers, as_reals
@@ -144,7 +144,11 @@ class Basis:
         return compute(kernel, [array], [spec], out, backend, workload, launch)[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Basis, (self._miller, self.shape)
+        return _pickles.reduced("planewave.Basis", self._miller, self.shape)
+
+    @classmethod
+    def _restore(cls, miller: Any, shape: Any) -> "Basis":
+        return cls(miller, shape)
 
     def __repr__(self) -> str:
         return f"<Basis: {len(self)} plane waves on {self.shape}>"

@@ -14,6 +14,7 @@ from tercet._array import Array, as_operand, data_of, wrap_result
 from tercet._backends import place_named
 from tercet._convert import REAL_OF, count_or_none
 from tercet._krylov import common_type, preconditioner_for
+from tercet._results import Outcome
 from tercet.ops import aslinearoperator
 from tercet.ops._operator import sparse_matrix_of
 from tercet.ops._recipe import DOUBLE
@@ -27,8 +28,8 @@ _LOWEST = _Default("SA")
 
 
 @dataclass(frozen=True, eq=False)
-class Eigenpairs:
-    """The result of `eigsh`, which unpacks as ``w, v``."""
+class Eigenpairs(Outcome):
+    """The result of `eigsh`, which unpacks as ``w, v``. Its members are the pairs."""
 
     eigenvalues: Any
     """Ascending."""
@@ -38,12 +39,6 @@ class Eigenpairs:
     """``norm(a @ v - w * overlap @ v)`` for each pair, recomputed."""
     iterations: int
     """The iterations of the block."""
-    success: Any
-    """Whether each pair converged."""
-    status: Any
-    """Each pair's `tercet.Status`."""
-    backend: str
-    """Where it was computed."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.eigenvalues, self.eigenvectors))
@@ -150,4 +145,4 @@ def eigsh(
     else:
         v = data if isinstance(data, np.ndarray) else v.numpy()
     status = np.array(codes, np.int8)
-    return Eigenpairs(w, v, np.array(residuals), iterations, status == 0, status, place.backend)
+    return Eigenpairs(status == 0, status, place.backend, w, v, np.array(residuals), iterations)

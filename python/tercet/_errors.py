@@ -1,5 +1,7 @@
 """Tercet's own exceptions. Bad arguments and files raise ``ValueError`` or ``TypeError``."""
 
+from typing import Any
+
 import numpy as np
 
 from tercet._results import Status
@@ -19,6 +21,19 @@ class Refused(Error):
 
 class ConvergenceError(Error, np.linalg.LinAlgError):
     """An iteration reached its cap."""
+
+
+class ScanError(Error):
+    """Some points of a scan failed. Its cause is the first one's exception."""
+
+    results: list[Any]
+    """The result at each point, or None where it failed."""
+    failures: dict[int, BaseException]
+    """The exception of each point that failed, by its place among the points."""
+
+    def __init__(self, message: str, results: Any = (), failures: Any = ()) -> None:
+        super().__init__(message)
+        self.results, self.failures = list(results), dict(failures)
 
 
 class SingularError(Error, np.linalg.LinAlgError):

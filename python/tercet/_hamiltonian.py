@@ -12,7 +12,8 @@ from tercet._call import common_place
 from tercet._convert import COMPLEX_OF, REAL_OF, DType, as_reals, precision
 from tercet.ops import LinearOperator
 from tercet.ops._operator import linear
-from tercet.ops._recipe import DOUBLE, Recipe, holder, home_of, in_precision, named_place, own
+from tercet.ops._origin import Leaf, Step
+from tercet.ops._recipe import DOUBLE, Recipe, holder, home_of, in_precision, named_place
 from tercet.sparse import _swapped
 
 
@@ -73,10 +74,10 @@ def _assemble(basis: Basis, arrays: list[AnyArray], double: bool) -> _native.Ham
 
 
 def _in(array: AnyArray, real: DType) -> AnyArray:
-    return own(array, COMPLEX_OF[real] if array.dtype.kind == "c" else real)
+    return array.astype(COMPLEX_OF[real] if array.dtype.kind == "c" else real)
 
 
-class Hamiltonian(LinearOperator):
+class Hamiltonian(LinearOperator, sets_origin=True):
     """``T + V(r) + Σ |β_i⟩ D_ij ⟨β_j|``, on the coefficients of plane waves.
 
     A block of bands is ``(n, bands)``, and is fastest in column-major order.
@@ -154,6 +155,7 @@ class Hamiltonian(LinearOperator):
                 place=named_place(backend) or home,
                 follows=terms,
                 is_resident=home is not None,
+                origin=Leaf(Hamiltonian, [basis, arrays[1], arrays[0], *arrays[2:]], {}),
             )
         )
 
@@ -172,6 +174,7 @@ class Hamiltonian(LinearOperator):
         device = holder(home_of(values) or self._recipe.place)
         replaced = native.with_potential(device, in_precision(values, real == DOUBLE))
         self._terms.state = replaced, kept and [values, *kept[1:]]
+        self._recipe.origin.arguments[2] = values
         self._recipe.place = self._recipe.place or home_of(values)
 
     def preconditioner(self, energy: float = 1.0) -> LinearOperator:
@@ -190,4 +193,5 @@ class Hamiltonian(LinearOperator):
             source = native if double == (real == DOUBLE) else _assemble(basis, kept, double)
             return source.preconditioner(device, energy)
 
-        return linear(Recipe(make, real=real))
+        origin = Step("preconditioner", [self._recipe.origin], [energy])
+        return linear(Recipe(make, real=real, origin=origin))

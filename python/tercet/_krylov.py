@@ -12,15 +12,16 @@ from tercet._array import AnyArray, Array, as_operand, data_of, empty_beside
 from tercet._backends import device_at, place_named
 from tercet._call import Call
 from tercet._convert import COMPLEX_OF, REAL_OF, DType, count_or_none
-from tercet._results import Status
+from tercet._results import Outcome, Status
 from tercet.ops import Identity, LinearOperator, Operator, Reshape, aslinearoperator, vstack
 from tercet.ops._operator import is_foreign, sparse_matrix_of
+from tercet.ops._origin import Leaf
 from tercet.ops._recipe import DOUBLE, SINGLE, Recipe
-from tercet.sparse import Matrix, as_matrix
+from tercet.sparse import Matrix, _as_matrix
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Solution(Outcome):
     """The result of a Krylov solver. Beside ``x``, it has a number for each right-hand side."""
 
     x: Any
@@ -29,17 +30,11 @@ class Solution:
     """``norm(b - a @ x)``, recomputed."""
     iterations: Any
     """The iterations taken."""
-    success: Any
-    """Whether it converged."""
-    status: Any
-    """Its `tercet.Status`."""
-    backend: str
-    """Where it was computed."""
 
 
 def _entries(a: Any, kind: str) -> Matrix:
     if not (isinstance(a, Operator) or is_foreign(a)):
-        return as_matrix(a)
+        return _as_matrix(a)
     if (matrix := sparse_matrix_of(aslinearoperator(a))) is None:
         raise TypeError(
             f'"{kind}" needs the entries of a matrix. For an operator, give another as the '
@@ -55,7 +50,7 @@ class _Source:
         self.state = matrix._plain(matrix.dtype), matrix.dtype
 
 
-class Preconditioner(LinearOperator):
+class Preconditioner(LinearOperator, sets_origin=True):
     """An approximate inverse of a sparse matrix, to be kept between solves on one backend.
 
     ``kind`` is ``"jacobi"``, ``"ilu0"``, or for a definite Hermitian matrix ``"ic0"``. A pivot of 0
@@ -76,6 +71,14 @@ class Preconditioner(LinearOperator):
 
         home = None if place.on_host else place
         self._define(Recipe(make, real=REAL_OF[matrix.dtype], place=home, follows=source))
+        self._recipe.origin = Leaf(Preconditioner, [], {"kind": kind})
+        self._replay(matrix)
+
+    def _replay(self, matrix: Matrix) -> None:
+        """Follow this matrix. A pickle has both it and the values that were last factorised."""
+        origin, self._matrix = self._recipe.origin, matrix
+        origin.arguments = [Matrix._wrap(self._source.state[0], "serial")]
+        origin.changes = [(matrix,)]
 
     def refactor(self, a: Any = None) -> None:
         """Take in the present values of its matrix, or those of another of that shape and type."""
@@ -88,7 +91,7 @@ class Preconditioner(LinearOperator):
         except BaseException:
             self._source.state = old
             raise
-        self._matrix = matrix
+        self._replay(matrix)
 
 
 def preconditioner_for(given: Any, a: Any, device: _native.Device) -> LinearOperator | None:
@@ -182,12 +185,12 @@ def _solution(
         )
     if is_single:
         code, residual, iterations = ends[0]
-        return Solution(x, residual, iterations, np.bool_(code == 0), Status(code), backend)
+        return Solution(np.bool_(code == 0), Status(code), backend, x, residual, iterations)
     codes, residuals, counts = (
         np.array([end[field] for end in ends], kind)
         for field, kind in enumerate((np.int8, np.float64, np.int64))
     )
-    return Solution(x, residuals, counts, codes == 0, codes, backend)
+    return Solution(codes == 0, codes, backend, x, residuals, counts)
 
 
 def cg(

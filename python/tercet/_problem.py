@@ -16,6 +16,8 @@ from tercet._tracing import Traced
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
+_PLAIN = frozenset((int, float))
+
 Number = float | complex
 Helper = tuple[_native.Device, float | None] | None
 
@@ -57,6 +59,14 @@ class Problem:
         self.kernel, self.backend, self.vector, self.own = kernel, backend, vector, len(names)
         self.values: list[Number | AnyArray | Opaque] = []
         self.masks: list[int] = []
+        #: Whether all are Python's real numbers. Such a call is all overhead, and takes short cuts.
+        self.is_plain = vector is None and _PLAIN.issuperset(map(type, values))
+        if self.is_plain:
+            self.values += map(float, values)
+            self.real: DType = _DOUBLE
+            self.arrays: list[AnyArray] = []
+            self.place: Place | None = None
+            return
         precisions = set()
         for index, value in enumerate(values):
             if type(value) is bool or (
@@ -83,11 +93,9 @@ class Problem:
                     f"{value.shape[-1]} is too long for that."
                 )
             self.values.append(value)
-        self.real: DType = _SINGLE if precisions - {None} == {_SINGLE} else _DOUBLE
+        self.real = _SINGLE if precisions - {None} == {_SINGLE} else _DOUBLE
         self.arrays = [value for value in self.values if isinstance(value, np.ndarray | Array)]
-        self.place: Place | None = (
-            common_place(kernel, self.arrays, backend) if self.arrays else None
-        )
+        self.place = common_place(kernel, self.arrays, backend) if self.arrays else None
         if len(precisions) > 1 or self.masks:
             for index in range(len(self.values)):
                 self.convert(index, self.is_complex(index))
@@ -106,7 +114,7 @@ class Problem:
         if isinstance(value, np.ndarray | Array):
             self.values[index] = value.astype(self.dtype(is_complex), copy=False)
         elif is_complex and isinstance(value, float):
-            self.values[index] = complex(value)
+            self.values[index], self.is_plain = complex(value), False
 
     @property
     def length(self) -> int:
@@ -117,6 +125,8 @@ class Problem:
     @property
     def shape(self) -> tuple[int, ...]:
         """The batch."""
+        if self.is_plain:
+            return ()
         shapes = [
             value.shape[:-1] if index == self.vector else value.shape
             for index, value in enumerate(self.values)
@@ -133,6 +143,8 @@ class Problem:
 
     def arguments(self) -> list[Any]:
         """Return them as the extension takes them."""
+        if self.is_plain:
+            return self.values
         arguments: list[Any] = []
         for index, value in enumerate(self.values):
             if isinstance(value, float | complex):
@@ -154,6 +166,13 @@ class Problem:
 
         ``shape`` is what it must return, and ``is_complex`` makes that complex in any case.
         """
+
+        def plain_body() -> Any:
+            count = len(variables) + len(self.values) - self.own
+            return f(*map(Traced, _native.Value.real_inputs(count)))
+
+        if self.is_plain and variables == [(None, False)] and type(f) is not HostFunction:
+            return record(self.kernel, f, plain_body, shape, is_complex)
 
         def body() -> Any:
             given, count = [], 0
@@ -240,6 +259,9 @@ def record(
     def outputs() -> list[Any]:
         nonlocal is_tuple
         returned, numbers = _parts.checked(body), list[Any]()
+        if type(returned) is Traced and not (shape or is_complex or returned.value.is_complex):
+            results.append(((), False))
+            return [returned.value]
         if returned is None:
             raise TypeError(f"{kernel}: the function returned None.")
         is_tuple = shape is None and isinstance(returned, tuple)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tercet import _native
+from tercet._pickles import Fields
 
 
 class Status(enum.IntEnum):
@@ -37,32 +38,35 @@ class Status(enum.IntEnum):
     """A field has grown finer than its grid, as a beam does that collapses."""
 
 
+_SOLVED = np.True_, Status.OK
+
+
 @dataclass(frozen=True, eq=False)
-class Result:
+class Outcome(Fields):
     """These are NumPy arrays of the batch's shape, wherever the other fields are."""
 
     success: Any
     """Whether each member was solved."""
     status: Any
     """Each member's `tercet.Status`."""
-    nfev: Any
-    """How often the function was evaluated for each member."""
     backend: str
     """Where it was computed."""
 
 
+@dataclass(frozen=True, eq=False)
+class Result(Outcome):
+    nfev: Any
+    """How often the function was evaluated for each member."""
+
+
 def outcome(
     kernel: str, device: _native.Device, shape: tuple[int, ...], solved: Any
-) -> tuple[Any, Any, Any, str]:
+) -> tuple[Any, Any, str, Any]:
     """Return the fields of `Result`, and log a warning if a member failed."""
     _, codes, counts, complaint = solved
     if complaint is not None:
         logging.getLogger("tercet").warning("%s: %s. See .success and .status.", kernel, complaint)
     if not shape:
-        return (
-            np.bool_(complaint is None),
-            Status(codes[0]) if complaint else Status.OK,
-            counts[0],
-            device.place[0],
-        )
-    return (codes == 0).reshape(shape), codes.reshape(shape), counts.reshape(shape), device.place[0]
+        success, status = (np.False_, Status(codes[0])) if complaint else _SOLVED
+        return success, status, device.place[0], counts[0]
+    return (codes == 0).reshape(shape), codes.reshape(shape), device.place[0], counts.reshape(shape)

@@ -3,15 +3,20 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tercet import _native
+
+if TYPE_CHECKING:
+    from tercet._backends import Settings
 
 
 class Scope(NamedTuple):
     backend: str | None = None
     records: tuple[_native.Record, ...] = ()
     progress: Callable[[int, int], object] | None = None
+    #: A worker's share of the machine, in a scan.
+    settings: "Settings | None" = None
 
 
 OUTERMOST = Scope()

@@ -57,4 +57,4 @@ def stepped(device: _native.Device, batch: tuple[int, ...], solved: Any) -> tupl
     (*_, reached, steps, error), codes, counts, _ = solved
     each = [a.reshape(batch)[()] for a in (codes, counts, reached, steps.astype(np.int64), error)]
     status = each[0] if batch else Status(each[0])
-    return each[0] == 0, status, each[1], device.place[0], *each[2:]
+    return each[0] == 0, status, device.place[0], *each[1:]

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet import _native, _tracing
+from tercet import _native, _pickles, _tracing
 from tercet._convert import as_numbers, as_reals
 from tercet._elementwise import elementwise
 
@@ -74,11 +74,11 @@ class Table:
         return re + 1j * im[0] if im else re
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, self._definition
+        return _pickles.reduced("Table", *self._definition)
+
+    @classmethod
+    def _restore(cls, axes: Any, values: Any, outside: Any) -> "Table":
+        return cls(axes, values, outside=outside)
 
     def __repr__(self) -> str:
         return f"<tercet.Table: {self._definition[1].shape}>"
-
-
-def _restore(axes: Any, values: Any, outside: Any) -> Table:
-    return Table(axes, values, outside=outside)

@@ -17,11 +17,11 @@ from tercet._host import HostFunction, retracing
 from tercet._problem import Problem, Traces, as_args, helper
 from tercet._results import Result, outcome
 
-__all__ = ["DerivativeResult", "derivative", "jacobian"]
+__all__ = ["Derivative", "derivative", "jacobian"]
 
 
 @dataclass(frozen=True, eq=False)
-class DerivativeResult(Result):
+class Derivative(Result):
     """The result of `derivative` and `jacobian`."""
 
     df: Any
@@ -40,7 +40,7 @@ def derivative(
     split: str | tuple[str, float] | None = None,
     coarse: str | None = None,
     backend: str | None = None,
-) -> DerivativeResult:
+) -> Derivative:
     """Differentiate ``f(x, *args)`` by ``x``. If ``x`` is complex, ``f`` must be analytic.
 
     ``initial_step`` is the first and largest step of finite differences: by default a ninth of
@@ -66,7 +66,7 @@ def jacobian(
     split: str | tuple[str, float] | None = None,
     coarse: str | None = None,
     backend: str | None = None,
-) -> DerivativeResult:
+) -> Derivative:
     """Differentiate ``f(x, *args)`` by the vector on the last axis of ``x``.
 
     If ``f`` returns ``m`` numbers, ``df`` is ``(*batch, m, n)``. If it returns a lone number,
@@ -94,7 +94,7 @@ def _differentiate(
     split: object,
     coarse: str | None,
     member: tuple[int, ...] | None = None,
-) -> DerivativeResult:
+) -> Derivative:
     kernel, device = problem.kernel, problem.device(traces.function, 2)
     if coarse is not None:
         raise Refused(
@@ -107,4 +107,4 @@ def _differentiate(
     arrays = [problem.result(array) for array in solved[0]]
     if member is not None:
         arrays = [array.reshape((*problem.shape, *member)) for array in arrays]
-    return DerivativeResult(*outcome(kernel, device, problem.shape, solved), *arrays)
+    return Derivative(*outcome(kernel, device, problem.shape, solved), *arrays)

@@ -20,24 +20,14 @@ from tercet._convert import (
     precision,
 )
 from tercet._krylov import common_type
-from tercet._results import outcome
+from tercet._results import Outcome, outcome
 from tercet.ops import aslinearoperator
 
 __all__ = ["Resolvent", "Surface", "Transmission", "resolvent", "surface", "transmission"]
 
 
 @dataclass(frozen=True, eq=False)
-class _Outcome:
-    success: Any
-    """Whether each energy was accepted."""
-    status: Any
-    """Each energy's `tercet.Status`."""
-    backend: str
-    """Where it was computed."""
-
-
-@dataclass(frozen=True, eq=False)
-class Surface(_Outcome):
+class Surface(Outcome):
     """The result of `surface`. An energy that fails has NaN for its matrices."""
 
     surface: Any
@@ -51,7 +41,7 @@ class Surface(_Outcome):
 
 
 @dataclass(frozen=True, eq=False)
-class Transmission(_Outcome):
+class Transmission(Outcome):
     """The result of `transmission`, in NumPy arrays. An energy that fails has NaN."""
 
     transmission: Any
@@ -63,10 +53,10 @@ class Transmission(_Outcome):
 
 
 @dataclass(frozen=True, eq=False)
-class Resolvent(_Outcome):
+class Resolvent(Outcome):
     """The result of `resolvent`, in NumPy arrays. An energy that fails keeps its last values."""
 
-    values: Any
+    value: Any
     """The elements, with the axes of the energies and then those of the indices."""
     error: Any
     """For each energy, the largest error of its elements."""
@@ -239,7 +229,7 @@ def _ended(
     kernel: str, device: _native.Device, shape: tuple[int, ...], solved: Any
 ) -> tuple[Any, Any, str, Any]:
     """Return the fields of `_Outcome`, and the last array, which has a number for each energy."""
-    success, status, _, name = outcome(kernel, device, shape, solved)
+    success, status, name, _ = outcome(kernel, device, shape, solved)
     return success, status, name, solved[0][-1].reshape(shape)[()]
 
 

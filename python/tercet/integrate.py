@@ -20,14 +20,14 @@ from tercet._problem import Problem, as_args, helper
 from tercet._results import Result, outcome
 from tercet._tracing import Traced, where
 
-__all__ = ["IvpResult", "QuadResult", "fixed_quad", "quad", "solve_ivp"]
+__all__ = ["Integral", "Trajectories", "fixed_quad", "quad", "solve_ivp"]
 
 #: About how often each call evaluates its function, for ``backend="auto"``.
 _QUAD_EVALUATIONS, _IVP_EVALUATIONS = 100, 500
 
 
 @dataclass(frozen=True, eq=False)
-class QuadResult(Result):
+class Integral(Result):
     """The result of `quad` and `fixed_quad`."""
 
     integral: Any
@@ -37,7 +37,7 @@ class QuadResult(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class IvpResult(Result):
+class Trajectories(Result):
     """The result of `solve_ivp`."""
 
     y_final: Any
@@ -66,7 +66,7 @@ def quad(
     points: Sequence[Any] | NDArray[Any] | None = None,
     limit: int | None = None,
     backend: str | None = None,
-) -> QuadResult:
+) -> Integral:
     """Integrate from ``a`` to ``b`` by adaptive Gauss–Kronrod quadrature.
 
     Parameters
@@ -109,7 +109,7 @@ def quad(
     solved = _native.quad(
         problem.posed(device, traces.function, traces.results[0][1]), len(places), tolerances
     )
-    return QuadResult(
+    return Integral(
         *outcome("quad", device, problem.shape, solved), *map(problem.result, solved[0])
     )
 
@@ -124,7 +124,7 @@ def fixed_quad(
     *,
     split: str | tuple[str, float] | None = None,
     backend: str | None = None,
-) -> QuadResult:
+) -> Integral:
     """Integrate between finite limits by the Gauss–Legendre rule of ``n`` nodes, up to 4096.
 
     The error is the size of the last two Legendre terms that the nodes resolve. For a smooth
@@ -142,7 +142,7 @@ def fixed_quad(
         nodes,
         helper("fixed_quad", split),
     )
-    return QuadResult(
+    return Integral(
         *outcome("fixed_quad", device, problem.shape, solved), *map(problem.result, solved[0])
     )
 
@@ -164,7 +164,7 @@ def solve_ivp(
     max_step: float | None = None,
     max_steps: int | None = None,
     backend: str | None = None,
-) -> IvpResult:
+) -> Trajectories:
     """Solve ``y' = f(t, y, *args)`` for each member, with steps of its own.
 
     Parameters
@@ -248,7 +248,7 @@ def solve_ivp(
         if events
         else np.full(problem.shape, -1)[()]
     )
-    return IvpResult(
+    return Trajectories(
         *outcome("solve_ivp", device, problem.shape, solved), y_final, t_final, y, t, error, fired
     )
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._array import AnyArray, Array, as_operand, data_of, wrap_result
 from tercet._backends import device_at, host_device, place_named
 from tercet._convert import COMPLEX_OF, DType, as_integers, as_numbers, as_reals
@@ -25,13 +25,13 @@ from tercet.ops._operator import (
     sparse_matrix_of,
 )
 from tercet.ops._recipe import DOUBLE, SINGLE
-from tercet.sparse import as_matrix
+from tercet.sparse import _as_matrix
 
 __all__ = ["Density", "Estimate", "Moments", "evolve", "merge", "moments"]
 
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class Density(_pickles.Fields):
     """A density of states."""
 
     energies: NDArray[Any]
@@ -43,7 +43,7 @@ class Density:
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Estimate(_pickles.Fields):
     """A result from moments."""
 
     value: NDArray[Any]
@@ -188,7 +188,12 @@ class Moments:
     def __reduce__(self) -> tuple[Any, ...]:
         native = self._native
         state = native.mu(), native.bounds, native.about, self._real.name, self._backend
-        return _restore, (1, *state)
+        return _pickles.reduced("kpm.Moments", *state)
+
+    @staticmethod
+    def _restore(mu: Any, bounds: Any, about: Any, real: str, backend: str) -> "Moments":
+        native = _native.Moments.restore(np.ascontiguousarray(mu, np.complex128), bounds, about)
+        return _wrap(native, np.dtype(real), backend, None)
 
     def __repr__(self) -> str:
         rows, count = self.mu.shape
@@ -276,7 +281,7 @@ def moments(
         raise TypeError(
             "kpm: operator= takes a matrix. For an operator a, give left=(a.H @ v.T).T."
         )
-    subject, weight = _subject(h), None if operator is None else as_matrix(operator)
+    subject, weight = _subject(h), None if operator is None else _as_matrix(operator)
     given = {
         name: _rows(array, name)
         for name, array in (("vectors", vectors), ("left", left))
@@ -359,7 +364,7 @@ def evolve(
 
 
 def _subject(h: Any) -> LinearOperator:
-    return aslinearoperator(h if isinstance(h, Operator) or is_foreign(h) else as_matrix(h))
+    return aslinearoperator(h if isinstance(h, Operator) or is_foreign(h) else _as_matrix(h))
 
 
 def _wrap(
@@ -368,15 +373,6 @@ def _wrap(
     found = Moments.__new__(Moments)
     found._native, found._real, found._backend, found._extension = native, real, backend, extension
     return found
-
-
-def _restore(version: int, *state: Any) -> Moments:
-    """Unpickle moments. Stored pickles name this function, so it keeps its name and module."""
-    if version != 1:
-        raise ValueError(f"these Moments were pickled in format {version}, by a later Tercet.")
-    mu, bounds, about, real, backend = state
-    native = _native.Moments.restore(np.ascontiguousarray(mu, np.complex128), bounds, about)
-    return _wrap(native, np.dtype(real), backend, None)
 
 
 def _count(value: int, name: str) -> int:

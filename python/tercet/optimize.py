@@ -19,14 +19,14 @@ from tercet._host import retracing
 from tercet._problem import Problem, as_args, gapless, second_device
 from tercet._results import Result, outcome
 
-__all__ = ["PolyrootsResult", "SearchResult", "find_minimum", "find_root", "newton", "polyroots"]
+__all__ = ["Found", "PolynomialRoots", "find_minimum", "find_root", "newton", "polyroots"]
 
 #: About how often a search evaluates its function, for ``backend="auto"``.
 _EVALUATIONS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class SearchResult(Result):
+class Found(Result):
     """The result of `find_root`, `newton` and `find_minimum`."""
 
     x: Any
@@ -38,7 +38,7 @@ class SearchResult(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class PolyrootsResult(Result):
+class PolynomialRoots(Result):
     """The result of `polyroots`."""
 
     x: Any
@@ -59,7 +59,7 @@ def find_root(
     rtol: float | None = None,
     maxiter: int | None = None,
     backend: str | None = None,
-) -> SearchResult:
+) -> Found:
     """Find a root between ``lo`` and ``hi``, by Chandrupatla's method.
 
     Parameters
@@ -103,7 +103,7 @@ def find_minimum(
     rtol: float | None = None,
     maxiter: int | None = None,
     backend: str | None = None,
-) -> SearchResult:
+) -> Found:
     """Find a local minimum between ``lo`` and ``hi``, or at one of them, by Brent's method.
 
     The arguments are those of `find_root`, and a bracket may also be ``(lo, guess, hi)``. By
@@ -130,7 +130,7 @@ def newton(
     rtol: float | None = None,
     maxiter: int | None = None,
     backend: str | None = None,
-) -> SearchResult:
+) -> Found:
     """Find a root near ``x0`` by Newton's method, halving steps until they reduce ``|f|``.
 
     The slope comes from the traced function. If ``x0`` or ``f`` is complex, so is the search, and
@@ -158,7 +158,7 @@ def _bracketed(
     coarse: str | None,
     tolerances: tuple[float | None, float | None, int | None],
     backend: str | None,
-) -> SearchResult:
+) -> Found:
     if not hasattr(bracket, "__len__") or len(bracket) != 2:
         raise ValueError(f"{kernel}: the bracket must be a pair (lo, hi).")
     own = [*bracket] if guess is None else [*bracket, guess]
@@ -175,19 +175,17 @@ def _search(
     is_complex: bool,
     coarse: str | None,
     tolerances: tuple[float | None, float | None, int | None],
-) -> SearchResult:
+) -> Found:
     kernel, device = problem.kernel, problem.device(function, _EVALUATIONS)
     first = None if coarse is None else second_device(kernel, coarse)
     limits = (*tolerances[:2], count_or_none(tolerances[2], "maxiter"))
     solved = _native.search(
         problem.posed(device, function, is_complex), kernel, problem.own == 3, limits, first
     )
-    return SearchResult(
-        *outcome(kernel, device, problem.shape, solved), *map(problem.result, solved[0])
-    )
+    return Found(*outcome(kernel, device, problem.shape, solved), *map(problem.result, solved[0]))
 
 
-def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> PolyrootsResult:
+def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> PolynomialRoots:
     """Find all roots of ``c[0] + c[1]*x + ... + c[n]*x**n``, for ``n`` from 1 to 64.
 
     The coefficients are on the last axis, in the rising order of `numpy.polynomial`. Up to the
@@ -203,6 +201,6 @@ def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> PolyrootsR
     # A polynomial's work is small beside its transfer, so "auto" keeps it on the host.
     device = device_for(backend, None) if problem.place is None else device_at(problem.place)
     solved = _native.polyroots(device, data_of(gapless(problem.arrays[0])))
-    return PolyrootsResult(
+    return PolynomialRoots(
         *outcome("polyroots", device, problem.shape, solved), *map(problem.result, solved[0])
     )

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._array import AnyArray, Array, as_operand, data_of
 from tercet._backends import device_at, device_for, host_device, place_named
 from tercet._call import Call, common_place
@@ -185,7 +185,7 @@ class Matrix:
         """
         if not (isinstance(values, Matrix) or _is_scipy(values)):
             return self._replace([values], False)
-        other = as_matrix(values)._plain(self.dtype)
+        other = _as_matrix(values)._plain(self.dtype)
         own = self._values.state[0]
         if other.about != own.about or not all(map(np.array_equal, other.pattern(), own.pattern())):
             raise ValueError("set_values: the two matrices have their entries in different places.")
@@ -264,14 +264,23 @@ class Matrix:
         return Matrix(self, backend=self._backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (1, self.shape, *self._plain(self.dtype).as_given(host_device()))
+        state = self._plain(self.dtype).as_given(host_device())
+        return _pickles.reduced("sparse.Matrix", self.shape, *state)
+
+    @classmethod
+    def _restore(cls, shape: Any, places: Any, values: Any, faces: int | None) -> "Matrix":
+        rows, columns = places
+        if faces is None:
+            return cls((values, (rows, columns)), shape=shape)
+        parts = np.split(values, [faces, faces + shape[0]])
+        return cls.from_ldu(columns[:faces], rows[:faces], *parts)
 
     def __repr__(self) -> str:
         place = "" if self._backend is None else f" on {self._backend}"
         return f"<sparse.Matrix: {self.shape}, {self.nnz} entries of {self.dtype}{place}>"
 
 
-def as_matrix(a: Any) -> Matrix:
+def _as_matrix(a: Any) -> Matrix:
     """Return a `Matrix` as it is, and anything else as one on the host."""
     if isinstance(a, Matrix):
         return a
@@ -313,20 +322,8 @@ def write_matrix_market(
         With any but the first, only the lower triangle is listed, and the matrix must have that
         symmetry exactly.
     """
-    matrix = as_matrix(a)
+    matrix = _as_matrix(a)
     matrix._plain(matrix.dtype).write(host_device(), path, (format, field, symmetry), comment)
-
-
-def _restore(version: int, *state: Any) -> Matrix:
-    """Unpickle a matrix. Stored pickles name this function, so it keeps its name and module."""
-    if version != 1:
-        raise ValueError(f"this Matrix was pickled in format {version}, by a later Tercet.")
-    shape, (rows, columns), values, faces = state
-    if faces is None:
-        return Matrix((values, (rows, columns)), shape=shape)
-    return Matrix.from_ldu(
-        columns[:faces], rows[:faces], *np.split(values, [faces, faces + shape[0]])
-    )
 
 
 def _is_column_major(array: object) -> bool:

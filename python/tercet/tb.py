@@ -11,7 +11,7 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._array import AnyArray, Array, Data, adopted, as_operand, data_of
 from tercet._backends import device_for, host_device
 from tercet._call import Call
@@ -35,7 +35,7 @@ _SINGLE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class SampledPath:
+class SampledPath(_pickles.Fields):
     """The k-points of a path, and the axis to plot them on."""
 
     k: NDArray[np.float64]
@@ -442,13 +442,16 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         native = self._native
-        return _restore, (
-            1,
-            self.cells,
-            self.hoppings,
-            native.lattice(),
-            native.positions(),
-            native.path(),
+        geometry = native.lattice(), native.positions(), native.path()
+        return _pickles.reduced("tb.Model", self.cells, self.hoppings, *geometry)
+
+    @classmethod
+    def _restore(
+        cls, cells: Any, hoppings: Any, lattice: Any, positions: Any, path: Any
+    ) -> "Model":
+        hoppings = hoppings.astype(np.complex128, copy=False)
+        return cls._wrap(
+            _native.Model(cells.tolist(), hoppings, lattice, positions, path, math.inf)
         )
 
     def __repr__(self) -> str:
@@ -465,15 +468,6 @@ def read_wannier90(path: str | os.PathLike[str]) -> Model:
     ``ValueError`` with its name, the line and the cause.
     """
     return Model._wrap(_native.Model.read_wannier90(path))
-
-
-def _restore(version: int, *state: Any) -> Model:
-    """Unpickle a model. Stored pickles name this function, so it keeps its name and module."""
-    if version != 1:
-        raise ValueError(f"this Model was pickled in format {version}, by a later Tercet.")
-    cells, hoppings, lattice, positions, path = state
-    hoppings = hoppings.astype(np.complex128, copy=False)
-    return Model._wrap(_native.Model(cells.tolist(), hoppings, lattice, positions, path, math.inf))
 
 
 def _matrix(value: ArrayLike, name: str, shape: str) -> NDArray[Any]:

@@ -26,7 +26,7 @@ const MAX_STEPS: f64 = 80.0;
 /// Options for [`derivative`] and [`jacobian`].
 #[derive(Clone, Debug, Default)]
 pub struct DerivativeOptions {
-    step: Option<f64>,
+    initial_step: Option<f64>,
     split: Option<Split>,
 }
 
@@ -34,7 +34,7 @@ impl DerivativeOptions {
     setters! {
         /// The first and largest step of finite differences. By default it is a ninth of `|x|`, or
         /// of 1 where that would drown in rounding.
-        step: f64,
+        initial_step: f64,
         /// Shares the batch with a second device. Finite differences refuse it.
         split: Split,
     }
@@ -109,7 +109,7 @@ fn differentiate<T: Scalar>(
     if is_host && options.split.is_some() {
         return Err(refuse_two_devices(kernel));
     }
-    let step = Arg::setting(tolerance(kernel, "the step", options.step, 0.0)?);
+    let step = Arg::setting(tolerance(kernel, "initial_step", options.initial_step, 0.0)?);
     let mut batch = Batch::new(kernel, &[&[step][..], args].concat(), &[])?;
     let problem = Problem {
         function: Callee::new(&mut batch, function),

@@ -32,9 +32,7 @@ fn run<R: Real>(
     let values = (0..shape.iter().product())
         .map(|at: usize| entry(at / times.len(), times[at % times.len()]).convert());
     let field = Array::<R::Complex>::from_vec(values.collect(), shape)?;
-    tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || {
-        optics::propagate(device, medium, grid, field.view(), options)
-    })
+    optics::propagate(device, medium, grid, field.view(), options)
 }
 
 /// Two modes with three complex components on two nodes.

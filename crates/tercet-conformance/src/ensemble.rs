@@ -128,7 +128,8 @@ pub fn trajectories<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
 /// More steps than any device takes in one launch. Each adds exactly 1.
 pub fn long_trajectory<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     let ends = [3.0, if trial.depth == Depth::Full { 450_000.0 } else { 70_000.0 }].map(R::of);
-    let (options, y0) = (IvpOptions::default().method(OdeMethod::Rk4).step(1.0), [R::of(0.5)]);
+    let (options, y0) =
+        (IvpOptions::default().method(OdeMethod::Rk4).first_step(1.0), [R::of(0.5)]);
     let span = (Arg::number(R::zero()), &ends);
     let found = solve_ivp(
         trial.device,

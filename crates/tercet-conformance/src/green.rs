@@ -58,7 +58,7 @@ pub fn leads<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
             energies.iter().copied().filter(|&e| n == 1 || e != centre(n - 1)).collect();
         let found =
             surface(trial.device, h0.view(), h1.view(), &energies, eta, &Default::default())?;
-        let failures = found.acceptance.statuses.failures();
+        let failures = found.statuses.failures();
         trial.tally.require(failures == [(energies.len() - 1, Status::NotFinite)], || {
             format!("order {n} has the failures {failures:?}")
         });
@@ -72,7 +72,7 @@ pub fn leads<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
                     widen(&all.as_slice()?[at * n * n..][..n * n]),
                     distance(&exact, &vec![Complex64::ZERO; n * n]),
                 );
-                let bound = bounds::lead::<R::Complex>(n, found.acceptance.residuals[at]) * size;
+                let bound = bounds::lead::<R::Complex>(n, found.residuals[at]) * size;
                 trial
                     .tally
                     .within(distance(&own, &exact), bound, || format!("order {n} at {energy}"));
@@ -119,13 +119,13 @@ pub fn elements<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     let options = ResolventOptions::default().rtol(rtol);
     let found = resolvent::<T>(trial.device, &h, &ENERGIES, eta, &wanted, &options)?;
     trial.tally.require(found.statuses.all_ok(), || format!("{:?}", found.statuses));
-    for (at, value) in widen(found.values.as_slice()?).into_iter().enumerate() {
+    for (at, value) in widen(found.value.as_slice()?).into_iter().enumerate() {
         let (z, [row, column]) = (Complex64::new(ENERGIES[at / 4], eta), wanted[at % 4]);
         let (decay, d) = (-chain(z), (row - column) as i32);
         let phase = Complex64::cis(f64::from(d) * f64::from(T::DTYPE.is_complex()));
         let exact = phase * (decay.powi(d) + decay.powi(n as i32 - d))
             / ((z + 2.0 * decay) * (1.0 - decay.powi(n as i32)));
-        let bound = found.errors[at / 4] + bounds::gemm::<T>(3) / (eta * eta);
+        let bound = found.error[at / 4] + bounds::gemm::<T>(3) / (eta * eta);
         trial.tally.within((value - exact).norm(), bound, || format!("G[{row}, {column}] at {z}"));
     }
     Ok(())

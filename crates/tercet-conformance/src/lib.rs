@@ -33,6 +33,7 @@ pub use random::Random;
 use tally::Tally;
 use tercet_core::{Complex32, Complex64, Context, DType, Error, ErrorKind, Result, Scalar};
 use tercet_serial::Serial;
+use tracing::subscriber::{NoSubscriber, with_default};
 
 /// How much of each sweep is run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -255,7 +256,9 @@ impl Suite {
                 tally: Tally::default(),
                 spectra: &mut self.spectra,
             };
-            let verdict = match admitted.as_ref().map(|_| run(&mut trial)) {
+            // Some cases provoke warnings, which are no news to the user.
+            let quietly = |_| with_default(NoSubscriber::new(), || run(&mut trial));
+            let verdict = match admitted.as_ref().map(quietly) {
                 Ok(Ok(())) => trial.tally.verdict(),
                 Ok(Err(error)) if error.kind() == ErrorKind::Cancelled => return Err(error),
                 Ok(Err(error)) => Verdict::Failed(error.to_string()),

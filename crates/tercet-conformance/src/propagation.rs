@@ -105,10 +105,7 @@ pub fn responses<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         let absorber = Absorber::new(0.1, 0.1)?.with_rate(1.0 / length)?;
         let options = PropagateOptions::default().stepping(stepping).noise(7).absorber(absorber);
         let [found, exact] = [trial.device, trial.oracle].map(|device| {
-            let session =
-                tracing::subscriber::with_default(tracing::subscriber::NoSubscriber::new(), || {
-                    optics::propagate(device, &fibre, grid, field.view(), &options)
-                });
+            let session = optics::propagate(device, &fibre, grid, field.view(), &options);
             session.and_then(|own| Ok(widen(own.field.as_slice()?)))
         });
         let bound = bounds::propagation::<R>(2 * n, steps as u64 + 1, 0.0, 0.2);

@@ -47,10 +47,10 @@ type BackendRow = (
 #[pymethods]
 impl Builder {
     #[new]
-    fn new(threads: Option<usize>, fast_mode: bool) -> PyResult<Self> {
+    fn new(threads: Option<usize>, fast_mode: bool, turn: usize) -> PyResult<Self> {
         let threads = threads.map_or(ThreadCount::Auto, ThreadCount::Fixed).resolve().or_raise()?;
         Ok(Self {
-            builder: tercet::Device::builder()
+            builder: tercet::routes::in_turn(tercet::Device::builder(), turn)
                 .threads(ThreadCount::Fixed(threads))
                 .fast_mode(fast_mode),
             threads,

@@ -55,7 +55,7 @@ impl Gas {
         let gas = match fit {
             None => optics::Gas::named(&names.0, names.1.as_deref()),
             Some((terms, ends)) => {
-                optics::Gas::new([&names.0, names.1.as_deref().unwrap_or("own")], &terms, ends, 0.0)
+                optics::Gas::new(&names.0, names.1.as_deref().unwrap_or("own"), &terms, ends, 0.0)
             }
         };
         let gas = chi3.into_iter().fold(gas, |gas, chi3| gas?.with_chi3(chi3));

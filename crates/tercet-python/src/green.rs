@@ -97,6 +97,6 @@ pub fn resolvent(
     with_scalar!(parse_dtype(dtype)?, T => {
         let h = h.typed::<<T as Scalar>::Real>()?;
         let found = device.run(py, |device| green::resolvent::<T>(device, h, energies, eta, elements, &options))?;
-        Ok(ended(py, vec![export(py, found.values)?], found.errors, &found.statuses, found.iterations))
+        Ok(ended(py, vec![export(py, found.value)?], found.error, &found.statuses, found.iterations))
     })
 }

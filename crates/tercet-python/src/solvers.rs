@@ -59,7 +59,7 @@ pub fn search(
             SearchOptions::default(),
             xtol = xtol,
             rtol = rtol,
-            max_iterations = cap,
+            maxiter = cap,
             guess = guess,
             coarse = coarse
         )
@@ -127,8 +127,10 @@ pub fn derivative(
     step: Option<f64>,
     helper: Helper<'_>,
 ) -> PyResult<Solved> {
-    let ((device, function, dtype, arguments), options) =
-        (&problem, &given!(DerivativeOptions::default(), step = step, split = split(helper)));
+    let ((device, function, dtype, arguments), options) = (
+        &problem,
+        &given!(DerivativeOptions::default(), initial_step = step, split = split(helper)),
+    );
     with_scalar!(parse_dtype(dtype)?, T => {
         type R = <T as Scalar>::Real;
         let (function, args) = (&function.0, args::<R>(arguments)?);
@@ -188,7 +190,7 @@ pub fn solve_ivp(
     let options = given!(
         options,
         rtol = settings.rtol,
-        step = settings.step,
+        first_step = settings.step,
         max_step = settings.max_step,
         max_steps = settings.max_steps
     );

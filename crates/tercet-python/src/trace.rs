@@ -79,6 +79,11 @@ impl Value {
         matches!(self.0, Truth(_))
     }
 
+    #[staticmethod]
+    fn real_inputs(count: usize) -> Vec<Self> {
+        (0..count).map(|index| Self::input(index, false)).collect()
+    }
+
     /// The input at `index`, or the complex number in two.
     #[staticmethod]
     fn input(index: usize, is_complex: bool) -> Self {

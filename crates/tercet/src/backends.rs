@@ -114,7 +114,7 @@ fn trust(_: &Device) -> Option<(bool, Vec<LibraryInfo>)> {
 /// Whether a hardware GPU is there. The drivers are asked once, and no device is opened.
 pub fn gpu_adapter_present() -> bool {
     #[cfg(gpu)]
-    return crate::gpu::find("gpu", Some(0)).is_ok();
+    return crate::gpu::find("gpu", crate::device::Wanted { index: Some(0), turn: 0 }).is_ok();
     #[cfg(not(gpu))]
     false
 }
@@ -131,7 +131,7 @@ impl DeviceBuilder {
         #[cfg(gpu)]
         for entry in crate::gpu::APIS.into_iter().flat_map(crate::gpu::entries).flatten() {
             let api = entry.adapter.api();
-            if !crate::gpu::find(api, self.index).is_ok_and(|default| std::ptr::eq(default, entry))
+            if !crate::gpu::find(api, self.wanted).is_ok_and(|default| std::ptr::eq(default, entry))
             {
                 all.push(self.describe(&format!("{api}:{}", entry.index)));
             }

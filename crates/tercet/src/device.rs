@@ -55,11 +55,20 @@ impl FromStr for Device {
 /// Settings for opening a [`Device`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-#[cfg_attr(not(gpu), expect(dead_code, reason = "only GPUs have an index or a fast mode"))]
+#[cfg_attr(not(gpu), expect(dead_code, reason = "only GPUs have a fast mode"))]
 pub struct DeviceBuilder {
     pub(crate) threads: ThreadCount,
-    pub(crate) index: Option<usize>,
+    pub(crate) wanted: Wanted,
     fast_mode: bool,
+}
+
+/// Which of several GPUs is meant.
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(not(gpu), expect(dead_code, reason = "only GPUs have an index"))]
+pub(crate) struct Wanted {
+    pub index: Option<usize>,
+    /// Where nothing names an index, the devices of the best kind are dealt out in turn.
+    pub turn: usize,
 }
 
 impl DeviceBuilder {
@@ -72,7 +81,7 @@ impl DeviceBuilder {
     /// Which GPU to open, where the name has no index. By default `TERCET_DEVICE`, else 0, the best.
     #[must_use]
     pub fn device_index(self, index: usize) -> Self {
-        Self { index: Some(index), ..self }
+        Self { wanted: Wanted { index: Some(index), ..self.wanted }, ..self }
     }
 
     /// Lets a GPU without `f64` store and compute doubles as singles, where it would refuse them.
@@ -103,7 +112,8 @@ impl DeviceBuilder {
             }
             #[cfg(gpu)]
             (name @ ("gpu" | "cuda" | "hip" | "vulkan" | "metal" | "dx12"), index) => {
-                crate::gpu::find(name, index.or(self.index))?.open()?.backend(self.fast_mode)
+                let wanted = Wanted { index: index.or(self.wanted.index), ..self.wanted };
+                crate::gpu::find(name, wanted)?.open()?.backend(self.fast_mode)
             }
             ("auto", _) => {
                 return Err(Error::invalid(

@@ -10,7 +10,7 @@ use tercet_drivers::store::Store;
 use tercet_gpu::Device;
 use tercet_gpu::driver::Kind;
 
-use crate::device::not_built;
+use crate::device::{Wanted, not_built};
 
 /// The APIs of the cards' makers, and then the portable ones.
 pub(crate) const APIS: [&str; 5] = ["cuda", "hip", "vulkan", "metal", "dx12"];
@@ -166,10 +166,11 @@ fn hardware() -> Result<&'static [&'static Entry]> {
     chosen.as_deref().map_err(Clone::clone)
 }
 
-/// Device `index` of an API, or of the hardware of all APIs if the name is `gpu`.
-pub(crate) fn find(name: &str, index: Option<usize>) -> Result<&'static Entry> {
-    let index = index.map_or_else(index_from_environment, Ok)?;
+/// One device of an API, or of the hardware of all APIs if the name is `gpu`.
+pub(crate) fn find(name: &str, wanted: Wanted) -> Result<&'static Entry> {
+    let index = wanted.index.map_or_else(index_from_environment, |index| Ok(Some(index)))?;
     let named = if name == "gpu" { hardware()?.to_vec() } else { entries(name)?.iter().collect() };
+    let index = index.unwrap_or_else(|| dealt(&named, wanted.turn));
     named.get(index).copied().ok_or_else(|| {
         let known = named.iter().enumerate();
         let known: Vec<_> =
@@ -178,16 +179,22 @@ pub(crate) fn find(name: &str, index: Option<usize>) -> Result<&'static Entry> {
     })
 }
 
+/// The index for a turn. A card is never passed over for an integrated GPU or a software device.
+fn dealt(devices: &[&Entry], turn: usize) -> usize {
+    let is_best = |entry: &&&Entry| entry.adapter.kind() == devices[0].adapter.kind();
+    turn % devices.iter().take_while(is_best).count().max(1)
+}
+
 /// The device behind an open backend, if that is a GPU.
 pub(crate) fn entry_of(device: &Context) -> Option<&'static Entry> {
     let (api, index) = device.backend().address().split_once(':')?;
     entries(api).ok()?.get(index.parse::<usize>().ok()?)
 }
 
-fn index_from_environment() -> Result<usize> {
+fn index_from_environment() -> Result<Option<usize>> {
     match env::var_os("TERCET_DEVICE").unwrap_or_default().to_string_lossy().trim() {
-        "" => Ok(0),
-        text => text.parse().map_err(|_| {
+        "" => Ok(None),
+        text => text.parse().map(Some).map_err(|_| {
             Error::invalid(format!(
                 "TERCET_DEVICE is {text:?}, but it must be a device's index, such as 0."
             ))
@@ -247,5 +254,9 @@ mod tests {
         assert_eq!(apis(&[&integrated, &cuda, &software], false), ["cuda", "dx12"]);
         assert_eq!(apis(&[&without_compiler, &vulkan], false), ["vulkan"]);
         assert!(apis(&[&without_compiler, &vulkan], true).is_empty());
+
+        let turns = |all: &[&Entry]| [0, 1, 2, 3].map(|turn| dealt(all, turn));
+        assert_eq!(turns(&[&cuda, &cuda, &cuda, &integrated]), [0, 1, 2, 0]);
+        assert_eq!(turns(&[&vulkan, &software]), [0; 4]);
     }
 }

@@ -43,6 +43,12 @@ pub use tercet_core::{
 };
 pub use threads::ThreadCount;
 
+/// The manual's examples run as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/fft.md")]
+mod manual {}
+
 pub mod arrays {
     //! Reductions, running sums and picks along an axis. A result is on the device if its source is.
 

@@ -12,6 +12,12 @@ pub fn set_package_folders(folders: Vec<PathBuf>) {
     PACKAGES.get_or_init(|| folders);
 }
 
+/// The same settings for the worker with this number among those of a machine, which share out its GPUs.
+pub fn in_turn(mut builder: crate::DeviceBuilder, turn: usize) -> crate::DeviceBuilder {
+    builder.wanted.turn = turn;
+    builder
+}
+
 /// One way for a device to compute, which is checked apart from the others.
 pub struct Route {
     /// The device, held to this way.

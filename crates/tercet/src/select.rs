@@ -185,7 +185,7 @@ impl DeviceBuilder {
 
     #[cfg(gpu)]
     fn candidate(&self, workload: &Workload) -> Result<Candidate> {
-        let device = crate::gpu::find("gpu", self.index)?.open()?;
+        let device = crate::gpu::find("gpu", self.wanted)?.open()?;
         device.admit_order("auto", workload.dtype, workload.order)?;
         let tercet_gpu::Rates { single_flops, double_flops, transfer_bytes, latency } =
             device.rates();

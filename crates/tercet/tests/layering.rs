@@ -53,6 +53,7 @@ const ALLOWED: &[(&str, &[&str])] = &[
             "signal-hook",
         ],
     ),
+    ("tercet-fuzz", &["tercet-io", "tempfile"]),
     ("tercet-python", &["tercet", "tercet-algorithms", "tercet-cli", "tercet-io", "numpy", "pyo3"]),
 ];
 

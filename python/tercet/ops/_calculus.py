@@ -41,7 +41,7 @@ def hadamard(a: Any, b: Any) -> Any:
 def batch(a: Any, before: Any = (), after: Any = ()) -> Any:
     """Return ``a`` on each member of a batch, whose axes stand before and after its own."""
     shapes = shape_of(before), shape_of(after)
-    return as_operator(a)._derived(lambda _, native: native.batched(*shapes))
+    return as_operator(a)._derived(("batched", *shapes), lambda _, native: native.batched(*shapes))
 
 
 def dottest(

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._array import AnyArray, Array, as_operand
 from tercet._backends import device_at, device_for, place_named
 from tercet._call import Call, common_place
 from tercet._convert import COMPLEX_OF, REAL_OF, DType
 from tercet.ops import _callback
+from tercet.ops._origin import Leaf, Step, flattened, remembering, replayed
 from tercet.ops._recipe import (
     DOUBLE,
     SINGLE,
@@ -23,14 +24,13 @@ from tercet.ops._recipe import (
     holder,
     home_of,
     in_precision,
-    own,
     shape_of,
 )
-from tercet.sparse import Matrix, _is_column_major, _is_scipy, _swapped, as_matrix
+from tercet.sparse import Matrix, _as_matrix, _is_column_major, _is_scipy, _swapped
 
 
 @dataclass(frozen=True)
-class Space:
+class Space(_pickles.Fields):
     """The domain or the codomain of an operator."""
 
     shape: tuple[int, ...]
@@ -49,7 +49,7 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Properties:
+class Properties(_pickles.Fields):
     """What is known of an operator. A property that is False may still hold."""
 
     diagonal: bool
@@ -62,12 +62,17 @@ class Properties:
     """It is Hermitian, with no negative eigenvalue."""
 
 
+#: The attributes of Tercet's operators, which unpickling makes anew.
+_REBUILT = {"_recipe", "_sides", "_sizes", "_adjoint", "_terms", "_basis", "_memory", "_source"}
+
+
 class Operator:
     """A map between arrays, which need not be linear.
 
     ``a @ b`` composes two, and ``a @ x`` or ``a(x)`` applies one. ``+``, ``-``, and ``*`` or ``/``
     with a number, are as for matrices. It follows later changes to a `tercet.sparse.Matrix`, a
     Hamiltonian, a preconditioner or an `LBFGS` that it is made from; other arrays are copied.
+    It can be pickled if the functions that it is made from can.
     """
 
     # This makes NumPy leave ``x @ operator`` and ``number * operator`` to the operator.
@@ -77,6 +82,39 @@ class Operator:
 
     def __init__(self) -> None:
         raise TypeError("make an Operator from Elementwise, hadamard or shifted.")
+
+    def __init_subclass__(cls, sets_origin: bool = False) -> None:
+        """Its constructor's arguments describe one of Tercet's operators, unless it says more."""
+        if cls.__module__.startswith("tercet.") and "__init__" in vars(cls) and not sets_origin:
+            cls.__init__ = remembering(cls.__init__)  # type: ignore[method-assign]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        calls = flattened(self._recipe.origin)
+        if type(self).__module__.startswith("tercet."):
+            return _pickles.reduced("ops.Operator", calls)
+        # A user's subclass may be made from its own methods, so it must exist before its parts do.
+        return object.__new__, (type(self),), (self._attributes(), calls)
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[Any]]) -> None:
+        vars(self).update(vars(replayed(state[1])) | state[0])
+
+    def _attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in _REBUILT}
+
+    @classmethod
+    def _restore(cls, *state: Any) -> Any:
+        if cls is Operator:
+            return replayed(*state)
+        arguments, named, changes = state
+        made: Any = cls(*arguments, **named)
+        for change in changes:
+            made._replay(*change)
+        return made
+
+    def __copy__(self) -> Any:
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
 
     def _define(self, recipe: Recipe) -> None:
         self._recipe, self._sides = recipe, recipe.first.about[:2]
@@ -199,6 +237,9 @@ class Operator:
                 [self._recipe],
                 real=None if is_number else REAL_OF[kept.dtype],
                 place=home,
+                origin=Step(
+                    "shifted", [self._recipe.origin], [given.copy() if is_number else kept]
+                ),
             )
         )
 
@@ -211,7 +252,7 @@ class Operator:
         point = as_operand(x, "x")
         double = self._is_double(point.dtype)
         kept, device = (
-            own(point, np.result_type(point.dtype, DOUBLE if double else SINGLE)),
+            point.astype(np.result_type(point.dtype, DOUBLE if double else SINGLE)),
             self._device("jacobian", [point], backend),
         )
         states = [(source, source.state) for source in self._recipe.followed.values()]
@@ -221,23 +262,32 @@ class Operator:
             self._recipe.native(double),
         )
 
-        def make(wanted: bool) -> _native.Operator:
-            if wanted != double and any(source.state is not state for source, state in states):
+        def check(job: str = "be pickled") -> None:
+            if any(source.state is not state for source, state in states):
                 raise TypeError(
-                    "jacobian: it was taken in single precision, of an operator that has changed "
-                    "since, and so cannot meet float64. Take it again."
+                    f"jacobian: it was taken of an operator that has changed since, and so cannot "
+                    f"{job}. Take it again."
                 )
+
+        def make(wanted: bool) -> _native.Operator:
+            if wanted != double:
+                check("go from single precision to meet float64")
             native = first if wanted == double else source.native(wanted)
             return native.jacobian(device, in_precision(kept, wanted))
 
         home = self._recipe.place or home_of(point) if place.on_host else place
-        return linear(Recipe(make, real=REAL_OF[kept.dtype], place=home))
+        origin = Step("jacobian", [source.origin], [kept], check)
+        return linear(Recipe(make, real=REAL_OF[kept.dtype], place=home, origin=origin))
 
-    def _derived(self, make: Make, *others: "Operator") -> Any:
-        return wrap(Recipe(make, [part._recipe for part in (self, *others)]))
+    def _derived(self, step: tuple[Any, ...], make: Make, *others: "Operator") -> Any:
+        """``step`` is the name of the operation for a pickle, and then its arguments."""
+        parts = [part._recipe for part in (self, *others)]
+        return wrap(Recipe(make, parts, origin=Step(step[0], [p.origin for p in parts], step[1:])))
 
     def _combined(self, how: str, *others: Any) -> Any:
-        return self._derived(lambda _, a, *rest: a.combined(how, rest), *map(as_operator, others))
+        return self._derived(
+            ("combined", how), lambda _, a, *rest: a.combined(how, rest), *map(as_operator, others)
+        )
 
     def __matmul__(self, other: Any) -> Any:
         return self._combined("compose", other) if _is_operator(other) else self.dot(other)
@@ -255,7 +305,7 @@ class Operator:
         if not _is_number(other):
             return NotImplemented
         factor = complex(other)
-        return self._derived(lambda _, a: a.scaled(factor))
+        return self._derived(("scaled", factor), lambda _, a: a.scaled(factor))
 
     def __truediv__(self, other: Any) -> Any:
         return self.__rmul__(1 / complex(other)) if _is_number(other) else NotImplemented
@@ -284,7 +334,7 @@ class Operator:
         return f"<{self.shape[0]}×{self.shape[1]} operator of {self.dtype}{place}: {self}>"
 
 
-class LinearOperator(Operator):
+class LinearOperator(Operator, sets_origin=True):
     """A linear operator. Called directly, it makes one from your own functions.
 
     Parameters
@@ -320,12 +370,14 @@ class LinearOperator(Operator):
             raise ValueError(f"LinearOperator: shape must be (rows, columns), not {shape}.")
         shapes = shape_of(shape[0]), shape_of(shape[1])
         self._define(_callback.from_functions(shapes, (matvec, rmatvec), dtype, resident, backend))
+        named = {"dtype": self.dtype.name, "resident": resident}
+        self._recipe.origin = Leaf(LinearOperator, [shapes, matvec, rmatvec], named)
 
     @property
     def H(self) -> "LinearOperator":
         """The adjoint: the conjugate transpose."""
         if "_adjoint" not in vars(self):
-            self._adjoint: LinearOperator = self._derived(lambda _, a: a.adjoint())
+            self._adjoint: LinearOperator = self._derived(("adjoint",), lambda _, a: a.adjoint())
         return self._adjoint
 
     @property
@@ -348,7 +400,8 @@ class LinearOperator(Operator):
         A Hermitian one needs no adjoint of its own, and an orthogonal one cancels against that.
         """
         flags = bool(orthogonal), bool(hermitian), bool(positive)
-        return linear(Recipe(lambda _, a: a.assuming(*flags), [self._recipe]))
+        made: LinearOperator = self._derived(("assuming", *flags), lambda _, a: a.assuming(*flags))
+        return made
 
     def norm(self, *, backend: str | None = None) -> float:
         """Return its largest singular value, from below and within 1 %, by about 200 products."""
@@ -436,9 +489,9 @@ def as_operator(a: Any) -> Operator:
     return a if isinstance(a, Operator) else aslinearoperator(a)
 
 
-class _Sparse(LinearOperator):
+class _Sparse(LinearOperator, sets_origin=True):
     def __init__(self, matrix: Matrix) -> None:
-        self.matrix = matrix
+        self._matrix = matrix
 
         def make(double: bool) -> _native.Operator:
             dtype = matrix._in_precision(DOUBLE if double else SINGLE)
@@ -446,10 +499,11 @@ class _Sparse(LinearOperator):
 
         place = None if matrix._backend is None else place_named(matrix._backend)
         self._define(Recipe(make, real=REAL_OF[matrix.dtype], place=place, follows=matrix._values))
+        self._recipe.origin = Step("wrapped", [], [matrix])
 
 
 def sparse_matrix_of(a: Operator) -> Matrix | None:
-    return a.matrix if isinstance(a, _Sparse) else None
+    return a._matrix if isinstance(a, _Sparse) else None
 
 
 def aslinearoperator(a: Any) -> LinearOperator:
@@ -461,9 +515,11 @@ def aslinearoperator(a: Any) -> LinearOperator:
     if isinstance(a, Operator):
         raise TypeError(f"operator: {a} is not linear. Take its Jacobian.")
     if isinstance(a, Matrix) or _is_scipy(a):
-        return _Sparse(as_matrix(a))
+        return _Sparse(_as_matrix(a))
     if is_foreign(a):
-        return linear(_callback.from_scipy(a))
+        made = linear(_callback.from_scipy(a))
+        made._recipe.origin = Step("wrapped", [], [a])
+        return made
     if callable(a):
         raise TypeError(
             "operator: a function needs a shape. Give tercet.ops.LinearOperator((n, n), function)."

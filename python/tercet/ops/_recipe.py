@@ -10,6 +10,7 @@ from tercet import _layout, _native
 from tercet._array import AnyArray, Array, Data, data_of
 from tercet._backends import Place, device_at, host_device, place_named
 from tercet._convert import COMPLEX_OF, REAL_OF, DType, supported
+from tercet.ops._origin import Origin
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -37,7 +38,9 @@ class Recipe:
         place: Place | None = None,
         follows: Changing | None = None,
         is_resident: bool = False,
+        origin: Origin | None = None,
     ) -> None:
+        self.origin: Any = origin
         self._make: Make | None = make
         self._parts = parts
         self._built: dict[bool, tuple[list[object], _native.Operator]] = {}
@@ -126,12 +129,12 @@ def in_precision(array: AnyArray, double: bool) -> Data:
     return data_of(array.astype(COMPLEX_OF[real] if array.dtype.kind == "c" else real, copy=False))
 
 
-def own(array: AnyArray, dtype: DTypeLike | None = None) -> AnyArray:
-    """Return an array for a recipe to keep. One in single precision may be read again, later."""
+def typed(array: AnyArray, dtype: DTypeLike | None = None) -> AnyArray:
+    """Return a snapshot in the type that an operator is to have."""
     named = array.dtype if dtype is None else supported(dtype)
     if array.dtype.kind == "c" and named.kind != "c":
         raise TypeError(f"operator: {array.dtype} to {named} would drop the imaginary part.")
-    return array.astype(named, copy=REAL_OF[named] == SINGLE)
+    return array.astype(named, copy=False)
 
 
 def home_of(*arrays: AnyArray | None) -> Place | None:
@@ -150,7 +153,7 @@ def holding(
     backend: str | None,
 ) -> Recipe:
     """Return the recipe of an operator that is made from one array."""
-    kept, home, named = own(array, dtype), home_of(array), named_place(backend)
+    kept, home, named = typed(array, dtype), home_of(array), named_place(backend)
     if home and named and home != named and not (home.on_host and named.on_host):
         raise ValueError(f"operator: its array is on {home.address}, not on {named.address}.")
     return Recipe(

@@ -88,7 +88,7 @@ class NUFFT(LinearOperator):
     """The Fourier transform of an array of one to three axes, at any frequencies.
 
     It gives ``Σ x[k] exp(-2πi f·(k - n // 2)) / √size`` for each row ``f`` of ``frequencies``,
-    which are in cycles a sample. The error is ``tolerance`` times the size of a typical result.
+    which are in cycles a sample. The error is ``rtol`` times the size of a typical result.
     """
 
     def __init__(
@@ -96,7 +96,7 @@ class NUFFT(LinearOperator):
         shape: Any,
         frequencies: ArrayLike,
         *,
-        tolerance: float = 1e-6,
+        rtol: float = 1e-6,
         dtype: DTypeLike | None = None,
         backend: str | None = None,
     ) -> None:
@@ -110,7 +110,7 @@ class NUFFT(LinearOperator):
         flat, target = given.astype(np.float64).flatten(), given.shape[:-1] or (1,)
         self._define(
             plain(
-                lambda double: _native.op_nufft(double, source, flat, tolerance).with_shapes(
+                lambda double: _native.op_nufft(double, source, flat, rtol).with_shapes(
                     source, target
                 ),
                 dtype,

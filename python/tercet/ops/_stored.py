@@ -11,6 +11,7 @@ from tercet._array import Array, as_operand, data_of
 from tercet._convert import REAL_OF, count_or_none, supported
 from tercet._problem import Problem
 from tercet.ops._operator import LinearOperator, Operator
+from tercet.ops._origin import snapshot
 from tercet.ops._recipe import DOUBLE, Recipe, holding, named_place, plain, shape_of
 from tercet.sparse import _swapped
 
@@ -106,8 +107,8 @@ class Elementwise(Operator):
 
 
 class _Memory:
-    def __init__(self, state: _native.Lbfgs) -> None:
-        self.state = state
+    def __init__(self, state: _native.Lbfgs, length: int) -> None:
+        self.state, self.length = state, length
 
 
 class LBFGS(LinearOperator):
@@ -126,9 +127,8 @@ class LBFGS(LinearOperator):
     ) -> None:
         self._dtype = named = supported(dtype)
         own = REAL_OF[named] == DOUBLE
-        self._memory = pairs = _Memory(
-            _native.Lbfgs(own, shape_of(shape), count_or_none(memory, "memory") or 0)
-        )
+        length = count_or_none(memory, "memory") or 0
+        self._memory = pairs = _Memory(_native.Lbfgs(own, shape_of(shape), length), length)
 
         def make(double: bool) -> _native.Operator:
             if double != own:
@@ -151,5 +151,9 @@ class LBFGS(LinearOperator):
             )
         data = [data_of(array.astype(self._dtype, copy=False)) for array in pair]
         updated = self._memory.state.updated(self._device("LBFGS", pair, None), *data)
-        self._memory.state = updated or self._memory.state
+        if updated is not None:
+            self._memory.state, changes = updated, self._recipe.origin.changes
+            changes[:] = [*changes, snapshot(pair)][-self._memory.length :]
         return updated is not None
+
+    _replay = update

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._convert import as_reals
 from tercet._stepping import floats
 from tercet.optics._media import Medium, Raman, delayed
@@ -18,7 +18,7 @@ ROOM = 293.15
 
 
 @dataclass(frozen=True, eq=False)
-class Gas:
+class Gas(_pickles.Fields):
     """An ideal gas: ``"He"``, ``"Ar"``, or your own, with its properties at 1 bar and 273.15 K.
 
     Examples

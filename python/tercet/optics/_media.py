@@ -1,5 +1,6 @@
 """Grids and fibres: plain values, which are checked when they are made."""
 
+import abc
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._convert import as_reals, count_or_none
 from tercet._stepping import floats
 
@@ -19,7 +20,7 @@ Curve = ArrayLike | Callable[[NDArray[np.float64], float], ArrayLike]
 
 
 @dataclass(frozen=True)
-class Grid:
+class Grid(_pickles.Fields):
     """A periodic window of time, which moves with the group velocity at a central wavelength.
 
     Examples
@@ -124,6 +125,15 @@ class Raman:
         make = _native.Raman.measured if "t" in self._columns else _native.Raman.oscillators
         return make(self._fraction, list(self._columns.values()))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickles.reduced("optics.Raman", self._fraction, self._columns)
+
+    @classmethod
+    def _restore(cls, fraction: float, columns: dict[str, Any]) -> "Raman":
+        raman = cls.__new__(cls)
+        raman._keep(fraction, **columns)
+        return raman
+
     def __repr__(self) -> str:
         if "t" in self._columns:
             return f"Raman.measured({self._fraction}, <{len(self._columns['t'])} samples>)"
@@ -131,7 +141,7 @@ class Raman:
 
 
 @dataclass(frozen=True)
-class Absorber:
+class Absorber(_pickles.Fields):
     """Losses at the ends of the window, the band and a cross-section, which rise as sin²."""
 
     time: float = 0.1
@@ -145,14 +155,14 @@ class Absorber:
     """The share of a cross-section's width or diameter at each edge."""
 
 
-class Medium:
+class Medium(_pickles.Fields, abc.ABC):
     """What a pulse travels through."""
 
     def __post_init__(self) -> None:
         self._made()
 
-    def _made(self) -> _native.Medium:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _made(self) -> _native.Medium: ...
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -1,24 +1,25 @@
 """Beams that diffract, and the points across them."""
 
+import abc
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._convert import count_or_none
 from tercet.optics._gas import Filled
 from tercet.optics._guides import SILICA
 from tercet.optics._media import one_or_two
 
 
-class _Section:
+class _Section(_pickles.Fields, abc.ABC):
     def __post_init__(self) -> None:
         _native.section_axes(self._data())
 
-    def _extents(self) -> list[tuple[Any, float]]:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def _extents(self) -> list[tuple[Any, float]]: ...
 
     def _data(self) -> Any:
         name = f"{type(self).__name__}: points"
@@ -133,7 +134,7 @@ class PlanarGuide(Filled):
     """In m."""
     length: float
     """In m."""
-    line: Line
+    section: Line
     """The points along x."""
     _: KW_ONLY
     modes: int = 1
@@ -146,9 +147,9 @@ class PlanarGuide(Filled):
     """It sets the loss. With None there is none."""
 
     def _made(self) -> _native.Medium:
-        if not isinstance(self.line, Line):
-            raise TypeError(f"PlanarGuide: line must be a tercet.optics.Line, not {self.line!r}.")
+        if not isinstance(self.section, Line):
+            raise TypeError(f"PlanarGuide: section must be a Line, not {self.section!r}.")
         modes = count_or_none(self.modes, "PlanarGuide: modes")
         walls = self.gap, modes, count_or_none(self.nodes, "PlanarGuide: nodes"), self.wall_index
-        across = self.line._data(), one_or_two(self.polarisations, "PlanarGuide")
+        across = self.section._data(), one_or_two(self.polarisations, "PlanarGuide")
         return _native.Medium.open(self.length, across, self._filling(), self._tables(), walls)

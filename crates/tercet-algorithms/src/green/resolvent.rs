@@ -54,9 +54,9 @@ impl ResolventOptions {
 #[non_exhaustive]
 pub struct Resolvent<T: Scalar> {
     /// Of shape `(energies, elements)`. An energy that has not converged keeps its last values.
-    pub values: Array<T>,
+    pub value: Array<T>,
     /// For each energy, the largest error of its elements: a bound on the truncation, and an estimate of the rounding.
-    pub errors: Vec<f64>,
+    pub error: Vec<f64>,
     /// The steps of the longest run.
     pub iterations: usize,
     /// The outcome for each energy.
@@ -127,7 +127,12 @@ pub fn resolvent<T: Scalar>(
         }
     }
     call.finish();
-    Ok(Resolvent { values, errors, iterations, statuses: Statuses::from_failures(failures) })
+    Ok(Resolvent {
+        value: values,
+        error: errors,
+        iterations,
+        statuses: Statuses::from_failures(failures),
+    })
 }
 
 struct Goal {

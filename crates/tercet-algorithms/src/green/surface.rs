@@ -41,8 +41,10 @@ pub struct Surface<T: Scalar> {
     pub surface: Array<T>,
     /// `G[j, j]` of the infinite chain.
     pub bulk: Array<T>,
-    /// How each energy ended.
-    pub acceptance: Acceptance,
+    /// Each energy's, as in [`Acceptance`].
+    pub residuals: Vec<f64>,
+    /// An energy that fails has NaN for its results.
+    pub statuses: Statuses,
 }
 
 /// The Green's functions at each `E + iη` of cells 0, 1, 2, … with `H[j, j] = h0` and `H[j, j + 1] = h1`.
@@ -60,9 +62,9 @@ pub fn surface<T: Scalar>(
     let (call, leads, shape) = begin(device, [h0, h1], energies, eta, options)?;
     let (mut surface, mut bulk) =
         (call.allocate_beside(&model, &shape)?, call.allocate_beside(&model, &shape)?);
-    let acceptance =
+    let Acceptance { residuals, statuses } =
         run::<T::Real>(&call, &leads, energies, [surface.view_mut(), bulk.view_mut()])?;
-    Ok(Surface { surface, bulk, acceptance })
+    Ok(Surface { surface, bulk, residuals, statuses })
 }
 
 /// [`surface`], into the caller's contiguous outputs: the surface's, and then the bulk's.

@@ -17,14 +17,14 @@ use crate::solver::{Callee, Run, cap, precision_on, tolerance};
 pub struct SearchOptions<'a, R: Real> {
     xtol: Option<f64>,
     rtol: Option<f64>,
-    max_iterations: Option<usize>,
+    maxiter: Option<usize>,
     guess: Option<Arg<'a, R>>,
     coarse: Option<Context>,
 }
 
 impl<R: Real> Default for SearchOptions<'_, R> {
     fn default() -> Self {
-        Self { xtol: None, rtol: None, max_iterations: None, guess: None, coarse: None }
+        Self { xtol: None, rtol: None, maxiter: None, guess: None, coarse: None }
     }
 }
 
@@ -35,7 +35,7 @@ impl<'a, R: Real> SearchOptions<'a, R> {
         /// See [`xtol`](Self::xtol).
         rtol: f64,
         /// The most steps for each member.
-        max_iterations: usize,
+        maxiter: usize,
         /// Where to look first. A guess that is wrong, or NaN, only costs evaluations.
         guess: impl Into<Arg<'a, R>>,
     }
@@ -255,7 +255,7 @@ impl<'a, R: Real> Search<'a, R> {
         let settings = [
             tolerance(kernel, "xtol", options.xtol, f64::NAN)?,
             tolerance(kernel, "rtol", options.rtol, rtol)?,
-            cap(kernel, options.max_iterations, steps, precision)?,
+            cap(kernel, options.maxiter, steps, precision)?,
         ];
         let given =
             [&settings.map(Arg::setting)[..], &self.own, options.guess.as_slice(), &self.args]

@@ -101,6 +101,11 @@ pub fn check_absent(path: &Path) -> Result<()> {
     Err(about(path, kind, "it exists. Resume it, ask to overwrite it, or choose another name"))
 }
 
+/// Refuses a file that could not be resumed in this precision.
+pub fn check<R: Real>(path: &Path) -> Result<()> {
+    layout::read::<R>(path).map(drop)
+}
+
 /// Runs a session from its input.
 pub fn start<R: Real>(
     device: &Context,

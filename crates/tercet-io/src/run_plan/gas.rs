@@ -42,7 +42,8 @@ fn dispersion(section: &Section) -> Result<Gas> {
         return Err(section.error("sellmeier should be pairs [B, C], and wavelengths two numbers"));
     };
     section.check(Gas::new(
-        [&name, fit.as_deref().unwrap_or("own")],
+        &name,
+        fit.as_deref().unwrap_or("own"),
         &terms,
         wavelengths,
         section.need("chi3")?,

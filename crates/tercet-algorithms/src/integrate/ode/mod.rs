@@ -30,7 +30,7 @@ pub enum OdeMethod {
     Tsit5,
     /// Dormand and Prince's explicit method of order 8, for tolerances below about 10⁻⁷.
     Dop853,
-    /// The classical method of order 4 at a fixed step, which [`IvpOptions::step`] sets. Without
+    /// The classical method of order 4 at a fixed step, which [`IvpOptions::first_step`] sets. Without
     /// that it takes 1000 steps, and a member fails if one of them misses the tolerance.
     Rk4,
     /// Hairer and Wanner's Rosenbrock method of order 4, for stiff systems of up to 128 real equations.
@@ -56,7 +56,7 @@ pub struct IvpOptions<'a> {
     method: Option<OdeMethod>,
     rtol: Option<f64>,
     atol: Vec<f64>,
-    step: Option<f64>,
+    first_step: Option<f64>,
     max_step: Option<f64>,
     max_steps: Option<usize>,
     t_eval: Option<&'a [f64]>,
@@ -72,7 +72,7 @@ impl<'a> IvpOptions<'a> {
         /// is 10⁻⁶, and 10⁻⁴ in single precision. Less than 10ε counts as that.
         rtol: f64,
         /// The length of the first step, and for [`OdeMethod::Rk4`] of all.
-        step: f64,
+        first_step: f64,
         /// The greatest length of a step.
         max_step: f64,
         /// The most steps for each member, refused ones included. The default is a million more
@@ -225,8 +225,11 @@ impl IvpOptions<'_> {
     ) -> Result<Vec<f64>> {
         let is_fixed = self.method == Some(OdeMethod::Rk4);
 
-        if let Some(step) =
-            self.step.into_iter().chain(self.max_step).find(|step| step.is_nan() || *step <= 0.0)
+        if let Some(step) = self
+            .first_step
+            .into_iter()
+            .chain(self.max_step)
+            .find(|step| step.is_nan() || *step <= 0.0)
         {
             return Err(Error::invalid(format!(
                 "{KERNEL}: the length of a step must be positive, but is {step}."
@@ -242,7 +245,7 @@ impl IvpOptions<'_> {
         )?;
         let mut settings = vec![
             rtol,
-            self.step.unwrap_or(0.0),
+            self.first_step.unwrap_or(0.0),
             self.max_step.unwrap_or(f64::INFINITY),
             steps,
             stops as f64,

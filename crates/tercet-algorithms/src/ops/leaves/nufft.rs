@@ -18,10 +18,10 @@ const NODES: usize = 4;
 impl<R: Real> Operator<R> {
     /// `y[j] = Σₖ x[k]·exp(−2πi f[j]·(k − ⌊n/2⌋))/√size`, for arrays of one to three axes.
     ///
-    /// `frequencies` has a row for each `j`, in cycles a sample. The error's 2-norm is within `tolerance`,
-    /// which is from 10⁻¹⁴ to 0.1, of that of a typical result. It stores `(2 − log₁₀ tolerance)ᵈ` weights
+    /// `frequencies` has a row for each `j`, in cycles a sample. The error's 2-norm is within `rtol`,
+    /// which is from 10⁻¹⁴ to 0.1, of that of a typical result. It stores `(2 − log₁₀ rtol)ᵈ` weights
     /// for each frequency.
-    pub fn nufft(shape: &[usize], frequencies: &[f64], tolerance: f64) -> Result<Self> {
+    pub fn nufft(shape: &[usize], frequencies: &[f64], rtol: f64) -> Result<Self> {
         let (d, size) = (shape.len(), Space::any(shape)?.size());
         if !(1..=3).contains(&d)
             || size == 0
@@ -32,14 +32,12 @@ impl<R: Real> Operator<R> {
                 "a non-uniform transform needs one to three axes, up to 2²⁹ elements, and a frequency along each axis; found {shape:?} and {} numbers",
                 frequencies.len()
             )));
-        } else if !(1e-14..=0.1).contains(&tolerance) {
-            return Err(invalid(format!(
-                "the tolerance must be from 1e-14 to 0.1, not {tolerance:e}"
-            )));
+        } else if !(1e-14..=0.1).contains(&rtol) {
+            return Err(invalid(format!("rtol must be from 1e-14 to 0.1, not {rtol:e}")));
         } else if let Some(at) = frequencies.iter().position(|frequency| !frequency.is_finite()) {
             return Err(invalid(format!("frequency {} is not finite", at / d)));
         }
-        let width = (2.0 - tolerance.log10() - 1e-9).ceil() as usize;
+        let width = (2.0 - rtol.log10() - 1e-9).ceil() as usize;
         let half = width as f64 / 2.0;
         let kernel = |t: f64| {
             (SHARPNESS * width as f64 * ((1.0 - (t / half).powi(2)).max(0.0).sqrt() - 1.0)).exp()

@@ -58,7 +58,7 @@ impl Filling {
     /// A solid, whose dispersion is given elsewhere.
     pub(super) fn solid(chi3: f64, raman: Option<Raman>) -> Result<Self> {
         let matter =
-            Gas { raman, ..Gas::new(["solid", ""], &[], [f64::MIN_POSITIVE, f64::MAX], chi3)? };
+            Gas { raman, ..Gas::new("solid", "", &[], [f64::MIN_POSITIVE, f64::MAX], chi3)? };
         Ok(Self::new(matter, STANDARD[0]).temperature(STANDARD[1]))
     }
 

@@ -115,14 +115,15 @@ impl Gas {
             return Err(invalid(SUBJECT, format!("{symbol} has the fits {names:?}, not {fit:?}")));
         };
         let terms: Vec<_> = found.terms.iter().map(|&[b, c]| [b, c * 1e-12]).collect();
-        let gas = Self::new([symbol, found.name], &terms, [found.shortest[0], LONGEST], chi3)?;
+        let gas = Self::new(symbol, found.name, &terms, [found.shortest[0], LONGEST], chi3)?;
         Self { trusted: found.shortest[1], ..gas }.with_ionisation_energy(energy * HARTREE)
     }
 
     /// One with `χ = Σ Bλ²/(λ² − C)` between two wavelengths, from the pairs of B and C in m², and χ³ in m²/V².
     /// The names of the gas and of its fit go into results.
     pub fn new(
-        [name, fit]: [&str; 2],
+        name: &str,
+        fit: &str,
         terms: &[[f64; 2]],
         wavelengths: [f64; 2],
         chi3: f64,

@@ -1,0 +1,96 @@
+"""What runs for each point, in whichever process or thread has it."""
+
+import threading
+import traceback
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from tercet import _scope
+from tercet._backends import Settings, settings
+from tercet._errors import Error
+from tercet._scan import seats
+from tercet._scan.parcel import Parcel
+
+#: A worker's settings and function for the scan that it last worked on, so its data stay in place.
+_kept = threading.local()
+
+
+class Job:
+    """What the points of one scan share."""
+
+    def __init__(
+        self,
+        f: Callable[[Any], Any],
+        backend: str,
+        fast_mode: bool,
+        threads: int | None,
+        pool: seats.Pool | None,
+    ) -> None:
+        self.token, self.function = uuid.uuid4().hex, Parcel(f)
+        self.backend, self.fast_mode, self.threads, self.pool = backend, fast_mode, threads, pool
+
+    def itself(self) -> "Job":
+        return self
+
+    def check(self) -> None:
+        if self.function.error is not None:
+            raise TypeError(
+                f"scan: the function cannot be sent to another process ({self.function.error}). "
+                "Define it in a module, or install cloudpickle, which takes lambdas and closures."
+            )
+
+    def settings_here(self) -> Settings:
+        own = settings()
+        same = self.threads == own.threads
+        return own if same else Settings(self.threads, self.fast_mode, own.turn)
+
+    def open(self) -> Any:
+        if not self.function.has_travelled:
+            return self.function.open("the function")
+        if _kept.function is None:
+            _kept.function = self.function.open("the function")
+        return _kept.function
+
+
+class Reply:
+    """A point's result, or its exception."""
+
+    def __init__(self, value: Any, error: BaseException | None = None) -> None:
+        self._parcel = Parcel(value if error is None else error)
+        self._trace = error and "".join(traceback.format_exception(error)).rstrip()
+        self._summary = error and f"{type(error).__name__}: {error}"
+
+    def open(self) -> tuple[Any, BaseException | None]:
+        try:
+            content = self._parcel.open("the result")
+        except Exception as error:
+            if self._trace is None:
+                return None, error
+            content = Error(self._summary)
+        if self._trace is None:
+            return content, None
+        if self._parcel.has_travelled:
+            content.add_note(f"On the worker:\n{self._trace}")
+        else:
+            # Its frames would keep every array of the failed point alive.
+            traceback.clear_frames(content.__traceback__)
+        return None, content
+
+
+def attempt(job: Job, own: Settings, point: Parcel) -> Reply:
+    scope = _scope.current.get()._replace(backend=job.backend, progress=None, settings=own)
+    with _scope.enter(scope):
+        try:
+            return Reply(job.open()(point.open("the point")))
+        except Exception as error:
+            return Reply(None, error)
+
+
+def work(job: Job, point: Parcel) -> Reply:
+    """Run one point on a worker, with its share of the machine."""
+    if getattr(_kept, "token", None) != job.token:
+        turn, threads = seats.seat(job.pool)
+        _kept.settings = Settings(job.threads or threads, job.fast_mode, turn)
+        _kept.token, _kept.function = job.token, None
+    return attempt(job, _kept.settings, point)

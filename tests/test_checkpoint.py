@@ -1,0 +1,172 @@
+"""A scan's checkpoint: kills, damage, and other scans' files."""
+
+import dataclasses
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+import scanned
+from helpers import ROOT, honeycomb, python
+
+import tercet as tc
+
+SQUARES = [n * n for n in range(12)]
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "scan"
+
+
+@pytest.fixture
+def square(tmp_path):
+    return partial(scanned.logged, str(tmp_path))
+
+
+@pytest.mark.parametrize("executor", ["None", "concurrent.futures.ProcessPoolExecutor(2)"])
+def test_a_killed_scan_resumes(executor, tmp_path, path):
+    source = (
+        "import concurrent.futures, functools, scanned, tercet as tc\n"
+        f"f = functools.partial(scanned.logged, {str(tmp_path)!r}, seconds=0.1)\n"
+        "with tc.progress(lambda done, total: print(done, flush=True)):\n"
+        f"    tc.scan(f, range(12), executor={executor}, checkpoint={str(path)!r})"
+    )
+    options = {"cwd": ROOT / "tests", "stdout": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen([sys.executable, "-c", source], **options) as running:
+        while int(running.stdout.readline()) < 5:
+            pass
+        with pytest.raises(tc.Error, match="another scan is using"):
+            os.kill(running.pid, signal.SIGSTOP) or tc.scan(abs, range(12), checkpoint=path)
+        os.killpg(running.pid, signal.SIGKILL)
+    time.sleep(0.1)
+    (tmp_path / "calls").unlink()
+    f = partial(scanned.logged, str(tmp_path), seconds=0.1)
+    assert tc.scan(f, range(12), checkpoint=path) == SQUARES
+    assert 1 <= len(scanned.calls(tmp_path)) <= 7
+
+
+def test_a_cut_at_any_byte_loses_only_what_it_cuts(path):
+    ends = []
+    with tc.progress(lambda *_: ends.append(path.stat().st_size)):
+        tc.scan(abs, [-1, -2, -3], checkpoint=path)
+    whole = path.read_bytes()
+    for size in range(len(whole)):
+        path.write_bytes(whole[:size])
+        for expected in (sum(end > size for end in ends), 0):
+            again = []
+            assert tc.scan(lambda n, a=again: a.append(n) or -n, [-1, -2, -3], checkpoint=path) == [
+                1,
+                2,
+                3,
+            ]
+            assert len(again) == expected
+
+
+def test_a_changed_byte_costs_one_point_and_never_changes_a_result(path):
+    tc.scan(abs, [-1, -2, -3], checkpoint=path)
+    whole = path.read_bytes()
+    for place in range(whole.index(b"\n") + 1, len(whole)):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+        again = []
+        found = tc.scan(lambda n, a=again: a.append(n) or -n, [-1, -2, -3], checkpoint=path)
+        assert (found, len(again)) == ([1, 2, 3], 1)
+
+
+def test_points_may_be_added_reordered_and_repeated(square, tmp_path, path, caplog):
+    assert tc.scan(square, [2, 4, 4], checkpoint=path) == [4, 16, 16]
+    assert tc.scan(square, np.array([4, 3, 2, 4, 4]), checkpoint=path) == [16, 9, 4, 16, 16]
+    assert scanned.calls(tmp_path) == [2, 4, 4, 3, 4]
+    assert not caplog.text
+
+
+def test_a_failed_point_is_tried_again(path):
+    with pytest.raises(tc.ScanError):
+        tc.scan(lambda n: 6 // n, [1, 0, 2], checkpoint=path)
+    assert tc.scan(lambda n: "mended", [1, 0, 2], checkpoint=path) == [6, "mended", 3]
+
+
+def test_a_result_that_cannot_be_stored_fails_its_point(path):
+    found = tc.scan(lambda n: n or threading.Lock(), [0, 1], checkpoint=path, errors="return")
+    assert "cannot be pickled" in str(found[0])
+    assert found[1] == 1
+
+
+def test_points_are_known_by_content_in_another_process(path):
+    source = f"""
+        import dataclasses
+        @dataclasses.dataclass
+        class Point:
+            name: str
+        points = [
+            {{"b", "a", "c"}}, {{"u": 1.5, "t": np.eye(2)}}, Point("x"), lambda z: z,
+            tc.tb.Model([[0]], [[[1.0]]]), tc.optics.Fibre(1, [1e-26], 0.1), tc.ops.FFT(4),
+        ]
+        def f(point):
+            return Point(os.environ["PYTHONHASHSEED"])
+        print(tc.scan(f, points, checkpoint={str(path)!r}) == [Point("1")] * 7)
+    """
+    assert [python(source, PYTHONHASHSEED=seed) for seed in "12"] == ["True", "True"]
+
+
+@dataclasses.dataclass
+class Point:
+    value: object
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (1, 1.0),
+        (0.1, np.float32(0.1)),
+        (np.zeros(2000), np.eye(2000)[1000]),
+        (np.zeros((2, 3)), np.zeros((3, 2))),
+        (Point({"u": 1}), Point({"u": 2})),
+        (honeycomb(0.1), honeycomb(0.2)),
+        (lambda z: z + 1, lambda z: z + 2),
+    ],
+)
+def test_another_scans_file_is_refused_and_kept(first, second, path):
+    tc.scan(lambda _: 0, [first], checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="another scan's"):
+        tc.scan(lambda _: 0, [second], checkpoint=path)
+    assert path.read_bytes() == before
+
+
+def test_results_of_other_code_or_data_are_reported(path, caplog):
+    def scaled(factor):
+        return lambda n: factor * n
+
+    tc.scan(scaled(2), [1], checkpoint=path)
+    tc.scan(scaled(2), [1], checkpoint=path)
+    assert not caplog.text
+    assert tc.scan(scaled(3), [1], checkpoint=path) == [2]
+    assert "other code or data" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"my notes\n", "not a scan's checkpoint"),
+        (b"tercet scan of the gap\n", "not a scan's checkpoint"),
+        (b"tercet scan 2 and more\n", "later Tercet"),
+    ],
+)
+def test_a_foreign_file_is_left_alone(content, cause, path):
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=cause):
+        tc.scan(abs, [1], checkpoint=path)
+    assert path.read_bytes() == content
+
+
+def test_a_stored_checkpoint_opens(path):
+    shutil.copy(ROOT / "tests" / "stored" / "scan-1.checkpoint", path)
+    levels = tc.scan(pytest.fail, [4, 9], checkpoint=path)
+    np.testing.assert_allclose(levels, [[-2, 2], [-3, 3]])
