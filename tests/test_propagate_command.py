@@ -158,10 +158,15 @@ def test_measured_curves_are_read_from_files_beside_it(tmp_path):
     )
     text += SHORT[SHORT.index("[pulse]") :]
     assert distance(field(tmp_path, text), propagate(*short(), saves=5).field) < 1e-3
+    expected, columns = field(tmp_path, text), np.c_[index, 0 * index, wavelengths]
+    np.savetxt(tmp_path / "n.csv", columns, header="n_eff k Wavelength [m]")
+    np.testing.assert_array_equal(field(tmp_path, text), expected)
     done = tercet("propagate", tmp_path / "a<b&c.toml", "--out", tmp_path / "n.csv", "--overwrite")
     assert (done.returncode, "would be overwritten" in done.stderr) == (2, True)
     (tmp_path / "h.txt").write_text("t h\n0 0\n1e-15 oops\n")
     assert "h.txt, line 3: the response should be a finite number" in run(tmp_path, text).stderr
+    (tmp_path / "h.txt").write_text("t h\nn/a 0.5\n1e-15 1\n2e-15 0\n")
+    assert "h.txt, line 2: this looks like a row" in run(tmp_path, text).stderr
 
 
 @pytest.mark.parametrize(

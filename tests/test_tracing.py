@@ -52,6 +52,30 @@ def test_complex_functions_mean_what_they_do_in_numpy(backend, f):
     )
 
 
+SHIFT = 1.0
+
+
+def test_a_formula_is_traced_again_when_what_it_reads_changes(monkeypatch):
+    def root(f, *args):
+        return tc.optimize.find_root(f, (0, 9), args).x
+
+    def plain(x, a=0.0):
+        return np.sqrt(x) - SHIFT - a
+
+    def drawn(x):
+        return x - np.random.default_rng().random()
+
+    box = [1.0]
+    assert [root(plain), root(plain, 1), root(plain)] == pytest.approx([1, 4, 1])
+    plain.__defaults__ = (2.0,)
+    assert root(plain) == pytest.approx(9)
+    for value in (2.0, 3.0):
+        monkeypatch.setitem(globals(), "SHIFT", value)
+        box[0] = value
+        assert root(lambda x: x - SHIFT) == root(lambda x: x - box[0]) == value
+    assert root(drawn) != root(drawn)
+
+
 def test_complex_functions_keep_their_range_and_their_cuts(backend):
     z = np.array([1e200 + 1e200j, 1e-200 - 1e-200j, complex(-4, 0), complex(-4, -0.0), 800 + 1j])
     found = tc.elementwise(lambda z: (1 / z, np.sqrt(z), np.log(z), abs(z)))(z, backend=backend)

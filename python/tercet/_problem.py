@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tercet import _native, _parts, _tracing
+from tercet import _formulas, _native, _parts, _tracing
 from tercet._array import AnyArray, Array, as_operand, data_of, wrap_result
 from tercet._backends import Place, device_at, device_for
 from tercet._call import common_place
@@ -167,12 +167,8 @@ class Problem:
         ``shape`` is what it must return, and ``is_complex`` makes that complex in any case.
         """
 
-        def plain_body() -> Any:
-            count = len(variables) + len(self.values) - self.own
-            return f(*map(Traced, _native.Value.real_inputs(count)))
-
         if self.is_plain and variables == [(None, False)] and type(f) is not HostFunction:
-            return record(self.kernel, f, plain_body, shape, is_complex)
+            return self._trace_plain(f, shape, is_complex)
 
         def body() -> Any:
             given, count = [], 0
@@ -202,6 +198,22 @@ class Problem:
             return f.record(given, shape) if isinstance(f, HostFunction) else f(*given)
 
         return record(self.kernel, f, body, shape, is_complex)
+
+    def _trace_plain(
+        self, f: Callable[..., Any], shape: tuple[int, ...] | None, is_complex: bool
+    ) -> Traces:
+        count = 1 + len(self.values) - self.own
+        return _formulas.traced_once(
+            f,
+            (count, shape, is_complex),
+            lambda: record(
+                self.kernel,
+                f,
+                lambda: f(*map(Traced, _native.Value.real_inputs(count))),
+                shape,
+                is_complex,
+            ),
+        )
 
     def device(self, function: _native.Function, evaluations: int) -> _native.Device:
         if self.place is not None:

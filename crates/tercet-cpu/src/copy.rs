@@ -1,29 +1,16 @@
 //! The strided copy, by runs along the last axis that cannot be merged away.
 
 use tercet_core::contracts::StridedCopy;
-use tercet_core::{AnyView, Call, Layout, Result, Scalar, View, ViewMut, prefetch, with_view};
+use tercet_core::{AnyView, Call, Layout, Result, Scalar, View, ViewMut, with_view};
 
 use crate::Cpu;
 use crate::pool::items_in_a_task;
-use crate::tuning::{STREAM_BYTES_AHEAD, STREAM_RUN_BYTES};
 
 const NANOS_AN_ELEMENT: f64 = 0.5;
 
 impl<T: Scalar> StridedCopy<T> for Cpu {
     fn copy(&self, call: &Call<'_>, source: AnyView<'_>, target: ViewMut<'_, T>) -> Result<()> {
         with_view!(source, source => self.copy_from(call, &source, target))
-    }
-}
-
-#[inline]
-fn copy_run<S: Scalar, T: Scalar>(from: &[S], to: &mut [T]) {
-    let (run, ahead) = (STREAM_RUN_BYTES / size_of::<T>(), STREAM_BYTES_AHEAD / size_of::<T>());
-    for (from, to) in from.chunks(run).zip(to.chunks_mut(run)) {
-        if to.len() == run {
-            prefetch::<false>(from.as_ptr().wrapping_add(ahead), run);
-            prefetch::<false>(to.as_ptr().wrapping_add(ahead), run);
-        }
-        to.iter_mut().zip(from).for_each(|(slot, value)| *slot = value.convert());
     }
 }
 
@@ -50,7 +37,9 @@ impl Cpu {
                 for run in reading.runs(index * task..index * task + filled) {
                     let (head, rest) = to.split_at_mut(run.len);
                     if run.stride == 1 {
-                        copy_run(&from[run.start..][..run.len], head);
+                        head.iter_mut()
+                            .zip(&from[run.start..])
+                            .for_each(|(slot, value)| *slot = value.convert());
                     } else {
                         head.iter_mut()
                             .zip(run.positions())

@@ -125,8 +125,8 @@ pub const FFT_STRIP_BYTES: usize = 128 << 10;
 /// ...or of this size within a block that is already in the second cache.
 pub const FFT_NEAR_STRIP_BYTES: usize = 16 << 10;
 
-/// A strip whose rows are no longer than this is fetched while the one before it is transformed.
-pub const FFT_NARROW_ROW_BYTES: usize = 512;
+/// A strip with rows of up to the first size, the second or more apart, is fetched during the one before it (Zen 3).
+pub const FFT_SPARSE_STRIP: [usize; 2] = [256, 8 << 10];
 
 /// One real term of a matrix product.
 pub const NANOS_A_PRODUCT: f64 = 0.035;
@@ -165,12 +165,6 @@ pub const VECTOR_BLOCK: usize = 8192;
 
 /// How far ahead a Runge–Kutta stage asks for each of its dozen arrays.
 pub const STAGE_BYTES_AHEAD: usize = 512;
-
-/// A copy or a weighing goes in runs of this size...
-pub const STREAM_RUN_BYTES: usize = 512;
-
-/// ...and asks for each array this far ahead, since the hardware starts anew on every page.
-pub const STREAM_BYTES_AHEAD: usize = 2048;
 
 /// The steps that decimation is taken to need, when threads are counted.
 pub const ASSUMED_DECIMATIONS: f64 = 16.0;

@@ -6,17 +6,14 @@
 use std::ops::Range;
 
 use tercet_core::contracts::{Link, MAX_VECTORS, Pass, Step, Vectors, Weighing};
-use tercet_core::{Call, Complex64, Result, View, ViewMut, prefetch};
+use tercet_core::{Call, Complex64, Result, View, ViewMut};
 
 use crate::Cpu;
 use crate::level::dispatch;
 use crate::pack::Lane;
 use crate::pool::items_in_a_task;
 use crate::scratch::Scratch;
-use crate::tuning::{
-    MAP_TASKS_MERGED, NANOS_A_MOVED_NUMBER, STREAM_BYTES_AHEAD, STREAM_RUN_BYTES, VECTOR_BLOCK,
-    VECTOR_STRIP_BYTES,
-};
+use crate::tuning::{MAP_TASKS_MERGED, NANOS_A_MOVED_NUMBER, VECTOR_BLOCK, VECTOR_STRIP_BYTES};
 
 /// Numbers that are worked on together, in several registers.
 const WIDTH: usize = 16;
@@ -150,34 +147,12 @@ fn weigh<R: Lane, const OWN: usize, const PARTS: usize>(
     x: &[R],
     y: &mut [R],
 ) {
-    let factor = [weighing.factor.re, weighing.factor.im].map(R::of);
+    let (re, im) = (R::of(weighing.factor.re), R::of(weighing.factor.im));
     let sign = R::of(if weighing.conjugate { -1.0 } else { 1.0 });
-    let (run, ahead) = (STREAM_RUN_BYTES / size_of::<R>(), STREAM_BYTES_AHEAD / size_of::<R>());
-    let runs = y.chunks_mut(run).zip(x.chunks(run)).zip(weights.chunks(run / PARTS * OWN));
-    for ((y, x), weights) in runs {
-        prefetch::<false>(x.as_ptr().wrapping_add(ahead), run);
-        prefetch::<false>(y.as_ptr().wrapping_add(ahead), run);
-        prefetch::<false>(weights.as_ptr().wrapping_add(ahead), run / PARTS * OWN);
-        // With its flags constant, the usual case compiles to a loop without branches.
-        if factor[1] == R::zero() && !weighing.add {
-            weigh_run::<R, OWN, PARTS>((factor, sign), [true, false], weights, x, y);
-        } else {
-            let flags = [factor[1] == R::zero(), weighing.add];
-            weigh_run::<R, OWN, PARTS>((factor, sign), flags, weights, x, y);
-        }
-    }
-}
-
-#[inline(always)]
-fn weigh_run<R: Lane, const OWN: usize, const PARTS: usize>(
-    ([re, im], sign): ([R; 2], R),
-    [is_real, add]: [bool; 2],
-    weights: &[R],
-    x: &[R],
-    y: &mut [R],
-) {
     let all = y.as_chunks_mut::<PARTS>().0.iter_mut().zip(x.as_chunks::<PARTS>().0);
-    for ((y, x), weight) in all.zip(weights.as_chunks::<OWN>().0) {
+    let all = all.zip(weights.as_chunks::<OWN>().0);
+    let (is_real, add) = (im == R::zero(), weighing.add);
+    for ((y, x), weight) in all {
         let mut product = x.map(|part| part * weight[0]);
         if OWN == 2 {
             product[0] -= sign * weight[OWN - 1] * x[PARTS - 1];

@@ -24,8 +24,9 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         .lines()
         .filter(|line| !line.text.trim_start().to_lowercase().starts_with("end"))
         .peekable();
-    let mut announced = None;
+    let (mut announced, mut above) = (None, None);
     while let Some(line) = lines.next_if(|line| !is_point(line)) {
+        above = Some(line);
         if announced.is_some() && SHORTENED.contains(&line.text.trim().to_lowercase().as_str()) {
             return Err(unsupported(&line, line.text.trim()));
         }
@@ -45,7 +46,13 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         if let Some(word) = OTHER_CONVENTIONS.iter().find(|word| lower.contains(**word)) {
             return Err(unsupported(&line, word));
         }
-        named = named_columns(&line).or(named);
+        named = line.named_columns([&["k1", "kx"], &["k2", "ky"], &["k3", "kz"]]).or(named);
+    }
+    let is_row = |line: &Line<'_>| {
+        line.is_garbled(&first) || (named.is_some() && line.fields().filter_map(real).count() > 1)
+    };
+    if let Some(line) = above.filter(is_row) {
+        return Err(line.error("this looks like a k-point, but not all its coordinates are numbers. If it is a title, start it with #"));
     }
     let width = numbers(&first).count();
     let mut k = Vec::new();
@@ -54,6 +61,10 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
             return Err(
                 line.error("a cell is empty, so it is unclear which numbers are k1, k2 and k3")
             );
+        }
+        let is_sum = |label: &str| ["total", "sum"].contains(&label.to_lowercase().as_str());
+        if line.fields().next().is_some_and(is_sum) {
+            return Err(line.error("a row of sums is no k-point. Remove it"));
         }
         // A header says nothing about a row with another number of fields.
         let places = match named {
@@ -97,18 +108,6 @@ fn unsupported(line: &Line<'_>, word: &str) -> Error {
 fn has_gap(line: &Line<'_>) -> bool {
     let cells = line.text.split(if line.text.contains(';') { ';' } else { ',' }).map(str::trim);
     cells.skip_while(|cell| real(cell).is_none()).take(3).any(str::is_empty)
-}
-
-/// The places of the three coordinates in a header, and its number of columns.
-fn named_columns(line: &Line<'_>) -> Option<([usize; 3], usize)> {
-    let place = |names: [&str; 2]| {
-        line.fields()
-            .position(|field| names.contains(&field.to_lowercase().replace('_', "").as_str()))
-    };
-    Some((
-        [place(["k1", "kx"])?, place(["k2", "ky"])?, place(["k3", "kz"])?],
-        line.fields().count(),
-    ))
 }
 
 /// Whether the first field is a name such as `X` or `K1`, and not a mistyped number.

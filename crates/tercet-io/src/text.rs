@@ -170,6 +170,36 @@ impl<'a> Line<'a> {
         self.fields().next().is_some_and(begins_as_number)
     }
 
+    /// Whether this line, which stands right above the `first` row, is a row with one bad cell and no title.
+    pub fn is_garbled(&self, first: &Line<'_>) -> bool {
+        let cells = || self.fields().zip(first.fields()).filter(|pair| real(pair.1).is_some());
+        let numbers: Vec<_> =
+            cells().map(|pair| pair.0).filter(|own| real(own).is_some()).collect();
+        // One whole number beside a word is a title such as "Run 2".
+        self.fields().count() == first.fields().count()
+            && numbers.len() + 1 >= cells().count()
+            && (numbers.len() > 1 || numbers.iter().any(|own| own.contains(['.', ',', 'e', 'E'])))
+    }
+
+    /// In a header, the place of the first column with one of each list's names, and the number of columns.
+    /// Letter case, underscores and units in brackets do not count.
+    pub fn named_columns<const N: usize>(
+        &self,
+        names: [&[&str]; N],
+    ) -> Option<([usize; N], usize)> {
+        let columns = self
+            .fields()
+            .filter_map(|field| field.split(['(', '[']).next())
+            .filter(|own| !own.is_empty());
+        let columns: Vec<_> = columns.map(|own| own.to_lowercase().replace('_', "")).collect();
+        let places =
+            names.map(|names| columns.iter().position(|own| names.contains(&own.as_str())));
+        places
+            .iter()
+            .all(Option::is_some)
+            .then(|| (places.map(Option::unwrap_or_default), columns.len()))
+    }
+
     /// Exactly `N` fields. `names` says what they are.
     pub fn columns<const N: usize>(&self, names: &str) -> Result<[&'a str; N]> {
         let (mut columns, mut found) = ([""; N], 0);

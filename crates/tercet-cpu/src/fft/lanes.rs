@@ -12,7 +12,7 @@ use crate::pack::{Lane, Pack, Vector};
 use crate::scratch::Scratch;
 use crate::strided::{Source, Target};
 use crate::transpose::{Rows, load_rows, store_rows};
-use crate::tuning::FFT_NARROW_ROW_BYTES;
+use crate::tuning::FFT_SPARSE_STRIP;
 
 /// Neighbouring columns, as one line of packs for each vector's width.
 #[derive(Clone, Copy)]
@@ -190,14 +190,18 @@ impl<R: Lane> Lines<R> {
         let ([read, written], [from, to]) = (self.terms(stages), self.parts());
         let (slots, scale) = (stages.slots(self.kind == Kind::Inverse), self.factor(simd));
         let mut lines = Scratch::new((packs + 1) * pitch, Z::<S, R>::zero(simd));
-        let (lines, inner) = (&mut *lines, self.inner);
-        // A wide strip asks for two rows ahead. A narrow one's rows pass too soon, so it asks for the next strip.
-        let is_wide = 2 * columns.len() * size_of::<R>() > FFT_NARROW_ROW_BYTES;
-        let ahead = |parts: usize| if is_wide { 4 * inner } else { parts * columns.len() };
+        let (lines, inner, size) = (&mut *lines, self.inner, 2 * size_of::<R>());
+        // A wide strip asks for two rows ahead. A narrow one of far rows asks for the next strip.
+        let is_sparse =
+            columns.len() * size <= FFT_SPARSE_STRIP[0] && inner * size >= FFT_SPARSE_STRIP[1];
+        let (is_wide, ahead) =
+            (packs > 2 && !is_sparse, if is_sparse { from * columns.len() } else { 4 * inner });
         let strip = |parts: usize| Strip { width: columns.len(), pitch, gap: (2 - parts) * inner };
         for term in 0..read {
             let at = 2 * (outer * read + term) * inner + from * columns.start;
-            source.prefetch(at + ahead(from), from * columns.len());
+            if is_wide || is_sparse {
+                source.prefetch(at + ahead, from * columns.len());
+            }
             strip(from).load(simd, source, at, &mut lines[self.slot(slots, term)..]);
         }
         for pack in 0..packs {
@@ -206,7 +210,7 @@ impl<R: Lane> Lines<R> {
         for term in 0..written {
             let at = 2 * (outer * written + term) * inner + to * columns.start;
             if is_wide {
-                target.prefetch(at + ahead(to), to * columns.len());
+                target.prefetch(at + ahead, to * columns.len());
             }
             strip(to).store::<S, R>(target, at, &lines[term..], scale);
         }

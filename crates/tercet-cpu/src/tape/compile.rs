@@ -355,9 +355,7 @@ fn count_repeats<R: Real>(instructions: &mut [Instruction<R>]) {
         let (next, own) = (instructions[place], &mut instructions[place - 1]);
         let may_repeat = matches!(own.action, Action::Add | Action::AddProductK)
             || (own.action == Action::MulAddK && own.a == next.a);
-        let goes_on = (may_repeat && next.action == own.action)
-            || (own.action, next.action) == (Action::MulK, Action::AddProductK);
-        if goes_on && next.load == NO_SLOT && own.store == NO_SLOT {
+        if may_repeat && next.action == own.action && next.load == NO_SLOT && own.store == NO_SLOT {
             own.repeats = next.repeats.checked_add(1).unwrap_or(0);
         }
     }

@@ -103,13 +103,7 @@ pub unsafe fn execute<S: Simd, R: Lane, const VECTORS: usize>(
             Action::Exponent => each!(|x| exponent::<S, R>(x)),
             Action::HighPart => each!(|x| high_part::<S, R>(x)),
             Action::AddK => each!(|x| x + k),
-            Action::MulK => {
-                each!(|x| x * k);
-                if let Some(next) = (instruction.repeats > 0).then(|| rest.next()).flatten() {
-                    instruction = next;
-                    repeated!(|k| each!(|x, a| a.mul_add(k, x)));
-                }
-            }
+            Action::MulK => each!(|x| x * k),
             Action::MulAdd => each!(|x, a, b| x.mul_add(a, b)),
             Action::MulSub => each!(|x, a, b| x.mul_sub(a, b)),
             Action::MulSubFrom => each!(|x, a, b| (-x).mul_add(a, b)),

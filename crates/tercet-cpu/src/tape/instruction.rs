@@ -77,7 +77,6 @@ pub struct Instruction<R> {
     pub action: Action,
     /// How many of the next instructions have the same action, and neither load nor follow a store.
     /// They are run in a loop, with no decoding. Only sums, and polynomials in one variable, count.
-    /// After `MulK` they are the other terms of a linear combination.
     pub repeats: u16,
     pub load: u32,
     pub a: u32,

@@ -14,10 +14,21 @@ fn is_title(line: &Line<'_>) -> bool {
         || !line.starts_with_number()
 }
 
+/// The lines after any titles.
+fn rows_of(text: &Text) -> Result<impl Iterator<Item = Line<'_>> + Clone> {
+    let (above, rows) =
+        (text.lines().take_while(is_title).last(), text.lines().skip_while(is_title));
+    match above.zip(rows.clone().next()) {
+        Some((above, first)) if above.is_garbled(&first) => Err(above
+            .error("this looks like a row, but not all its cells are numbers. If it is a title, start it with #")),
+        _ => Ok(rows),
+    }
+}
+
 /// Rows in the file's order, all of one of some `widths`, which `meaning` explains.
 pub fn read_rows(path: &Path, widths: &[usize], meaning: &str) -> Result<Vec<Vec<f64>>> {
     let (text, mut rows) = (Text::read_up_to(path, MAX_BYTES)?, Vec::<Vec<f64>>::new());
-    for line in text.lines().skip_while(is_title) {
+    for line in rows_of(&text)? {
         let count = line.fields().count();
         if !rows.first().map_or(widths.contains(&count), |first| first.len() == count) {
             return Err(line.error(format!(
@@ -34,11 +45,20 @@ pub fn read_rows(path: &Path, widths: &[usize], meaning: &str) -> Result<Vec<Vec
     Ok(rows)
 }
 
-/// A measured curve: both columns, sorted by the first.
-pub fn read(path: &Path, names: [&str; 2]) -> Result<(Vec<f64>, Vec<f64>)> {
+/// A measured curve: two columns, sorted by the first. A header with one of each's `headings` says which they are.
+pub fn read(path: &Path, names: [&str; 2], headings: [&[&str]; 2]) -> Result<(Vec<f64>, Vec<f64>)> {
     let (text, mut rows) = (Text::read_up_to(path, MAX_BYTES)?, Vec::new());
-    for line in text.lines().skip_while(is_title) {
-        let [x, y] = line.columns(&names.join(", "))?;
+    let lines = rows_of(&text)?;
+    let first = lines.clone().next().map_or(0, |line| line.number);
+    let titles = text.lines_with_comments().take_while(|line| line.number < first);
+    let named = titles.filter_map(|line| line.named_columns(headings)).last();
+    for line in lines {
+        let [x, y] = match named {
+            Some((places, count)) if count == line.fields().count() => {
+                places.map(|place| line.fields().nth(place).unwrap_or_default())
+            }
+            _ => line.columns(&names.join(", "))?,
+        };
         rows.push((line.real(x, names[0])?, line.real(y, names[1])?, line));
     }
     rows.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -43,8 +43,11 @@ pub fn raman(parent: &Section, files: &mut Vec<PathBuf>) -> Result<Option<Raman>
     } else if section.has("tau2") || section.has("weights") {
         return Err(section.error("a measured response takes no tau2 and no weights"));
     } else {
-        let (times, response) =
-            columns::read(&section.file("response", files)?, ["the time in s", "the response"])?;
+        let (times, response) = columns::read(
+            &section.file("response", files)?,
+            ["the time in s", "the response"],
+            [&["t", "time"], &["h", "response"]],
+        )?;
         Raman::measured(fraction, &times, &response)
     };
     let shares = section.get("anisotropy")?.unwrap_or(vec![0.0]);
@@ -56,8 +59,11 @@ pub fn dispersion(section: &Section, first: usize, files: &mut Vec<PathBuf>) -> 
     if section.one_of(&["betas", "index"])? == "betas" {
         return Ok(Curve::taylor(&[vec![0.0; first], section.need("betas")?].concat()));
     }
-    let (wavelengths, indices) =
-        columns::read(&section.file("index", files)?, ["the wavelength in m", "the index"])?;
+    let (wavelengths, indices) = columns::read(
+        &section.file("index", files)?,
+        ["the wavelength in m", "the index"],
+        [&["wavelength", "lambda", "λ", "wl"], &["index", "n", "neff"]],
+    )?;
     let omega: Vec<_> = wavelengths.iter().map(|wavelength| TAU * LIGHT / wavelength).collect();
     let beta: Vec<_> =
         omega.iter().zip(indices).map(|(omega, index)| index * omega / LIGHT).collect();

@@ -62,6 +62,7 @@ fn gas(section: &Section, files: &mut Vec<PathBuf>) -> Result<(Gas, f64)> {
                 let (fields, rates) = columns::read(
                     &section.file("rates", files)?,
                     ["the field in V/m", "the rate in 1/s"],
+                    [&["field", "e"], &["rate", "w"]],
                 )?;
                 Ionisation::Table(fields, rates)
             }

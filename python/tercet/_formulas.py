@@ -1,0 +1,50 @@
+"""Remembers the traces of plain formulas, since tracing is much of a lone small problem's time.
+
+A formula reads nothing but its arguments, numbers and NumPy's element-wise functions. So while its
+names mean the same objects, tracing it again would give the same tape.
+"""
+
+import operator
+from collections.abc import Callable
+from types import CodeType, FunctionType
+from typing import Any, TypeVar
+
+import numpy as np
+
+_R = TypeVar("_R")
+
+_REMEMBERED = 64
+_CONSTANT = (float, int, np.float64, np.ufunc)
+
+#: For a formula's code and a kind of trace: what it read, which is kept alive, and the trace.
+_known: dict[tuple[int, object], tuple[list[Any], Any]] = {}
+
+
+def _is_formula(f: FunctionType) -> bool:
+    def is_constant(name: str) -> bool:
+        """The name may be a global, or an attribute of NumPy."""
+        meanings = [space[name] for space in (f.__globals__, vars(np)) if name in space]
+        return bool(meanings) and all(type(own) in _CONSTANT or own is np for own in meanings)
+
+    code = f.__code__
+    has_state = f.__closure__ or f.__defaults__ or f.__kwdefaults__
+    has_inner = CodeType in map(type, code.co_consts)
+    return not (has_state or has_inner) and all(map(is_constant, code.co_names))
+
+
+def traced_once(f: object, kind: object, trace: Callable[[], _R]) -> _R:
+    """Return ``trace()``, or for a formula what that returned before."""
+    if type(f) is not FunctionType:
+        return trace()
+    code = f.__code__
+    key, read = (id(code), kind), [code, f.__defaults__, *map(f.__globals__.get, code.co_names)]
+    before, known = _known.get(key, ((), None))
+    if before and all(map(operator.is_, before, read)):
+        found: _R = known
+        return found
+    found = trace()
+    if _is_formula(f):
+        if len(_known) >= _REMEMBERED:
+            _known.clear()
+        _known[key] = read, found
+    return found
