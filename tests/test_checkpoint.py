@@ -40,11 +40,14 @@ def test_a_killed_scan_resumes(executor, tmp_path, path):
     )
     options = {"cwd": ROOT / "tests", "stdout": subprocess.PIPE, "start_new_session": True}
     with subprocess.Popen([sys.executable, "-c", source], **options) as running:
-        while int(running.stdout.readline()) < 5:
-            pass
-        with pytest.raises(tc.Error, match="another scan is using"):
-            os.kill(running.pid, signal.SIGSTOP) or tc.scan(abs, range(12), checkpoint=path)
-        os.killpg(running.pid, signal.SIGKILL)
+        try:
+            while int(running.stdout.readline()) < 5:
+                pass
+            os.kill(running.pid, signal.SIGSTOP)
+            with pytest.raises(tc.Error, match="another scan is using"):
+                tc.scan(abs, range(12), checkpoint=path)
+        finally:
+            os.killpg(running.pid, signal.SIGKILL)
     time.sleep(0.1)
     (tmp_path / "calls").unlink()
     f = partial(scanned.logged, str(tmp_path), seconds=0.1)

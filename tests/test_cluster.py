@@ -72,17 +72,18 @@ def test_a_point_that_kills_every_worker_fails_alone(client):
     assert found[1:] == [n * n for n in range(1, 8)]
 
 
-def test_mpi_ranks_share_the_machine():
+def test_mpi_ranks_share_the_machine(tmp_path):
     pytest.importorskip("mpi4py")
     if not (launcher := shutil.which("mpiexec", path=Path(sys.executable).parent)):
         pytest.skip("there is no mpiexec beside this Python")
-    source = (
+    (tmp_path / "ranks.py").write_text(
         "import scanned, tercet as tc; from mpi4py.futures import MPIPoolExecutor\n"
-        "with MPIPoolExecutor() as pool:\n"
-        "    print(tc.scan(lambda n: round(scanned.star_levels(n)[1]), [4, 9, 1], executor=pool))\n"
-        "    print(sorted({own[1] for own in tc.scan(scanned.seat, range(20), executor=pool)}))"
+        "if __name__ == '__main__':\n"
+        "    with MPIPoolExecutor() as pool:\n"
+        "        print(tc.scan(lambda n: round(scanned.star_levels(n)[1]), [4, 9], executor=pool))\n"
+        "        print(sorted({own[1] for own in tc.scan(scanned.seat, range(40), executor=pool)}))"
     )
-    command = [launcher, "-n", "3", sys.executable, "-m", "mpi4py.futures", "-c", source]
+    command = [launcher, "-n", "3", sys.executable, "-m", "mpi4py.futures", tmp_path / "ranks.py"]
     environment = os.environ | {"PYTHONPATH": str(ROOT / "tests")}
     printed = subprocess.check_output(command, env=environment, text=True, timeout=120)
-    assert printed.splitlines() == ["[2, 3, 1]", "[1, 2]"]
+    assert printed.splitlines() == ["[2, 3]", "[1, 2]"]

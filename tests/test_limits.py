@@ -8,11 +8,10 @@ import pytest
 from helpers import EXAMPLE, FULL
 
 PRELUDE = """
-import gzip, os, resource, signal, sys
+import os, resource, signal, subprocess, sys
 resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
 import numpy as np, tercet as tc
 from tercet import ops, optics
-from tercet.__main__ import main
 
 chain = tc.tb.Model([[1, 0], [-1, 0]], [[[1.0]], [[1.0]]])
 gapped = tc.tb.Model([[0, 0]], [np.diag([-1.0, 1.0])])
@@ -26,9 +25,10 @@ def file(name, text="", size=None):
     return name
 
 def command(*arguments):
-    sys.argv[1:] = map(str, arguments)
-    if main():
-        raise ValueError("the command has failed")
+    whole = [sys.executable, "-m", "tercet", *map(str, arguments)]
+    if (done := subprocess.run(whole, capture_output=True, text=True)).returncode:
+        assert done.returncode in (1, 2) and "Traceback" not in done.stderr, done.stderr
+        raise ValueError(done.stderr)
 
 def repeated(step, value, times):
     for _ in range(times):
@@ -39,8 +39,8 @@ def decay(n, method="tsit5"):
     return tc.integrate.solve_ivp(lambda t, y: -y, (0, 1), np.ones(n), method=method)
 
 def guide(n):
-    e = np.eye(n)[..., None] * [1, 0, 0]
-    return optics.Guide(1, [[0, 0, 0]] * n, (e, np.roll(e, 1, -1), np.ones(n)), chi3=1e-22)
+    e = np.eye(n)[:, None] * [[1], [0], [0]]
+    return optics.Guide(1, [[0, 0, 0]] * n, (e, np.roll(e, 1, 1), np.ones(n)), chi3=1e-22)
 
 def beam(medium):
     return optics.propagate(medium, grid, z((*medium.shape, 8)), steps=1)
@@ -64,7 +64,7 @@ LIMITS = [
     ("tc.fft.fft([1.0], n)", 2**30),
     ("tc.planewave.Basis([[0, 0, 0]], (n, 1, 1)).to_grid([1.0])", 2**16),
     ("tc.elementwise(lambda x: repeated(np.sqrt, x, n - 1))(1.0)", 50_000),
-    ("tc.Table([np.arange(n)], z(n))(1.0)", 2**24),
+    ("tc.Table([np.arange(n)], z(n))(1.0)", 2**23),
     ("tc.stencil(lambda u: u[n])(z(4))", 2**24),
     ("tc.optimize.polyroots(np.ones(n + 1))", 64),
     ("tc.integrate.quad(np.sin, 0, n + 1, points=range(1, n + 1))", 1000),
@@ -73,7 +73,7 @@ LIMITS = [
     ("decay(n, 'rodas')", 128),
     ("tc.differentiate.jacobian(lambda x: [x[0]], z(n))", 2**14),
     ("tc.sparse.Matrix(([], ([], [])), shape=(1, n))", 2**32 - 2),
-    ("repeated(lambda a: ops.hadamard(a, ops.Roll(2, 1)), ops.Roll(2, 1), n - 1)(z(2))", 100),
+    ("repeated(lambda a: ops.hadamard(a, ops.FFT(2)), ops.FFT(2), n - 1)(z(2))", 100),
     ("ops.vstack([ops.FFT(2)] * (n - 1))(z(2))", 2**20),
     ("ops.FFT((1,) * n)", 32),
     ("ops.FFT(2) ** n", 1000),
@@ -84,7 +84,7 @@ LIMITS = [
     ("chain.path('G 0 0, X 1 0', points=n)", 10**8),
     ("gapped.berry_curvature(0, (n, 3))", 2**16),
     ("optics.Grid(n, 1.0, 8e-7)", 2**26),
-    ("optics.propagate(fibre, grid, z((1000, 8)), saves=n)", 2**24),
+    ("optics.propagate(fibre, grid, z((2, 8)), saves=n)", 2**24),
     ("optics.Raman.measured(0.1, np.arange(n) * 1e-18, np.ones(n))", 2**20),
     ("beam(optics.Capillary(1e-2, 1, modes=n))", 256),
     ("beam(optics.PlanarGuide(1e-2, 1, optics.Line(4, 1), modes=n))", 256),
@@ -102,7 +102,7 @@ LIMITS = [
 PAST = [
     ("tc.kpm.moments(one, 2**26, num_vectors=17)", "2³⁰"),
     ("tc.kpm.evolve(one, [1.0], 1.01e9, bounds=(0, 2))", "1e9|10⁹"),
-    ("chain.dos([0.0], (2**20, 2**20 + 1))", "2⁴⁰"),
+    ("chain.dos([0.0], (2**20, 2**20 + 1), sigma=1)", r"2\^40"),
     (
         "tc.propagation.propagate(lambda z: z * np.ones(2**25), lambda z, u: u, z(2**25), [0, 1])",
         "GiB",

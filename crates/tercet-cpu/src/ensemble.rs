@@ -138,15 +138,11 @@ impl<R: Lane> Job<'_, R> {
             self.step.reads[states + feed] && !matches!(self.inputs.feeds[feed], Feed::Value(_))
         };
         let own_args: Vec<_> = (0..given.len()).filter(is_own).collect();
-        // Few members move in a step, and their number varies. So the inner loops are over the rows, by their starts.
-        let (narrow, wide) = (now.pitch(), state.pitch());
-        let starts = |row: usize| [row * narrow, row * wide];
-        let entering: Vec<_> =
-            (0..states).filter(|&row| self.step.reads[row]).map(starts).collect();
+        let entering: Vec<_> = (0..states).filter(|&row| self.step.reads[row]).collect();
         let leaving: Vec<_> =
-            (0..states).filter(|&row| row < 2 || self.finish.reads[row]).map(starts).collect();
+            (0..states).filter(|&row| row < 2 || self.finish.reads[row]).collect();
 
-        let mut moves = Vec::with_capacity(lanes);
+        let (wide, mut moves) = (state.pitch(), Vec::with_capacity(lanes));
         let (mut machine, state) = (Machine::new(self.plan, self.step), state.all_mut());
         let (mut members, mut free) = (vec![IDLE; lanes], (0..lanes).rev().collect::<Vec<_>>());
         let (mut waiting, mut work) = (0..count, 0);
@@ -159,14 +155,12 @@ impl<R: Lane> Job<'_, R> {
                 members[lane] = first + member;
                 free.pop();
             }
-            let (lanes_now, lanes_args) = (now.all_mut(), args.all_mut());
-            for &(lane, member) in &moves {
-                entering
-                    .iter()
-                    .for_each(|&[near, far]| lanes_now[near + lane] = state[far + member]);
-                own_args
-                    .iter()
-                    .for_each(|&row| lanes_args[row * narrow + lane] = given[row][member]);
+            if !moves.is_empty() {
+                let enter = |lanes: &mut [R], row: &[R]| {
+                    moves.iter().for_each(|&(lane, member)| lanes[lane] = row[member])
+                };
+                entering.iter().for_each(|&row| enter(now.row_mut(row), &state[row * wide..]));
+                own_args.iter().for_each(|&row| enter(args.row_mut(row), given[row]));
             }
             if free.len() == lanes {
                 return Ok(());
@@ -190,11 +184,9 @@ impl<R: Lane> Job<'_, R> {
                     free.push(lane);
                 }
             });
-            let lanes_now = now.all();
-            for &(lane, member) in &moves {
-                leaving
-                    .iter()
-                    .for_each(|&[near, far]| state[far + member] = lanes_now[near + lane]);
+            for &row in leaving.iter().filter(|_| !moves.is_empty()) {
+                let (lanes, row) = (now.row(row), &mut state[row * wide..]);
+                moves.iter().for_each(|&(lane, member)| row[member] = lanes[lane]);
             }
         }
     }

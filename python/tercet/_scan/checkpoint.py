@@ -17,7 +17,7 @@ from typing import Any, Self
 
 from tercet._errors import Error
 from tercet._scan.digest import digest
-from tercet._scan.parcel import dumps
+from tercet._scan.parcel import PROTOCOL, dumps
 
 FORMAT = 1
 _TITLE = b"tercet scan "
@@ -46,6 +46,8 @@ class Checkpoint:
             self._lock()
             self._mark = self._start()
             self._resume(places)
+            # Closing the file's map has given up the lock.
+            self._lock()
         except BaseException:
             self._file.close()
             raise
@@ -60,9 +62,10 @@ class Checkpoint:
     def add(self, index: int, result: Any) -> Exception | None:
         """Store a result, or return why it cannot be."""
         try:
-            data = dumps((self._points[index], result, self._function), by_name=True)
+            parts = [dumps(part, by_name=True) for part in (self._points[index], result)]
         except Exception as error:
             return TypeError(f"scan: the result cannot be pickled for the checkpoint: {error}")
+        data = pickle.dumps((*parts, self._function), PROTOCOL)
         self._file.write(self._mark + _FRAME.pack(len(data), zlib.crc32(data)))
         self._file.write(data)
         self._file.flush()
@@ -133,7 +136,8 @@ class Checkpoint:
         others = set()
         for data in self._records():
             try:
-                point, result, function = pickle.loads(data)
+                *parts, function = pickle.loads(data)
+                point, result = map(pickle.loads, parts)
                 key = digest(point)
             except Exception as error:
                 raise ValueError(f"{self._path}: a result cannot be unpickled: {error}") from error

@@ -50,12 +50,12 @@ impl<R: Lane> Rows<R> {
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = &[R]> {
-        self.all().chunks_exact(self.pitch)
+        self.all().chunks(self.pitch)
     }
 
     #[inline]
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut [R]> {
         let pitch = self.pitch;
-        self.all_mut().chunks_exact_mut(pitch)
+        self.all_mut().chunks_mut(pitch)
     }
 }
