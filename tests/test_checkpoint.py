@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 import pytest
 import scanned
+import scipy.sparse.linalg
 from helpers import ROOT, honeycomb, python
 
 import tercet as tc
@@ -89,6 +90,49 @@ def test_points_may_be_added_reordered_and_repeated(square, tmp_path, path, capl
     assert not caplog.text
 
 
+def test_a_point_is_stored_as_it_was_before_the_function_changed_it(path):
+    def first(k):
+        k += 1
+        return k[0] - 1
+
+    tc.scan(first, np.arange(3.0)[:, None], checkpoint=path)
+    assert tc.scan(first, np.arange(5.0)[:, None], checkpoint=path) == [0, 1, 2, 3, 4]
+
+
+def test_sorting_a_sparse_point_does_not_make_it_another(path):
+    unsorted = scipy.sparse.csr_array(([1.0, 2.0], [1, 0], [0, 2]))
+    tc.scan(lambda a: a.max(), [unsorted], checkpoint=path)
+    assert tc.scan(pytest.fail, [unsorted], checkpoint=path) == [2]
+
+
+def test_a_scan_within_a_scan_needs_another_file(path):
+    with pytest.raises(tc.ScanError, match="another scan is using"):
+        tc.scan(lambda n: tc.scan(abs, [n], checkpoint=path), [1], checkpoint=path)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "lock = threading.Lock()\ndef f(x): return lock and x * {}",
+        "class A:\n def f(self, x): return x * {}\nf = A().f",
+        "class Config: U = {}\ndef f(x): return x * Config.U",
+        "config = types.ModuleType('config')\nconfig.U = {}\ndef f(x): return x * config.U",
+        "@functools.cache\ndef f(x): return x * {}",
+        "@tc.elementwise\ndef f(x): return x * {}",
+        "def g0(): return {}\ng1 = g0\n"
+        + "".join(f"def g{n + 2}(): return g{n + 1} and g{n} and 1\n" for n in range(60))
+        + "def f(x): return g61() * x",
+    ],
+    ids=["lock", "method", "class", "module", "cached", "traced", "helpers"],
+)
+def test_an_edit_is_noticed_wherever_it_is(source, path, caplog):
+    for factor, is_noticed in ((2, False), (2, False), (3, True)):
+        script = {"__name__": "__main__", "tc": tc}
+        exec("import functools, threading, types\n" + source.format(factor), script)
+        tc.scan(script["f"], [1.0], checkpoint=path)
+        assert ("other code or data" in caplog.text) == is_noticed
+
+
 def test_a_failed_point_is_tried_again(path):
     with pytest.raises(tc.ScanError):
         tc.scan(lambda n: 6 // n, [1, 0, 2], checkpoint=path)
@@ -132,6 +176,7 @@ class Point:
         (np.zeros((2, 3)), np.zeros((3, 2))),
         (Point({"u": 1}), Point({"u": 2})),
         (honeycomb(0.1), honeycomb(0.2)),
+        (tc.ops.LinearOperator, scipy.sparse.linalg.LinearOperator),
         (lambda z: z + 1, lambda z: z + 2),
     ],
 )

@@ -45,6 +45,10 @@ def test_workers_share_the_machine(client):
     assert sorted((turn, threads) for _, turn, threads, _ in seats) == [(0, 3), (1, 3)]
 
 
+def test_equal_points_are_each_computed(client):
+    assert len(set(tc.scan(lambda _: os.urandom(8), [0] * 4, executor=client.get_executor()))) == 4
+
+
 def test_failures_come_back(client):
     found = tc.scan(scanned.troubled, range(6), executor=client, errors="return")
     assert [type(own) for own in found] == [int, tc.SingularError, int, tc.Error, TypeError, int]

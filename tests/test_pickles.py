@@ -1,3 +1,4 @@
+import array
 import copy
 import pickle
 
@@ -60,6 +61,21 @@ def test_an_operator_keeps_the_arrays_that_it_was_made_from():
     a = ops.Restriction(8, indices) @ ops.Diagonal(d)
     d[:], indices[0] = 7, 5
     np.testing.assert_array_equal(cloned(a) @ X, X[:2])
+
+
+def test_types_functions_and_buffers_are_arguments_too():
+    d = array.array("f", [1, 2])
+    a = ops.Elementwise(2, np.poly1d([1, 0, 1]), dtype=np.float32) @ ops.Diagonal(d)
+    d[0] = 100
+    assert a.dtype == np.float32
+    np.testing.assert_array_equal(cloned(a) @ [1, 1], [2, 5])
+
+
+def test_an_adjoint_stays_a_view():
+    matrix = tc.sparse.Matrix([[0, 1j]])
+    adjoint, own = cloned((matrix.H, matrix))
+    own.set_values([2j])
+    np.testing.assert_array_equal(adjoint.toarray(), [[0], [-2j]])
 
 
 @pytest.mark.parametrize("clone", [cloned, copy.deepcopy])

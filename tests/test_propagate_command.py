@@ -158,8 +158,12 @@ def test_measured_curves_are_read_from_files_beside_it(tmp_path):
     )
     text += SHORT[SHORT.index("[pulse]") :]
     assert distance(field(tmp_path, text), propagate(*short(), saves=5).field) < 1e-3
-    expected, columns = field(tmp_path, text), np.c_[index, 0 * index, wavelengths]
-    np.savetxt(tmp_path / "n.csv", columns, header="n_eff k Wavelength [m]")
+    expected, columns = field(tmp_path, text), np.c_[range(400), index, wavelengths]
+    np.savetxt(tmp_path / "n.csv", columns, header="index other wavelength")
+    assert "the column for the index counts the rows" in run(tmp_path, text).stderr
+    np.savetxt(tmp_path / "n.csv", columns[:, :0:-1], header="Temperature 293.15", comments="")
+    np.testing.assert_array_equal(field(tmp_path, text), expected)
+    np.savetxt(tmp_path / "n.csv", columns, header="index n_eff Wavelength [m]")
     np.testing.assert_array_equal(field(tmp_path, text), expected)
     done = tercet("propagate", tmp_path / "a<b&c.toml", "--out", tmp_path / "n.csv", "--overwrite")
     assert (done.returncode, "would be overwritten" in done.stderr) == (2, True)

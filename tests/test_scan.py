@@ -2,6 +2,9 @@
 
 import multiprocessing
 import os
+import subprocess
+import sys
+import tempfile
 import threading
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext
@@ -152,6 +155,43 @@ def test_a_function_that_cannot_travel_is_refused_once():
     lock = threading.Lock()
     with spawned(1) as executor, pytest.raises(TypeError, match="cannot be sent"):
         tc.scan(lambda _: lock.locked(), range(100), executor=executor)
+
+
+def test_a_script_keeps_its_classes_its_globals_and_its_initializer(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import concurrent.futures as cf, dataclasses, multiprocessing, tercet as tc
+U = 0
+@dataclasses.dataclass
+class Result:
+    x: float
+    def scaled(self):
+        return U * self.x
+@tc.elementwise
+def double(x):
+    return 2 * x
+def start(u):
+    global U
+    U = u
+def f(x):
+    return Result(float(double(U * x)))
+if __name__ == "__main__":
+    U = 3
+    for arguments in [(), (start, (5,))]:
+        with cf.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), *arguments) as pool:
+            found, = tc.scan(f, [1], executor=pool)
+        U = 10
+        print(type(found) is Result, found.scaled())
+""")
+    printed = subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True)
+    assert printed.split() == ["True", "60.0", "True", "100.0"]
+
+
+def test_large_data_go_through_a_file_that_is_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    data = np.arange(10.0**6)
+    with spawned(1) as executor:
+        found = tc.scan(lambda n: (data[n], len(os.listdir(tmp_path))), [7, 9], executor=executor)
+    assert (found, os.listdir(tmp_path)) == ([(7, 1), (9, 1)], [])
 
 
 def test_neither_dask_nor_cloudpickle_is_needed():

@@ -8,6 +8,8 @@ Importing starts no thread and opens no device. Choices and warnings go to
 ``logging.getLogger("tercet")``.
 """
 
+import sys as _sys
+
 from tercet import (
     differentiate,
     fft,
@@ -112,3 +114,8 @@ __all__ = [
     "where",
     "zeros",
 ]
+
+# Completion offers the public names alone, and not what a module has imported.
+for _name in __all__:
+    if _module := _sys.modules.get(f"{__name__}.{_name}"):
+        vars(_module)["__dir__"] = _module.__all__.copy

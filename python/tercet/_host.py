@@ -38,17 +38,22 @@ def retracing(call: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(call)
     def attempt(*args: _P.args, **options: _P.kwargs) -> _R:
-        token = _seen.set({})
-        try:
-            while True:
-                try:
-                    return call(*args, **options)
-                except _WrongForm:
-                    pass
-        finally:
-            _seen.reset(token)
+        return _retraced(call, args, options)
 
     return attempt
+
+
+def _retraced(call: Callable[..., _R], args: Any, options: Any) -> _R:
+    """This stands apart, since a wrapper that is pickled by value takes its globals along."""
+    token = _seen.set({})
+    try:
+        while True:
+            try:
+                return call(*args, **options)
+            except _WrongForm:
+                pass
+    finally:
+        _seen.reset(token)
 
 
 class HostFunction:

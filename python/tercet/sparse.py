@@ -32,6 +32,11 @@ class _Values:
             copies[key] = make(native)
         return copies[key]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It comes back as a matrix, once for all the views in a pickle."""
+        native = self.state[0]
+        return _pickles.reduced("sparse.Matrix", native.about[:2], *native.as_given(host_device()))
+
 
 class Matrix:
     """A sparse matrix, which stays on each device that it has been used on. It can be pickled.
@@ -264,8 +269,12 @@ class Matrix:
         return Matrix(self, backend=self._backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = self._plain(self.dtype).as_given(host_device())
-        return _pickles.reduced("sparse.Matrix", self.shape, *state)
+        return getattr, (self._values, "H" if self._is_adjoint else "_itself")
+
+    @property
+    def _itself(self) -> "Matrix":
+        """Stored pickles name this."""
+        return self
 
     @classmethod
     def _restore(cls, shape: Any, places: Any, values: Any, faces: int | None) -> "Matrix":

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tercet_core::{Array, Error, Result};
 
-use crate::text::{Line, Text, begins_as_number, quote, real};
+use crate::text::{Line, Text, begins_as_number, counts_rows, quote, real};
 
 /// Words by which other codes announce something other than a list of fractional points.
 const OTHER_CONVENTIONS: [&str; 6] =
@@ -12,6 +12,10 @@ const OTHER_CONVENTIONS: [&str; 6] =
 
 /// The same, as VASP lets them be shortened on the line after the count.
 const SHORTENED: [&str; 5] = ["c", "k", "cart", "l", "line"];
+
+/// Units that show `kx ky kz` to be Cartesian.
+const INVERSE_LENGTHS: [&str; 9] =
+    ["1/ang", "1/a", "1/å", "1/nm", "1/bohr", "pi/a", "π/a", "^-1", "⁻¹"];
 
 /// Reads fractional k-points, one on each line, into an array of shape `(points, 3)`.
 ///
@@ -45,6 +49,13 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         let lower = line.text.to_lowercase();
         if let Some(word) = OTHER_CONVENTIONS.iter().find(|word| lower.contains(**word)) {
             return Err(unsupported(&line, word));
+        }
+        let is_cartesian =
+            line.named_columns([&["kx"]]).is_some() && line.named_columns([&["k1"]]).is_none();
+        if let Some(unit) =
+            INVERSE_LENGTHS.iter().find(|unit| is_cartesian && lower.contains(**unit))
+        {
+            return Err(unsupported(&line, unit));
         }
         named = line.named_columns([&["k1", "kx"], &["k2", "ky"], &["k3", "kz"]]).or(named);
     }
@@ -89,9 +100,8 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         return Err(line
             .error(format!("this line announces {count} k-points, but the file lists {points}")));
     }
-    let counts_rows =
-        |start: usize| k.iter().step_by(3).zip(start..).all(|(&k1, row)| k1 == row as f64);
-    if named.is_none() && width > 3 && points > 2 && (counts_rows(0) || counts_rows(1)) {
+    let is_named = named.is_some_and(|(_, columns)| columns == first.fields().count());
+    if !is_named && width > 3 && counts_rows(k.iter().step_by(3).copied()) {
         return Err(first.error("the first column counts the rows, so it is unclear which three are k1, k2 and k3. Remove it"));
     }
     Array::from_vec(k, [points, 3])

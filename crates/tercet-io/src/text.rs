@@ -19,6 +19,9 @@ const MAX_QUOTED: usize = 40;
 /// A row that starts with one of these is not a comment, and must not be dropped as one.
 const SPREADSHEET_ERRORS: [&str; 6] = ["#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!"];
 
+/// Words that stand in a cell for a missing number.
+const MISSING: [&str; 6] = ["na", "null", "none", "missing", "error", "nil"];
+
 /// A file's text.
 pub struct Text {
     path: PathBuf,
@@ -173,27 +176,34 @@ impl<'a> Line<'a> {
     /// Whether this line, which stands right above the `first` row, is a row with one bad cell and no title.
     pub fn is_garbled(&self, first: &Line<'_>) -> bool {
         let cells = || self.fields().zip(first.fields()).filter(|pair| real(pair.1).is_some());
-        let numbers: Vec<_> =
-            cells().map(|pair| pair.0).filter(|own| real(own).is_some()).collect();
-        // One whole number beside a word is a title such as "Run 2".
+        let (numbers, others): (Vec<_>, Vec<_>) =
+            cells().map(|pair| pair.0).partition(|own| real(own).is_some());
+        // One number beside a word is a title, such as "Run 2".
+        let is_word = |own: &&str| {
+            own.trim_end_matches([':', '=']).chars().all(char::is_alphabetic)
+                && !MISSING.contains(&own.to_lowercase().as_str())
+        };
         self.fields().count() == first.fields().count()
-            && numbers.len() + 1 >= cells().count()
-            && (numbers.len() > 1 || numbers.iter().any(|own| own.contains(['.', ',', 'e', 'E'])))
+            && others.len() <= 1
+            && (numbers.len() > 1 || (numbers.len() == 1 && !others.iter().any(is_word)))
     }
 
-    /// In a header, the place of the first column with one of each list's names, and the number of columns.
-    /// Letter case, underscores and units in brackets do not count.
+    /// In a header, the place of the column with the earliest of each list's names, and the number of columns.
+    /// Letter case, underscores and units in brackets do not count. pandas leaves the first name empty.
     pub fn named_columns<const N: usize>(
         &self,
         names: [&[&str]; N],
     ) -> Option<([usize; N], usize)> {
-        let columns = self
-            .fields()
-            .filter_map(|field| field.split(['(', '[']).next())
-            .filter(|own| !own.is_empty());
-        let columns: Vec<_> = columns.map(|own| own.to_lowercase().replace('_', "")).collect();
-        let places =
-            names.map(|names| columns.iter().position(|own| names.contains(&own.as_str())));
+        let named = self.fields().filter_map(|field| field.split(['(', '[']).next());
+        let named = named.filter(|own| !own.is_empty() && !own.ends_with([')', ']']));
+        let unnamed = self.text.trim_start_matches('"').starts_with([',', ';']).then_some("");
+        let columns: Vec<_> = unnamed
+            .into_iter()
+            .chain(named)
+            .map(|own| own.to_lowercase().replace('_', ""))
+            .collect();
+        let places = names
+            .map(|names| names.iter().find_map(|name| columns.iter().position(|own| own == name)));
         places
             .iter()
             .all(Option::is_some)
@@ -243,6 +253,12 @@ impl<'a> Line<'a> {
             ))),
         }
     }
+}
+
+/// Whether some numbers are 0, 1, 2, … or 1, 2, 3, …
+pub fn counts_rows(column: impl ExactSizeIterator<Item = f64> + Clone) -> bool {
+    let starts_at = |start: usize| column.clone().zip(start..).all(|(own, row)| own == row as f64);
+    column.len() > 2 && (starts_at(0) || starts_at(1))
 }
 
 pub fn begins_as_number(field: &str) -> bool {

@@ -151,10 +151,13 @@ def _run_on(executor: Any, job: Job, todo: list[int], tally: _Tally) -> None:
         job.function.seal()
         job.check()
         handle = client.submit(Job.itself, job, pure=False)
-    lost = _gather(executor, job, handle, todo, tally)
-    # Dask blames a dying worker on every task in its queue, so each of those gets a turn alone.
-    for index in lost if len(lost) > 1 else ():
-        _gather(executor, job, handle, [index], tally)
+    try:
+        lost = _gather(executor, job, handle, todo, tally)
+        # Dask blames a dying worker on every task in its queue, so each of those gets a turn alone.
+        for index in lost if len(lost) > 1 else ():
+            _gather(executor, job, handle, [index], tally)
+    finally:
+        job.function.discard()
 
 
 def _gather(executor: Any, job: Job, handle: Any, todo: list[int], tally: _Tally) -> list[int]:
@@ -181,7 +184,8 @@ def _gather(executor: Any, job: Job, handle: Any, todo: list[int], tally: _Tally
     try:
         for index in todo:
             try:
-                future = executor.submit(work, handle, Parcel(tally.points[index]))
+                point = Parcel(tally.points[index], by_name=job.by_name)
+                future = executor.submit(work, handle, point, index)
             except BrokenExecutor as error:
                 tally.failures[index] = error
                 continue

@@ -30,6 +30,9 @@ _FRAME = struct.Struct("<QI")
 #: A record outlasts its process at once, and a loss of power after at most this long.
 _SYNC_SECONDS = 1.0
 
+#: The checkpoints of this process, which its own lock does not keep it from.
+_open: set[str] = set()
+
 
 class Checkpoint:
     """An open checkpoint. `finished` has its results, by their place among the points."""
@@ -37,32 +40,38 @@ class Checkpoint:
     def __init__(
         self, path: str | os.PathLike[str], f: Callable[..., Any], points: list[Any]
     ) -> None:
-        self._path, self._points, self._function = os.fspath(path), points, _identity(f)
+        self._path, self._function = os.fspath(path), _identity(f)
+        # They are pickled now, since the function may change them.
+        self._points = [_pickled(index, point) for index, point in enumerate(points)]
         self.finished: dict[int, Any] = {}
-        places = _places(points)
+        self._real_path = os.path.realpath(path)
+        if self._real_path in _open:
+            raise self._in_use()
         self._synced = time.monotonic() - _SYNC_SECONDS
         self._file = open(self._path, "a+b")  # noqa: SIM115
         try:
             self._lock()
             self._mark = self._start()
-            self._resume(places)
+            self._resume(_places(self._points))
             # Closing the file's map has given up the lock.
             self._lock()
         except BaseException:
             self._file.close()
             raise
+        _open.add(self._real_path)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        _open.discard(self._real_path)
         with self._file:
             os.fsync(self._file.fileno())
 
     def add(self, index: int, result: Any) -> Exception | None:
         """Store a result, or return why it cannot be."""
         try:
-            parts = [dumps(part, by_name=True) for part in (self._points[index], result)]
+            parts = self._points[index], dumps(result, by_name=True)
         except Exception as error:
             return TypeError(f"scan: the result cannot be pickled for the checkpoint: {error}")
         data = pickle.dumps((*parts, self._function), PROTOCOL)
@@ -73,6 +82,9 @@ class Checkpoint:
             os.fsync(self._file.fileno())
             self._synced = time.monotonic()
         return None
+
+    def _in_use(self) -> Error:
+        return Error(f"{self._path}: another scan is using this checkpoint.")
 
     def _lock(self) -> None:
         """This kind of lock is not inherited, so a killed scan's workers do not keep it."""
@@ -85,7 +97,7 @@ class Checkpoint:
         except OSError as error:
             # Some cluster file systems have no locks.
             if error.errno in (errno.EACCES, errno.EAGAIN):
-                raise Error(f"{self._path}: another scan is using this checkpoint.") from None
+                raise self._in_use() from None
 
     def _start(self) -> bytes:
         """Return the file's mark. One that was cut off within its first line starts anew."""
@@ -157,22 +169,27 @@ class Checkpoint:
             )
 
 
-def _places(points: list[Any]) -> dict[bytes, deque[int]]:
+def _pickled(index: int, point: Any) -> bytes:
+    try:
+        return dumps(point, by_name=True)
+    except Exception as error:
+        raise TypeError(f"scan: point {index} cannot go in a checkpoint: {error}") from error
+
+
+def _places(points: list[bytes]) -> dict[bytes, deque[int]]:
+    """A stored point comes back through a pickle, so these take the same way."""
     places = defaultdict[bytes, deque[int]](deque)
     for index, point in enumerate(points):
-        try:
-            # A stored point comes back through a pickle, so this one takes the same way.
-            places[digest(pickle.loads(dumps(point, by_name=True)))].append(index)
-        except Exception as error:
-            raise TypeError(f"scan: point {index} cannot go in a checkpoint: {error}") from error
+        places[digest(pickle.loads(point))].append(index)
     return places
 
 
 def _identity(f: Any) -> tuple[str, bytes]:
-    """Return a function's name, and a digest of its code and data where they have one."""
+    """Return a function's name, and a digest of its code and data."""
     named = f.func if isinstance(f, functools.partial) else f
     name = getattr(named, "__qualname__", type(named).__qualname__)
     try:
         return name, digest(f)
     except Exception:
-        return name, b""
+        # What cannot be compared must not pass for the same.
+        return name, os.urandom(16)

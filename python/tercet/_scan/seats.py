@@ -26,6 +26,8 @@ class Pool(NamedTuple):
 
     caller: int
     threads_each: int
+    #: Whether an initializer has set their globals, which the caller's must then not replace.
+    is_initialised: bool
 
 
 def dask_client(executor: Any) -> Any:
@@ -41,7 +43,8 @@ def pool_of(executor: Any, points: int) -> Pool | None:
     workers = getattr(executor, "_max_workers", None)
     if not isinstance(workers, int):
         return None
-    return Pool(os.getpid(), max(get_threads() // min(workers, points), 1))
+    threads = max(get_threads() // min(workers, points), 1)
+    return Pool(os.getpid(), threads, getattr(executor, "_initializer", None) is not None)
 
 
 def seat(pool: Pool | None) -> tuple[int, int]:

@@ -27,7 +27,8 @@ class Job:
         threads: int | None,
         pool: seats.Pool | None,
     ) -> None:
-        self.token, self.function = uuid.uuid4().hex, Parcel(f)
+        self.token, self.by_name = uuid.uuid4().hex, pool is not None and pool.is_initialised
+        self.function = Parcel(f, may_spill=pool is not None, by_name=self.by_name)
         self.backend, self.fast_mode, self.threads, self.pool = backend, fast_mode, threads, pool
 
     def itself(self) -> "Job":
@@ -37,7 +38,7 @@ class Job:
         if self.function.error is not None:
             raise TypeError(
                 f"scan: the function cannot be sent to another process ({self.function.error}). "
-                "Define it in a module, or install cloudpickle, which takes lambdas and closures."
+                "All that it reads must pickle, and a lambda or a closure needs cloudpickle."
             )
 
     def settings_here(self) -> Settings:
@@ -57,7 +58,7 @@ class Reply:
     """A point's result, or its exception."""
 
     def __init__(self, value: Any, error: BaseException | None = None) -> None:
-        self._parcel = Parcel(value if error is None else error)
+        self._parcel = Parcel(value if error is None else error, is_going_home=True)
         self._trace = error and "".join(traceback.format_exception(error)).rstrip()
         self._summary = error and f"{type(error).__name__}: {error}"
 
@@ -87,8 +88,8 @@ def attempt(job: Job, own: Settings, point: Parcel) -> Reply:
             return Reply(None, error)
 
 
-def work(job: Job, point: Parcel) -> Reply:
-    """Run one point on a worker, with its share of the machine."""
+def work(job: Job, point: Parcel, _index: int) -> Reply:
+    """Run one point with this worker's share. The index keeps Dask from merging equal points."""
     if getattr(_kept, "token", None) != job.token:
         turn, threads = seats.seat(job.pool)
         _kept.settings = Settings(job.threads or threads, job.fast_mode, turn)

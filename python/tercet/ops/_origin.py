@@ -1,5 +1,6 @@
 """The calls that made an operator. A pickle holds these, and unpickling makes them again."""
 
+import array
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,14 +15,13 @@ def snapshot(value: Any) -> Any:
     """Return an argument that no later change of the caller's reaches."""
     if type(value) in (list, tuple):
         return type(value)(map(snapshot, value))
-    if isinstance(value, np.generic) or not (
-        hasattr(value, "__array__") or hasattr(value, "__dlpack__")
-    ):
+    if isinstance(value, np.generic) or callable(value):
         return value
-    array = adopted(value)
-    if isinstance(array, Array):
-        return array.copy()
-    return np.array(array if hasattr(array, "__array__") else np.from_dlpack(array), subok=True)
+    if isinstance(own := adopted(value), Array):
+        return own.copy()
+    if hasattr(own, "__array__") or isinstance(own, array.array | memoryview | bytearray):
+        return np.array(own, subok=True)
+    return np.from_dlpack(own).copy() if hasattr(own, "__dlpack__") else own
 
 
 def _on_host(value: Any) -> Any:

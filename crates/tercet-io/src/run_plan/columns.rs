@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tercet_core::Result;
 
-use crate::text::{Line, Text, real};
+use crate::text::{Line, Text, counts_rows, real};
 
 /// A million rows take a quarter of this.
 const MAX_BYTES: u64 = 256 << 20;
@@ -60,6 +60,11 @@ pub fn read(path: &Path, names: [&str; 2], headings: [&[&str]; 2]) -> Result<(Ve
             _ => line.columns(&names.join(", "))?,
         };
         rows.push((line.real(x, names[0])?, line.real(y, names[1])?, line));
+    }
+    if named.is_some_and(|(_, count)| count > 2) && counts_rows(rows.iter().map(|row| row.1)) {
+        return Err(
+            text.error(first, format!("the column for {} counts the rows. Remove it", names[1]))
+        );
     }
     rows.sort_by(|a, b| a.0.total_cmp(&b.0));
     if let Some([first, second]) = rows.array_windows().find(|[a, b]| a.0 == b.0) {

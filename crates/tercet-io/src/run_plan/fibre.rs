@@ -46,7 +46,7 @@ pub fn raman(parent: &Section, files: &mut Vec<PathBuf>) -> Result<Option<Raman>
         let (times, response) = columns::read(
             &section.file("response", files)?,
             ["the time in s", "the response"],
-            [&["t", "time"], &["h", "response"]],
+            [&["time", "t"], &["response", "h"]],
         )?;
         Raman::measured(fraction, &times, &response)
     };
@@ -62,7 +62,7 @@ pub fn dispersion(section: &Section, first: usize, files: &mut Vec<PathBuf>) -> 
     let (wavelengths, indices) = columns::read(
         &section.file("index", files)?,
         ["the wavelength in m", "the index"],
-        [&["wavelength", "lambda", "λ", "wl"], &["index", "n", "neff"]],
+        [&["wavelength", "lambda", "λ", "wl"], &["neff", "n", "index"]],
     )?;
     let omega: Vec<_> = wavelengths.iter().map(|wavelength| TAU * LIGHT / wavelength).collect();
     let beta: Vec<_> =

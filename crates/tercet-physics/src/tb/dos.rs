@@ -199,7 +199,8 @@ impl GaussianSum {
                 let (mut previous, mut current, mut series) = (0.0, 1.0, 0.0);
                 for (p, moment) in self.bins[bin].iter().enumerate() {
                     series += current * moment;
-                    (previous, current) = (current, (x * current - previous) / (p + 1) as f64);
+                    (previous, current) =
+                        (current, (x * current - previous) * ((p + 1) as f64).recip());
                 }
                 self.sums[place] += series * (-0.5 * x * x).exp();
             }
