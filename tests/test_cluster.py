@@ -82,9 +82,10 @@ def test_mpi_ranks_share_the_machine(tmp_path):
         pytest.skip("there is no mpiexec beside this Python")
     (tmp_path / "ranks.py").write_text(
         "import scanned, tercet as tc; from mpi4py.futures import MPIPoolExecutor\n"
+        "levels = scanned.star_levels\n"
         "if __name__ == '__main__':\n"
         "    with MPIPoolExecutor() as pool:\n"
-        "        print(tc.scan(lambda n: round(scanned.star_levels(n)[1]), [4, 9], executor=pool))\n"
+        "        print(tc.scan(lambda n: round(levels(n)[1]), [4, 9], executor=pool))\n"
         "        print(sorted({own[1] for own in tc.scan(scanned.seat, range(40), executor=pool)}))"
     )
     command = [launcher, "-n", "3", sys.executable, "-m", "mpi4py.futures", tmp_path / "ranks.py"]

@@ -38,9 +38,8 @@ def traced_once(f: object, kind: object, trace: Callable[[], _R]) -> _R:
         return trace()
     code = f.__code__
     key, read = (id(code), kind), [code, f.__defaults__, *map(f.__globals__.get, code.co_names)]
-    before, known = _known.get(key, ((), None))
-    if before and all(map(operator.is_, before, read)):
-        found: _R = known
+    if (known := _known.get(key)) and all(map(operator.is_, known[0], read)):
+        found: _R = known[1]
         return found
     found = trace()
     if _is_formula(f):

@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def _by_value(value: Any, is_going_home: bool) -> bytes:
 
 def dumps(value: Any, by_name: bool = False, is_going_home: bool = False) -> bytes:
     """Pickle a script's functions with their globals, if cloudpickle is there, or else by name."""
-    ways = [lambda: _by_value(value, is_going_home), lambda: pickle.dumps(value, PROTOCOL)]
+    ways = partial(_by_value, value, is_going_home), partial(pickle.dumps, value, PROTOCOL)
     first, second = ways[::-1] if by_name else ways
     try:
         return first()
