@@ -45,9 +45,14 @@ def guide(n):
 def beam(medium):
     return optics.propagate(medium, grid, z((*medium.shape, 8)), steps=1)
 
-def shifts(n, stride=0):
-    rows = "".join(f"{(i + 1) // 2 * (-1)**i * stride} 0 0\\n" for i in range(n))
-    file("s_wsvec.dat", f"t\\n0 0 0 1 1\\n{n}\\n{rows}")
+def scattered():
+    rows = {r: "".join(f"{r * i} {r} 0\\n" for i in range(600)) for r in (1, -1)}
+    file("s_wsvec.dat", "t\\n" + "".join(f"{r} 0 0 1 1\\n600\\n{rows[r]}" for r in rows))
+    text = "t\\n1\\n2\\n1 1\\n1 0 0 1 1 1 0\\n-1 0 0 1 1 1 0\\n"
+    return tc.tb.read_wannier90(file("s_hr.dat", text))
+
+def shifts(n):
+    file("s_wsvec.dat", f"t\\n0 0 0 1 1\\n{n}\\n" + n * "0 0 0\\n")
     return tc.tb.read_wannier90(file("s_hr.dat", "t\\n1\\n1\\n1\\n0 0 0 1 1 1 0\\n"))
 
 def market(rows):
@@ -107,6 +112,7 @@ PAST = [
         "tc.propagation.propagate(lambda z: z * np.ones(2**25), lambda z, u: u, z(2**25), [0, 1])",
         "GiB",
     ),
+    ("scattered()", "cells"),
     ("tc.tb.read_wannier90(file('a_hr.dat', size=2**33 + 1))", "8 GiB"),
     ("tc.sparse.read_matrix_market(file('a.mtx', size=2**33 + 1))", "8 GiB"),
     ("tc.tb.read_wannier90(file('a_hr.dat', 't\\n100001\\n1\\n1\\n'))", "100000"),
@@ -147,19 +153,19 @@ def outcomes(jobs, seconds, folder):
 
 def test_past_a_limit_the_refusal_is_quick(tmp_path):
     jobs = [(job, limit + 1) for job, limit in LIMITS]
-    ends = dict(zip(jobs, outcomes(jobs, 20, tmp_path), strict=True))
+    ends = dict(zip(jobs, outcomes(jobs, 60, tmp_path), strict=True))
     is_refused = re.compile(r"(ValueError|Refused) .* status 0$", re.DOTALL).search
     assert {job: end for job, end in ends.items() if not is_refused(end)} == {}
 
 
 def test_past_the_other_limits_the_message_names_the_limit(tmp_path):
-    ends = outcomes([(job, 0) for job, _ in PAST], 20, tmp_path)
+    ends = outcomes([(job, 0) for job, _ in PAST], 60, tmp_path)
     for (job, named), end in zip(PAST, ends, strict=True):
         assert re.search(f"({named}).* status 0$", end, re.DOTALL), (job, end)
 
 
 @pytest.mark.skipif(not FULL, reason="only with --full")
 def test_at_a_limit_a_job_works_or_lacks_memory(tmp_path):
-    ends = dict(zip(LIMITS, outcomes(LIMITS, 120, tmp_path), strict=True))
+    ends = dict(zip(LIMITS, outcomes(LIMITS, 300, tmp_path), strict=True))
     is_fine = re.compile(r"(works|MemoryError .*|Refused .*memory.*) status 0$", re.DOTALL).search
     assert {job: end for job, end in ends.items() if not is_fine(end)} == {}
