@@ -2,8 +2,8 @@
 
 use proptest::prelude::*;
 use tercet::elementwise::{Boundary, Stencil};
-use tercet::ops::{LinearOperator, Operator};
-use tercet::solvers::{EigshOptions, SolverOptions, cg, eigsh, gmres};
+use tercet::ops::{Lbfgs, LinearOperator, Operator};
+use tercet::solvers::{EigshOptions, Method, Solver, SolverOptions, cg, eigsh, gmres};
 use tercet::trace::Function;
 use tercet::{Complex64, Context, ErrorKind, Result, View, ViewMut, kpm};
 
@@ -105,6 +105,22 @@ fn an_expression_past_the_limits_is_refused() -> Result<()> {
                 && error.to_string().contains("nested 100 deep"),
             "{error}"
         );
+    }
+    Ok(())
+}
+
+#[test]
+fn solvers_and_their_options_print_their_settings() -> Result<()> {
+    assert_eq!(format!("{:?}", Solver::<f64>::new(Method::Cg)), "Solver(Cg, float64)");
+    assert_eq!(format!("{:?}", Lbfgs::<f64>::new(&[3], 5)?), "Lbfgs(0 of 5 pairs)");
+    let options = (
+        SolverOptions::<f64>::default().rtol(0.25),
+        EigshOptions::<f64>::default().maxiter(7),
+        kpm::MomentOptions::<f64>::default().first_vector(3),
+    );
+    let text = format!("{options:?}");
+    for setting in ["rtol: Some(0.25)", "maxiter: Some(7)", "first_vector: 3"] {
+        assert!(text.contains(setting), "{text}");
     }
     Ok(())
 }

@@ -12,6 +12,8 @@ mod shift_invert;
 mod small;
 mod stopping;
 
+use std::fmt;
+
 use block::{Block, Problem};
 use tercet_core::{
     Array, Call, Context, Error, ErrorKind, Real, Result, Scalar, Status, Statuses, View, ViewMut,
@@ -69,6 +71,20 @@ pub struct EigshOptions<'a, T> {
     maxiter: Option<usize>,
     seed: Option<u64>,
     allow_unconverged: Option<bool>,
+}
+
+impl<T: Scalar> fmt::Debug for EigshOptions<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EigshOptions")
+            .field("which", &self.which)
+            .field("interior", &self.interior)
+            .field("x0", &self.x0)
+            .field("rtol", &self.rtol)
+            .field("maxiter", &self.maxiter)
+            .field("seed", &self.seed)
+            .field("allow_unconverged", &self.allow_unconverged)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<T> Default for EigshOptions<'_, T> {

@@ -1,5 +1,7 @@
 //! Which moments to compute.
 
+use std::fmt;
+
 use tercet_core::{Real, Scalar, View};
 
 use crate::sparse::{Matrix, Stored};
@@ -23,6 +25,18 @@ pub struct MomentOptions<'a, R> {
     pub(super) first_vector: usize,
     pub(super) bounds: Option<(f64, f64)>,
     pub(super) extendable: bool,
+}
+
+impl<R: Real> fmt::Debug for MomentOptions<'_, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MomentOptions")
+            .field("num_vectors", &self.num_vectors)
+            .field("seed", &self.seed)
+            .field("first_vector", &self.first_vector)
+            .field("bounds", &self.bounds)
+            .field("extendable", &self.extendable)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<R> Default for MomentOptions<'_, R> {

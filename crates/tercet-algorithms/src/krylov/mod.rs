@@ -13,6 +13,7 @@ mod lsqr;
 mod minres;
 mod preconditioner;
 
+use std::fmt;
 use std::marker::PhantomData;
 
 use cycle::{Cycle, Row};
@@ -50,6 +51,19 @@ pub struct SolverOptions<'a, T> {
     x0: Option<View<'a, T>>,
     preconditioner: Option<&'a dyn LinearOperator<T>>,
     warm_start: bool,
+}
+
+impl<T: Scalar> fmt::Debug for SolverOptions<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SolverOptions")
+            .field("rtol", &self.rtol)
+            .field("atol", &self.atol)
+            .field("maxiter", &self.maxiter)
+            .field("restart", &self.restart)
+            .field("x0", &self.x0)
+            .field("warm_start", &self.warm_start)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<T> Default for SolverOptions<'_, T> {
@@ -129,6 +143,12 @@ pub struct Solver<T: Scalar> {
     room: gmres::Room<T::Real>,
     convergence: Vec<Convergence>,
     scalar: PhantomData<T>,
+}
+
+impl<T: Scalar> fmt::Debug for Solver<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Solver({:?}, {})", self.method, T::DTYPE)
+    }
 }
 
 impl Method {

@@ -1,5 +1,7 @@
 //! The limited-memory BFGS estimate of an inverse Hessian (Nocedal, Math. Comp. 35, 773).
 
+use std::fmt;
+
 use tercet_core::{Call, Complex64, Context, Real, Result, Scalar, View, ViewMut};
 
 use crate::fused::{Dots, Each, ONE, Step, Term, axpby, lengths, pass, scale};
@@ -22,6 +24,12 @@ struct Pair<R> {
     /// `Re⟨y, s⟩`, and that over `⟨y, y⟩`.
     curvature: f64,
     scale: f64,
+}
+
+impl<R: Real> fmt::Debug for Lbfgs<R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Lbfgs({} of {} pairs)", self.pairs.len(), self.memory)
+    }
 }
 
 impl<R: Real> Lbfgs<R> {
