@@ -30,6 +30,10 @@ pub enum Status {
     Breakdown,
     /// A field has grown finer than its grid, as a beam does that collapses.
     Unresolved,
+    /// The matrix differs from its adjoint by more than rounding.
+    NotHermitian,
+    /// Its function reads a table beyond the table's ends.
+    OutsideTable,
 }
 
 impl fmt::Display for Status {
@@ -46,6 +50,8 @@ impl fmt::Display for Status {
             Self::NotPositiveDefinite => "is not positive definite",
             Self::Breakdown => "made the method break down",
             Self::Unresolved => "has outrun its grid",
+            Self::NotHermitian => "is not Hermitian",
+            Self::OutsideTable => "reads a table beyond its ends",
         })
     }
 }

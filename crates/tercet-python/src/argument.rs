@@ -89,7 +89,7 @@ pub fn export<T: Scalar + numpy::Element>(py: Python<'_>, array: Array<T>) -> Py
 }
 
 /// The values of `tercet.Status`.
-const CODES: [Status; 11] = [
+const CODES: [Status; 13] = [
     Status::Ok,
     Status::NotFinite,
     Status::Overflow,
@@ -101,6 +101,8 @@ const CODES: [Status; 11] = [
     Status::NotPositiveDefinite,
     Status::Breakdown,
     Status::Unresolved,
+    Status::NotHermitian,
+    Status::OutsideTable,
 ];
 
 pub fn code(status: Status) -> i8 {
