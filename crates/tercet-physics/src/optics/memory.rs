@@ -1,5 +1,9 @@
 //! Refuses a run that cannot fit, before it is translated.
 
+mod cgroup;
+
+use std::path::Path;
+
 use tercet_algorithms::batch::too_large;
 use tercet_algorithms::propagation::Method;
 use tercet_core::{Call, Context, Error, ErrorKind, Real, Result};
@@ -17,15 +21,15 @@ const TABLES: f64 = 2.0;
 
 /// The bytes of memory that the process may have, where the system says so.
 fn host_bytes() -> Option<f64> {
-    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
-    let system = read("/proc/meminfo");
+    let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
+    let system = read(Path::new("/proc/meminfo"));
     let kilobytes = |name| {
         system.lines().find_map(|line| {
             line.strip_prefix(name)?.split_whitespace().next()?.parse::<f64>().ok()
         })
     };
     let total = 1024.0 * (kilobytes("MemTotal:")? + kilobytes("SwapTotal:").unwrap_or(0.0));
-    Some(read("/sys/fs/cgroup/memory.max").trim().parse().map_or(total, |limit| total.min(limit)))
+    Some(cgroup::limit(read).map_or(total, |limit| total.min(limit)))
 }
 
 /// Checks some members, of this shape with the times and perhaps with coupled modes, against the host's memory and a device's reach.
