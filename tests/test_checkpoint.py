@@ -1,5 +1,6 @@
 """A scan's checkpoint: kills, damage, and other scans' files."""
 
+import contextlib
 import dataclasses
 import os
 import shutil
@@ -17,8 +18,14 @@ import scipy.sparse.linalg
 from helpers import ROOT, honeycomb, python
 
 import tercet as tc
+from tercet.sparse import read_matrix_market, write_matrix_market
 
 SQUARES = [n * n for n in range(12)]
+
+
+def negated(log, n):
+    log.append(n)
+    return -n
 
 
 @pytest.fixture
@@ -65,11 +72,8 @@ def test_a_cut_at_any_byte_loses_only_what_it_cuts(path):
         path.write_bytes(whole[:size])
         for expected in (sum(end > size for end in ends), 0):
             again = []
-            assert tc.scan(lambda n, a=again: a.append(n) or -n, [-1, -2, -3], checkpoint=path) == [
-                1,
-                2,
-                3,
-            ]
+            f = partial(negated, again)
+            assert tc.scan(f, [-1, -2, -3], checkpoint=path, changed="keep") == [1, 2, 3]
             assert len(again) == expected
 
 
@@ -79,7 +83,7 @@ def test_a_changed_byte_costs_one_point_and_never_changes_a_result(path):
     for place in range(whole.index(b"\n") + 1, len(whole)):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
         again = []
-        found = tc.scan(lambda n, a=again: a.append(n) or -n, [-1, -2, -3], checkpoint=path)
+        found = tc.scan(partial(negated, again), [-1, -2, -3], checkpoint=path, changed="keep")
         assert (found, len(again)) == ([1, 2, 3], 1)
 
 
@@ -102,7 +106,7 @@ def test_a_point_is_stored_as_it_was_before_the_function_changed_it(path):
 def test_sorting_a_sparse_point_does_not_make_it_another(path):
     unsorted = scipy.sparse.csr_array(([1.0, 2.0], [1, 0], [0, 2]))
     tc.scan(lambda a: a.max(), [unsorted], checkpoint=path)
-    assert tc.scan(pytest.fail, [unsorted], checkpoint=path) == [2]
+    assert tc.scan(pytest.fail, [unsorted], checkpoint=path, changed="keep") == [2]
 
 
 def test_a_scan_within_a_scan_needs_another_file(path):
@@ -125,18 +129,20 @@ def test_a_scan_within_a_scan_needs_another_file(path):
     ],
     ids=["lock", "method", "class", "module", "cached", "traced", "helpers"],
 )
-def test_an_edit_is_noticed_wherever_it_is(source, path, caplog):
-    for factor, is_noticed in ((2, False), (2, False), (3, True)):
+def test_an_edit_is_noticed_wherever_it_is(source, path):
+    for factor in (2, 2, 3):
         script = {"__name__": "__main__", "tc": tc}
         exec("import functools, threading, types\n" + source.format(factor), script)
-        tc.scan(script["f"], [1.0], checkpoint=path)
-        assert ("other code or data" in caplog.text) == is_noticed
+        refusal = pytest.raises(ValueError, match="other code or data")
+        with refusal if factor == 3 else contextlib.nullcontext():
+            tc.scan(script["f"], [1.0], checkpoint=path)
 
 
 def test_a_failed_point_is_tried_again(path):
     with pytest.raises(tc.ScanError):
         tc.scan(lambda n: 6 // n, [1, 0, 2], checkpoint=path)
-    assert tc.scan(lambda n: "mended", [1, 0, 2], checkpoint=path) == [6, "mended", 3]
+    found = tc.scan(lambda n: "mended", [1, 0, 2], checkpoint=path, changed="keep")
+    assert found == [6, "mended", 3]
 
 
 def test_a_result_that_cannot_be_stored_fails_its_point(path):
@@ -188,15 +194,49 @@ def test_another_scans_file_is_refused_and_kept(first, second, path):
     assert path.read_bytes() == before
 
 
-def test_results_of_other_code_or_data_are_reported(path, caplog):
-    def scaled(factor):
-        return lambda n: factor * n
+def scaled(factor):
+    return lambda n: factor // n
 
-    tc.scan(scaled(2), [1], checkpoint=path)
-    tc.scan(scaled(2), [1], checkpoint=path)
-    assert not caplog.text
-    assert tc.scan(scaled(3), [1], checkpoint=path) == [2]
-    assert "other code or data" in caplog.text
+
+def test_results_of_other_code_or_data_are_refused_kept_or_replaced(path):
+    tc.scan(scaled(6), [1, 2, 2], checkpoint=path)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r'other code or data.* changed="recompute"'):
+        tc.scan(scaled(12), [1, 2, 2], checkpoint=path)
+    assert path.read_bytes() == before
+    assert tc.scan(scaled(12), [1, 2, 2, 3], checkpoint=path, changed="keep") == [6, 3, 3, 4]
+    for changed in ("recompute", None, "keep"):
+        assert tc.scan(scaled(12), [1, 2, 2, 3], checkpoint=path, changed=changed) == [12, 6, 6, 4]
+    with pytest.raises(ValueError, match="other code or data"):
+        tc.scan(scaled(6), [1, 2, 2, 3], checkpoint=path)
+    with pytest.raises(ValueError, match="changed must be"):
+        tc.scan(abs, [1], changed=True)
+
+
+def test_a_function_that_changes_its_own_data_is_still_the_same(path):
+    log = []
+    for count in (2, 3, 3):
+        tc.scan(partial(negated, log), range(count), checkpoint=path)
+    assert log == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "read",
+    [lambda name: np.loadtxt(name, skiprows=2), lambda name: read_matrix_market(name).toarray()],
+)
+def test_a_change_in_a_file_that_the_function_reads_is_noticed(read, tmp_path, path):
+    def f(n):
+        scanned.logged(tmp_path, n)
+        return n * read(tmp_path / "a.mtx").item()
+
+    for _ in range(2):
+        write_matrix_market(tmp_path / "a.mtx", [[2.0]], format="array")
+        assert tc.scan(f, [1], checkpoint=path) == [2]
+    write_matrix_market(tmp_path / "a.mtx", [[3.0]], format="array")
+    with pytest.raises(ValueError, match=r"a\.mtx, which has changed"):
+        tc.scan(f, [1], checkpoint=path)
+    assert tc.scan(f, [1], checkpoint=path, changed="recompute") == [3]
+    assert scanned.calls(tmp_path) == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -216,5 +256,5 @@ def test_a_foreign_file_is_left_alone(content, cause, path):
 
 def test_a_stored_checkpoint_opens(path):
     shutil.copy(ROOT / "tests" / "stored" / "scan-1.checkpoint", path)
-    levels = tc.scan(pytest.fail, [4, 9], checkpoint=path)
+    levels = tc.scan(pytest.fail, [4, 9], checkpoint=path, changed="keep")
     np.testing.assert_allclose(levels, [[-2, 2], [-3, 3]])

@@ -55,10 +55,16 @@ def shifts(n):
     file("s_wsvec.dat", f"t\\n0 0 0 1 1\\n{n}\\n" + n * "0 0 0\\n")
     return tc.tb.read_wannier90(file("s_hr.dat", "t\\n1\\n1\\n1\\n0 0 0 1 1 1 0\\n"))
 
+def beside(suffix, *content, **size):
+    name = "beside" + suffix.replace(".", "")
+    file(name + suffix, *content, **size)
+    return tc.tb.read_wannier90(file(name + "_hr.dat", "t\\n1\\n1\\n1\\n0 0 0 1 1 1 0\\n"))
+
 def market(rows):
     text = f"%%MatrixMarket matrix coordinate real general\\n{rows} 1 0\\n"
     return tc.sparse.read_matrix_market(file("a.mtx", text))
 
+TB = "t\\n1 0 0\\n0 1 0\\n0 0 1\\n"
 RUN = "[grid]\\npoints=8\\nwindow=1e-12\\nwavelength=8e-7\\n"
 RUN += "[fibre]\\nlength=1\\ngamma=0\\nindex='n'\\n"
 """
@@ -86,7 +92,7 @@ LIMITS = [
     ("tc.kpm.moments(one, n, num_vectors=1, bounds=(-2, 2))", 2**26),
     ("tc.tb.Model([[0] * n], [one]).bands(z(n))", 8),
     ("tc.tb.Model([[n], [-n]], [one, one]).bands([0.25])", 2**24),
-    ("chain.path('G 0 0, X 1 0', points=n)", 10**8),
+    ("chain.path('G 0 0, X 1 0', points=n)", 10**7),
     ("gapped.berry_curvature(0, (n, 3))", 2**16),
     ("optics.Grid(n, 1.0, 8e-7)", 2**26),
     ("optics.propagate(fibre, grid, z((2, 8)), saves=n)", 2**24),
@@ -114,6 +120,14 @@ PAST = [
     ),
     ("scattered()", "cells"),
     ("tc.tb.read_wannier90(file('a_hr.dat', size=2**33 + 1))", "8 GiB"),
+    ("tc.tb.read_wannier90(file('a_tb.dat', size=2**33 + 1))", "8 GiB"),
+    ("beside('_r.dat', size=2**33 + 1)", "8 GiB"),
+    ("beside('_centres.xyz', size=2**33 + 1)", "8 GiB"),
+    ("beside('.win', 'mp_grid 100001 1 1')", "100000"),
+    ("tc.tb.read_wannier90(file('a_tb.dat', TB + '100001\\n1\\n1\\n'))", "100000"),
+    ("tc.tb.read_wannier90(file('a_tb.dat', TB + '100000\\n1\\n1\\n'))", "ends"),
+    ("chain.dos(np.broadcast_to(0.0, 2**28), 2, sigma=1)", "MemoryError"),
+    ("tc.tb.Model([[0]], [one]).supercell(2**28 + 2**26, disorder=1)", "MemoryError"),
     ("tc.sparse.read_matrix_market(file('a.mtx', size=2**33 + 1))", "8 GiB"),
     ("tc.tb.read_wannier90(file('a_hr.dat', 't\\n100001\\n1\\n1\\n'))", "100000"),
     ("tc.tb.read_wannier90(file('a_hr.dat', 't\\n1\\n10000001\\n1\\n'))", "10000000"),

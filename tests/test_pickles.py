@@ -129,3 +129,43 @@ def test_an_operator_leaves_its_device_behind(vulkan):
     np.testing.assert_allclose(cloned(a) @ X, X * X)
     with pytest.raises(TypeError, match="numpy"):
         pickle.dumps(tc.asarray(X, backend="vulkan"))
+
+
+class Sheet(tc.tb.Model):
+    __slots__ = ("strain",)
+
+    def __init__(self, strain):
+        super().__init__([[0]], [[[strain]]])
+        self.strain = strain
+
+
+class Stiffness(tc.sparse.Matrix):
+    pass
+
+
+class Glass(tc.optics.Raman):
+    pass
+
+
+@pytest.mark.parametrize("clone", [cloned, copy.copy, copy.deepcopy])
+@pytest.mark.parametrize(
+    ("make", "probe"),
+    [
+        (lambda: Sheet(2.0), lambda own: own.bands([0.0])[0] * own.strain / 2),
+        (lambda: tc.tb.Model([[0]], [[[2.0]]]), lambda own: own.hoppings[0, 0, 0]),
+        (lambda: Stiffness([[2.0]]), lambda own: (own.H @ [1.0])[0]),
+        (lambda: Glass(0.2, 12e-15, 32e-15), lambda own: 10 * own._fraction),
+    ],
+)
+def test_a_users_class_and_attributes_come_back(make, probe, clone):
+    own = make()
+    probe(own)
+    own.name, own._itself_again = "mine", own
+    back = clone(own)
+    assert (type(back), back.name, probe(back)) == (type(own), "mine", 2)
+    assert back._itself_again is (own if clone is copy.copy else back)
+
+
+def test_new_hoppings_keep_a_users_class_and_attributes():
+    changed = Sheet(2.0).with_hoppings([[[3.0]]])
+    assert (type(changed), changed.strain, changed.hoppings[0, 0, 0]) == (Sheet, 2, 3)

@@ -229,6 +229,59 @@ def test_levels_at_mu_are_half_filled(backend):
     np.testing.assert_allclose(density[..., [0, 1], [0, 1]], 0.5, atol=1e-14)
 
 
+SQUARE = Model([[1, 0], [-1, 0], [0, 1], [0, -1]], -np.ones((4, 1, 1)))
+
+
+@pytest.mark.parametrize("real", ["float32", "float64"])
+@pytest.mark.parametrize("filling", [0.4375, 25 / 64, 0.3, 0.01, 0.99])
+def test_equal_levels_share_the_electrons_that_are_left(filling, real, backend):
+    k = np.indices((8, 8)).T / 8
+    e, v = SQUARE.eigh(k, dtype=real, backend=backend)
+    mu = pickle.loads(pickle.dumps(fermi_level(e, filling, backend=backend)))
+    levels = -2 * np.cos(2 * np.pi * k).sum(axis=-1)
+    below, on = levels < mu - 1e-4, np.abs(levels - mu) < 1e-4
+    exact = below + on * (64 * filling - below.sum()) / max(on.sum(), 1)
+    found = density_matrix(e, v, mu, backend=backend)[..., 0, 0]
+    np.testing.assert_allclose(found, exact, atol=4 * np.finfo(real).eps)
+
+
+def test_the_susceptibility_takes_the_share_of_levels_at_mu(backend):
+    k = np.indices((8, 8)).reshape(2, -1).T / 8
+    state = {"k": k, "eta": 0.1}
+    mu = fermi_level(SQUARE.bands(k), 15 / 64)
+    found = SQUARE.susceptibility(
+        [0.125, 0], [0.5], [[1]], **state, temperature=0, mu=mu, backend=backend
+    )
+    # Thirteen levels lie below −√2, and the eight there share two electrons.
+    warm = {"temperature": 1e-4, "mu": -np.sqrt(2) - 1e-4 * np.log(3)}
+    exact = direct_sum(SQUARE, [0.125, 0], [0.5], sites(1), sites(1), **state, **warm)
+    np.testing.assert_allclose(found, exact, rtol=1e-9)
+
+
+def in_units(unit, backend):
+    """Each result with its defaults, converted back from a model whose energies have a unit."""
+    model = haldane(0.2)
+    model = Model(model.cells, unit * model.hoppings, positions=model.positions)
+    k, line, on = np.indices((6, 6)).T / 6, np.linspace(-4, 4, 9) * unit, {"backend": backend}
+    e, v = model.eigh(k, **on)
+    found = [e / unit, model.dos(line, 6, **on) * unit, model.berry_curvature(0, 9, **on)]
+    for temperature in (0, 0.1 * unit):
+        state = {"temperature": temperature, **on}
+        mu = fermi_level(e, 0.8, **state)
+        chi = model.susceptibility([0.5, 0], line, sites(2), k=k, eta=unit, mu=mu, **state)
+        flat = density_matrix([0.0], [[1.0]], unit, **state)
+        found += [mu / unit, density_matrix(e, v, mu, **state), chi * unit, flat]
+    return [*found, model.chern_number(0, **on), model.supercell(2).toarray() / unit]
+
+
+@pytest.mark.parametrize("unit", [2.0**-100, 2.0**100])
+def test_a_change_of_units_scales_every_answer(unit, backend):
+    for found, exact in zip(in_units(unit, backend), in_units(1.0, backend), strict=True):
+        np.testing.assert_allclose(found, exact, rtol=0, atol=1e-11 * np.abs(exact).max())
+    with pytest.raises(ValueError, match="not Hermitian"):
+        Model([[1], [-1]], [[[unit]], [[1.000001 * unit]]])
+
+
 def test_only_scalars_move_in_a_mean_field_loop(vulkan):
     mean_field, moved = example("hubbard_mean_field")["MeanField"], []
     for side in (6, 48):
@@ -269,16 +322,16 @@ def test_the_haldane_boundary(real, backend):
     assert haldane(0).chern_number(range(2), **options) == 0
 
 
-def test_an_inversion_within_one_plaquette_is_found_or_warned_of(caplog):
+def test_an_inversion_within_one_plaquette_is_found_or_refused(backend):
     x, y, z = np.array([[0, 1], [1, 0]]), np.array([[0, -1j], [1j, 0]]), np.diag([1, -1])
     x, y = 0.03 * x / 2j - z / 2, 0.03 * y / 2j - z / 2
     cells = [[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]]
     model = tc.tb.Model(cells, [1.99 * z, x, x.conj().T, y, y.conj().T])
     numbers = {model.chern_number(0, origin=k) for k in [(0, 0), (0.02, 0.02), (0.27, 0.86)]}
     assert numbers in ({1}, {-1})
-    assert not caplog.text
-    model.chern_number(0, 12, origin=[0.04, 0.04])
-    assert "invert unseen" in caplog.text
+    for call in (model.chern_number, model.berry_curvature):
+        with pytest.raises(tc.ConvergenceError, match="invert unseen"):
+            call(0, 12, origin=[0.04, 0.04], backend=backend)
 
 
 def test_an_energy_on_a_transition_up_to_rounding_needs_a_broadening(backend):

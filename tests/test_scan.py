@@ -113,6 +113,9 @@ def test_each_worker_finds_a_device(vulkan):
     [
         ({"OMPI_COMM_WORLD_LOCAL_RANK": "3", "OMPI_COMM_WORLD_LOCAL_SIZE": "4096"}, 3),
         ({"MPI_LOCALRANKID": "2", "MPI_LOCALNRANKS": "4096"}, 2),
+        ({"PMI_LOCAL_RANK": "6", "PMI_LOCAL_SIZE": "4096", "SLURM_LOCALID": "0"}, 6),
+        ({"PMI_LOCAL_RANK": "7"}, 7),
+        ({"PALS_LOCAL_RANKID": "4", "PALS_LOCAL_SIZE": "4096"}, 4),
         ({"SLURM_LOCALID": "5", "SLURM_CPUS_PER_TASK": "1"}, 5),
     ],
 )
@@ -219,3 +222,21 @@ def test_neither_dask_nor_cloudpickle_is_needed():
 def test_bad_arguments_are_refused_before_any_point(options, error):
     with pytest.raises(error):
         tc.scan(pytest.fail, [0], **options)
+
+
+@pytest.mark.parametrize("extra", [None, threading.Lock()], ids=["plain", "with a lock"])
+def test_a_generator_may_reuse_one_object(extra):
+    def points():
+        point = {"k": np.zeros(2**17), "inner": [0], "extra": extra}
+        for n in range(4):
+            point["n"] = point["inner"][0] = n
+            point["k"][-1] = n // 2
+            yield point
+
+    found = tc.scan(lambda point: (point["n"], point["inner"][0], point["k"][-1]), points())
+    assert found == [(0, 0, 0), (1, 1, 0), (2, 2, 1), (3, 3, 1)]
+
+
+def test_a_point_that_a_generator_leaves_alone_is_that_very_object():
+    points = [object(), {"a": 1}, np.ones(3)]
+    assert tc.scan(id, iter(points)) == list(map(id, points))

@@ -313,3 +313,57 @@ def test_a_signal_takes_a_snapshot_and_then_has_its_usual_effect(number, path):
         reached = file["progress/reached"][:]
     assert reached[0] > 0 == reached[-1]
     assert np.all(resume(path, max_steps=1).reached >= reached)
+
+
+def annotate(file):
+    file.attrs["sample"] = "fibre B"
+    file["field"].attrs["gain"] = np.arange(6, dtype=">i2").reshape(2, 3)
+    file["problem/medium"].attrs["maker"] = "ours"
+    file["statistics"]["mine"] = [1.5, 2.5]
+    notes = file.create_group("notes/today")
+    notes.attrs["checked"] = True
+    notes["words"] = ["é", "two"]
+    notes["table"] = np.array([(1, 2.0)], [("n", "i4"), ("x", "f8")])
+    notes.create_dataset("packed", data=np.arange(5000), compression="gzip", maxshape=(None,))
+    file["shortcut"] = h5py.SoftLink("/statistics/energy")
+
+
+def contents(path):
+    """All but the record of the runs, with no references."""
+    found = {}
+
+    def note(name, own):
+        attributes = {key: own.attrs[key] for key in own.attrs if not key.endswith("_LIST")}
+        found[name] = attributes, own[()] if isinstance(own, h5py.Dataset) else None
+
+    with h5py.File(path) as file:
+        note("/", file)
+        file.visititems(note)
+        note("shortcut", file["shortcut"])
+        np.testing.assert_array_equal(file["field"].dims[0][0], file["z"])
+    return {name: own for name, own in found.items() if not name.startswith("runs")}
+
+
+def test_resuming_keeps_what_a_user_has_added(path, tmp_path, backend):
+    plain = tmp_path / "plain.h5"
+    stopped(path)
+    shutil.copy(path, plain)
+    with h5py.File(path, "r+") as file:
+        annotate(file)
+    for own in (path, plain):
+        assert not resume(own, max_steps=5, method="rk", backend=backend).success
+        assert resume(own, backend=backend).success
+    with h5py.File(plain, "r+") as file:
+        annotate(file)
+    np.testing.assert_equal(contents(path), contents(plain))
+    np.testing.assert_array_equal(resume(path).field, resume(plain).field)
+
+
+def test_what_a_user_has_put_among_the_snapshots_is_refused(path):
+    stopped(path)
+    with h5py.File(path, "r+") as file:
+        file["snapshots/mine"] = 1
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match="/snapshots/mine was added"):
+        resume(path)
+    assert path.read_bytes() == before

@@ -228,3 +228,21 @@ def test_a_copy_is_independent_and_keeps_the_order_of_its_values(clone):
     assert mesh.toarray().tolist() == [[3, 6, 0], [1, 4, 7], [0, 2, 5]]
     mesh.set_ldu([6, 7], [3, 4, 5], [1, 2])
     assert mesh.toarray().tolist() == [[3, 1, 0], [6, 4, 2], [0, 7, 5]]
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "tuple"])
+def test_values_after_scipy_has_sorted_the_source_are_right_or_refused(form, backend):
+    s = sp.csr_array(([1.0, 2.0, 3.0], [1, 0, 1], [0, 2, 3]))
+    if form == "csc":
+        s = s.T
+    elif form == "coo":
+        s = s.tocoo()
+    source = (s.data, s.indices, s.indptr) if form == "tuple" else s
+    matrix, dense = copy.copy(Matrix(source, shape=(2, 2), backend=backend)), s.toarray()
+    matrix.set_values(2 * s.data)
+    s.sum_duplicates()
+    with pytest.raises(ValueError, match="sorts them in place"):
+        matrix.set_values(3 * s.data)
+    np.testing.assert_array_equal(matrix @ np.eye(2), 2 * dense)
+    matrix.set_values(s if form == "tuple" else s.data)
+    np.testing.assert_array_equal(matrix @ np.eye(2), dense)

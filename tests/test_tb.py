@@ -87,6 +87,18 @@ def test_dos_is_the_sum_of_gaussians(model, backend, sigma):
     np.testing.assert_allclose(found, expected, rtol=1e-12 / sigma)
 
 
+@pytest.mark.parametrize("mesh", [30, (30, 30), (30, 30, 30)])
+def test_an_axis_without_hoppings_takes_one_point(mesh, graphene, backend):
+    sheet = tc.tb.read_wannier90(graphene)
+    found = sheet.dos([1.0, 2.0], mesh, sigma=0.3, backend=backend)
+    levels = graphene_bands(np.indices((30, 30)).T / 30).ravel()
+    gaussians = np.exp(-0.5 * ((np.array([[1], [2]]) - levels) / 0.3) ** 2)
+    np.testing.assert_allclose(found, gaussians.sum(1) / (900 * 0.3 * np.sqrt(2 * np.pi)), 1e-11)
+    # Repeats of the same levels would round otherwise.
+    flat = sheet.dos([1.0, 2.0], (30, 30, 1), sigma=0.3, backend=backend)
+    np.testing.assert_array_equal(found, flat)
+
+
 def test_graphene_has_the_known_density_of_states():
     # From the closed form, for each site, with hopping 1.
     hoppings = np.zeros((5, 2, 2))

@@ -189,14 +189,31 @@ def test_a_bad_win_file_is_placed_and_explained(graphene, old, new, message):
         tc.tb.read_wannier90(graphene)
 
 
-def test_missing_shifts_are_logged(graphene, caplog):
-    tc.tb.read_wannier90(graphene)
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("end unit_cell_cart", "end_unit_cell_cart"),
+        ("begin kpoint_path", "Begin_Kpoint_Path"),
+        ("begin unit_cell_cart\nang", "begin unit_cell_cart ang"),
+        ("begin unit_cell_cart\nang\n", "begin unit_cell_cart "),
+        ("begin kpoint_path", "begin : kpoint_path G 0 0 0 Z 0 0 0.5"),
+        ("end kpoint_path", "end kpoint_path of graphene"),
+        ("use_ws_distance = false", ""),
+    ],
+)
+def test_a_win_file_reads_as_wannier90_reads_it(graphene, old, new):
+    before, win = tc.tb.read_wannier90(graphene), graphene.with_name("graphene.win")
+    win.write_text(win.read_text().replace(old, new))
+    after = tc.tb.read_wannier90(graphene)
+    np.testing.assert_array_equal(after.lattice, before.lattice)
+    assert after.path().labels == ("G", "M", "K", "G")
+
+
+def test_missing_shifts_that_cannot_be_found_are_refused(graphene):
     win = graphene.with_name("graphene.win")
-    win.write_text(win.read_text().replace("use_ws_distance = false", ""))
-    tc.tb.read_wannier90(graphene)
-    [warning] = caplog.records
-    assert (warning.name, warning.levelname) == ("tercet", "WARNING")
-    assert "no _wsvec.dat" in warning.getMessage()
+    win.write_text(win.read_text().replace("= false", ": .TRUE."))
+    with pytest.raises(ValueError, match=r"no _wsvec\.dat .* use_ws_distance = false"):
+        tc.tb.read_wannier90(graphene)
 
 
 def test_a_missing_file_is_named(tmp_path):

@@ -13,6 +13,8 @@ rm -f "$scheduler"
 trap 'kill $(jobs -p); rm -f "$scheduler"' EXIT
 dask scheduler --scheduler-file "$scheduler" --no-dashboard &
 # One task at a time in each worker: Tercet's own threads fill its cores.
+# Dask would give such a worker one core's share of the memory, and kill it beyond that.
 srun --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-    dask worker --scheduler-file "$scheduler" --nworkers 1 --nthreads 1 --no-dashboard &
+    dask worker --scheduler-file "$scheduler" --nworkers 1 --nthreads 1 --memory-limit 0 \
+    --no-dashboard &
 python cluster/run.py "$1" --dask "$scheduler"

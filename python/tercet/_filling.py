@@ -1,15 +1,45 @@
 """The functions of `tercet.tb` that take a model's results, and no model."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet import _native
+from tercet import _native, _pickles
 from tercet._array import AnyArray, Array, alike, as_operand, data_of
 from tercet._call import Call, compute
 from tercet._convert import REAL_OF
+
+
+class FermiLevel(float):
+    """A μ that lies on some levels at zero temperature, and carries their occupation.
+
+    `density_matrix` and `Model.susceptibility` use that. Arithmetic gives a plain number, at which
+    a level is half filled.
+    """
+
+    share: float
+    """The occupation of each level at μ."""
+    width: float
+    """Levels this near to μ count as lying at it."""
+
+    def __new__(cls, energy: float, share: float = 0.5, width: float = 0.0) -> Self:
+        level = super().__new__(cls, energy)
+        level.share, level.width = share, width
+        return level
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickles.reduced("tb.FermiLevel", *described(self))
+
+    @classmethod
+    def _restore(cls, *numbers: float) -> Self:
+        return cls(*numbers)
+
+
+def described(mu: float) -> list[float]:
+    """Return the energy, the share and the width."""
+    return [float(mu), mu.share, mu.width] if isinstance(mu, FermiLevel) else [mu, 0.5, 0.0]
 
 
 def _levels(kernel: str, energies: ArrayLike | Array) -> AnyArray:
@@ -29,8 +59,9 @@ def fermi_level(
     """Return the μ at which bands ``(..., n)`` hold ``filling`` electrons for each k-point.
 
     The filling lies between 0 and n; there is no factor for spin. At zero temperature, or where the
-    occupations in a gap underflow, μ is the middle of the gap. Of resident energies, only scalars
-    leave the device.
+    occupations in a gap underflow, μ is the middle of the gap. Equal levels at μ share the
+    electrons that are left, and the result is then a `FermiLevel`, which carries their occupation.
+    Of resident energies, only scalars leave the device.
 
     Examples
     --------
@@ -39,7 +70,8 @@ def fermi_level(
     """
     levels = _levels("fermi_level", energies)
     device = Call("fermi_level", [levels], [], None, backend, None).device
-    return _native.fermi_level(device, data_of(levels), filling, temperature)
+    mu, share, width = _native.fermi_level(device, data_of(levels), filling, temperature)
+    return mu if (share, width) == (0.5, 0) else FermiLevel(mu, share, width)
 
 
 def density_matrix(
@@ -53,14 +85,15 @@ def density_matrix(
 ) -> Any:
     """Return Σ f(e)·v·vᴴ, of shape ``(..., n, n)``, from the two results of an ``eigh``.
 
-    Element ``[i, j]`` is ⟨cⱼ†cᵢ⟩ at each k-point. At zero temperature a level at μ is half filled.
+    Element ``[i, j]`` is ⟨cⱼ†cᵢ⟩ at each k-point. At zero temperature a level at μ has the
+    occupation that `fermi_level` found for it, or is half filled if μ is a plain number.
     """
     levels, vectors = _levels("density_matrix", energies), as_operand(states, "states")
     dtype, n = np.result_type(levels.dtype, vectors.dtype), vectors.shape[-2:-1]
     sources = [levels.astype(REAL_OF[dtype], copy=False), vectors.astype(dtype, copy=False)]
     spec, launch = (
         (vectors.shape[:-1] + n, dtype),
-        partial(_native.density_matrix, [mu, temperature]),
+        partial(_native.density_matrix, (described(mu), temperature)),
     )
     return compute("density_matrix", sources, [spec], out, backend, None, launch)[0]
 

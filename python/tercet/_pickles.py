@@ -1,9 +1,12 @@
 """The stored form of Tercet's objects: a version, a public name, and plain data."""
 
+import copyreg
 import dataclasses
+import functools
 import operator
 import sys
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 FORMAT = 1
 
@@ -30,6 +33,56 @@ def public_name(kind: type) -> str | None:
         if kind.__name__ in getattr(found, "__all__", ()) and getattr(found, kind.__name__) is kind:
             return f"{name}.{kind.__name__}"
     return None
+
+
+def recast(kind: type, make: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Return one of Tercet's objects as a user's subclass. Stored pickles name this function."""
+    plain = make(*arguments)
+    made: Any = object.__new__(kind)
+    for name, value in _attributes(plain).items():
+        object.__setattr__(made, name, value)
+    return made
+
+
+def _attributes(value: Any) -> dict[str, Any]:
+    slots = copyreg._slotnames(type(value))  # type: ignore[attr-defined]
+    filled = {name: getattr(value, name) for name in slots if hasattr(value, name)}
+    return getattr(value, "__dict__", {}) | filled
+
+
+class Extensible:
+    """A class whose ``__reduce__`` stores its own data. This adds a user's class and attributes."""
+
+    __slots__ = ()
+
+    #: The attributes that ``__reduce__`` makes anew.
+    _REBUILT: ClassVar[tuple[str, ...]] = ()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        plain: Any = self.__reduce__()
+        if not type(self).__reduce__.__module__.startswith("tercet."):
+            return plain
+        state = self.__getstate__()
+        if state is None and type(self).__module__.startswith("tercet."):
+            return plain
+        return recast, (type(self), *plain), state
+
+    def __getstate__(self) -> Any:
+        """Return the user's attributes, in the form that pickle restores by itself."""
+        added = self._added()
+        own = {name: added.pop(name) for name in getattr(self, "__dict__", ()) if name in added}
+        return (own or None, added) if added else own or None
+
+    def _added(self) -> dict[str, Any]:
+        return {name: own for name, own in _attributes(self).items() if name not in self._REBUILT}
+
+    def _extended(self, plain: Any) -> Self:
+        """Return another object with the class and the user's attributes of this one."""
+        made: Self = recast(type(self), lambda: plain, ())
+        for name, value in self._added().items():
+            if not isinstance(getattr(type(self), name, None), functools.cached_property):
+                object.__setattr__(made, name, value)
+        return made
 
 
 class Fields:

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _native, _pickles
+from tercet import _native, _pickles, _reads
 from tercet._array import AnyArray, Array, as_operand, data_of
 from tercet._backends import device_at, device_for, host_device, place_named
 from tercet._call import Call, common_place
 from tercet._convert import COMPLEX_OF, NAMES, REAL_OF, DType, as_integers, as_numbers, supported
+from tercet._sparse_source import Source
 
 __all__ = ["Matrix", "read_matrix_market", "write_matrix_market"]
 
@@ -23,6 +24,7 @@ class _Values:
 
     def __init__(self, native: _native.Matrix) -> None:
         self.state: tuple[_native.Matrix, dict[object, _native.Matrix]] = native, {}
+        self.source: Source | None = None
 
     def derived(
         self, key: object, make: Callable[[_native.Matrix], _native.Matrix]
@@ -38,7 +40,7 @@ class _Values:
         return _pickles.reduced("sparse.Matrix", native.about[:2], *native.as_given(host_device()))
 
 
-class Matrix:
+class Matrix(_pickles.Extensible):
     """A sparse matrix, which stays on each device that it has been used on. It can be pickled.
 
     Parameters
@@ -66,6 +68,7 @@ class Matrix:
     # This makes NumPy leave ``x @ matrix`` to `__rmatmul__`.
     __array_ufunc__ = None
     ndim = 2
+    _REBUILT = ("_values", "_is_adjoint", "_backend", "_sizes", "_dtype")
 
     def __init__(
         self,
@@ -77,8 +80,11 @@ class Matrix:
     ) -> None:
         if isinstance(a, Matrix):
             self._start(a._plain(a.dtype if dtype is None else supported(dtype)), backend)
+            self._values.source = None if a._is_adjoint else a._values.source
         else:
-            self._start(_build(a, shape, dtype), backend)
+            native = _build(a, shape, dtype)
+            self._start(native, backend)
+            self._values.source = _unsorted_source(a, native)
         if shape is not None and tuple(shape) != self.shape:
             raise ValueError(f"sparse matrix: its shape is {self.shape}, not {shape}.")
 
@@ -143,7 +149,8 @@ class Matrix:
     def H(self) -> "Matrix":
         """A view of the conjugate transpose. Its first product stores the transposed entries."""
         view = Matrix.__new__(Matrix)
-        vars(view).update(vars(self), _is_adjoint=not self._is_adjoint)
+        vars(view).update({name: vars(self)[name] for name in Matrix._REBUILT})
+        view._is_adjoint = not self._is_adjoint
         return view
 
     def dot(
@@ -185,10 +192,13 @@ class Matrix:
 
         ``values`` is a 1-D array or `tercet.Array` in the order that the constructor took, such
         as a CSR, CSC or COO matrix's ``data``. A copy keeps that order. For any other source it
-        is that of ``to_scipy().data``. A sparse matrix with the same entries may be given instead,
-        which is safer where SciPy may have sorted its entries in place since.
+        is that of ``to_scipy().data``. A sparse matrix with the same entries may be given instead.
+        If SciPy has since sorted the source in place, that source's own ``data`` is taken in its
+        new order, and any other array is refused.
         """
-        if not (isinstance(values, Matrix) or _is_scipy(values)):
+        if self._values.source and not _is_sparse(values):
+            values = self._values.source.resolved(values)
+        if not _is_sparse(values):
             return self._replace([values], False)
         other = _as_matrix(values)._plain(self.dtype)
         own = self._values.state[0]
@@ -265,8 +275,8 @@ class Matrix:
         key = "adjoint", dtype
         return self._values.derived(key, lambda _: self._stored(dtype).adjoint(host_device()))
 
-    def __copy__(self) -> "Matrix":
-        return Matrix(self, backend=self._backend)
+    def __copy__(self) -> Self:
+        return self._extended(Matrix(self, backend=self._backend))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self._values, "H" if self._is_adjoint else "_itself")
@@ -308,6 +318,7 @@ def read_matrix_market(
     file that is short, long or garbled raises ``ValueError`` with its name, the line and the cause.
     """
     name = None if dtype is None else NAMES[supported(dtype)]
+    _reads.note(lambda: [path])
     return Matrix._wrap(_native.Matrix.read(path, name), backend)
 
 
@@ -322,6 +333,8 @@ def write_matrix_market(
 ) -> None:
     """Write anything that `Matrix` takes, compressed by gzip if the name ends in ``.gz``.
 
+    A file that is there is replaced whole or not at all.
+
     Parameters
     ----------
     format : {"coordinate", "array"}
@@ -332,6 +345,7 @@ def write_matrix_market(
         symmetry exactly.
     """
     matrix = _as_matrix(a)
+    _reads.note(lambda: [path], is_read=False)
     matrix._plain(matrix.dtype).write(host_device(), path, (format, field, symmetry), comment)
 
 
@@ -347,6 +361,20 @@ def _swapped(array: Any) -> Any:
 
 def _is_scipy(a: Any) -> bool:
     return hasattr(a, "tocoo") and hasattr(a, "format")
+
+
+def _is_sparse(a: Any) -> bool:
+    return isinstance(a, Matrix) or _is_scipy(a)
+
+
+def _unsorted_source(a: Any, native: _native.Matrix) -> Source | None:
+    """SciPy moves no entry of a matrix whose entries are already sorted and distinct."""
+    if _is_scipy(a):
+        is_unsorted = a.format in ("csr", "csc", "coo") and not a.has_canonical_format
+        return Source(a) if is_unsorted else None
+    if isinstance(a, tuple) and len(a) == 3 and isinstance(a[1], np.ndarray):
+        return None if np.array_equal(a[1], native.pattern()[1]) else Source(a[1])
+    return None
 
 
 def _converted(values: ArrayLike, dtype: DTypeLike | None) -> NDArray[Any]:

@@ -1,17 +1,18 @@
 """Tight-binding models: H(k) = Σ_R exp(2πi k·R) H(R), with H(R)[m, n] = ⟨m,0|H|n,R⟩."""
 
+import copy
 import math
 import operator
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self, SupportsIndex
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _native, _pickles
+from tercet import _native, _pickles, _reads
 from tercet._array import AnyArray, Array, Data, adopted, as_operand, data_of
 from tercet._backends import device_for, host_device
 from tercet._call import Call
@@ -24,11 +25,19 @@ from tercet._convert import (
     precision,
     supported,
 )
-from tercet._filling import density_matrix, fermi_level, rpa
+from tercet._filling import FermiLevel, density_matrix, described, fermi_level, rpa
 from tercet.linalg import EighResult
 from tercet.sparse import Matrix
 
-__all__ = ["Model", "SampledPath", "density_matrix", "fermi_level", "read_wannier90", "rpa"]
+__all__ = [
+    "FermiLevel",
+    "Model",
+    "SampledPath",
+    "density_matrix",
+    "fermi_level",
+    "read_wannier90",
+    "rpa",
+]
 
 # Hoppings given in single precision are Hermitian only to about this share of the largest.
 _SINGLE_TOLERANCE = 1e-6
@@ -48,7 +57,7 @@ class SampledPath(_pickles.Fields):
     """The label of each corner. A jump from U to K is ``"U|K"``."""
 
 
-class Model:
+class Model(_pickles.Extensible):
     """A periodic tight-binding model. It is immutable, and can be pickled.
 
     Parameters
@@ -61,6 +70,9 @@ class Model:
         The primitive vectors as rows, which give distances along a path their unit.
     positions : (n, d) array_like, optional
         The orbitals' fractional positions. They do not enter the phases of H(k).
+    position_matrix : (r, 3, n, n) array_like, optional
+        ⟨m,0|r|n,R⟩ for each cell: Cartesian, in the lattice's unit. With a lattice, its diagonal
+        at R = 0 gives the positions, unless those are given too.
     tolerance : float, optional
         How far an element of H(−R) may lie from that of H(R)ᴴ; the two are then averaged. By
         default 1e-9 of the largest hopping, or 1e-6 of it for hoppings in single precision.
@@ -79,6 +91,8 @@ class Model:
            [ 2.]])
     """
 
+    _REBUILT = ("_native", "_terms", "_position_matrix")
+
     def __init__(
         self,
         cells: ArrayLike,
@@ -86,17 +100,22 @@ class Model:
         *,
         lattice: ArrayLike | None = None,
         positions: ArrayLike | None = None,
+        position_matrix: ArrayLike | None = None,
         tolerance: float | None = None,
     ) -> None:
         cells = _matrix(cells, "cells", "(r, d)")
         if not np.all((cells == np.round(cells)) & (np.abs(cells) < 2**31)):
             raise ValueError("Model: the cells must be integers, in units of the lattice vectors.")
         hoppings = as_numbers(hoppings, "hoppings")
+        rows = None if positions is None else _matrix(positions, "positions", "(n, d)").tolist()
+        matrix = None
+        if position_matrix is not None:
+            matrix = as_numbers(position_matrix, "position_matrix").astype(complex, copy=False)
         self._native = _native.Model(
             cells.astype(np.int32).tolist(),
             hoppings.astype(np.complex128, copy=False),
             None if lattice is None else _matrix(lattice, "lattice", "(d, d)").tolist(),
-            None if positions is None else _matrix(positions, "positions", "(n, d)").tolist(),
+            (rows, matrix, None),
             None,
             _tolerance(hoppings, tolerance),
         )
@@ -139,20 +158,31 @@ class Model:
         positions = self._native.positions()
         return None if positions is None else _frozen(np.array(positions))
 
+    @property
+    def position_matrix(self) -> NDArray[np.complex128] | None:
+        """⟨m,0|r|n,R⟩ for each of `cells`, of shape ``(r, 3, n, n)``, if known."""
+        return self._position_matrix
+
+    @cached_property
+    def _position_matrix(self) -> NDArray[np.complex128] | None:
+        flat = self._native.position_matrix()
+        return None if flat is None else _frozen(flat.reshape(-1, 3, self.orbitals, self.orbitals))
+
     @cached_property
     def _terms(self) -> tuple[NDArray[np.int64], NDArray[np.complex128]]:
         hoppings = self._native.hoppings().reshape(-1, self.orbitals, self.orbitals)
         return _frozen(np.array(self._native.cells(), np.int64)), _frozen(hoppings)
 
     def with_hoppings(self, hoppings: ArrayLike, *, tolerance: float | None = None) -> Self:
-        """Return a model with the same cells, lattice, positions and path, and these hoppings.
+        """Return a model with these hoppings, and all else as in this one.
 
         They are in the order of `cells`. By default they may also be twice as far from Hermitian as
         its own are.
         """
         hoppings = as_numbers(hoppings, "hoppings")
         wide = hoppings.astype(np.complex128, copy=False)
-        return self._wrap(self._native.with_hoppings(wide, _tolerance(hoppings, tolerance)))
+        native = self._native.with_hoppings(wide, _tolerance(hoppings, tolerance))
+        return self._extended(Model._wrap(native))
 
     def path(self, spec: str | None = None, *, points: int = 400) -> SampledPath:
         """Return about ``points`` evenly spaced k-points that include every corner of a path.
@@ -229,14 +259,16 @@ class Model:
         energies : array_like
             Where to evaluate it. The result has this shape.
         mesh : int or sequence of int
-            The points along each axis of the Γ-centred mesh. Memory does not grow with it.
+            The points along each axis of the Γ-centred mesh. Memory does not grow with it. An axis
+            without hoppings takes one point, and may be left out at the end.
         sigma : float, optional
             The standard deviation of the Gaussian that each level becomes. By default, twice the
             mean spacing of ``energies``.
         """
         real = precision(dtype)
         energies = as_reals(energies, "energies").astype(real, copy=False)
-        counts = _mesh("dos", mesh, self.dimensions)
+        counts = _along_axes("dos: the mesh", mesh, self._native.hopping_axes())
+        counts += [1] * (self.dimensions - len(counts))
         if sigma is None:
             if energies.size < 2 or not 0 < np.ptp(energies) < np.inf:
                 raise ValueError("dos: give sigma, since the energies have no finite spacing.")
@@ -259,6 +291,7 @@ class Model:
         temperature: float,
         eta: float,
         mu: float = 0.0,
+        phases: bool | None = None,
         dtype: DTypeLike | None = None,
         out: AnyArray | None = None,
         backend: str | None = None,
@@ -277,14 +310,19 @@ class Model:
             The points of the mean. Memory does not grow with them.
         temperature, eta : float
             In units of energy. Each may be 0. At ω = η = 0, equal energies take the slope of f.
+        phases : bool, optional
+            Whether ``a[m, n]`` gains the factor exp(−iπq·(τₘ + τₙ)) from `positions`, and ``b`` its
+            conjugate. By default they do if the model has positions. An operator that is not
+            Hermitian may already hold such factors, so it is then refused until this is given.
         """
         k = adopted(k)
         real = precision(k.dtype if dtype is None and isinstance(k, Array) else dtype)
-        k, shift, line = (
-            _in_precision(k, real),
-            _in_precision(q, real),
-            as_reals(energies, "energies"),
-        )
+        k = _in_precision(k, real)
+        line = as_reals(energies, "energies")
+        # The phases tell apart wave vectors that differ by whole turns.
+        has_phases = self.positions is not None and (phases is None or phases)
+        is_host = not isinstance(q, Array)
+        shift = _in_precision(as_reals(q, "q").astype(real) if has_phases and is_host else q, real)
         given = [as_operand(a, "a"), as_operand(a if b is None else b, "b")]
         stacks = [
             (x[None] if x.ndim == 2 else x).astype(COMPLEX_OF[real], copy=False) for x in given
@@ -295,7 +333,8 @@ class Model:
         if out is not None and line.ndim != 1:
             raise ValueError("susceptibility: with out, the energies must have one axis.")
         call = Call("susceptibility", sources, [spec], out, backend, None)
-        flat, state = np.ascontiguousarray(line.ravel(), np.float64), [temperature, eta, mu]
+        flat = np.ascontiguousarray(line.ravel(), np.float64)
+        state = temperature, eta, described(mu), phases
         operands = [data_of(source) for source in sources]
         self._native.susceptibility(call.device, operands, flat, state, call.targets[0])
         chi = call.finish()[0]
@@ -314,9 +353,9 @@ class Model:
         """Return Ω = ∂₁A₂ − ∂₂A₁, with A = i⟨u|∂u⟩, over each plaquette of a mesh.
 
         It is in fractional coordinates, so its mean is 2π times the Chern number. Entry ``[i, j]``
-        is the mean from ``(i, j) / mesh`` to ``(i + 1, j + 1) / mesh``. It uses `positions`, if
-        there are any. Bands that touch others raise ``ValueError``, and a mesh too coarse to follow
-        the states `tercet.ConvergenceError`.
+        is the mean from ``(i, j) / mesh`` to ``(i + 1, j + 1) / mesh``. It uses `positions` and
+        `position_matrix`, if the model has them. Bands that touch others raise ``ValueError``, and
+        a mesh too coarse to follow the states `tercet.ConvergenceError`.
 
         Parameters
         ----------
@@ -397,8 +436,7 @@ class Model:
         dtype : dtype, optional
             The precision. A complex type also makes a real matrix complex.
         """
-        has_hoppings = (self.cells[self.hoppings.any(axis=(1, 2))] != 0).any(axis=0)
-        given = _cells(shape, has_hoppings.tolist())
+        given = _along_axes("supercell: the shape", shape, self._native.hopping_axes())
         counts, wraps = given + [1] * (self.dimensions - len(given)), np.asarray(periodic)
         if wraps.dtype.kind not in "biu" or wraps.shape not in ((), (len(given),), (len(counts),)):
             raise ValueError(f"supercell: periodic must be a flag for each axis, not {periodic!r}.")
@@ -443,16 +481,32 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         native = self._native
         geometry = native.lattice(), native.positions(), native.path()
-        return _pickles.reduced("tb.Model", self.cells, self.hoppings, *geometry)
+        state: list[Any] = [self.cells, self.hoppings, *geometry]
+        if self.position_matrix is not None or native.unplaced():
+            state += self.position_matrix, native.unplaced()
+        return _pickles.reduced("tb.Model", *state)
 
     @classmethod
     def _restore(
-        cls, cells: Any, hoppings: Any, lattice: Any, positions: Any, path: Any
+        cls,
+        cells: Any,
+        hoppings: Any,
+        lattice: Any,
+        positions: Any,
+        path: Any,
+        position_matrix: Any = None,
+        unplaced: str | None = None,
     ) -> "Model":
         hoppings = hoppings.astype(np.complex128, copy=False)
-        return cls._wrap(
-            _native.Model(cells.tolist(), hoppings, lattice, positions, path, math.inf)
-        )
+        places = positions, position_matrix, unplaced
+        return cls._wrap(_native.Model(cells.tolist(), hoppings, lattice, places, path, math.inf))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Its own data never change, so a copy shares them."""
+        made = memo[id(self)] = self._extended(Model._wrap(self._native))
+        for name, value in self._added().items():
+            object.__setattr__(made, name, copy.deepcopy(value, memo))
+        return made
 
     def __repr__(self) -> str:
         cells, dimensions, orbitals = self._native.sizes
@@ -460,13 +514,16 @@ class Model:
 
 
 def read_wannier90(path: str | os.PathLike[str]) -> Model:
-    """Read a Wannier90 model from ``NAME_hr.dat``; ``NAME`` alone will do.
+    """Read a Wannier90 model from ``NAME_hr.dat`` or ``NAME_tb.dat``; ``NAME`` alone will do.
 
-    Each H(R) is divided by its degeneracy. If ``NAME_wsvec.dat`` lies beside the file, each
-    element is split evenly over the cells listed there. If ``NAME.win`` does, it gives the
-    lattice, in ångströms, and the path. A file that is cut off, garbled or not Hermitian raises
-    ``ValueError`` with its name, the line and the cause.
+    Each H(R) is divided by its degeneracy. ``NAME.win`` gives the lattice, in ångströms, and the
+    path. The positions and the position matrix come from the ``_tb.dat``, else from ``NAME_r.dat``,
+    else from ``NAME_centres.xyz``. Each element is split evenly over the cells that
+    ``NAME_wsvec.dat`` lists. If that file is missing and the ``.win`` file says that the run used
+    such shifts, they are found from the centres. A file that is cut off, garbled or not Hermitian
+    raises ``ValueError`` with its name, the line and the cause.
     """
+    _reads.note(lambda: _native.Model.wannier90_files(path))
     return Model._wrap(_native.Model.read_wannier90(path))
 
 
@@ -489,22 +546,13 @@ def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def _mesh(kernel: str, mesh: int | Sequence[int], dimensions: int) -> list[int]:
-    given: Any = mesh
-    axes: Sequence[SupportsIndex] = [given] * dimensions if np.ndim(given) == 0 else given
-    counts = [operator.index(count) for count in axes]
-    if not all(0 < count < 2**63 for count in counts):
-        raise ValueError(f"{kernel}: the mesh needs positive counts, not {mesh}.")
-    return counts
-
-
 def _plane_mesh(kernel: str, mesh: int | Sequence[int]) -> list[int]:
-    if len(counts := _mesh(kernel, mesh, 2)) != 2:
+    if np.ndim(mesh) != 0 and np.shape(mesh) != (2,):
         raise ValueError(f"{kernel}: the mesh needs a count for each of two axes, not {mesh}.")
-    return counts
+    return _along_axes(f"{kernel}: the mesh", mesh, [True, True])
 
 
-def _cells(shape: int | Sequence[int], has_hoppings: list[bool]) -> list[int]:
+def _along_axes(name: str, shape: int | Sequence[int], has_hoppings: list[bool]) -> list[int]:
     """Return a count for each axis, but perhaps for some at the end that have no hoppings."""
     given: Any = shape
     if np.ndim(given) == 0:
@@ -512,9 +560,9 @@ def _cells(shape: int | Sequence[int], has_hoppings: list[bool]) -> list[int]:
         given = [given if hops else 1 for hops in used]
     counts = [operator.index(count) for count in given]
     if len(counts) > len(has_hoppings) or any(has_hoppings[len(counts) :]) or not counts:
-        raise ValueError(f"supercell: the shape needs {len(has_hoppings)} counts, not {shape}.")
+        raise ValueError(f"{name} needs {len(has_hoppings)} counts, not {shape}.")
     if not all(0 < count < 2**63 for count in counts):
-        raise ValueError(f"supercell: the shape needs positive counts, not {shape}.")
+        raise ValueError(f"{name} needs positive counts, not {shape}.")
     return counts
 
 

@@ -1,6 +1,5 @@
 //! What all subcommands share: their flags, their failures and their output.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -170,26 +169,22 @@ pub fn check_outputs(
     }
 }
 
-/// Writes to a file, or to standard output, where a reader that stops early is no failure.
+/// Writes a file whole or not at all, or writes to standard output, where a reader that stops early is no failure.
 pub fn write_to(
     path: Option<&Path>,
     content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> Outcome {
-    let write = |sink: &mut dyn Write| {
-        let mut buffered = BufWriter::new(sink);
-        content(&mut buffered).and_then(|()| buffered.flush())
-    };
-    match path.filter(|path| *path != Path::new("-")) {
-        Some(path) => File::create(path)
-            .and_then(|mut file| write(&mut file))
-            .map_err(|cause| Failure::Run(format!("{}: {cause}.", path.display()))),
-        None => match write(&mut io::stdout().lock()) {
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else {
+        let mut buffered = BufWriter::new(io::stdout().lock());
+        return match content(&mut buffered).and_then(|()| buffered.flush()) {
             Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
                 Err(Failure::Run(format!("standard output: {cause}.")))
             }
             _ => Ok(()),
-        },
-    }
+        };
+    };
+    tercet_io::output::write_whole(path, content)
+        .map_err(|cause| Failure::Run(format!("{}: {cause}.", path.display())))
 }
 
 pub fn print_json(value: &serde_json::Value) -> Outcome {

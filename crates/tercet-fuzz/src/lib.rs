@@ -7,7 +7,7 @@ use std::{env, fs};
 use tercet_core::{Complex32, Result};
 use tercet_io::matrix_market::read_matrix_market;
 
-/// It parts the input of a reader that takes several files.
+/// It parts the input of a reader that takes several files. An empty part after the first is a missing file.
 const NEXT_FILE: u8 = 0x1c;
 
 /// Writes the input into `folder`, and reads it back.
@@ -15,7 +15,7 @@ fn read(reader: &str, input: &[u8], folder: &Path) -> Result<()> {
     let write = |names: &[&str]| {
         let mut parts = input.splitn(names.len(), |&byte| byte == NEXT_FILE);
         for path in names.iter().map(|name| folder.join(name)) {
-            match parts.next() {
+            match parts.next().filter(|part| !part.is_empty() || path.ends_with(names[0])) {
                 Some(part) => fs::write(path, part).expect("the folder can be written"),
                 None => drop(fs::remove_file(path)),
             }
@@ -23,8 +23,10 @@ fn read(reader: &str, input: &[u8], folder: &Path) -> Result<()> {
         folder.join(names[0])
     };
     match reader {
-        "wannier90" => {
-            let model = tercet_io::read_wannier90(write(&["a_hr.dat", "a.win", "a_wsvec.dat"]))?;
+        "wannier90" | "tb" => {
+            let own = if reader == "tb" { "a_tb.dat" } else { "a_hr.dat" };
+            let names = [own, "a.win", "a_wsvec.dat", "a_centres.xyz", "a_r.dat"];
+            let model = tercet_io::read_wannier90(write(&names))?;
             model.path().map_or(Ok(()), |path| path.sample(20, model.lattice()).map(drop))
         }
         "kpoints" => tercet_io::read_kpoints(write(&["k"])).map(drop),

@@ -17,20 +17,30 @@ const SHORTENED: [&str; 5] = ["c", "k", "cart", "l", "line"];
 const INVERSE_LENGTHS: [&str; 9] =
     ["1/ang", "1/a", "1/å", "1/nm", "1/bohr", "pi/a", "π/a", "^-1", "⁻¹"];
 
+/// How postw90's geninterp announces fractional points, and Cartesian ones, on the line above the count.
+const GENINTERP_FRACTIONAL: [&str; 3] = ["crystal", "frac", "rel"];
+const GENINTERP_CARTESIAN: [&str; 2] = ["cart", "abs"];
+
+/// Names of a column that weighs the points.
+const WEIGHT_NAMES: [&str; 4] = ["weight", "weights", "w", "wk"];
+
 /// Reads fractional k-points, one on each line, into an array of shape `(points, 3)`.
 ///
 /// Titles and a count may come first, as in Wannier90's `_band.kpt`. A label before the
 /// coordinates, and anything after them, such as a weight, is ignored. A header that names the columns
-/// `k1 k2 k3` or `kx ky kz` says which they are.
+/// `k1 k2 k3` or `kx ky kz` says which they are. A first column of indices is passed over where the
+/// header or geninterp's format says that it is one, and is otherwise refused.
 pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
     let text = Text::read(path.as_ref())?;
     let mut lines = text
         .lines()
         .filter(|line| !line.text.trim_start().to_lowercase().starts_with("end"))
         .peekable();
-    let (mut announced, mut above) = (None, None);
-    while let Some(line) = lines.next_if(|line| !is_point(line)) {
-        above = Some(line);
+    let mut announced = None;
+    let mut above: Option<Line<'_>> = None;
+    let mut is_geninterp = false;
+    while let Some(line) = lines.next_if(|line| !is_point(line) || has_default_names(line)) {
+        let before = above.replace(line);
         if announced.is_some() && SHORTENED.contains(&line.text.trim().to_lowercase().as_str()) {
             return Err(unsupported(&line, line.text.trim()));
         }
@@ -39,12 +49,21 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         {
             announced =
                 Some((line.integer(field, "the number of k-points", 1, i32::MAX)? as usize, line));
+            if let Some(keyword) = before {
+                let word = keyword.fields().next().unwrap_or_default().to_lowercase();
+                let is_among = |words: &[&str]| words.iter().any(|known| word.starts_with(known));
+                if keyword.fields().count() == 1 && is_among(&GENINTERP_CARTESIAN) {
+                    return Err(unsupported(&keyword, &word));
+                }
+                is_geninterp = is_among(&GENINTERP_FRACTIONAL) && keyword.fields().count() == 1;
+            }
         }
     }
     let Some(&first) = lines.peek() else {
         return Err(text.ended("before any k-point, a line of three fractional coordinates"));
     };
     let mut named = None;
+    let mut has_index = false;
     for line in text.lines_with_comments().take_while(|line| line.number < first.number) {
         let lower = line.text.to_lowercase();
         if let Some(word) = OTHER_CONVENTIONS.iter().find(|word| lower.contains(**word)) {
@@ -57,12 +76,20 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         {
             return Err(unsupported(&line, unit));
         }
-        named = line.named_columns([&["k1", "kx"], &["k2", "ky"], &["k3", "kz"]]).or(named);
+        named = coordinate_columns(&line, &first).or(named);
+        has_index |= line.named_columns([&[""], &["k1", "kx"]]).is_some();
+    }
+    let is_indexed = |line: Line<'_>| {
+        line.fields().next().is_some_and(|index| index.parse::<i64>().is_ok())
+            && line.fields().count() == 4
+    };
+    if named.is_none() && is_geninterp && lines.clone().all(is_indexed) {
+        named = Some(([1, 2, 3], 4));
     }
     let is_row = |line: &Line<'_>| {
         line.is_garbled(&first) || (named.is_some() && line.fields().filter_map(real).count() > 1)
     };
-    if let Some(line) = above.filter(is_row) {
+    if let Some(line) = above.filter(|line| is_row(line) && !has_default_names(line)) {
         return Err(line.error("this looks like a k-point, but not all its coordinates are numbers. If it is a title, start it with #"));
     }
     let width = numbers(&first).count();
@@ -77,9 +104,13 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         if line.fields().next().is_some_and(is_sum) {
             return Err(line.error("a row of sums is no k-point. Remove it"));
         }
-        // A header says nothing about a row with another number of fields.
+        // A row may lack its label, or have a weight that the header does not name.
+        let is_in_order = |[a, b, c]: [usize; 3]| a + 1 == b && b + 1 == c;
         let places = match named {
             Some((places, columns)) if columns == line.fields().count() => places,
+            _ if has_index || named.is_some_and(|own| !is_in_order(own.0)) => {
+                return Err(line.error("this row does not fit a header with k1, k2 and k3, so it is unclear which numbers they are"));
+            }
             _ => [0, 1, 2].map(|place| place + usize::from(has_label(&line))),
         };
         for (place, name) in places.into_iter().zip(["k1", "k2", "k3"]) {
@@ -101,10 +132,58 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
             .error(format!("this line announces {count} k-points, but the file lists {points}")));
     }
     let is_named = named.is_some_and(|(_, columns)| columns == first.fields().count());
-    if !is_named && width > 3 && counts_rows(k.iter().step_by(3).copied()) {
-        return Err(first.error("the first column counts the rows, so it is unclear which three are k1, k2 and k3. Remove it"));
+    if !is_named && may_be_indexed(&k, &first) {
+        return Err(first.error("the first column counts the rows, or could, so it is unclear which three are k1, k2 and k3. Name every column in a header, such as \"index k1 k2 k3\" or \"k1 k2 k3 weight\""));
     }
     Array::from_vec(k, [points, 3])
+}
+
+/// Whether this is the header that pandas writes for columns without names.
+fn has_default_names(line: &Line<'_>) -> bool {
+    line.text.starts_with([',', ';', '\t']) && line.number == 1 && {
+        let names = line.fields().map(str::parse::<usize>);
+        names.clone().count() >= 3 && names.zip(0..).all(|(name, place)| name == Ok(place))
+    }
+}
+
+/// The places of the coordinates and the number of columns, if this line is a header that gives them.
+fn coordinate_columns(header: &Line<'_>, first: &Line<'_>) -> Option<([usize; 3], usize)> {
+    let named = header
+        .named_columns([&["k1", "kx"], &["k2", "ky"], &["k3", "kz"]])
+        .or_else(|| header.named_columns([&["x"], &["y"], &["z"]]));
+    // Between tabs, the index has an empty name that leaves no field.
+    let columns = header.fields().count() + 1;
+    if header.text.starts_with('\t')
+        && !first.text.starts_with('\t')
+        && first.fields().count() == columns
+    {
+        return Some((named.map_or([0, 1, 2], |own| own.0).map(|place| place + 1), columns));
+    }
+    let has_unnamed_last = header.text.trim_end_matches(['"', ' ']).ends_with([',', ';'])
+        && named.is_some_and(|own| own.1 + 1 == first.fields().count());
+    let named = named.map(|(places, columns)| (places, columns + usize::from(has_unnamed_last)));
+    named.or_else(|| match header.named_columns([&[""]]) {
+        Some(([0], columns)) if columns > 3 => Some(([1, 2, 3], columns)),
+        _ => header
+            .named_columns([&WEIGHT_NAMES])
+            .filter(|own| *own == ([3], 4))
+            .map(|_| ([0, 1, 2], 4)),
+    })
+}
+
+/// Whether what was read as k1 could be an index, with any gaps and in any order.
+fn may_be_indexed(k: &[f64], first: &Line<'_>) -> bool {
+    let is_whole = |x: f64| x.fract() == 0.0;
+    let mut column = k.iter().step_by(3).copied();
+    if numbers(first).count() == 3 {
+        return counts_rows(column);
+    }
+    if k.len() > 3 {
+        return column.clone().all(is_whole) && column.any(|own| own != k[0]);
+    }
+    // A lone row that starts with 0 is clear if that has decimals, or if it is Γ either way.
+    let is_bare = first.fields().next() == Some("0");
+    is_whole(k[0]) && (k[0] != 0.0 || (is_bare && !numbers(first).all(is_whole)))
 }
 
 fn unsupported(line: &Line<'_>, word: &str) -> Error {

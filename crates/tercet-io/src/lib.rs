@@ -4,6 +4,7 @@
 
 mod kpoints;
 pub mod matrix_market;
+pub mod output;
 mod path;
 #[cfg(feature = "hdf5")]
 pub mod run_file;
@@ -14,4 +15,4 @@ mod wannier90;
 
 pub use kpoints::read_kpoints;
 pub use path::{is_gamma, parse_path};
-pub use wannier90::{read_wannier90, wannier90_files};
+pub use wannier90::{read_wannier90, wannier90_files, wannier90_name};

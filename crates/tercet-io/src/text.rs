@@ -126,7 +126,10 @@ impl Text {
         self.raw_lines().zip(1..).map(|(text, number)| Line {
             source: self,
             number,
-            text: text.trim_start().trim_start_matches(['#', '!']),
+            text: match text.trim_start().strip_prefix(['#', '!']) {
+                Some(comment) => comment.trim_start_matches(['#', '!']).trim_start(),
+                None => text,
+            },
         })
     }
 
@@ -196,7 +199,8 @@ impl<'a> Line<'a> {
     ) -> Option<([usize; N], usize)> {
         let named = self.fields().filter_map(|field| field.split(['(', '[']).next());
         let named = named.filter(|own| !own.is_empty() && !own.ends_with([')', ']']));
-        let unnamed = self.text.trim_start_matches('"').starts_with([',', ';']).then_some("");
+        let unnamed =
+            self.text.trim_start().trim_start_matches('"').starts_with([',', ';']).then_some("");
         let columns: Vec<_> = unnamed
             .into_iter()
             .chain(named)

@@ -6,8 +6,8 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use tercet::Scalar;
 use tercet::tb::{
-    self, BerryOptions, DosOptions, KPath, Lattice, ModelOptions, PathPoint, SupercellOptions,
-    SusceptibilityOptions,
+    self, BerryOptions, DosOptions, FermiLevel, KPath, Lattice, ModelOptions, PathPoint,
+    SupercellOptions, SusceptibilityOptions,
 };
 
 use crate::argument::export;
@@ -16,6 +16,8 @@ use crate::errors::OrRaise;
 use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
 use crate::sparse::Matrix;
 
+/// μ, the share of a level at it, and the width within which a level counts as at it.
+type Level = [f64; 3];
 type Rows = Vec<Vec<f64>>;
 type Point = (String, Vec<f64>);
 type Sampled<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec<(f64, String)>);
@@ -31,7 +33,7 @@ impl Model {
         cells: Vec<Vec<i32>>,
         hoppings: Operand<'_>,
         lattice: Option<Rows>,
-        positions: Option<Rows>,
+        places: (Option<Rows>, Option<Operand<'_>>, Option<String>),
         path: Option<Vec<(Point, Point)>>,
         tolerance: Option<f64>,
     ) -> PyResult<Self> {
@@ -39,8 +41,15 @@ impl Model {
         if let Some(vectors) = lattice {
             options = options.lattice(Lattice::new(&vectors).or_raise()?);
         }
+        let (positions, position_matrix, unplaced) = places;
         if let Some(positions) = positions {
             options = options.positions(&positions);
+        }
+        if let Some(matrix) = position_matrix {
+            options = options.position_matrix(matrix.view()?).or_raise()?;
+        }
+        if let Some(reason) = unplaced {
+            options = options.unplaced(reason);
         }
         if let Some(segments) = path {
             let point = |(label, k): Point| PathPoint::new(label, k);
@@ -61,6 +70,11 @@ impl Model {
     #[staticmethod]
     fn read_wannier90(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         py.detach(|| tb::read_wannier90(path)).map(Self).or_raise()
+    }
+
+    #[staticmethod]
+    fn wannier90_files(path: PathBuf) -> Vec<PathBuf> {
+        tercet_io::wannier90_files(&path)
     }
 
     fn with_hoppings(
@@ -93,6 +107,22 @@ impl Model {
 
     fn positions(&self) -> Option<&[Vec<f64>]> {
         self.0.positions()
+    }
+
+    fn position_matrix<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<Option<Bound<'py, PyArray1<tercet::Complex64>>>> {
+        let matrix = self.0.position_matrix().map(|matrix| matrix.as_slice()).transpose();
+        Ok(matrix.or_raise()?.map(|entries| PyArray1::from_slice(py, entries)))
+    }
+
+    fn unplaced(&self) -> Option<&str> {
+        self.0.unplaced()
+    }
+
+    fn hopping_axes(&self) -> Vec<bool> {
+        self.0.hopping_axes()
     }
 
     fn path(&self) -> Option<Vec<(Point, Point)>> {
@@ -202,18 +232,19 @@ impl Model {
         })
     }
 
-    /// `operands` are q, the two stacks and k; `state` is the temperature, η and μ.
+    /// `operands` are q, the two stacks and k; `state` is the temperature, η, μ and whether the phases enter.
     fn susceptibility(
         &self,
         py: Python<'_>,
         device: &Device,
         operands: [Operand<'_>; 4],
         energies: PyReadonlyArray1<'_, f64>,
-        state: [f64; 3],
+        state: (f64, f64, Level, Option<bool>),
         mut chi: Operand<'_>,
     ) -> PyResult<()> {
         let ([q, a, b, k], energies) = (&operands, energies.as_slice()?);
-        let options = SusceptibilityOptions::new(state[0], state[1]).mu(state[2]);
+        let options = SusceptibilityOptions::new(state.0, state.1).mu(level(state.2));
+        let options = state.3.into_iter().fold(options, SusceptibilityOptions::phases);
         with_real!(k.dtype, R => {
             let (q, operators, k, chi) = (q.view::<R>()?, [a.view()?, b.view()?], k.view()?, chi.view_mut()?);
             device.run(py, |device| self.0.susceptibility_into(device, q, energies, operators, k, chi, &options))
@@ -252,6 +283,12 @@ fn berry_options(plane: &Plane) -> BerryOptions {
     BerryOptions::default().axes(plane.1).origin(&plane.2)
 }
 
+fn level([energy, share, width]: Level) -> FermiLevel {
+    let mut mu = FermiLevel::from(energy);
+    (mu.share, mu.width) = (share, width);
+    mu
+}
+
 #[pyfunction]
 pub fn fermi_level(
     py: Python<'_>,
@@ -259,10 +296,11 @@ pub fn fermi_level(
     energies: Operand<'_>,
     filling: f64,
     temperature: f64,
-) -> PyResult<f64> {
+) -> PyResult<Level> {
     with_real!(energies.dtype, R => {
         let energies = energies.view::<R>()?;
-        device.run(py, |device| tb::fermi_level(device, energies, filling, temperature))
+        let mu = device.run(py, |device| tb::fermi_level(device, energies, filling, temperature))?;
+        Ok([mu.energy, mu.share, mu.width])
     })
 }
 
@@ -270,7 +308,7 @@ pub fn fermi_level(
 #[pyfunction]
 pub fn density_matrix(
     py: Python<'_>,
-    state: [f64; 2],
+    state: (Level, f64),
     device: &Device,
     energies: Operand<'_>,
     states: Operand<'_>,
@@ -278,7 +316,7 @@ pub fn density_matrix(
 ) -> PyResult<()> {
     with_scalar!(states.dtype, T => {
         let (energies, states, density) = (energies.view()?, states.view::<T>()?, density.view_mut()?);
-        device.run(py, |device| tb::density_matrix_into(device, energies, states, state[0], state[1], density))
+        device.run(py, |device| tb::density_matrix_into(device, energies, states, level(state.0), state.1, density))
     })
 }
 

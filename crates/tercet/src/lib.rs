@@ -439,9 +439,9 @@ pub mod tb {
 
     pub use tercet_io::read_wannier90;
     pub use tercet_physics::tb::{
-        BerryOptions, DosOptions, KPath, Lattice, Model, ModelOptions, PathPoint, SampledPath,
-        SupercellOptions, SusceptibilityOptions, density_matrix, density_matrix_into, fermi_level,
-        rpa, rpa_into,
+        BerryOptions, DosOptions, FermiLevel, KPath, Lattice, Model, ModelOptions, PathPoint,
+        SampledPath, SupercellOptions, SusceptibilityOptions, density_matrix, density_matrix_into,
+        fermi_level, rpa, rpa_into,
     };
 }
 

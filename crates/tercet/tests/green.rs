@@ -67,7 +67,7 @@ proptest! {
             let level = |more: f64| tb::fermi_level(&device, bands.view(), share * n as f64 + more, temperature);
             let options = SusceptibilityOptions::new(temperature, 0.0).mu(level(0.0)?);
             let chi = model.susceptibility(&device, View::from_slice(&[0.0], [1])?, &[0.0], [one.clone(), one.clone()], k.clone(), &options)?;
-            let slope = 2e-6 / (level(1e-6)? - level(-1e-6)?);
+            let slope = 2e-6 / (level(1e-6)?.energy - level(-1e-6)?.energy);
             prop_assert!((chi.as_slice()?[0] + slope).norm() < 1e-6 * slope, "on {}", device.name());
         }
     }

@@ -15,6 +15,7 @@ from tercet._errors import ScanError
 from tercet._scan import seats
 from tercet._scan.checkpoint import Checkpoint
 from tercet._scan.parcel import Parcel
+from tercet._scan.points import listed
 from tercet._scan.worker import Job, Reply, attempt, work
 
 _P = TypeVar("_P")
@@ -32,6 +33,7 @@ def scan(
     *,
     executor: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    changed: str | None = None,
     errors: str = "raise",
     threads: int | None = None,
     backend: str | None = None,
@@ -43,12 +45,18 @@ def scan(
     f : callable
         It should depend on its point alone. For other processes, it, the points and the results
         must pickle; with cloudpickle installed, lambdas and closures do.
+    points : iterable
+        Each counts as it was when it was given, even if a generator then changes that object.
     executor : concurrent.futures.Executor or dask.distributed.Client, optional
         Such as a ``ProcessPoolExecutor``, or mpi4py's ``MPIPoolExecutor``. It is left running.
         Without one the points run here in turn, each on all of Tercet's threads.
     checkpoint : path, optional
         A file that gains each result as it arrives. The same call then computes only the points
         that are missing. It holds pickles, so open only one that you trust.
+    changed : {None, "keep", "recompute"}
+        For results in the checkpoint that came from other code or data in ``f``, or from files
+        that have changed since. By default the checkpoint is refused, and left alone. ``"keep"``
+        uses those results, and ``"recompute"`` replaces them.
     errors : {"raise", "return"}
         A point that fails stops no other. At the end `ScanError` is raised, with the other
         results; or with ``"return"`` the point's exception stands in the list.
@@ -71,19 +79,26 @@ def scan(
         )
     if errors not in ("raise", "return"):
         raise ValueError(f'scan: errors must be "raise" or "return", not {errors!r}.')
-    threads, given = count_or_none(threads, "scan: threads"), list(points)
+    if changed not in (None, "keep", "recompute"):
+        raise ValueError(f'scan: changed must be None, "keep" or "recompute", not {changed!r}.')
+    threads = count_or_none(threads, "scan: threads")
     if threads is not None and threads > _MAX_THREADS:
         raise ValueError(f"scan: threads must be from 1 to {_MAX_THREADS}, not {threads}.")
     name = _backend_name(backend, is_here=executor is None)
-    with nullcontext() if checkpoint is None else Checkpoint(checkpoint, f, given) as stored:
+    given = listed(points)
+    is_kept = checkpoint is not None
+    with (
+        nullcontext() if checkpoint is None else Checkpoint(checkpoint, f, given, changed) as stored
+    ):
         tally = _Tally(given, stored)
         todo = [index for index in range(len(given)) if index not in tally.results]
         if todo and executor is None:
-            job = Job(f, name, settings().fast_mode, threads or settings().threads, None)
+            job = Job(f, name, settings().fast_mode, threads or settings().threads, None, is_kept)
             _run_here(job, todo, tally)
         elif todo:
             pool = seats.pool_of(executor, len(todo))
-            _run_on(executor, Job(f, name, settings().fast_mode, threads, pool), todo, tally)
+            job = Job(f, name, settings().fast_mode, threads, pool, is_kept)
+            _run_on(executor, job, todo, tally)
     return tally.finish(errors)
 
 
@@ -109,7 +124,7 @@ class _Tally:
     def take(self, index: int, reply: Reply) -> None:
         value, error = reply.open()
         if error is None and self._stored:
-            error = self._stored.add(index, value)
+            error = self._stored.add(index, value, reply.reads)
         if error is None:
             self.results[index] = value
             self.failures.pop(index, None)

@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import io
 import logging
 import mmap
 import os
@@ -13,9 +14,10 @@ import time
 import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from tercet._errors import Error
+from tercet._reads import Reads, fingerprint
 from tercet._scan.digest import digest
 from tercet._scan.parcel import PROTOCOL, dumps
 
@@ -33,17 +35,36 @@ _SYNC_SECONDS = 1.0
 #: The checkpoints of this process, which its own lock does not keep it from.
 _open: set[str] = set()
 
+#: A function's name, and a digest of its code and data.
+_Identity = tuple[str, bytes]
+
+#: A function may change its own data, such as a cache or a log, by running. This has what it was
+#: stored as, by a checkpoint's mark and by what it was when a scan of this process ended.
+_descents: dict[tuple[bytes, _Identity], _Identity] = {}
+
+
+class _Record(NamedTuple):
+    result: bytes
+    function: _Identity
+    reads: Reads
+
 
 class Checkpoint:
     """An open checkpoint. `finished` has its results, by their place among the points."""
 
     def __init__(
-        self, path: str | os.PathLike[str], f: Callable[..., Any], points: list[Any]
+        self,
+        path: str | os.PathLike[str],
+        f: Callable[..., Any],
+        points: list[Any],
+        changed: str | None,
     ) -> None:
-        self._path, self._function = os.fspath(path), _identity(f)
+        self._path = os.fspath(path)
+        self._f = f
         # They are pickled now, since the function may change them.
         self._points = [_pickled(index, point) for index, point in enumerate(points)]
         self.finished: dict[int, Any] = {}
+        identity = _identity(f)
         self._real_path = os.path.realpath(path)
         if self._real_path in _open:
             raise self._in_use()
@@ -52,7 +73,8 @@ class Checkpoint:
         try:
             self._lock()
             self._mark = self._start()
-            self._resume(_places(self._points))
+            self._function = _descents.get((self._mark, identity), identity)
+            self._resume(_places(self._points), changed)
             # Closing the file's map has given up the lock.
             self._lock()
         except BaseException:
@@ -67,14 +89,17 @@ class Checkpoint:
         _open.discard(self._real_path)
         with self._file:
             os.fsync(self._file.fileno())
+        _descents[self._mark, _identity(self._f)] = self._function
 
-    def add(self, index: int, result: Any) -> Exception | None:
+    def add(self, index: int, result: Any, reads: Reads) -> Exception | None:
         """Store a result, or return why it cannot be."""
         try:
             parts = self._points[index], dumps(result, by_name=True)
         except Exception as error:
             return TypeError(f"scan: the result cannot be pickled for the checkpoint: {error}")
         data = pickle.dumps((*parts, self._function), PROTOCOL)
+        if reads:
+            data += pickle.dumps(reads, PROTOCOL)
         self._file.write(self._mark + _FRAME.pack(len(data), zlib.crc32(data)))
         self._file.write(data)
         self._file.flush()
@@ -144,29 +169,49 @@ class Checkpoint:
                 "%s: %d damaged results are passed over.", self._path, damaged
             )
 
-    def _resume(self, places: dict[bytes, deque[int]]) -> None:
-        others = set()
+    def _resume(self, places: dict[bytes, list[int]], changed: str | None) -> None:
+        present = functools.cache(fingerprint)
+        for key, records in self._latest(places).items():
+            for index, record in zip(places[key], records, strict=False):
+                change = None if changed == "keep" else self._change(record, present)
+                if change is None:
+                    self.finished[index] = self._unpickled(record.result)
+                elif changed is None:
+                    raise ValueError(
+                        f'{self._path}: it holds results {change}. Pass changed="recompute" to '
+                        'replace them, or changed="keep" if they still hold.'
+                    )
+
+    def _latest(self, places: dict[bytes, list[int]]) -> dict[bytes, deque[_Record]]:
+        """Return the last records of each point, at most one for each place that it has."""
+        latest = {key: deque[_Record](maxlen=len(own)) for key, own in places.items()}
         for data in self._records():
-            try:
-                *parts, function = pickle.loads(data)
-                point, result = map(pickle.loads, parts)
-                key = digest(point)
-            except Exception as error:
-                raise ValueError(f"{self._path}: a result cannot be unpickled: {error}") from error
-            if key not in places:
+            stream = io.BytesIO(data)
+            pickled_point, result, function = pickle.load(stream)
+            reads = pickle.load(stream) if stream.tell() < len(data) else {}
+            point = self._unpickled(pickled_point)
+            if (key := digest(point)) not in places:
                 raise ValueError(
                     f"{self._path}: it is another scan's, since it holds the point {point!r:.80}, "
                     "which this one lacks. Name another file, or add to that scan's points."
                 )
-            if places[key]:
-                self.finished[places[key].popleft()] = result
-                others.add(function)
-        if others := others - {self._function}:
-            logging.getLogger("tercet").warning(
-                "%s: it holds results of %s with other code or data than now. They are kept: to "
-                "compute them again, delete the file.",
-                *(self._path, ", ".join(sorted({name for name, _ in others}))),
-            )
+            latest[key].append(_Record(result, function, reads))
+        return latest
+
+    def _unpickled(self, data: bytes) -> Any:
+        try:
+            return pickle.loads(data)
+        except Exception as error:
+            raise ValueError(f"{self._path}: a result cannot be unpickled: {error}") from error
+
+    def _change(self, record: _Record, present: Callable[[str], bytes | None]) -> str | None:
+        """Say what has changed since a result was computed, if anything has."""
+        if record.function != self._function:
+            return f"of {record.function[0]} with other code or data than now"
+        for path, then in record.reads.items():
+            if present(path) not in (then, None):
+                return f"that came from {path}, which has changed since"
+        return None
 
 
 def _pickled(index: int, point: Any) -> bytes:
@@ -176,16 +221,15 @@ def _pickled(index: int, point: Any) -> bytes:
         raise TypeError(f"scan: point {index} cannot go in a checkpoint: {error}") from error
 
 
-def _places(points: list[bytes]) -> dict[bytes, deque[int]]:
+def _places(points: list[bytes]) -> dict[bytes, list[int]]:
     """A stored point comes back through a pickle, so these take the same way."""
-    places = defaultdict[bytes, deque[int]](deque)
+    places = defaultdict[bytes, list[int]](list)
     for index, point in enumerate(points):
         places[digest(pickle.loads(point))].append(index)
     return places
 
 
-def _identity(f: Any) -> tuple[str, bytes]:
-    """Return a function's name, and a digest of its code and data."""
+def _identity(f: Any) -> _Identity:
     named = f.func if isinstance(f, functools.partial) else f
     name = getattr(named, "__qualname__", type(named).__qualname__)
     try:

@@ -19,7 +19,7 @@ _PLAIN = (type(None), bool, int, float, complex, str, range, type(...))
 
 def digest(value: Any) -> bytes:
     """Return 16 bytes that stand for a value. A part that cannot pickle counts by its type."""
-    return _Digester().of(value)
+    return Digester().of(value)
 
 
 def _hashed(*parts: Any) -> bytes:
@@ -49,7 +49,9 @@ def _names(code: types.CodeType) -> set[str]:
     return set(code.co_names).union(*inner)
 
 
-class _Digester:
+class Digester:
+    """Digests of several values, for which a part that they share is read once."""
+
     def __init__(self) -> None:
         #: By identity. It keeps each value alive, and has an empty digest for one that is begun.
         self._known: dict[int, tuple[Any, bytes]] = {}

@@ -12,10 +12,13 @@ from tercet._backends import get_threads
 
 GPUS = ("gpu", "cuda", "hip", "vulkan", "metal", "dx12")
 
-#: A process's rank on its machine and their number, from Open MPI, and from MPICH and Intel MPI.
+#: A process's rank on its machine and their number, from Open MPI, from MPICH and Intel MPI, and
+#: from Cray's PMI and PALS.
 _LAUNCHERS = (
     ("OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"),
     ("MPI_LOCALRANKID", "MPI_LOCALNRANKS"),
+    ("PMI_LOCAL_RANK", "PMI_LOCAL_SIZE"),
+    ("PALS_LOCAL_RANKID", "PALS_LOCAL_SIZE"),
 )
 
 _thread, _threads_seen = threading.local(), itertools.count()
@@ -102,7 +105,9 @@ def _under_launcher() -> tuple[int, int] | None:
         if rank in os.environ and size in os.environ:
             share = len(_cores(os.getppid())) // int(os.environ[size])
             return int(os.environ[rank]), min(get_threads(), share)
-    if "SLURM_LOCALID" in os.environ:
-        share = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
-        return int(os.environ["SLURM_LOCALID"]), min(get_threads(), share)
+    for rank in [*(names[0] for names in _LAUNCHERS), "SLURM_LOCALID"]:
+        if rank in os.environ:
+            # Nothing says how many others share these cores, so a rank takes only what Slurm gave.
+            share = int(os.environ.get("SLURM_CPUS_PER_TASK", 1))
+            return int(os.environ[rank]), min(get_threads(), share)
     return None

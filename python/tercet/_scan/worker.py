@@ -4,9 +4,10 @@ import threading
 import traceback
 import uuid
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
-from tercet import _scope
+from tercet import _reads, _scope
 from tercet._backends import Settings, settings
 from tercet._errors import Error
 from tercet._scan import seats
@@ -26,7 +27,9 @@ class Job:
         fast_mode: bool,
         threads: int | None,
         pool: seats.Pool | None,
+        watches_files: bool,
     ) -> None:
+        self.watches_files = watches_files
         self.token, self.by_name = uuid.uuid4().hex, pool is not None and pool.is_initialised
         self.function = Parcel(f, may_spill=pool is not None, by_name=self.by_name)
         self.backend, self.fast_mode, self.threads, self.pool = backend, fast_mode, threads, pool
@@ -57,7 +60,8 @@ class Job:
 class Reply:
     """A point's result, or its exception."""
 
-    def __init__(self, value: Any, error: BaseException | None = None) -> None:
+    def __init__(self, value: Any, reads: _reads.Reads, error: BaseException | None = None) -> None:
+        self.reads = reads
         self._parcel = Parcel(value if error is None else error, is_going_home=True)
         self._trace = error and "".join(traceback.format_exception(error)).rstrip()
         self._summary = error and f"{type(error).__name__}: {error}"
@@ -83,9 +87,14 @@ def attempt(job: Job, own: Settings, point: Parcel) -> Reply:
     scope = _scope.current.get()._replace(backend=job.backend, progress=None, settings=own)
     with _scope.enter(scope):
         try:
-            return Reply(job.open()(point.open("the point")))
+            f = job.open()
+            argument = point.open("the point")
+            reads: _reads.Reads = {}
+            with _reads.watched(reads) if job.watches_files else nullcontext():
+                value = f(argument)
+            return Reply(value, reads)
         except Exception as error:
-            return Reply(None, error)
+            return Reply(None, {}, error)
 
 
 def work(job: Job, point: Parcel, _index: int) -> Reply:

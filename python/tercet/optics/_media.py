@@ -79,12 +79,14 @@ class Grid(_pickles.Fields):
         return self._axes[1][self._bins]
 
 
-class Raman:
+class Raman(_pickles.Extensible):
     """The delayed share of the nonlinearity, with h(t) ∝ e^(−t/τ₂)·sin(t/τ₁) of area 1.
 
     Lists of times give a sum of oscillators, with areas in the proportions of ``weights``. For two
     polarisations, ``anisotropy`` is the share of h_b in h = h_a + h_b, for all or for each.
     """
+
+    _REBUILT = ("_fraction", "_columns")
 
     def __init__(
         self,

@@ -15,8 +15,8 @@ use crate::common::{Common, Failure, Outcome, Precision, check_outputs, watched,
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The model, NAME_hr.dat. NAME_wsvec.dat and NAME.win are read if they lie beside it
-    #[arg(value_name = "FILE_hr.dat")]
+    /// The model, NAME_hr.dat or NAME_tb.dat. The run's other files are read if they lie beside it
+    #[arg(value_name = "FILE")]
     model: PathBuf,
     /// A file of fractional k-points, one on each line, such as NAME_band.kpt
     #[arg(long, value_name = "FILE", conflicts_with_all = ["path", "points"])]
@@ -37,8 +37,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
     let inputs =
-        tercet_io::wannier90_files(&arguments.model).into_iter().chain([arguments.kpoints.clone()]);
-    check_outputs(inputs.flatten(), &arguments.out, &arguments.plot)?;
+        tercet_io::wannier90_files(&arguments.model).into_iter().chain(arguments.kpoints.clone());
+    check_outputs(inputs, &arguments.out, &arguments.plot)?;
     let model = tercet::tb::read_wannier90(&arguments.model)?;
     let (k, axis) = k_points(arguments, &model)?;
     let k = k.as_slice()?;
@@ -52,9 +52,9 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
     let Some(plot) = &arguments.plot else {
         return Ok(());
     };
-    let name = arguments.model.file_name().unwrap_or_default().to_string_lossy();
+    let name = tercet_io::wannier90_name(&arguments.model);
     let axis = axis.unwrap_or_else(|| Axis::through_points(k, &model));
-    write_to(Some(plot), |out| plot::draw(out, name.trim_end_matches("_hr.dat"), &axis, &energies))
+    write_to(Some(plot), |out| plot::draw(out, &name, &axis, &energies))
 }
 
 /// The k-points, and their axis if they come from a path.

@@ -26,19 +26,9 @@ pub struct Arguments {
     sigma: Option<f64>,
 }
 
-fn has_hoppings(model: &Model) -> Outcome<Vec<bool>> {
-    let blocks = model.hoppings().as_slice()?.chunks(model.orbitals().pow(2));
-    let used = model
-        .cells()
-        .zip(blocks)
-        .filter(|(_, block)| block.iter().any(|hopping| hopping.l1_norm() > 0.0));
-    let used: Vec<_> = used.map(|(cell, _)| cell).collect();
-    Ok((0..model.dimensions()).map(|axis| used.iter().any(|cell| cell[axis] != 0)).collect())
-}
-
 /// A count for each axis. Those without hoppings may be left out at the end.
 pub fn for_each_axis(flag: &str, given: &[usize], model: &Model) -> Outcome<Vec<usize>> {
-    let hops = has_hoppings(model)?;
+    let hops = model.hopping_axes();
     if given.contains(&0)
         || (given.len() > 1 && hops.get(given.len()..).is_none_or(|rest| rest.contains(&true)))
     {
@@ -56,7 +46,7 @@ pub fn for_each_axis(flag: &str, given: &[usize], model: &Model) -> Outcome<Vec<
 
 fn default_mesh(model: &Model) -> Outcome<Vec<usize>> {
     let (n, axes) =
-        (model.orbitals() as f64, has_hoppings(model)?.iter().filter(|&&hops| hops).count());
+        (model.orbitals() as f64, model.hopping_axes().iter().filter(|&&hops| hops).count());
     let points = POINTS.min(OPERATIONS / (n * n * (6.0 * n + model.cells().len() as f64)));
     let count = if axes == 0 { 1.0 } else { points.powf(1.0 / axes as f64).clamp(2.0, 4000.0) };
     for_each_axis("--mesh", &[count as usize], model)
@@ -90,11 +80,11 @@ pub fn density<R: Real>(
 
     // The Gaussian covers the step from one k-point to the next, and from one energy to the next.
     let points = arguments.points.unwrap_or(1001) as usize;
-    let span = arguments
-        .range
-        .as_ref()
-        .map_or(if high > low { high - low } else { 1.0 }, |ends| ends[1] - ends[0]);
-    let coarsest = mesh.iter().copied().filter(|&count| count > 1).min().unwrap_or(usize::MAX);
+    // A single flat level has only its own size for a scale.
+    let extent = [high - low, high.abs()].into_iter().find(|&size| size > 0.0).unwrap_or(1.0);
+    let span = arguments.range.as_ref().map_or(extent, |ends| ends[1] - ends[0]);
+    let sampled = mesh.iter().zip(model.hopping_axes()).filter(|&(&count, hops)| hops && count > 1);
+    let coarsest = sampled.map(|(&count, _)| count).min().unwrap_or(usize::MAX);
     let sigma = sigma.unwrap_or((1.5 * widest / coarsest as f64).max(2.0 * span / points as f64));
     if !(sigma.is_normal() && sigma > 0.0) {
         return Err(Failure::Usage(format!("--sigma must be positive and finite, not {sigma}.")));

@@ -21,7 +21,7 @@ const MAX_POINTS: i64 = 10_000_000;
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Arguments {
-    /// A Hermitian matrix as a Matrix Market file, or a Wannier90 model, NAME_hr.dat
+    /// A Hermitian matrix as a Matrix Market file, or a Wannier90 model, NAME_hr.dat or NAME_tb.dat
     file: PathBuf,
     /// The first and last energy [default: the whole spectrum]
     #[arg(long, num_args = 2, value_names = ["LOW", "HIGH"], allow_hyphen_values = true)]
@@ -99,7 +99,7 @@ enum Source {
 
 pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
     let inputs = tercet_io::wannier90_files(&arguments.file);
-    check_outputs(inputs.into_iter().flatten(), &arguments.out, &arguments.plot)?;
+    check_outputs(inputs.into_iter(), &arguments.out, &arguments.plot)?;
     if arguments
         .range
         .as_ref()
@@ -143,7 +143,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
         }
     };
     write_to(arguments.out.as_deref(), |out| table.write_csv(out))?;
-    let title = name.trim_end_matches("_hr.dat");
+    let title = &tercet_io::wannier90_name(&arguments.file);
     arguments
         .plot
         .iter()

@@ -1,6 +1,5 @@
 //! Writing. Every number has the fewest digits that read back as the same double.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -10,6 +9,7 @@ use tercet_algorithms::sparse::Matrix;
 use tercet_core::{Complex64, Context, Error, ErrorKind, Result, Scalar};
 
 use super::{Field, Format, Symmetry, Word};
+use crate::output::write_whole;
 
 /// An array of more elements would pass the limit on a file's size, and could not be read back.
 const MAX_ARRAY_ELEMENTS: usize = 1 << 31;
@@ -59,7 +59,8 @@ struct Listing<'a, T: Scalar> {
 
 /// Writes a Matrix Market file, compressed by gzip if its name ends in `.gz`.
 ///
-/// Options that the matrix does not meet are refused before the file is touched.
+/// Options that the matrix does not meet are refused before the file is touched. A file that is there
+/// is replaced whole or not at all.
 pub fn write_matrix_market<T: Scalar>(
     device: &Context,
     path: impl AsRef<Path>,
@@ -77,16 +78,15 @@ pub fn write_matrix_market<T: Scalar>(
     listing
         .check()
         .map_err(|problem| Error::invalid(format!("write_matrix_market: {problem}.")))?;
-    let write = || {
-        let mut file = File::create(path)?;
+    let write = |file: &mut dyn Write| {
         if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
-            return listing.write(&mut file);
+            return listing.write(file);
         }
         let mut compressed = GzEncoder::new(file, Compression::fast());
         listing.write(&mut compressed)?;
         compressed.try_finish()
     };
-    write().map_err(|cause| {
+    write_whole(path, write).map_err(|cause| {
         Error::new(ErrorKind::Io(cause.kind()), format!("{}: {cause}.", path.display()))
     })
 }

@@ -12,7 +12,8 @@ use tercet_physics::optics::{Journal, Propagation, Session};
 
 use super::arrays::{extents, patch};
 use super::layout::{self, PROGRESS};
-use super::{Attempt, Stretch, Target, check_absent, snapshots};
+use super::{Attempt, Stretch, Target, additions, check_absent, snapshots};
+use crate::output::Draft;
 
 pub struct Writer<'a, R: Real> {
     target: &'a Target<'a>,
@@ -20,6 +21,8 @@ pub struct Writer<'a, R: Real> {
     texts: Vec<(String, String)>,
     stretches: Vec<Stretch>,
     may_replace: bool,
+    /// Whether the file may hold things of the user's. That is known once a resumed run has first written it.
+    has_additions: bool,
     open: Option<Open<R>>,
 }
 
@@ -59,7 +62,8 @@ impl<'a, R: Real> Writer<'a, R> {
             .into_iter()
             .map(|(name, text)| (name.into(), text.into()))
             .chain(target.build.clone());
-        Self { target, texts: texts.collect(), stretches, may_replace, open: None }
+        let has_additions = !stretches.is_empty();
+        Self { target, texts: texts.collect(), stretches, may_replace, has_additions, open: None }
     }
 
     /// Writes the whole file beside its place, and gives it the name.
@@ -68,25 +72,24 @@ impl<'a, R: Real> Writer<'a, R> {
             stretch.texts.clone_from(&self.texts);
             stretch.texts.push(("warnings".into(), session.result.warnings.join("\n")));
         }
-        // A link keeps pointing at the run.
-        let path = self.target.path.canonicalize().unwrap_or_else(|_| self.target.path.to_owned());
-        if path.exists() && !path.is_file() {
-            return Err(std::io::Error::other("it is not a plain file").into());
-        }
-        let folder =
-            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let create = |path: &Path| File::create_new(path);
-        let draft = tempfile::Builder::new()
-            .prefix(".tercet-")
-            .suffix(".partial")
-            .make_in(folder, create)?;
+        let path = self.target.path;
+        let draft = Draft::new(path)?;
         layout::write(draft.path(), session, &self.stretches, snapshot)?;
-        if let Ok(old) = path.metadata() {
-            draft.as_file().set_permissions(old.permissions())?;
+        if self.has_additions && path.exists() {
+            let is_due = |name: &String| snapshot.is_some() || !additions::is_in_snapshots(name);
+            let mut added = additions::lacking(path, draft.path())?;
+            added.retain(is_due);
+            additions::refuse_loss(added.iter().filter(|name| additions::is_in_snapshots(name)))?;
+            self.has_additions = !added.is_empty();
+            if self.has_additions {
+                // Only the bytes of the old file hold whatever HDF5 allows.
+                std::fs::copy(path, draft.path())?;
+                layout::amend(draft.path(), session, &self.stretches, snapshot)?;
+                let lost = additions::lacking(path, draft.path())?;
+                additions::refuse_loss(lost.iter().filter(|name| is_due(name)))?;
+            }
         }
-        let placed =
-            if self.may_replace { draft.persist(&path) } else { draft.persist_noclobber(&path) };
-        placed.map_err(|failure| failure.error)?;
+        draft.commit(self.may_replace)?;
         self.may_replace = true;
         Ok(())
     }

@@ -139,11 +139,9 @@ pub fn write<R: Real>(
 ) -> Attempt<()> {
     let (file, result, batch) =
         (H5File::options().no_locking().create(path)?, &session.result, &session.result.batch[..]);
-    let (root, last) = (file.root_group(), &stretches[stretches.len() - 1]);
+    let root = file.root_group();
     file.set_attr_string("format", FORMAT)?;
     file.set_attr_numeric("format_version", &VERSION)?;
-    file.set_attr_numeric("finished", &u64::from(snapshot.is_none()))?;
-    file.set_attr_string("backend", &last.texts[0].1)?;
 
     write_field(&root, session)?;
     let (group, shape) = (root.create_group("statistics")?, [batch, &[result.z.len()]].concat());
@@ -168,11 +166,56 @@ pub fn write<R: Real>(
     for (index, stretch) in stretches.iter().enumerate() {
         write_stretch(&runs.create_group(&index.to_string())?, stretch)?;
     }
-    if let Some(snapshot) = snapshot {
-        let depth = if last.settings.method == Method::Adams { Control::ARRAYS } else { 2 };
-        snapshots::reserve_slots::<R>(&root, [shape[0], depth, session.problem.entries()])?;
-        snapshots::write(&file, 1, snapshot, &session.saved, session.problem.entries())?;
+    write_state(&file, session, &stretches[stretches.len() - 1], snapshot)?;
+    Ok(file.close()?)
+}
+
+/// Whether the run is finished, where it last ran, and any snapshot.
+fn write_state<R: Real>(
+    file: &H5File,
+    session: &Session<R>,
+    last: &Stretch,
+    snapshot: Option<&Snapshot<R>>,
+) -> Attempt<()> {
+    file.set_attr_numeric("finished", &u64::from(snapshot.is_none()))?;
+    file.set_attr_string("backend", &last.texts[0].1)?;
+    let Some(snapshot) = snapshot else { return Ok(()) };
+    let depth = if last.settings.method == Method::Adams { Control::ARRAYS } else { 2 };
+    let entries = session.problem.entries();
+    snapshots::reserve_slots::<R>(&file.root_group(), [session.saved.len(), depth, entries])?;
+    snapshots::write(file, 1, snapshot, &session.saved, entries)
+}
+
+/// Brings a copy of the unfinished run's file to the state that [`write`] would give, and leaves all else in it.
+pub fn amend<R: Real>(
+    path: &Path,
+    session: &Session<R>,
+    stretches: &[Stretch],
+    snapshot: Option<&Snapshot<R>>,
+) -> Attempt<()> {
+    let file = H5File::options().no_locking().open_rw(path)?;
+    let result = &session.result;
+    let refill = |name: &str, bytes: &[u8]| file.dataset_writer(name)?.write_raw_bytes(bytes);
+    refill("field", cast_slice(result.field.as_slice()?))?;
+    for (name, _, value) in statistics(session) {
+        let values: Vec<_> = result.statistics.iter().map(value).collect();
+        refill(&format!("statistics/{name}"), cast_slice(&values))?;
     }
+    for (name, _, value) in PROGRESS {
+        let values: Vec<_> = result.tallies.iter().map(value).collect();
+        refill(&format!("progress/{name}"), cast_slice(&values))?;
+    }
+    refill("progress/saved", cast_slice(&super::arrays::extents(&session.saved)))?;
+    refill("progress/checksums", cast_slice(&checksums(session, 0..result.statistics.len())))?;
+
+    let last = stretches.len() - 1;
+    let runs = file.root_group().group("runs")?;
+    if runs.group_names()?.contains(&last.to_string()) {
+        runs.delete_link(&last.to_string())?;
+    }
+    write_stretch(&runs.create_group(&last.to_string())?, &stretches[last])?;
+    file.delete_group("snapshots")?;
+    write_state(&file, session, &stretches[last], snapshot)?;
     Ok(file.close()?)
 }
 
@@ -220,8 +263,9 @@ pub fn read<R: Real>(path: &Path) -> Result<Stored<R>> {
 }
 
 fn read_open<R: Real>(reader: &Reader) -> Attempt<Stored<R>> {
-    let (mut session, runs) =
-        (problem::read::<R>(reader)?, reader.group("runs")?.group_names()?.len());
+    let mut session = problem::read::<R>(reader)?;
+    let names = reader.group("runs")?.group_names()?;
+    let runs = names.iter().filter(|name| name.parse::<usize>().is_ok()).count();
     let stretches =
         (0..runs.max(1)).map(|index| read_stretch(reader, index)).collect::<Attempt<_>>()?;
     let (members, planes, len) = (session.saved.len(), session.result.z.len(), session.row_len());

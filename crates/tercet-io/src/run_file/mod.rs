@@ -4,6 +4,7 @@
 //! elements of arrays that are already there change. Snapshots take turns in two slots, each sealed by a checksum. So
 //! a kill at any moment leaves a sound file, and the last whole snapshot.
 
+mod additions;
 mod arrays;
 mod compare;
 mod journal;

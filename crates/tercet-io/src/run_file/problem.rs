@@ -71,8 +71,11 @@ pub fn read<R: Real>(reader: &Reader) -> Attempt<Session<R>> {
         grid = grid.with_band(band)?;
     }
     let padded = count(&group, "padded")?;
-    let described =
-        medium.attr_names()?.into_iter().map(|name| Ok((name.clone(), numbers(&medium, &name)?)));
+    // An attribute that is no number is a user's.
+    let described = medium
+        .attr_names()?
+        .into_iter()
+        .filter_map(|name| Some((name.clone(), numbers(&medium, &name).ok()?)));
     let problem = Problem {
         grid,
         polarisations: count(&group, "polarisations")?,
@@ -89,7 +92,7 @@ pub fn read<R: Real>(reader: &Reader) -> Attempt<Session<R>> {
         absorption: reader.list("problem/absorption")?,
         length: number(&group, "length")?,
         transverse: transverse::read(reader)?,
-        description: described.collect::<Attempt<_>>()?,
+        description: described.collect(),
         warnings: Vec::new(),
     };
     let ((input, shape), z) =

@@ -1,63 +1,123 @@
-//! `.win`, Wannier90's input: its lattice and its path.
+//! `.win`, Wannier90's input: its lattice, its path, and the settings that the shifts depend on.
 
 use tercet_core::{Error, Result};
 use tercet_physics::tb::{KPath, Lattice, PathPoint};
 
-use crate::text::{Line, Text, quote};
+use super::Cell;
+use crate::text::{Line, Text, is_separator, quote};
 
 /// CODATA 2018.
 const ANGSTROMS_IN_A_BOHR: f64 = 0.529_177_210_903;
+
+/// Wannier90's default for `ws_distance_tol`, in ångströms.
+const TIE: f64 = 1e-5;
+
+/// It keeps the vectors of the nearest supercells within the range of a cell's index.
+const MAX_MESH: i32 = 100_000;
 
 #[derive(Default)]
 pub(super) struct Settings {
     pub lattice: Option<Lattice>,
     pub path: Option<KPath>,
-    /// Whether Wannier90's own bands used shifts that the `_hr.dat` lacks, as they do by default.
-    pub needs_shifts: bool,
+    /// Whether Wannier90's own bands used shifts that the model's file lacks, if that is stated.
+    pub has_shifts: Option<bool>,
+    /// The k-mesh that the model was made on.
+    pub mesh: Option<Cell>,
+    /// Images whose distances differ by less than this share a hopping.
+    pub tie: f64,
+    /// Whether `_centres.xyz` has each centre moved into the home cell.
+    pub translates_centres: bool,
 }
 
 pub(super) fn read(text: &Text) -> Result<Settings> {
-    let has = |start: &str| text.lines().any(|line| squeeze(&line).starts_with(start));
+    let flag = |name| value(text, name).map(|line| flag(&line, name)).transpose();
+    let are_applied = flag("write_ndegen_applied")? == Some(true);
+    let tie = value(text, "ws_distance_tol")
+        .map(|line| line.real(line.columns::<1>("ws_distance_tol")?[0], "ws_distance_tol"));
     Ok(Settings {
-        lattice: block(text, "unit_cell_cart")?
-            .map(|(begin, lines)| lattice(&begin, &lines))
-            .transpose()?,
-        path: block(text, "kpoint_path")?
-            .filter(|(_, lines)| !lines.is_empty())
-            .map(|(_, lines)| path(&lines))
-            .transpose()?,
-        needs_shifts: !has("use_ws_distancef") && !has("write_ndegen_appliedt"),
+        lattice: block(text, "unit_cell_cart")?.map(|block| lattice(&block)).transpose()?,
+        path: block(text, "kpoint_path")?.map(|block| path(&block)).transpose()?.flatten(),
+        has_shifts: if are_applied { Some(false) } else { flag("use_ws_distance")? },
+        mesh: value(text, "mp_grid").map(|line| mesh(&line)).transpose()?,
+        tie: tie.transpose()?.unwrap_or(TIE),
+        translates_centres: flag("translate_home_cell")? == Some(true),
     })
 }
 
-/// A line without case, spaces or punctuation, none of which matter in a keyword.
-fn squeeze(line: &Line<'_>) -> String {
-    line.text
-        .chars()
-        .filter(|&c| c.is_ascii_alphanumeric() || c == '_')
-        .map(|c| c.to_ascii_lowercase())
-        .collect()
+/// The rest of a line that starts with these words, in any letter case, and with any punctuation between them.
+fn after<'a>(line: &Line<'a>, words: &[&str]) -> Option<Line<'a>> {
+    let is_punctuation = |c: char| is_separator(c) || "=:_".contains(c);
+    let mut rest = *line;
+    for word in words {
+        let (start, end) =
+            rest.text.trim_start_matches(is_punctuation).split_at_checked(word.len())?;
+        rest.text = start.eq_ignore_ascii_case(word).then_some(end)?;
+    }
+    let goes_on = rest.text.starts_with(|c: char| c.is_alphabetic() || c == '_');
+    rest.text = rest.text.trim_start_matches(is_punctuation);
+    (!goes_on).then_some(rest)
 }
 
-/// The line `begin NAME`, and those between it and `end NAME`.
-fn block<'a>(text: &'a Text, name: &str) -> Result<Option<(Line<'a>, Vec<Line<'a>>)>> {
-    let (opening, closing) = (format!("begin{name}"), format!("end{name}"));
+fn value<'a>(text: &'a Text, keyword: &str) -> Option<Line<'a>> {
+    text.lines().find_map(|line| after(&line, &[keyword]))
+}
+
+fn flag(value: &Line<'_>, name: &str) -> Result<bool> {
+    match value.text.trim_start_matches('.').chars().next() {
+        Some('t' | 'T') => Ok(true),
+        Some('f' | 'F') => Ok(false),
+        _ => {
+            Err(value
+                .error(format!("{name} should be true or false, but is {}", quote(value.text))))
+        }
+    }
+}
+
+fn mesh(value: &Line<'_>) -> Result<Cell> {
+    let fields = value.columns::<3>("the counts of mp_grid")?;
+    let count = |axis: usize| value.integer(fields[axis], "a count of mp_grid", 1, MAX_MESH);
+    Ok([count(0)?, count(1)?, count(2)?])
+}
+
+struct Block<'a> {
+    /// What follows `begin NAME` on its line.
+    begin: Line<'a>,
+    /// The lines between that and `end NAME`.
+    lines: Vec<Line<'a>>,
+}
+
+impl Block<'_> {
+    /// Wannier90 reads nothing from the first line, so its results have no trace of what stands there.
+    fn pass_over_begin(&self) {
+        if self.begin.fields().any(|field| !field.to_lowercase().starts_with("ang")) {
+            let news = format!(
+                "{} is passed over, as Wannier90 does with all that follows a block's name",
+                quote(self.begin.text.trim())
+            );
+            tracing::warn!("{}", self.begin.error(news));
+        }
+    }
+}
+
+fn block<'a>(text: &'a Text, name: &str) -> Result<Option<Block<'a>>> {
+    let opens = |line: Line<'a>| after(&line, &["begin", name]);
+    let closes = |line: &Line<'_>| after(line, &["end", name]).is_some();
     let mut lines = text.lines();
-    let Some(begin) = lines.find(|line| squeeze(line) == opening) else {
-        return match text.lines().find(|line| squeeze(line) == closing) {
+    let Some(begin) = lines.find_map(opens) else {
+        return match text.lines().find(closes) {
             Some(end) => Err(end.error(format!("no \"begin {name}\" comes before this"))),
             None => Ok(None),
         };
     };
-    if !lines.clone().any(|line| squeeze(&line) == closing) {
+    if !lines.clone().any(|line| closes(&line)) {
         return Err(begin.error(format!("no \"end {name}\" follows this")));
     }
-    let inside = lines.by_ref().take_while(|line| squeeze(line) != closing).collect();
-    match lines.find(|line| squeeze(line) == opening) {
+    let inside = lines.by_ref().take_while(|line| !closes(line)).collect();
+    match lines.find_map(opens) {
         Some(again) => {
             Err(again.error(format!("{name} was already given at line {}", begin.number)))
         }
-        None => Ok(Some((begin, inside))),
+        None => Ok(Some(Block { begin, lines: inside })),
     }
 }
 
@@ -69,12 +129,13 @@ fn triple(line: &Line<'_>, fields: &[&str]) -> Result<Vec<f64>> {
     fields.iter().map(|field| line.real(field, "a coordinate")).collect()
 }
 
-fn lattice(begin: &Line<'_>, lines: &[Line<'_>]) -> Result<Lattice> {
-    let (unit, rows) = match lines {
+fn lattice(block: &Block<'_>) -> Result<Lattice> {
+    let Block { begin, lines } = block;
+    let (unit, rows) = match &lines[..] {
         [first, rows @ ..] if first.fields().count() == 1 && !first.starts_with_number() => {
-            match squeeze(first) {
-                word if word.starts_with("ang") => (1.0, rows),
-                word if word.starts_with("bohr") => (ANGSTROMS_IN_A_BOHR, rows),
+            match first.fields().collect::<String>().to_lowercase() {
+                word if word.contains("ang") => (1.0, rows),
+                word if word.contains("bohr") => (ANGSTROMS_IN_A_BOHR, rows),
                 _ => {
                     return Err(first.error(format!(
                         "the unit should be ang or bohr, but is {}",
@@ -85,11 +146,23 @@ fn lattice(begin: &Line<'_>, lines: &[Line<'_>]) -> Result<Lattice> {
         }
         rows => (1.0, rows),
     };
-    if rows.len() != 3 {
-        return Err(
-            begin.error(format!("unit_cell_cart should hold 3 vectors, but has {}", rows.len()))
-        );
+    match *rows {
+        [second, third] if begin.starts_with_number() => {
+            vectors(begin, &[*begin, second, third], unit)
+        }
+        [_, _, _] => {
+            block.pass_over_begin();
+            vectors(begin, rows, unit)
+        }
+        _ => {
+            Err(begin
+                .error(format!("unit_cell_cart should hold 3 vectors, but has {}", rows.len())))
+        }
     }
+}
+
+/// The lattice with a vector on each row. If they are dependent, the error is at `begin`.
+pub(super) fn vectors(begin: &Line<'_>, rows: &[Line<'_>], unit: f64) -> Result<Lattice> {
     let vector = |line: &Line<'_>| {
         Ok(triple(line, &line.columns::<3>("x y z")?)?.iter().map(|x| x * unit).collect())
     };
@@ -97,7 +170,11 @@ fn lattice(begin: &Line<'_>, lines: &[Line<'_>]) -> Result<Lattice> {
         .map_err(|error| at(begin, &error))
 }
 
-fn path(lines: &[Line<'_>]) -> Result<KPath> {
+fn path(block: &Block<'_>) -> Result<Option<KPath>> {
+    block.pass_over_begin();
+    if block.lines.is_empty() {
+        return Ok(None);
+    }
     let segment = |line: &Line<'_>| {
         // A label may hold a prime, which elsewhere is a quotation mark.
         let words: Vec<_> = line.text.split_whitespace().collect();
@@ -111,5 +188,5 @@ fn path(lines: &[Line<'_>]) -> Result<KPath> {
         KPath::new(vec![segment.clone()]).map_err(|error| at(line, &error))?;
         Ok(segment)
     };
-    KPath::new(lines.iter().map(segment).collect::<Result<_>>()?)
+    KPath::new(block.lines.iter().map(segment).collect::<Result<_>>()?).map(Some)
 }

@@ -3,16 +3,11 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use tercet_core::{Complex64, Result, host_zeros};
+use tercet_core::Result;
 
+use super::shifts::{MAX_SHIFTS, Shifts};
 use super::{Cell, Hoppings, cell, describe, element, partner};
 use crate::text::{Line, Text};
-
-/// Wannier90 searches the 125 nearest supercells, and a few of them tie.
-const MAX_SHIFTS: i32 = 1000;
-
-/// Shifts spread a model over at most the 27 nearest supercells; a tiny one gets more room.
-const MAX_GROWTH: usize = 27;
 
 /// The shifts of one element.
 #[derive(Clone, Default)]
@@ -33,8 +28,6 @@ pub(super) fn apply(text: &Text, hoppings: Hoppings) -> Result<Hoppings> {
     let blocks: HashMap<Cell, usize> = hoppings.cells.iter().copied().zip(0..).collect();
     let (entries, shifts) = read(text, &hoppings, &blocks)?;
 
-    let (mut cells, mut new_blocks) = (Vec::new(), HashMap::new());
-    let mut targets = vec![0; shifts.len()];
     for (index, entry) in entries.iter().enumerate() {
         let (cell, place) = (hoppings.cells[index / size], index % size);
         let (opposite, transposed) = partner(cell, place, n);
@@ -49,31 +42,10 @@ pub(super) fn apply(text: &Text, hoppings: Hoppings) -> Result<Hoppings> {
                 return Err(text.error(entry.line, format!("not Hermitian: the shifts of {element} are not the opposites of those at line {}", other.line)));
             }
         }
-        for at in entry.shifts.clone() {
-            let shifted: Cell = std::array::from_fn(|axis| cell[axis] + shifts[at][axis]);
-            targets[at] = *new_blocks.entry(shifted).or_insert_with(|| {
-                cells.push(shifted);
-                cells.len() - 1
-            });
-        }
-        if cells.len() > MAX_GROWTH * blocks.len() + MAX_SHIFTS as usize {
-            return Err(text.error(entry.line, format!("the shifts so far spread {} cells over {}, past the limit of {MAX_GROWTH} times as many", blocks.len(), cells.len())));
-        }
     }
-    let mut elements: Vec<Complex64> = host_zeros(cells.len() * size)?;
-    for (index, entry) in entries.iter().enumerate() {
-        for target in &targets[entry.shifts.clone()] {
-            elements[target * size + index % size] +=
-                hoppings.elements[index] / entry.shifts.len() as f64;
-        }
-    }
-    // The roundings of all the elements that reach one cell can add up.
-    Ok(Hoppings {
-        orbitals: n,
-        cells,
-        elements,
-        rounding: hoppings.rounding * f64::from(MAX_SHIFTS),
-    })
+    let ranges = entries.iter().map(|entry| entry.shifts.clone()).collect();
+    Shifts { ranges, all: shifts }
+        .apply(&hoppings, |index, problem| text.error(entries[index].line, problem))
 }
 
 /// An entry for each element, and all their shifts, each element's in ascending order.
@@ -90,7 +62,7 @@ fn read(
         let (r, place) = element(&line, &line.columns::<5>("R1 R2 R3 m n")?, n)?;
         let Some(entry) = blocks.get(&r).map(|block| &mut entries[block * size + place]) else {
             return Err(line.error(format!(
-                "{} is not in the _hr.dat, so the two files come from different runs",
+                "{} is not in the model, so the two files come from different runs",
                 describe(r, place, n)
             )));
         };

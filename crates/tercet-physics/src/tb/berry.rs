@@ -17,6 +17,7 @@ use tercet_core::{
 use super::Model;
 use super::bands::States;
 use super::bloch::BlochSum;
+use super::connection::{Connection, circulation};
 
 /// The Hermitian part of a plaquette's product of overlaps must stay above this. A gapped Dirac point on the
 /// mesh gives 0.15 or more, and one between its points less than 0.
@@ -63,8 +64,8 @@ impl Model {
     /// The Berry curvature of a group of bands, `Ω = ∂₁A₂ − ∂₂A₁` with `A = i⟨u|∂u⟩`, in fractional coordinates.
     ///
     /// Entry `[i, j]` of the result, on the host, is the mean over the plaquette from `(i, j)/mesh` to
-    /// `(i + 1, j + 1)/mesh`. So the mean of all is 2π times the Chern number. It uses the orbitals' positions, if
-    /// the model has them. It fails where the group touches another band, or the mesh is too coarse to follow it.
+    /// `(i + 1, j + 1)/mesh`. So the mean of all is 2π times the Chern number. It uses the orbitals' positions and the
+    /// position matrix, if the model has them. It fails where the group touches another band, or the mesh is too coarse to follow it.
     pub fn berry_curvature<R: Real>(
         &self,
         device: &Context,
@@ -73,13 +74,15 @@ impl Model {
         options: &BerryOptions,
     ) -> Result<Array<R>> {
         let plane = Plane::begin::<R>(self, device, "berry_curvature", bands, Some(mesh), options)?;
+        self.check_placed("berry_curvature")?;
+        let connection = Connection::new(self, plane.axes)?;
         let mut curvature = Array::host_zeros(&mesh)?;
         let (mut cells, area) =
             (curvature.view_mut().into_slice()?.iter_mut(), (mesh[0] * mesh[1]) as f64);
-        let gap = plane.fluxes::<R>(mesh, &mut |flux| {
+        let count = plane.fluxes::<R>(mesh, connection.as_ref(), &mut |flux| {
             cells.next().into_iter().for_each(|cell| *cell = R::of(flux * area))
         })?;
-        plane.warn_of_gap(mesh, gap)?;
+        plane.confirm::<R>(mesh, count)?;
         plane.call.finish();
         Ok(curvature)
     }
@@ -87,7 +90,7 @@ impl Model {
     /// The Chern number of a group of bands, under the terms of [`berry_curvature`](Self::berry_curvature), in the precision `R`.
     ///
     /// Without a mesh, it doubles one until two in a row are fine enough and agree, and no inversion of the bands
-    /// can hide between the points. A mesh that cannot rule that out gives a warning.
+    /// can hide between the points. A given mesh that cannot rule that out is checked against such a search.
     pub fn chern_number<R: Real>(
         &self,
         device: &Context,
@@ -96,46 +99,22 @@ impl Model {
         options: &BerryOptions,
     ) -> Result<i64> {
         let plane = Plane::begin::<R>(self, device, "chern_number", bands, mesh, options)?;
-        let on = |mesh| {
-            let mut total = 0.0;
-            let gap = plane.fluxes::<R>(mesh, &mut |flux| total += flux)?;
-            Ok::<_, Error>(((total / TAU).round() as i64, gap))
+        let number = match mesh {
+            Some(mesh) => plane.confirm::<R>(mesh, plane.fluxes::<R>(mesh, None, &mut |_| ())?)?,
+            None => plane.search::<R>()?,
         };
-        if let Some(mesh) = mesh {
-            let (number, gap) = on(mesh)?;
-            plane.call.finish();
-            return plane.warn_of_gap(mesh, gap).map(|()| number);
-        }
-        // A coarser mesh could alias the longest hopping.
-        let longest =
-            self.cells().flat_map(|cell| plane.axes.map(|axis| cell[axis].unsigned_abs())).max();
-        let (mut side, mut last) =
-            (FIRST_MESH * (longest.unwrap_or(0) as usize).div_ceil(3).max(1), None);
-        loop {
-            check_mesh("chern_number", [side; 2])?;
-            let work = 4.0 * (side as f64).powi(2) * (self.orbitals() as f64).powi(3);
-            let is_last = 2 * side > MAX_SEARCH_MESH || work > MAX_SEARCH_WORK;
-            last = match on([side; 2]) {
-                Ok((number, gap))
-                    if is_last || (last == Some(number) && gap > plane.sag([side; 2])?) =>
-                {
-                    return plane.warn_of_gap([side; 2], gap).map(|()| number);
-                }
-                Ok((number, _)) => Some(number),
-                Err(error)
-                    if is_last
-                        || !matches!(
-                            error.kind(),
-                            ErrorKind::Member { status: Status::NotConverged, .. }
-                        ) =>
-                {
-                    return Err(error);
-                }
-                Err(_) => None,
-            };
-            side *= 2;
-        }
+        plane.call.finish();
+        Ok(number)
     }
+}
+
+/// What a mesh shows.
+#[derive(Clone, Copy)]
+struct Count {
+    /// The total flux over 2π.
+    number: i64,
+    /// The least distance from the group to another band.
+    gap: f64,
 }
 
 fn check_mesh(kernel: &str, mesh: [usize; 2]) -> Result<()> {
@@ -196,22 +175,66 @@ impl<'a> Plane<'a> {
         self.model.weighted_reach(|cell| (turn(cell, 0) + turn(cell, 1)) / 4.0)
     }
 
-    fn warn_of_gap(&self, mesh: [usize; 2], gap: f64) -> Result<()> {
-        if gap <= self.sag(mesh)? {
-            tracing::warn!(
-                "{}: the gap falls to {gap:.3e}, so the bands could invert unseen between the points of a mesh of {mesh:?}. Use a finer one.",
-                self.call.kernel()
-            );
-        }
-        Ok(())
+    fn too_coarse(&self, mesh: [usize; 2], gap: f64) -> Result<Error> {
+        let factor = (self.sag(mesh)? / gap).sqrt();
+        let message = format!(
+            "{}: the gap falls to {gap:.3e}, so the bands can invert unseen between the points of a mesh of {mesh:?}. Use one of at least {:?}.",
+            self.call.kernel(),
+            mesh.map(|count| (count as f64 * factor).ceil() as usize)
+        );
+        Ok(Error::new(ErrorKind::Member { index: 0, status: Status::NotConverged }, message))
     }
 
-    /// Gives `take` the flux through each plaquette, in row-major order. Returns the least gap.
+    /// The Chern number of a mesh, if no inversion can hide between its points or a search finds the same.
+    fn confirm<R: Real>(&self, mesh: [usize; 2], count: Count) -> Result<i64> {
+        if count.gap > self.sag(mesh)? || self.search::<R>()? == count.number {
+            return Ok(count.number);
+        }
+        Err(self.too_coarse(mesh, count.gap)?)
+    }
+
+    /// The Chern number, from meshes that double until no inversion can hide and the last two agree.
+    fn search<R: Real>(&self) -> Result<i64> {
+        // A coarser mesh could alias the longest hopping.
+        let lengths =
+            self.model.cells().flat_map(|cell| self.axes.map(|axis| cell[axis].unsigned_abs()));
+        let mut side = FIRST_MESH * (lengths.max().unwrap_or(0) as usize).div_ceil(3).max(1);
+        let mut last = None;
+        loop {
+            let mesh = [side; 2];
+            check_mesh(self.call.kernel(), mesh)?;
+            let work = 4.0 * (side as f64).powi(2) * (self.model.orbitals() as f64).powi(3);
+            let is_last = 2 * side > MAX_SEARCH_MESH || work > MAX_SEARCH_WORK;
+            let needs_finer = |error: &Error| {
+                matches!(error.kind(), ErrorKind::Member { status: Status::NotConverged, .. })
+            };
+            last = match self.fluxes::<R>(mesh, None, &mut |_| ()) {
+                Ok(Count { number, gap })
+                    if (is_last || last == Some(number)) && gap > self.sag(mesh)? =>
+                {
+                    return Ok(number);
+                }
+                Ok(Count { gap, .. }) if is_last => return Err(self.too_coarse(mesh, gap)?),
+                Ok(Count { number, .. }) => Some(number),
+                Err(error) if is_last || !needs_finer(&error) => return Err(error),
+                Err(_) => None,
+            };
+            side *= 2;
+        }
+    }
+
+    /// Gives `take` the flux through each plaquette, in row-major order.
     ///
     /// Some rows at a time lie on one axis, each with its first point again at the end. A point's neighbours are then
     /// at fixed distances, and the plaquette that starts at a row's end is dropped.
-    fn fluxes<R: Real>(&self, mesh: [usize; 2], take: &mut dyn FnMut(f64)) -> Result<f64> {
+    fn fluxes<R: Real>(
+        &self,
+        mesh: [usize; 2],
+        connection: Option<&Connection>,
+        take: &mut dyn FnMut(f64),
+    ) -> Result<Count> {
         let mut gap = f64::INFINITY;
+        let mut total = 0.0;
         let (call, model, width) = (&self.call, self.model, mesh[1] + 1);
         let rows =
             chunk(call, 2 * width * model.orbitals().pow(2) * size_of::<R::Complex>()).max(2);
@@ -237,7 +260,10 @@ impl<'a> Plane<'a> {
                     self.point(mesh, place(at))
                 )));
             }
-            let fluxes = self.phases::<R>(self.loops(&states, mesh)?.view())?;
+            let own = states.vectors.view().slice(2, self.bands.clone(), 1)?;
+            let own = Temporary::<R::Complex>::copy_of(call, own)?;
+            let fluxes = self.phases::<R>(self.loops::<R>(&own, mesh)?.view())?;
+            let added = connection.map(|added| added.at(call, k.view(), own.view())).transpose()?;
             for (at, flux) in fluxes.into_iter().enumerate().filter(|(at, _)| at % width < mesh[1])
             {
                 let [i, j] = place(at);
@@ -251,11 +277,14 @@ impl<'a> Plane<'a> {
                         ),
                     ));
                 }
-                take(flux);
+                total += flux;
+                take(
+                    flux + added.as_ref().map_or(0.0, |added| circulation(added, at, width, mesh)),
+                );
             }
             call.advance(count);
         }
-        Ok(gap)
+        Ok(Count { number: (total / TAU).round() as i64, gap })
     }
 
     /// A band that touches the one below it at an edge of the group, and a point where it does. Lowers `gap` to the least.
@@ -289,13 +318,11 @@ impl<'a> Plane<'a> {
     /// The product of the group's four overlaps round each plaquette.
     fn loops<R: Real>(
         &self,
-        states: &States<R>,
+        own: &Temporary<R::Complex>,
         mesh: [usize; 2],
     ) -> Result<Temporary<R::Complex>> {
         let (call, n, width) = (&self.call, self.model.orbitals(), mesh[1] + 1);
-        let own = states.vectors.view().slice(2, self.bands.clone(), 1)?;
-        let (own, points) =
-            (Temporary::<R::Complex>::copy_of(call, own)?, states.energies.view().shape()[0]);
+        let points = own.view().shape()[0];
         let links = |side: usize, distance: usize| {
             let turn = |orbital: usize| {
                 self.model.positions().map_or(0.0, |all| all[orbital][self.axes[side]])

@@ -40,7 +40,8 @@ impl Model {
     /// The density of states for each cell and unit of energy, which integrates to the number of bands.
     ///
     /// The levels are those on the Γ-centred mesh `k[a] = j / mesh[a]`. `energies` are on the host,
-    /// and the result has their shape. Memory does not grow with the mesh.
+    /// and the result has their shape. Memory does not grow with the mesh. An axis without hoppings
+    /// takes one point, whatever its count, since the levels do not vary along it.
     pub fn dos<R: Real>(
         &self,
         device: &Context,
@@ -65,13 +66,16 @@ impl Model {
         let sigma = options.sigma;
         let (n, dimensions) = (self.orbitals(), self.dimensions());
         let total = mesh.iter().try_fold(1usize, |total, &points| total.checked_mul(points));
-        let Some(total) =
-            total.filter(|total| mesh.len() == dimensions && (1..=MAX_MESH_POINTS).contains(total))
-        else {
+        if mesh.len() != dimensions
+            || !total.is_some_and(|total| (1..=MAX_MESH_POINTS).contains(&total))
+        {
             return Err(Error::invalid(format!(
                 "dos: the mesh needs {dimensions} positive counts, with at most 2^40 points in all; found {mesh:?}."
             )));
-        };
+        }
+        let axes = mesh.iter().zip(self.hopping_axes());
+        let mesh: Vec<usize> = axes.map(|(&count, hops)| if hops { count } else { 1 }).collect();
+        let total: usize = mesh.iter().product();
         if !(sigma.is_normal() && sigma > 0.0) {
             return Err(Error::invalid(format!(
                 "dos: sigma must be positive and finite, not {sigma}."
@@ -80,7 +84,8 @@ impl Model {
         let given = energies.host_memory()?;
         let positions =
             energies.layout().runs(0..energies.layout().len()).flat_map(|run| run.positions());
-        let mut sum = GaussianSum::new(positions.map(|at| given[at].widen()), sigma)?;
+        let values = positions.map(|at| given[at].widen());
+        let mut sum = GaussianSum::new(values, energies.layout().len(), sigma)?;
 
         let call = Call::begin(device, "dos", R::Complex::DTYPE, total)?;
         call.kernels::<R::Complex>().admit_order(&call, n)?;
@@ -92,7 +97,7 @@ impl Model {
         for first in (0..total).step_by(bloch.chunk) {
             let points = bloch.chunk.min(total - first);
             let (k, levels) = (&mut k[..points * dimensions], &mut levels[..points * n]);
-            mesh_points(mesh, first, k);
+            mesh_points(&mesh, first, k);
             let mut reader = Reader::new(&call, View::from_slice(k, [k.len()])?)?;
             let mut writer = Writer::new(&call, ViewMut::from_slice(levels, [points * n])?)?;
             let matrices = bloch.evaluate(reader.read(0..k.len())?)?;
@@ -143,14 +148,15 @@ struct GaussianSum {
 }
 
 impl GaussianSum {
-    fn new(energies: impl Iterator<Item = f64>, sigma: f64) -> Result<Self> {
-        let mut energies: Vec<_> = energies.zip(0..).collect();
+    fn new(given: impl Iterator<Item = f64>, count: usize, sigma: f64) -> Result<Self> {
+        let mut energies: Vec<(f64, usize)> = host_zeros(count)?;
+        energies.iter_mut().zip(given.zip(0..)).for_each(|(slot, energy)| *slot = energy);
         if let Some((energy, index)) = energies.iter().find(|(energy, _)| !energy.is_finite()) {
             return Err(Error::invalid(format!(
                 "dos: energy {index} is {energy}; all must be finite."
             )));
         }
-        energies.sort_by(|a, b| a.0.total_cmp(&b.0));
+        energies.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (low, high) =
             energies.first().zip(energies.last()).map_or((0.0, 0.0), |(low, high)| (low.0, high.0));
         let bins = ((high - low) / sigma + 2.0 * REACH) / BIN_WIDTH + 2.0;
@@ -158,7 +164,7 @@ impl GaussianSum {
             sigma,
             origin: low - REACH * sigma,
             bins: vec![[0.0; TERMS]; if bins <= MAX_BINS { bins as usize } else { 0 }],
-            sums: vec![0.0; energies.len()],
+            sums: host_zeros(count)?,
             energies,
         })
     }

@@ -13,6 +13,8 @@ pub struct Lattice {
     vectors: Vec<Vec<f64>>,
     /// Row `i` holds the components of vector `i` along an orthonormal basis of vectors `0..=i`.
     triangular: Vec<Vec<f64>>,
+    /// That basis.
+    basis: Vec<Vec<f64>>,
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -48,12 +50,22 @@ impl Lattice {
             basis.push(rest.iter().map(|x| x / length).collect());
             triangular.push(row);
         }
-        Ok(Self { vectors, triangular })
+        Ok(Self { vectors, triangular, basis })
     }
 
     /// The primitive vectors.
     pub fn vectors(&self) -> &[Vec<f64>] {
         &self.vectors
+    }
+
+    /// The fractional coordinates of a Cartesian vector, or of its projection on a sheet or a wire.
+    pub fn fractional(&self, cartesian: &[f64]) -> Vec<f64> {
+        let mut along: Vec<f64> = self.basis.iter().map(|unit| dot(unit, cartesian)).collect();
+        for (axis, row) in self.triangular.iter().enumerate().rev() {
+            along[axis] /= row[axis];
+            (0..axis).for_each(|lower| along[lower] -= along[axis] * row[lower]);
+        }
+        along
     }
 
     /// The length of the wave vector `q` with `q·aᵢ = 2π k[i]`.

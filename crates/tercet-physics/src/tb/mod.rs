@@ -3,6 +3,7 @@
 mod bands;
 mod berry;
 mod bloch;
+mod connection;
 mod dos;
 mod lattice;
 mod model;
@@ -15,7 +16,7 @@ pub use berry::BerryOptions;
 pub use dos::DosOptions;
 pub use lattice::Lattice;
 pub use model::{Model, ModelOptions};
-pub use occupation::{density_matrix, density_matrix_into, fermi_level};
+pub use occupation::{FermiLevel, density_matrix, density_matrix_into, fermi_level};
 pub use path::{KPath, PathPoint, SampledPath};
 pub use response::{SusceptibilityOptions, rpa, rpa_into};
 pub use supercell::SupercellOptions;

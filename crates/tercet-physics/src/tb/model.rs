@@ -23,6 +23,8 @@ const HERMITIAN_TOLERANCE: f64 = 1e-9;
 pub struct ModelOptions {
     lattice: Option<Lattice>,
     positions: Option<Vec<Vec<f64>>>,
+    position_matrix: Option<Arc<Array<Complex64>>>,
+    unplaced: Option<String>,
     path: Option<KPath>,
     tolerance: Option<f64>,
 }
@@ -41,6 +43,26 @@ impl ModelOptions {
             positions: Some(positions.iter().map(|position| position.as_ref().to_vec()).collect()),
             ..self
         }
+    }
+
+    /// The matrices `r(R)ₘₙ = ⟨m,0|r|n,R⟩` on the host, of shape `(cells, 3, n, n)`: Cartesian, in the lattice's unit.
+    ///
+    /// With a lattice, the diagonal of `r(0)` gives the positions, unless those are given too.
+    pub fn position_matrix(self, matrix: View<'_, Complex64>) -> Result<Self> {
+        let given = matrix.host_memory()?;
+        let layout = matrix.layout();
+        let mut copy: Vec<Complex64> = host_zeros(layout.len())?;
+        let places = layout.runs(0..layout.len()).flat_map(|run| run.positions());
+        copy.iter_mut().zip(places).for_each(|(slot, at)| *slot = given[at]);
+        let position_matrix = Some(Arc::new(Array::from_vec(copy, matrix.shape())?));
+        Ok(Self { position_matrix, ..self })
+    }
+
+    /// Why the orbitals' positions are not known, though they are not all at the origin.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn unplaced(self, reason: String) -> Self {
+        Self { unplaced: Some(reason), ..self }
     }
 
     /// The path along which the model's bands are usually drawn.
@@ -97,7 +119,7 @@ impl Model {
             }
         };
         let dimensions = check_cells(cells)?;
-        check_options(options, dimensions, orbitals)?;
+        check_options(options, [cells.len(), dimensions, orbitals])?;
 
         let mut places = BTreeMap::new();
         let mut unique = Vec::new();
@@ -125,18 +147,28 @@ impl Model {
             }
         }
         let asymmetry = check_hermitian(&places, &summed, orbitals, options.tolerance)?;
+        let mut options = options.clone();
+        if let Some(given) = options.position_matrix.take() {
+            let matrix =
+                sum_repeats(given, cells.iter().map(|cell| places[cell.as_ref()]), places.len())?;
+            if let (Some(lattice), None) = (&options.lattice, &options.positions) {
+                let home = places.get(&vec![0; dimensions][..]).copied();
+                options.positions = Some(centres(&matrix, home, lattice)?);
+            }
+            options.position_matrix = Some(matrix);
+        }
         Ok(Self(Arc::new(Data {
             dimensions,
             orbitals,
             cells: unique,
             hoppings: Array::from_vec(summed, [places.len(), orbitals, orbitals])?,
-            options: options.clone(),
+            options,
             asymmetry,
             tables: TableCache::default(),
         })))
     }
 
-    /// The same cells, lattice, positions and path with other hoppings, of the same shape.
+    /// The same cells, lattice, positions, position matrix and path with other hoppings, of the same shape.
     ///
     /// They may be as far from Hermitian as twice its own are, or as the default tolerance allows.
     pub fn with_hoppings(&self, hoppings: View<'_, Complex64>) -> Result<Self> {
@@ -210,6 +242,41 @@ impl Model {
         self.0.options.positions.as_deref()
     }
 
+    /// `r(R)` for each cell, of shape `(cells, 3, n, n)`, if known.
+    pub fn position_matrix(&self) -> Option<View<'_, Complex64>> {
+        self.0.options.position_matrix.as_ref().map(|matrix| matrix.view())
+    }
+
+    #[doc(hidden)]
+    pub fn unplaced(&self) -> Option<&str> {
+        self.0.options.unplaced.as_deref()
+    }
+
+    /// Refuses a call that depends on the positions, if the model was given some that cannot be used.
+    pub(super) fn check_placed(&self, kernel: &str) -> Result<()> {
+        let lacks_lattice = self.position_matrix().is_some() && self.lattice().is_none();
+        let reason = lacks_lattice.then_some(
+            "they are Cartesian, and the model has no lattice. Give it one, as a .win file beside a Wannier90 model does",
+        );
+        self.unplaced().or(reason).map_or(Ok(()), |reason| {
+            Err(Error::invalid(format!(
+                "{kernel}: it needs the orbitals' positions, but {reason}."
+            )))
+        })
+    }
+
+    /// Whether any hopping runs along each axis. Along the others, the bands are flat.
+    pub fn hopping_axes(&self) -> Vec<bool> {
+        let blocks = self.hoppings().as_slice().unwrap_or_default().chunks(self.orbitals().pow(2));
+        let mut axes = vec![false; self.dimensions()];
+        for (cell, block) in self.cells().zip(blocks) {
+            if block.iter().any(|hopping| *hopping != Complex64::ZERO) {
+                axes.iter_mut().zip(cell).for_each(|(hops, &index)| *hops |= index != 0);
+            }
+        }
+        axes
+    }
+
     /// The path that came with the model, if any.
     pub fn path(&self) -> Option<&KPath> {
         self.0.options.path.as_ref()
@@ -246,7 +313,45 @@ fn check_cells(cells: &[impl AsRef<[i32]>]) -> Result<usize> {
     Ok(dimensions)
 }
 
-fn check_options(options: &ModelOptions, dimensions: usize, orbitals: usize) -> Result<()> {
+/// The position matrix on `count` distinct cells, given the place of each of its blocks among them.
+fn sum_repeats(
+    given: Arc<Array<Complex64>>,
+    places: impl Iterator<Item = usize>,
+    count: usize,
+) -> Result<Arc<Array<Complex64>>> {
+    if given.shape()[0] == count {
+        return Ok(given);
+    }
+    let n = given.shape()[2];
+    let mut summed = host_zeros::<Complex64>(count * 3 * n * n)?;
+    for (block, place) in given.as_slice()?.chunks(3 * n * n).zip(places) {
+        summed[place * block.len()..].iter_mut().zip(block).for_each(|(sum, value)| *sum += value);
+    }
+    Array::from_vec(summed, [count, 3, n, n]).map(Arc::new)
+}
+
+/// The diagonal of the position matrix's block `home`, in fractional coordinates.
+fn centres(
+    matrix: &Array<Complex64>,
+    home: Option<usize>,
+    lattice: &Lattice,
+) -> Result<Vec<Vec<f64>>> {
+    let n = matrix.shape()[2];
+    let all = matrix.as_slice()?;
+    let centre = |orbital: usize| {
+        let along = |axis: usize| {
+            home.map_or(0.0, |home| all[((3 * home + axis) * n + orbital) * n + orbital].re)
+        };
+        lattice.fractional(&[0, 1, 2].map(along))
+    };
+    Ok((0..n).map(centre).collect())
+}
+
+fn check_options(options: &ModelOptions, [cells, dimensions, orbitals]: [usize; 3]) -> Result<()> {
+    let is_position_matrix = |matrix: &Arc<Array<Complex64>>| {
+        matrix.shape() == [cells, 3, orbitals, orbitals]
+            && matrix.as_slice().is_ok_and(|all| all.iter().all(|entry| entry.is_finite()))
+    };
     let is_position = |position: &Vec<f64>| {
         position.len() == dimensions && position.iter().all(|x| x.is_finite())
     };
@@ -262,6 +367,10 @@ fn check_options(options: &ModelOptions, dimensions: usize, orbitals: usize) -> 
         .is_some_and(|all| all.len() != orbitals || !all.iter().all(is_position))
     {
         format!("the positions must be finite and have shape ({orbitals}, {dimensions})")
+    } else if !options.position_matrix.iter().all(is_position_matrix) {
+        format!(
+            "the position matrix must be finite and have shape ({cells}, 3, {orbitals}, {orbitals})"
+        )
     } else if options.path.as_ref().is_some_and(|path| path.segments()[0].0.k.len() != dimensions) {
         format!("the path's points need {dimensions} coordinates")
     } else if options.tolerance.is_some_and(|tolerance| tolerance.is_nan() || tolerance < 0.0) {

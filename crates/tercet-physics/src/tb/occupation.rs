@@ -1,5 +1,7 @@
 //! Fermi–Dirac occupations: the level at a filling, and the density matrix.
 
+use std::{fmt, ops};
+
 use tercet_algorithms::batch::Arg;
 use tercet_algorithms::matmul::{Form, GemmOptions, gemm};
 use tercet_algorithms::stack::{epsilon, in_pieces, mapped, planes, reduced};
@@ -20,6 +22,49 @@ const MAX_COUNTED: usize = 1 << 22;
 /// Every few probes halve the bracket or its levels, and it starts at no more than 2⁶⁰ roundings.
 const MAX_PROBES: usize = 256;
 
+/// A chemical potential, which dereferences to μ. Any `f64` converts into one, at which a level is half filled.
+///
+/// At zero temperature the energy alone does not fix a filling, since it may be that of many equal levels.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FermiLevel {
+    /// μ.
+    pub energy: f64,
+    /// The occupation, at zero temperature, of each level that lies at μ.
+    pub share: f64,
+    /// Levels this near to μ were counted as lying at it.
+    pub width: f64,
+}
+
+impl From<f64> for FermiLevel {
+    fn from(energy: f64) -> Self {
+        Self { energy, share: 0.5, width: 0.0 }
+    }
+}
+
+impl ops::Deref for FermiLevel {
+    type Target = f64;
+
+    fn deref(&self) -> &f64 {
+        &self.energy
+    }
+}
+
+impl fmt::Display for FermiLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.energy.fmt(f)
+    }
+}
+
+/// A level's height above μ.
+impl ops::Sub<FermiLevel> for f64 {
+    type Output = f64;
+
+    fn sub(self, mu: FermiLevel) -> f64 {
+        self - mu.energy
+    }
+}
+
 /// A temperature, as the precision can tell it.
 #[derive(Clone, Copy)]
 pub(super) struct Heat {
@@ -27,16 +72,20 @@ pub(super) struct Heat {
     pub temperature: f64,
     /// Where it is cold, levels this near to μ count as on it. Otherwise 0.
     pub blur: f64,
+    /// The occupation of a level on μ.
+    pub share: f64,
 }
 
 impl Heat {
     /// A temperature below the rounding of levels up to `reach` is cold: it counts as 0.
-    pub fn new(temperature: f64, reach: f64, epsilon: f64) -> Self {
-        let rounding = LEVEL_ROUNDING * epsilon * if reach > 0.0 { reach } else { 1.0 };
-        if temperature > rounding || (reach == 0.0 && temperature > 0.0) {
-            Self { temperature, blur: 0.0 }
+    pub fn new(temperature: f64, mu: FermiLevel, reach: f64, epsilon: f64) -> Self {
+        // Levels that are all 0 have no scale of their own.
+        let scale = [reach, mu.energy.abs(), temperature].into_iter().find(|&size| size > 0.0);
+        let rounding = (LEVEL_ROUNDING * epsilon * scale.unwrap_or(1.0)).max(mu.width);
+        if temperature > rounding {
+            Self { temperature, blur: 0.0, share: 0.5 }
         } else {
-            Self { temperature: rounding / FROZEN, blur: rounding }
+            Self { temperature: rounding / FROZEN, blur: rounding, share: mu.share }
         }
     }
 
@@ -45,11 +94,13 @@ impl Heat {
     }
 }
 
-pub(super) fn check_state(kernel: &str, mu: f64, temperature: f64) -> Result<()> {
+pub(super) fn check_state(kernel: &str, mu: FermiLevel, temperature: f64) -> Result<()> {
     let problem = if !(temperature >= 0.0 && temperature.is_finite()) {
         format!("the temperature must be finite and not negative, not {temperature}")
-    } else if !mu.is_finite() {
+    } else if !mu.energy.is_finite() {
         format!("mu must be finite, not {mu}")
+    } else if !((0.0..=1.0).contains(&mu.share) && (0.0..f64::INFINITY).contains(&mu.width)) {
+        format!("mu needs a share from 0 to 1 and a finite width, but is {mu:?}")
     } else {
         return Ok(());
     };
@@ -69,6 +120,11 @@ pub(super) fn height(energy: Expr, mu: Expr, blur: Expr) -> Expr {
 pub(super) fn fermi(x: Expr) -> Expr {
     let small = (-x.abs().min(FROZEN)).exp();
     x.gt(0.0).select(small, 1.0) / (1.0 + small)
+}
+
+/// The occupation at a [`height`], where `share` is that at 0.
+pub(super) fn occupation(height: Expr, temperature: Expr, share: Expr) -> Expr {
+    height.eq(0.0).select(share, fermi(height / temperature))
 }
 
 /// An array that is contiguous in the backend's memory: the caller's own, if that is so.
@@ -178,6 +234,20 @@ impl<R: Real> Resident<'_, R> {
         Ok(high.0)
     }
 
+    /// At zero temperature, the levels within `blur` of μ share the electrons that those below leave.
+    fn shared(&self, electrons: f64, mu: f64, blur: f64) -> Result<FermiLevel> {
+        let function = Function::new(|[e, mu, blur]| -> [Expr; 2] {
+            let height = height(e, mu, blur);
+            [height.lt(0.0).into(), height.eq(0.0).into()]
+        })?;
+        let [below, on] = self.probe(&function, &[mu, blur], [Reduction::Sum; 2])?;
+        if on == 0.0 {
+            return Ok(mu.into());
+        }
+        let share = ((electrons - below) / on).clamp(0.0, 1.0);
+        Ok(FermiLevel { energy: R::of(mu).widen(), share, width: blur })
+    }
+
     /// Newton's method in a bracket. The electrons above μ and the holes below it are summed apart, so that a gap does
     /// not lose them in the rounding of the full levels.
     fn balance(
@@ -227,14 +297,15 @@ impl<R: Real> Resident<'_, R> {
 /// The μ at which the levels `(…, n)` hold `filling` electrons for each k-point, between 0 and `n`.
 ///
 /// At zero temperature, or where the occupations in a gap underflow, it is the middle of the gap.
+/// Equal levels at μ share the electrons that are left, and the result carries their occupation.
 /// Of resident levels, only scalars leave the device.
 pub fn fermi_level<R: Real>(
     device: &Context,
     energies: View<'_, R>,
     filling: f64,
     temperature: f64,
-) -> Result<f64> {
-    check_state("fermi_level", 0.0, temperature)?;
+) -> Result<FermiLevel> {
+    check_state("fermi_level", 0.0.into(), temperature)?;
     let (len, bands) = (energies.layout().len(), energies.shape().last().copied().unwrap_or(0));
     if !(len > 0 && filling > 0.0 && filling < bands as f64) {
         return Err(Error::invalid(format!(
@@ -248,21 +319,24 @@ pub fn fermi_level<R: Real>(
     let is_whole = (electrons - electrons.round()).abs() <= 4.0 * f64::EPSILON * electrons;
     let electrons =
         if is_whole && electrons.round() < len as f64 { electrons.round() } else { electrons };
-    if Heat::new(temperature, ends[1].max(-ends[0]), epsilon).is_cold() {
-        levels.step(electrons, ends)
+    let heat = Heat::new(temperature, 0.0.into(), ends[1].max(-ends[0]), epsilon);
+    if heat.is_cold() {
+        // Levels that are all 0 are equal without any blur, and must not bring a scale to later calls.
+        let blur = if ends == [0.0; 2] { 0.0 } else { heat.blur };
+        levels.shared(electrons, levels.step(electrons, ends)?, blur)
     } else {
-        levels.balance(electrons, ends, temperature, epsilon)
+        levels.balance(electrons, ends, temperature, epsilon).map(FermiLevel::from)
     }
 }
 
 /// `Σ f(e)·v·vᴴ`, of shape `(…, n, n)`, from levels `(…, m)` and their states as the columns of `(…, n, m)`.
 ///
-/// At zero temperature a level at μ is half filled. The result is on the device if the states are.
+/// At zero temperature a level at μ has its [`share`](FermiLevel::share). The result is on the device if the states are.
 pub fn density_matrix<T: Scalar>(
     device: &Context,
     energies: View<'_, T::Real>,
     states: View<'_, T>,
-    mu: f64,
+    mu: impl Into<FermiLevel>,
     temperature: f64,
 ) -> Result<Array<T>> {
     let call = Call::unrecorded(device, "density_matrix", 1);
@@ -292,10 +366,11 @@ pub fn density_matrix_into<T: Scalar>(
     device: &Context,
     energies: View<'_, T::Real>,
     states: View<'_, T>,
-    mu: f64,
+    mu: impl Into<FermiLevel>,
     temperature: f64,
     density: ViewMut<'_, T>,
 ) -> Result<()> {
+    let mu = mu.into();
     check_state("density_matrix", mu, temperature)?;
     let shape = density_shape(&energies, &states)?;
     let (n, m) = (shape[shape.len() - 1], states.shape()[shape.len() - 1]);
@@ -308,8 +383,13 @@ pub fn density_matrix_into<T: Scalar>(
     }
     let levels = Resident::new(&call, energies)?;
     let [low, high] = levels.ends()?;
-    let heat = Heat::new(temperature, high.max(-low), epsilon::<T::Real>(&call)?);
-    let occupation = Function::new(|[e, mu, blur, t]| fermi(height(e, mu, blur) / t))?;
+    let heat = Heat::new(temperature, mu, high.max(-low), epsilon::<T::Real>(&call)?);
+    // A cold temperature is so far below the levels that single precision may not hold it, so it is not used.
+    let filled = Function::new(|[e, mu, blur, t, share]| {
+        let height = height(e, mu, blur);
+        let step = height.eq(0.0).select(share, Expr::from(height.lt(0.0)));
+        if heat.is_cold() { step } else { fermi(height / t) }
+    })?;
     let weigh = Function::with_inputs(1 + T::DTYPE.parts(), |inputs| {
         inputs[1..].iter().map(|&part| inputs[0] * part).collect::<Vec<_>>()
     })?;
@@ -322,8 +402,9 @@ pub fn density_matrix_into<T: Scalar>(
         |part, some, mut targets| {
             let (count, first, end) = (some.len(), some.start, some.end);
             let own = levels.clone().flat(first * m..end * m)?.reshape([count, 1, m])?;
-            let args = [own.into(), number(mu), number(heat.blur), number(heat.temperature)];
-            let occupied = mapped::<T::Real>(part, &occupation, &args)?;
+            let mut args = vec![own.into()];
+            args.extend([mu.energy, heat.blur, heat.temperature, heat.share].map(number));
+            let occupied = mapped::<T::Real>(part, &filled, &args)?;
             let states = states.clone().flat(first * n * m..end * n * m)?.reshape([count, n, m])?;
             let weighted =
                 mapped::<T>(part, &weigh, &[occupied.view().into(), states.clone().into()])?;

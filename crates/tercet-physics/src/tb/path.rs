@@ -1,11 +1,11 @@
 //! Labelled paths through the Brillouin zone.
 
-use tercet_core::{Array, Error, Result};
+use tercet_core::{Array, Error, Result, host_zeros};
 
 use super::Lattice;
 
 /// Far more points than a plot can show; it keeps a mistyped count from exhausting memory.
-const MAX_POINTS: usize = 100_000_000;
+const MAX_POINTS: usize = 10_000_000;
 
 /// A labelled k-point, in fractional coordinates.
 #[derive(Clone, Debug, PartialEq)]
@@ -104,8 +104,13 @@ impl KPath {
         if !total.is_normal() {
             return Err(Error::invalid(format!("the path's length, {total}, is out of range.")));
         }
-        let (mut k, mut distances, mut ticks) =
-            (Vec::new(), Vec::new(), Vec::<(f64, String)>::new());
+        // Rounding its steps, and its start after a jump, give each segment at most two points more.
+        let most = points + 2 * self.segments.len();
+        let mut k: Vec<f64> = host_zeros(most * dimensions)?;
+        let mut distances: Vec<f64> = host_zeros(most)?;
+        k.clear();
+        distances.clear();
+        let mut ticks = Vec::<(f64, String)>::new();
         let mut previous: Option<&PathPoint> = None;
         let mut travelled = 0.0;
         for segment in &self.segments {

@@ -197,10 +197,12 @@ fn energies<R: Real>(
     {
         return Err(invalid(format!("onsite needs a finite energy for each of the {sites} sites")));
     }
-    let mut energies = onsite.map(<[f64]>::to_vec).unwrap_or_default();
+    let mut energies = host_zeros(if disorder > 0.0 || onsite.is_some() { sites } else { 0 })?;
+    if let Some(given) = onsite {
+        energies.copy_from_slice(given);
+    }
     if disorder > 0.0 {
         let drawn = uniform::<R>(device, [sites], Stream::new(seed).first_member(DISORDER_MEMBER))?;
-        energies.resize(sites, 0.0);
         for (energy, number) in energies.iter_mut().zip(device.to_host(drawn.view())?.as_slice()?) {
             *energy += disorder * (number.widen() - 0.5);
         }

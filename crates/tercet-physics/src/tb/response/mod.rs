@@ -1,12 +1,14 @@
 //! The Lindhard susceptibility as products over pairs of states, and the RPA on top.
 
+mod operators;
 mod pairs;
 mod sum;
 
+use operators::Operators;
 use pairs::Pairs;
 use sum::Sum;
 use tercet_algorithms::factorise::{SolveOptions, solve_into};
-use tercet_algorithms::stack::{add_product, chunk, epsilon, fetch, identity, mapped, transposed};
+use tercet_algorithms::stack::{add_product, chunk, epsilon, fetch, identity, mapped};
 use tercet_algorithms::temporary::Temporary;
 use tercet_core::trace::Function;
 use tercet_core::{
@@ -16,9 +18,12 @@ use tercet_core::{
 use super::Model;
 use super::bands::States;
 use super::bloch::BlochSum;
-use super::occupation::{Heat, check_state};
+use super::occupation::{FermiLevel, Heat, check_state};
 
 const KERNEL: &str = "susceptibility";
+
+/// This many wave vectors share one pass over the k-points, which bounds the memory of their sums.
+const WAVE_VECTORS: usize = 4096;
 
 /// The state in which [`Model::susceptibility`] is taken.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,19 +31,29 @@ const KERNEL: &str = "susceptibility";
 pub struct SusceptibilityOptions {
     temperature: f64,
     eta: f64,
-    mu: f64,
+    mu: FermiLevel,
+    phases: Option<bool>,
 }
 
 impl SusceptibilityOptions {
     /// A temperature and a broadening in units of energy. Each may be 0.
     pub fn new(temperature: f64, eta: f64) -> Self {
-        Self { temperature, eta, mu: 0.0 }
+        Self { temperature, eta, mu: 0.0.into(), phases: None }
     }
 
     /// The chemical potential: by default 0.
     #[must_use]
-    pub fn mu(self, mu: f64) -> Self {
-        Self { mu, ..self }
+    pub fn mu(self, mu: impl Into<FermiLevel>) -> Self {
+        Self { mu: mu.into(), ..self }
+    }
+
+    /// Whether `Aₘₙ` gains the factor `e^{−iπq·(τₘ + τₙ)}` from the orbitals' positions, and `B` its conjugate.
+    ///
+    /// By default it does if the model has positions. An operator that is not Hermitian may already hold such
+    /// factors, so it is then refused until this is set.
+    #[must_use]
+    pub fn phases(self, phases: bool) -> Self {
+        Self { phases: Some(phases), ..self }
     }
 }
 
@@ -51,6 +66,7 @@ struct Setting {
     energies: Vec<f64>,
     /// The ε of the levels.
     epsilon: f64,
+    phases: Option<bool>,
 }
 
 impl Model {
@@ -87,7 +103,7 @@ impl Model {
         options: &SusceptibilityOptions,
     ) -> Result<()> {
         let shape = self.response_shape(&q, energies, &operators, &k)?;
-        let SusceptibilityOptions { temperature, eta, mu } = *options;
+        let SusceptibilityOptions { temperature, eta, mu, phases } = *options;
         check_state(KERNEL, mu, temperature)?;
         if !(eta >= 0.0 && eta.is_finite() && energies.iter().all(|energy| energy.is_finite())) {
             return Err(Error::invalid(format!(
@@ -104,14 +120,18 @@ impl Model {
             return Ok(());
         }
         let (reach, epsilon) = (self.reach()?, epsilon::<R>(&call)?);
-        let unit = if reach > 0.0 { reach.log2().round().exp2() } else { 1.0 };
+        let scale =
+            [reach, mu.energy.abs(), temperature, eta].into_iter().find(|own| own.is_normal());
+        let unit = scale.map_or(1.0, |scale| scale.log2().round().exp2());
+        let mu = FermiLevel { energy: mu.energy / unit, width: mu.width / unit, ..mu };
         let setting = Setting {
             unit,
-            mu: mu / unit,
+            mu: mu.energy,
             eta: eta / unit,
-            heat: Heat::new(temperature / unit, reach / unit, epsilon),
+            heat: Heat::new(temperature / unit, mu, reach / unit, epsilon),
             energies: energies.iter().map(|energy| energy / unit).collect(),
             epsilon,
+            phases,
         };
         if call.backend().admit(KERNEL, DType::F64).is_ok_and(DType::is_double) {
             self.respond::<R, f64>(&call, &setting, q, operators, k, chi)
@@ -155,57 +175,51 @@ impl Model {
         let (d, n, counts) =
             (self.dimensions(), self.orbitals(), operators.each_ref().map(|a| a.shape()[0]));
         let (q, points) = (fetch::<R>(call, q)?, k.layout().len() / d);
-        let operators = arrange::<R>(call, operators)?;
+        let operators = Operators::<R>::new(call, self, operators, setting.phases)?;
         let mut bloch = BlochSum::<R>::new(self, call, points)?;
         let bytes = (counts[0].max(counts[1]) + 3) * n * n * size_of::<R::Complex>();
         let (step, shift) = (chunk(call, bytes), Function::new(|[k, q]| k + q)?);
-        let sums = q.chunks(d).map(|_| Sum::<R>::new(call, setting, counts, operators.len() == 1));
-        let (mut sums, mut k) = (sums.collect::<Result<Vec<_>>>()?, Reader::new(call, k)?);
-        for first in (0..points).step_by(step) {
-            let count = step.min(points - first);
-            let k = k.read(first * d..(first + count) * d)?.reshape([count, d])?;
-            let own = States::new(call, self, &mut bloch, k.clone())?;
-            for (q, sum) in q.chunks(d).zip(&mut sums) {
-                let moved = || {
-                    let args = [k.clone().into(), q.into()];
-                    States::new(call, self, &mut bloch, mapped::<R>(call, &shift, &args)?.view())
-                };
-                let other = q.iter().any(|part| !part.is_zero()).then(moved).transpose()?;
-                let states = [&own, other.as_ref().unwrap_or(&own)];
-                if let Some(pairs) = Pairs::<R, W>::new(call, setting, states, &operators)? {
-                    sum.add(call, setting, &pairs)?;
+        let mut k = Reader::new(call, k)?;
+        let shape = [q.len() / d, setting.energies.len(), counts[0], counts[1]];
+        for (q, start) in q.chunks(WAVE_VECTORS * d).zip((0..).step_by(WAVE_VECTORS)) {
+            let sums =
+                q.chunks(d).map(|_| Sum::<R>::new(call, setting, counts, operators.are_adjoint()));
+            let mut sums = sums.collect::<Result<Vec<_>>>()?;
+            for first in (0..points).step_by(step) {
+                let count = step.min(points - first);
+                let k = k.read(first * d..(first + count) * d)?.reshape([count, d])?;
+                let own = States::new(call, self, &mut bloch, k.clone())?;
+                for (q, sum) in q.chunks(d).zip(&mut sums) {
+                    let moved = || {
+                        let args = [k.clone().into(), q.into()];
+                        States::new(
+                            call,
+                            self,
+                            &mut bloch,
+                            mapped::<R>(call, &shift, &args)?.view(),
+                        )
+                    };
+                    let other = q.iter().any(|part| !part.is_zero()).then(moved).transpose()?;
+                    let states = [&own, other.as_ref().unwrap_or(&own)];
+                    let phased = operators.phased(call, q)?;
+                    let stacks = phased.as_ref().unwrap_or(&operators.stacks);
+                    if let Some(pairs) = Pairs::<R, W>::new(call, setting, states, stacks)? {
+                        sum.add(call, setting, &pairs)?;
+                    }
+                    call.advance(count);
                 }
-                call.advance(count);
             }
-        }
-        let shape = [sums.len(), setting.energies.len(), counts[0], counts[1]];
-        for (index, sum) in sums.into_iter().enumerate() {
-            let target = chi.view_mut().reshape(shape)?.slice(0, index..index + 1, 1)?;
-            call.transfer(
-                sum.finish(call, (points as f64 * setting.unit).recip())?.view(),
-                target,
-            )?;
+            for (sum, index) in sums.into_iter().zip(start..) {
+                let target = chi.view_mut().reshape(shape)?.slice(0, index..index + 1, 1)?;
+                call.transfer(
+                    sum.finish(call, (points as f64 * setting.unit).recip())?.view(),
+                    target,
+                )?;
+            }
         }
         call.finish();
         Ok(())
     }
-}
-
-/// `A`, and `Bᴴ` unless that is the same. Each is `(n·count, n)`, with a row of every operator together.
-fn arrange<R: Real>(
-    call: &Call<'_>,
-    [a, b]: [View<'_, R::Complex>; 2],
-) -> Result<Vec<Temporary<R::Complex>>> {
-    let n = a.shape()[1];
-    let a = fetch::<R::Complex>(call, a.swap_axes(0, 1)?)?;
-    let mut b = fetch::<R::Complex>(call, transposed(b)?.swap_axes(0, 1)?)?;
-    b.iter_mut().for_each(|entry| *entry = entry.conjugate());
-    if !a.iter().chain(&b).all(|entry| entry.is_finite_number()) {
-        return Err(Error::invalid(format!("{KERNEL}: the operators must be finite.")));
-    }
-    let send =
-        |stack: &Vec<_>| Temporary::copy_of(call, View::from_slice(stack, [stack.len() / n, n])?);
-    [&a, &b][..if a == b { 1 } else { 2 }].iter().map(|stack| send(stack)).collect()
 }
 
 /// `χ(1 − Vχ)⁻¹`, for `χ` of shape `(…, a, b)` and an interaction `(…, b, a)` whose leading axes broadcast to it.

@@ -10,7 +10,7 @@ use tercet_core::{Call, Real, Result, View};
 
 use super::Setting;
 use crate::tb::bands::States;
-use crate::tb::occupation::{fermi, height, number};
+use crate::tb::occupation::{height, number, occupation};
 
 /// One entry for each pair: `a` at `k`, and `b` at `k + q`.
 pub(super) struct Pairs<R: Real, W: Real> {
@@ -47,11 +47,11 @@ fn blocks<R: Real>(
 /// The three numbers of a pair. With `d` the distance between the levels over the temperature, the occupations differ
 /// by `f(lower)·(1 − f(upper))·(1 − e⁻ᵈ)`, in which nothing cancels or overflows.
 fn weighing(negligible: f64) -> Result<Function<'static>> {
-    Function::new(|[a, b, unit, mu, blur, temperature]| {
+    Function::new(|[a, b, unit, mu, blur, temperature, share]| {
         let (height_a, height_b) = (height(a / unit, mu, blur), height(b / unit, mu, blur));
         let gap = blur.gt(0.0).select(height_a - height_b, (a - b) / unit);
-        let both = fermi(height_a.min(height_b) / temperature)
-            * fermi(-height_a.max(height_b) / temperature);
+        let both = occupation(height_a.min(height_b), temperature, share)
+            * occupation(-height_a.max(height_b), temperature, 1.0 - share);
         // Products of smaller numbers would be subnormal, and slow.
         let both = both.lt(negligible).select(0.0, both);
         let change = -both * (-gap.abs() / temperature).exp_m1();
@@ -107,7 +107,9 @@ impl<R: Real, W: Real> Pairs<R, W> {
         for (a, b, place) in places {
             let rows: View<'_, W> = levels[0].view().reshape([n, 1, points])?.slice(0, a, 1)?;
             let mut args = vec![rows.into(), levels[1].view().slice(0, b, 1)?.into()];
-            args.extend([setting.unit, setting.mu, heat.blur, heat.temperature].map(number));
+            args.extend(
+                [setting.unit, setting.mu, heat.blur, heat.temperature, heat.share].map(number),
+            );
             for (found, all) in planes(call, &function, &args)?.iter().zip(&mut numbers) {
                 call.transfer(
                     found.view().flat(0..place.len())?,
