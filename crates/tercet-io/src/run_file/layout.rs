@@ -186,7 +186,7 @@ fn write_state<R: Real>(
     snapshots::write(file, 1, snapshot, &session.saved, entries)
 }
 
-/// Brings a copy of the unfinished run's file to the state that [`write`] would give, and leaves all else in it.
+/// Brings a copy of the unfinished run's file to the state that [`write()`] would give, and leaves all else in it.
 pub fn amend<R: Real>(
     path: &Path,
     session: &Session<R>,
