@@ -163,3 +163,128 @@ def test_bad_arguments_are_explained(a, arguments, error, message):
 def test_extended_precision_is_not_narrowed():
     with pytest.raises(TypeError, match="lose digits"):
         tc.linalg.eigh(np.eye(2, dtype=np.longdouble))
+
+
+@pytest.mark.parametrize("n", [2, 4, 9, 50, 100])
+def test_a_matrix_that_is_not_hermitian_is_refused(n, backend, dtype):
+    good, single = hermitian((), n, dtype), np.finfo(dtype).bits == 32
+    a = np.array([good, np.tril(good), np.triu(good), good, good, good, good])
+    a[3, 0, -1] *= 1 + 4 * np.finfo(dtype).eps
+    a[4, 0, -1] += 1e-3 if single else 1e-9
+    a[5, 0, -1] = np.nan
+    a[6, -1, -1] += 1j if a.dtype.kind == "c" else np.inf
+    with pytest.raises(ValueError, match=r"matrix 4 of the batch is not Hermitian.*UPLO"):
+        tc.linalg.eigvalsh(tc.asarray(a, backend=backend))
+    with pytest.raises(ValueError, match="is not finite"):
+        tc.linalg.eigvalsh(a[5], backend=backend)
+    w, v = tc.linalg.eigh(a, errors="nan", backend=backend)
+    assert_solves(np.array([good] * 4), w[:4], v[:4])
+    assert np.isnan(w[4:]).all() & np.isnan(v[4:]).all()
+
+
+def test_a_named_triangle_is_read_alone(backend):
+    for uplo, size in [("L", 4), ("U", 1)]:
+        found = tc.linalg.eigvalsh([[0, 1], [4, 0]], UPLO=uplo, backend=backend)
+        np.testing.assert_allclose(found, [-size, size])
+    with pytest.raises(ValueError, match="the matrix is not Hermitian"):
+        tc.linalg.eigvalsh([[0, 1], [4, 0]], backend=backend)
+
+
+@pytest.mark.parametrize("n", [3, 40])
+def test_both_matrices_of_a_pencil_and_cholesky_are_checked_alike(n, backend):
+    a, b = hermitian((), n), hermitian((), n, seed=1) + 4 * n * np.eye(n)
+    exact, factor = scipy.linalg.eigvalsh(a, b), np.linalg.cholesky(b)
+    skew = np.eye(n, k=n - 1)
+    with tc.use_backend(backend):
+        for half in (np.tril, np.triu):
+            np.testing.assert_allclose(tc.linalg.eigvalsh(half(a), half(b)), exact, atol=1e-13)
+            np.testing.assert_allclose(tc.linalg.cholesky(half(b)), factor, atol=1e-13)
+        np.testing.assert_allclose(
+            tc.linalg.eigvalsh(a + skew, b + skew, UPLO="L"), exact, atol=1e-13
+        )
+        found = tc.linalg.cholesky(b + skew, upper=True, UPLO="L")
+        np.testing.assert_allclose(found, factor.conj().T, atol=1e-13)
+        for solve, arguments in [
+            (tc.linalg.eigh, (a + skew, b)),
+            (tc.linalg.eigh, (a, b + skew)),
+            (tc.linalg.cholesky, (b + skew,)),
+            (tc.linalg.cholesky, (b + 1j * np.eye(n),)),
+        ]:
+            with pytest.raises(ValueError, match=r"not Hermitian.*UPLO"):
+                solve(*arguments)
+
+
+def test_a_computed_inverse_counts_as_hermitian(backend):
+    root = hermitian((), 30)
+    a = np.linalg.inv(root @ root + 1e-2 * np.eye(30))
+    exact = 1 / (np.linalg.eigvalsh(root) ** 2 + 1e-2)
+    np.testing.assert_allclose(tc.linalg.eigvalsh(a, backend=backend), np.sort(exact), rtol=1e-8)
+
+
+def walled(n, wall, dtype):
+    """A chain with an eighth of its sites at each end raised, and the levels of the others."""
+    thick = max(n // 8, 1)
+    diagonal = np.full(n, 2.0)
+    diagonal[:thick] = diagonal[-thick:] = wall
+    hops = np.full(n - 1, 1j if "complex" in dtype else -1.0)
+    a = np.diag(diagonal) + np.diag(hops, 1) + np.diag(hops.conj(), -1)
+    inner = n - 2 * thick
+    return a.astype(dtype), 2 - 2 * np.cos(np.pi * np.arange(1, inner + 1) / (inner + 1))
+
+
+@pytest.mark.parametrize("n", [4, 40, 60, 100])
+def test_walls_leave_the_levels_between_them_exact(n, backend, dtype):
+    walls = [1e7, 1e14, 1e30] if np.finfo(dtype).bits == 32 else [1e11, 1e14, 1e18, 1e300]
+    a, exact = np.array([walled(n, wall, dtype)[0] for wall in walls]), walled(n, 0, dtype)[1]
+    # A wall W lets each level sink by less than 2/W.
+    bound = 64 * n * np.finfo(dtype).eps + 2 / np.array(walls)[:, None]
+    w, v = tc.linalg.eigh(a, backend=backend)
+    for found in (w, tc.linalg.eigvalsh(a, backend=backend)):
+        assert (abs(found[:, : len(exact)] - exact) <= bound).all()
+    sites = np.arange(1, len(exact) + 1)
+    ground = np.sqrt(2 / (len(exact) + 1)) * np.sin(np.pi * sites / (len(exact) + 1))
+    thick = (n - len(exact)) // 2
+    assert (abs(abs(v[:, thick:-thick, 0]) - ground) <= bound / exact[0]).all()
+    lowest = tc.linalg.eigvalsh(tc.asarray(a, backend=backend), subset_by_index=(1, 1)).numpy()
+    assert (abs(lowest - exact[1]) <= bound).all()
+
+
+@pytest.mark.parametrize("n", [260, 520])
+def test_walls_about_a_large_matrix(n):
+    tc.set_threads(2)
+    a, exact = walled(n, 1e14, "float64")
+    for found in (tc.linalg.eigh(a).eigenvalues, tc.linalg.eigvalsh(a)):
+        np.testing.assert_allclose(found[: len(exact)], exact, rtol=0, atol=1e-11)
+
+
+def test_walls_on_scattered_sites_of_a_full_matrix(backend):
+    a, is_wall = hermitian((5,), 24), np.arange(24) % 3 == 1
+    exact = np.linalg.eigvalsh(a[:, ~is_wall][:, :, ~is_wall])
+    found = tc.linalg.eigvalsh(a + np.diag(1e14 * is_wall), backend=backend)
+    np.testing.assert_allclose(found[:, :16], exact, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_matrix_graded_over_many_decades(step, backend):
+    sizes = 10.0 ** -np.arange(0, 24, 2)[::step]
+    a = (np.eye(12) + 0.4 * np.eye(12, k=1) + 0.4 * np.eye(12, k=-1)) * np.sqrt(
+        np.outer(sizes, sizes)
+    )
+    bisected = {"lapack_driver": "stebz", "tol": 1e-300}
+    exact = scipy.linalg.eigvalsh_tridiagonal(np.diag(a), np.diag(a, 1), **bisected)
+    np.testing.assert_allclose(tc.linalg.eigvalsh(a, backend=backend), exact, rtol=1e-9)
+
+
+def test_a_model_with_a_wall_has_the_bands_of_its_other_orbitals(backend):
+    cell, exact = walled(16, 1e14, "float64")
+    bands = tc.tb.Model([[0]], [cell]).bands([[0.0], [0.3]], backend=backend)
+    np.testing.assert_allclose(bands[:, :12], [exact] * 2, rtol=0, atol=1e-12)
+
+
+def test_a_refused_matrix_is_intact_where_it_was_also_the_output(backend):
+    a = hermitian((9,), 3)
+    a[8, 0, 1] = 7
+    given = tc.asarray(a.copy(), backend=backend)
+    with pytest.raises(ValueError, match="matrix 8"):
+        tc.linalg.eigh(given, out=(tc.zeros((9, 3), backend=backend), given))
+    np.testing.assert_array_equal(given.numpy(), a)

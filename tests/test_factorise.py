@@ -109,7 +109,7 @@ def test_the_inverse_of_hilberts_matrix_and_of_badly_scaled_ones(backend):
 )
 def test_a_bad_member_is_named_or_filled_with_nan(backend, call, status, text):
     a = np.tile(2 * np.eye(3), (2, 2, 1, 1))
-    a[1, 0] = np.arange(1, 10).reshape(3, 3)
+    a[1, 0] = np.outer([1, 2, 3], [1, 2, 3])
     with pytest.raises(np.linalg.LinAlgError, match=text) as caught:
         call(a, backend=backend)
     error = pickle.loads(pickle.dumps(caught.value))

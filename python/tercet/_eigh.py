@@ -11,10 +11,7 @@ from tercet import _native
 from tercet._array import AnyArray, Array, alike, as_operand
 from tercet._call import compute
 from tercet._convert import REAL_OF
-from tercet._factorise import batch_of, fills_nan, square
-
-_IS_UPPER = {"L": False, "l": False, "U": True, "u": True}
-
+from tercet._factorise import batch_of, fills_nan, is_upper, square
 
 _A = TypeVar("_A")
 
@@ -30,7 +27,7 @@ def eigh(
     a: ArrayLike | Array,
     b: ArrayLike | Array | None = None,
     *,
-    UPLO: Literal["L", "U"] = "L",
+    UPLO: Literal["L", "U"] | None = None,
     subset_by_index: Sequence[int] | None = None,
     errors: Literal["raise", "nan"] = "raise",
     out: tuple[AnyArray, AnyArray] | None = None,
@@ -41,18 +38,19 @@ def eigh(
     Parameters
     ----------
     a : (..., n, n) array_like
-        The matrices, whose type sets the precision. Only one triangle is read, without the
-        imaginary part of the diagonal.
+        The matrices, whose type sets the precision. Each must be Hermitian to rounding, or have
+        one triangle all zero, unless ``UPLO`` is given.
     b : (..., n, n) array_like, optional
         Positive definite matrices, for the problem ``a @ v = w * b @ v``. They broadcast against
-        ``a``, and the same triangle is read. The vectors are then orthonormal under ``b``.
-    UPLO : {"L", "U"}
-        Whether the lower or the upper triangle is read.
+        ``a``, and are read in the same way. The vectors are then orthonormal under ``b``.
+    UPLO : {"L", "U"}, optional
+        Read only the lower or the upper triangle, without the imaginary part of the diagonal.
     subset_by_index : (low, high), optional
         Return only the eigenvalues ``low`` to ``high``, counted from 0, with both included.
     errors : {"raise", "nan"}
-        Whether a matrix that is not finite raises ``ValueError``, and a ``b`` that is not positive
-        definite `tercet.SingularError`, naming its index; or has its results filled with NaN.
+        Whether a matrix that is not finite or not Hermitian raises ``ValueError``, and a ``b``
+        that is not positive definite `tercet.SingularError`, naming its index; or has its results
+        filled with NaN.
     out : (w, v), optional
         Arrays to write the result to.
     backend : str, optional
@@ -79,7 +77,7 @@ def eigvalsh(
     a: ArrayLike | Array,
     b: ArrayLike | Array | None = None,
     *,
-    UPLO: Literal["L", "U"] = "L",
+    UPLO: Literal["L", "U"] | None = None,
     subset_by_index: Sequence[int] | None = None,
     errors: Literal["raise", "nan"] = "raise",
     out: AnyArray | None = None,
@@ -96,7 +94,7 @@ def _solve(
     kernel: str,
     a: ArrayLike | Array,
     b: ArrayLike | Array | None,
-    uplo: str,
+    uplo: str | None,
     subset: Sequence[int] | None,
     errors: str,
     out: object,
@@ -110,10 +108,8 @@ def _solve(
         sources = [*alike(matrices, as_operand(b, "b"))]
         square(kernel, sources[1])
         batch = batch_of(kernel, *sources)
-    if uplo not in _IS_UPPER:
-        raise ValueError(f'{kernel}: UPLO must be "L" or "U", not {uplo!r}.')
     start, end = (0, n) if subset is None else _subset(kernel, subset, n)
-    options = (_IS_UPPER[uplo], start, end, fills_nan(kernel, errors))
+    options = (is_upper(kernel, uplo), start, end, fills_nan(kernel, errors))
     dtype, vectors = sources[0].dtype, kernel == "eigh"
     specs = [((*batch, end - start), REAL_OF[dtype]), ((*batch, n, end - start), dtype)]
 

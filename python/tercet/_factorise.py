@@ -79,27 +79,30 @@ def inv(
     backend: str | None = None,
 ) -> Any:
     """Return the inverse of each matrix in ``(..., n, n)``, under the terms of `solve`."""
-    return _of_squares("inv", a, False, errors, out, backend)
+    return _of_squares("inv", a, (False, 0), errors, out, backend)
 
 
 def cholesky(
     a: ArrayLike | Array,
     *,
     upper: bool = False,
+    UPLO: Literal["L", "U"] | None = None,
     errors: Literal["raise", "nan"] = "raise",
     out: AnyArray | None = None,
     backend: str | None = None,
 ) -> Any:
     """Return the lower triangular ``l`` of ``a = l @ l.conj().mT``, or its adjoint if ``upper``.
 
-    Only that triangle of ``a`` is read. A matrix that is not positive definite raises
-    `tercet.SingularError`; ``errors`` is as in `solve`.
+    Each matrix must be Hermitian to rounding, or have one triangle all zero, unless ``UPLO`` names
+    the one triangle to read. A matrix that is not positive definite raises `tercet.SingularError`;
+    ``errors`` is as in `solve`.
 
     >>> cholesky([[4, 2], [2, 10]])
     array([[2., 0.],
            [1., 3.]])
     """
-    return _of_squares("cholesky", a, bool(upper), errors, out, backend)
+    half = (False, True, None).index(is_upper("cholesky", UPLO))
+    return _of_squares("cholesky", a, (bool(upper), half), errors, out, backend)
 
 
 def qr(
@@ -139,9 +142,14 @@ def qr(
 
 
 def _of_squares(
-    kernel: str, a: ArrayLike | Array, upper: bool, errors: str, out: object, backend: str | None
+    kernel: str,
+    a: ArrayLike | Array,
+    halves: tuple[bool, int],
+    errors: str,
+    out: object,
+    backend: str | None,
 ) -> Any:
-    matrices, options = as_operand(a, "a"), (fills_nan(kernel, errors), upper, 0, False)
+    matrices, options = as_operand(a, "a"), (fills_nan(kernel, errors), *halves, False)
     square(kernel, matrices)
 
     def launch(device: _native.Device, a: Any, x: Any) -> None:
@@ -208,6 +216,13 @@ def fills_nan(kernel: str, errors: str) -> bool:
     if errors not in ("raise", "nan"):
         raise ValueError(f'{kernel}: errors must be "raise" or "nan", not {errors!r}.')
     return errors == "nan"
+
+
+def is_upper(kernel: str, uplo: str | None) -> bool | None:
+    """Return whether the triangle that ``UPLO`` names is the upper, or None if it names none."""
+    if uplo not in (None, "L", "l", "U", "u"):
+        raise ValueError(f'{kernel}: UPLO must be "L", "U" or None, not {uplo!r}.')
+    return None if uplo is None else uplo in "Uu"
 
 
 def form(kernel: str, trans: int | str) -> int:

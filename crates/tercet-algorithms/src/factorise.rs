@@ -7,6 +7,7 @@ use tercet_core::{
 };
 
 use crate::batch::broadcast;
+use crate::eigh::with_remedy;
 use crate::matmul::Form;
 use crate::temporary::{Temporary, clear};
 
@@ -55,16 +56,30 @@ options! {
         unit_diagonal: bool,
     }
 
-    /// Options of [`cholesky`].
-    CholeskyOptions {
-        /// The half that is read, and in which the factor lies: by default the lower.
-        triangle: Triangle,
-    }
-
     /// Options of [`qr`].
     QrOptions {
         /// Whether `Q` is square. By default it has as many columns as the smaller extent of `A`.
         complete: bool,
+    }
+}
+
+/// Options of [`cholesky`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CholeskyOptions {
+    triangle: Option<Triangle>,
+    upper: Option<bool>,
+    on_error: Option<OnError>,
+}
+
+impl CholeskyOptions {
+    setters! {
+        /// Reads only this half of each matrix. By default [`Triangle::Both`] are read, and checked.
+        triangle: Triangle,
+        /// Whether the factor is `U`. By default it is `L`, unless only the upper half is read.
+        upper: bool,
+        /// What to do about a member that fails: by default, return an error.
+        on_error: OnError,
     }
 }
 
@@ -226,6 +241,11 @@ impl<'a, T: Scalar> Job<'a, T> {
         b: View<'a, T>,
         options: &TriangularOptions,
     ) -> Result<Self> {
+        if half == Triangle::Both {
+            return Err(Error::invalid(
+                "solve_triangular: name the lower or the upper triangle. For a whole matrix, use solve.",
+            ));
+        }
         let fill =
             if options.unit_diagonal { Fill::UnitTriangular(half) } else { Fill::Triangular(half) };
         let reading = Reading {
@@ -244,15 +264,13 @@ impl<'a, T: Scalar> Job<'a, T> {
     }
 
     fn cholesky(device: &'a Context, a: View<'a, T>, options: &CholeskyOptions) -> Result<Self> {
-        let reading = Reading { fill: Fill::Hermitian(options.triangle), ..Reading::default() };
-        Self::begin(
-            device,
-            "cholesky",
-            (Operation::Cholesky(options.triangle), reading),
-            a,
-            None,
-            options.on_error,
-        )
+        let read = options.triangle.unwrap_or(Triangle::Both);
+        let is_upper = options.upper.unwrap_or(read == Triangle::Upper);
+        let operation =
+            Operation::Cholesky(if is_upper { Triangle::Upper } else { Triangle::Lower });
+        let reading = Reading { fill: Fill::Hermitian(read), ..Reading::default() };
+        let on_error = options.on_error.unwrap_or_default();
+        Self::begin(device, "cholesky", (operation, reading), a, None, on_error)
     }
 
     fn qr(device: &'a Context, a: View<'a, T>, with_q: bool, options: &QrOptions) -> Result<Self> {
@@ -379,7 +397,9 @@ impl<'a, T: Scalar> Job<'a, T> {
             _ => "matrix",
         };
         match self.on_error {
-            OnError::Raise => statuses.raise(self.call.kernel(), noun, &self.batch_shape),
+            OnError::Raise => {
+                statuses.raise(self.call.kernel(), noun, &self.batch_shape).map_err(with_remedy)
+            }
             _ => Ok(()),
         }
     }

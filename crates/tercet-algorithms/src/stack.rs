@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use tercet_core::contracts::{Product, Reduction, Step, Term, Weighing};
+use tercet_core::contracts::{Product, Reduction, Step, Term, Triangle, Weighing};
 use tercet_core::trace::{ComplexExpr, Expr, Function};
 use tercet_core::{Array, Call, Complex64, OnError, Real, Result, Scalar, Statuses, View, ViewMut};
 
@@ -166,7 +166,8 @@ pub fn solve<T: Scalar>(
 
 /// Which of the Hermitian matrices are not positive definite.
 pub fn indefinite<T: Scalar>(call: &Call<'_>, a: View<'_, T>) -> Result<Statuses> {
-    let (mut factor, options) = (Temporary::new(call, a.shape())?, CholeskyOptions::default());
+    let mut factor = Temporary::new(call, a.shape())?;
+    let options = CholeskyOptions::default().triangle(Triangle::Lower);
     cholesky_into(&call.within(), a, factor.view_mut(), &options.on_error(OnError::Nan))
 }
 

@@ -168,18 +168,52 @@ pub fn scales<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
             EighOptions::default()
         };
         trial.compare(n, [&batch; 2], &expected, &options, 0)?;
+        walls::<T>(trial, n)?;
+    }
+    Ok(())
+}
+
+/// A chain whose end sites are raised beyond `1/ε` has the levels of the sites between them.
+fn walls<T: Scalar>(trial: &mut Trial<'_>, n: usize) -> Result<()> {
+    let (mut matrix, wall) = (chain::<T>(n, 1.0).collect::<Vec<_>>(), 1.0 / bounds::epsilon::<T>());
+    (matrix[0], matrix[n * n - 1]) = (wall.convert(), wall.convert());
+    let options = EighOptions::default().subset(0..n - 2);
+    let mut found = vec![eigvalsh(trial.device, stack(&matrix, n)?, &options)?.values];
+    if n <= MAX_ORACLE_ORDER {
+        found.push(eigh(trial.device, stack(&matrix, n)?, &options)?.values);
+    }
+    for values in &found {
+        let pairs = reals(values)?.into_iter().zip(chain_spectrum(n - 2, 1.0));
+        let error = pairs.map(|(value, exact)| (value - exact).abs()).fold(0.0, worse);
+        // The norm is that of the chain alone. The walls let a level sink by up to 2ε.
+        let bound = 4.0 * bounds::eigh::<T>(n) + 2.0 / wall;
+        trial.tally.within(error, bound, || format!("the levels between walls at order {n}"));
     }
     Ok(())
 }
 
 pub fn bad_members<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     let options = EighOptions::default().on_error(OnError::Nan);
-    let statuses = [Status::Ok, Status::NotFinite, Status::Ok, Status::NotFinite, Status::Overflow];
+    let statuses = [
+        Status::Ok,
+        Status::NotFinite,
+        Status::Ok,
+        Status::NotFinite,
+        Status::Overflow,
+        Status::NotHermitian,
+        Status::NotFinite,
+    ];
     for n in [2].into_iter().chain(trial.method_orders()) {
         let mut batch: Vec<T> = (0..statuses.len()).flat_map(|_| chain(n, 1.0)).collect();
         batch[n * n] = T::not_a_number();
         batch[4 * n * n - n] = T::from_real(T::Real::neg_infinity());
-        batch[4 * n * n..].fill(T::from_real(T::Real::max_value()));
+        batch[4 * n * n..5 * n * n].fill(T::from_real(T::Real::max_value()));
+        batch[5 * n * n + 1] = 1.001_f64.convert();
+        batch[6 * n * n + n - 1] = T::not_a_number();
+        // The two good members are given by one triangle each.
+        for i in 1..n {
+            (batch[i * n + i - 1], batch[(2 * n + i - 1) * n + i]) = (T::zero(), T::zero());
+        }
         let alone = eigvalsh(trial.device, stack(&batch, n)?, &options)?;
         let mut results = vec![(reals(&alone.values)?, alone.statuses)];
         if n <= MAX_ORACLE_ORDER {

@@ -327,17 +327,18 @@ pub fn orthogonal<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
 }
 
 pub fn bad_members<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
-    use Status::{NotFinite, NotPositiveDefinite, Overflow, Singular};
+    use Status::{NotFinite, NotHermitian, NotPositiveDefinite, Overflow, Singular};
     let device = trial.device;
     for (n, _) in trial.orders::<T>().into_iter().filter(|order| [2, 5, 16, 70].contains(&order.0))
     {
-        let mut a: Vec<_> = trial.matrices::<T>(7, n, n)?.iter().map(definite_from::<T>).collect();
+        let mut a: Vec<_> = trial.matrices::<T>(8, n, n)?.iter().map(definite_from::<T>).collect();
         let clean = Matrix::stack::<T>(&a)?;
         a[1] = a[1].map(|i, j, entry| if (i, j) == (n - 1, 0) { f64::NAN.into() } else { entry });
         a[2] =
             a[2].map(|i, j, entry| if i + j == 2 * n - 2 { f64::INFINITY.into() } else { entry });
         a[3] = a[3].map(|i, j, _| a[3].at(i.max(1), j.max(1)));
         a[4] = a[4].map(|_, _, entry| -entry);
+        a[7] = a[7].map(|i, j, entry| if (i, j) == (0, 1) { entry + 0.01 } else { entry });
         let (batch, options) =
             (Matrix::stack::<T>(&a)?, SolveOptions::default().on_error(OnError::Nan));
         let definite = CholeskyOptions::default().on_error(OnError::Nan);
@@ -345,7 +346,7 @@ pub fn bad_members<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
             ([&batch, &clean].map(|a| inv(device, a.view(), &options)), &[(3, Singular)][..]),
             (
                 [&batch, &clean].map(|a| cholesky(device, a.view(), &definite)),
-                &[(3, NotPositiveDefinite), (4, NotPositiveDefinite)],
+                &[(3, NotPositiveDefinite), (4, NotPositiveDefinite), (7, NotHermitian)],
             ),
         ];
         for ([found, expected], deficient) in runs {
@@ -389,5 +390,33 @@ pub fn bad_members<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         bounds::solve::<T>(1),
         || "a huge system".to_owned(),
     );
+    far_from_one::<T>(trial)
+}
+
+/// A matrix near either end of the type's range is factorised as well as at scale 1.
+fn far_from_one<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
+    let (device, n) = (trial.device, 5);
+    let extreme = 2.0_f64.powi(if T::DTYPE.is_double() { 996 } else { 106 });
+    let a = definite_from::<T>(&trial.matrices::<T>(1, n, n)?[0]);
+    for scale in [extreme, extreme.recip()] {
+        let given = Matrix::stack::<T>(&[a.map(|_, _, entry| entry * scale)])?;
+        let times = |found: &Array<T>, factor: f64| -> Result<Matrix> {
+            Ok(Matrix::all(found)?[0].map(|_, _, entry| entry * factor))
+        };
+        let a = times(&given, scale.recip())?;
+        let inverse = times(&inv(device, given.view(), &Default::default())?.values, scale)?;
+        trial.check_solution::<T>("a far inverse", &a, &inverse, &Matrix::identity(n));
+        let lower = cholesky(device, given.view(), &Default::default())?.values;
+        let lower = times(&lower, scale.sqrt().recip())?;
+        let bound = bounds::gemm::<T>(n) * lower.norm().powi(2);
+        let error = lower.times(&lower.adjoint()).minus(&a).norm();
+        trial.tally.within(error, bound, || format!("cholesky at the scale {scale:e}"));
+        let factors = qr(device, given.view(), &Default::default())?;
+        let error =
+            times(&factors.q, 1.0)?.times(&times(&factors.r, scale.recip())?).minus(&a).norm();
+        trial.tally.within(error, bounds::qr::<T>(n, n) * a.norm(), || {
+            format!("qr at the scale {scale:e}")
+        });
+    }
     Ok(())
 }

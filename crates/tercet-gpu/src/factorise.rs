@@ -13,7 +13,7 @@ use crate::shader::{Parameters, Shader};
 use crate::tuning::{ENSEMBLE_GROUP, MAX_THREAD_FACTORISATION};
 
 /// By number. `shader` knows which of them each operation uses.
-const PHASES: [&str; 17] = [
+const PHASES: [&str; 22] = [
     "load",
     "search",
     "choose",
@@ -24,6 +24,11 @@ const PHASES: [&str; 17] = [
     "inspect",
     "store",
     "finish",
+    "gauge",
+    "choose_power",
+    "balance",
+    "compare_row",
+    "compare_halves",
     "measure",
     "choose_scale",
     "rescale",
@@ -34,7 +39,7 @@ const PHASES: [&str; 17] = [
 ];
 
 /// The mark of a member that has passed all phases. Its cause of failure is in the bits below.
-const DONE: u32 = 4;
+const DONE: u32 = 8;
 
 const FLOPS_AN_ITEM: f64 = 32.0;
 
@@ -47,6 +52,7 @@ struct Plan<'a> {
     left: usize,
     width: usize,
     teams: usize,
+    powers: usize,
     total: usize,
 }
 
@@ -57,8 +63,15 @@ fn code(reading: Reading) -> usize {
         Fill::UnitTriangular(half) => (2, half),
         Fill::Hermitian(half) => (3, half),
     };
-    let flags = [half == Triangle::Upper, reading.transposed, reading.conjugated].map(usize::from);
-    fill + 4 * flags[0] + 8 * flags[1] + 16 * flags[2]
+    let flags =
+        [half == Triangle::Upper, reading.transposed, reading.conjugated, half == Triangle::Both]
+            .map(usize::from);
+    fill + 4 * flags[0] + 8 * flags[1] + 16 * flags[2] + 32 * flags[3]
+}
+
+/// Whether an input must be checked to be Hermitian.
+fn is_checked(problem: &Factorisation) -> bool {
+    problem.readings.iter().any(|reading| reading.fill == Fill::Hermitian(Triangle::Both))
 }
 
 impl<'a> Plan<'a> {
@@ -73,25 +86,35 @@ impl<'a> Plan<'a> {
             }
             _ => (left + right, teams),
         };
+        let checks = if is_checked(problem) { 5 * rows } else { 0 };
+        let powers = notes.max(teams.saturating_mul(width)).max(checks);
         Self {
             problem,
+            powers,
             left,
             width,
             teams,
-            total: rows.saturating_mul(width).saturating_add(notes),
+            total: rows.saturating_mul(width).saturating_add(powers).saturating_add(width),
         }
     }
 
-    fn sizes(&self) -> [usize; 7] {
+    fn sizes(&self) -> [usize; 8] {
         let (Self { problem, left, width, teams, .. }, [x, y]) =
             (self, self.problem.output_sizes());
         let readings = code(problem.readings[0]) + (code(problem.readings[1]) << 8);
-        [problem.rows, *left, *width, *teams, x, y, readings]
+        [problem.rows, *left, *width, *teams, self.powers, x, y, readings]
     }
 
     fn schedule(&self) -> Vec<Phase> {
         let (&Self { problem, left, width, teams, .. }, rows) = (self, self.problem.rows);
         let mut phases = vec![("load", 0, rows * width)];
+        if is_checked(problem) {
+            phases.extend([("compare_row", 0, rows), ("compare_halves", 0, 1)]);
+        }
+        if !matches!(problem.operation, Operation::Cholesky(_)) {
+            phases.push(("gauge", 0, teams * width));
+        }
+        phases.extend([("choose_power", 0, width), ("balance", 0, rows * width)]);
         if let Operation::Qr { with_q, .. } = problem.operation {
             let reflect = |k: usize, step: usize, columns: usize| {
                 [("overlap", teams), ("weigh", 1), ("apply_reflection", rows - k)]
@@ -132,9 +155,12 @@ impl<'a> Plan<'a> {
     /// The loop iterations of a phase, over all its items.
     fn work(&self, &(name, _, items): &Phase) -> usize {
         let depth = match name {
-            "judge" => self.problem.rows,
-            "search" | "measure" | "rescale" | "overlap" => self.problem.rows / self.teams,
-            "choose" | "choose_scale" | "form_reflection" | "weigh" => self.teams,
+            "judge" | "compare_row" => self.problem.rows,
+            "compare_halves" => 5 * self.problem.rows,
+            "search" | "gauge" | "measure" | "rescale" | "overlap" => {
+                self.problem.rows / self.teams
+            }
+            "choose" | "choose_power" | "choose_scale" | "form_reflection" | "weigh" => self.teams,
             _ => 0,
         };
         items * (1 + depth)
@@ -147,7 +173,8 @@ fn shader(dtype: DType, operation: Operation) -> Shader {
         let is_used = match index {
             1..=3 => matches!(operation, Operation::Solve | Operation::Invert),
             4..=6 => !matches!(operation, Operation::Qr { .. }),
-            10.. => matches!(operation, Operation::Qr { .. }),
+            13 | 14 => matches!(operation, Operation::Cholesky(_) | Operation::Substitute),
+            15.. => matches!(operation, Operation::Qr { .. }),
             _ => true,
         };
         if is_used {
@@ -156,6 +183,7 @@ fn shader(dtype: DType, operation: Operation) -> Shader {
     }
     Shader::new("factorise", dtype)
         .with_bits()
+        .with_hermitian_tolerance()
         .constant("GROUP", ENSEMBLE_GROUP)
         .flag("SOLVE", operation == Operation::Solve)
         .flag("SUBSTITUTE", operation == Operation::Substitute)
@@ -249,7 +277,13 @@ impl<T: Scalar> Factorise<T> for Gpu {
                 sweep(index..index + 1, phase.2, plan.work(phase))?;
             }
             memory.read_words(call, &marks, 0, &mut words)?;
-            let outcomes = [Status::Ok, Status::NotFinite, problem.deficiency(), Status::Overflow];
+            let outcomes = [
+                Status::Ok,
+                Status::NotFinite,
+                problem.deficiency(),
+                Status::Overflow,
+                Status::NotHermitian,
+            ];
             for (member, word) in words.into_iter().enumerate() {
                 let outcome = outcomes.get(word.wrapping_sub(DONE) as usize);
                 statuses.push(first + member, *outcome.ok_or_else(|| device.abandoned(call))?);

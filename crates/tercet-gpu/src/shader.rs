@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use tercet_core::contracts::{HERMITIAN_ROUNDINGS, HERMITIAN_SHARE};
 use tercet_core::{Complex64, DType};
 
 use crate::driver::Source;
@@ -45,9 +46,11 @@ fn files(name: &str) -> &'static [&'static str] {
         "eigh_iterate" => &[COMMON, include_str!("wgsl/eigh_iterate.wgsl")],
         "eigh_rotate" => &[COMMON, include_str!("wgsl/eigh_rotate.wgsl")],
         "eigh_finish" => &[COMMON, include_str!("wgsl/eigh_finish.wgsl")],
-        "factorise" => {
-            &[include_str!("wgsl/factorise.wgsl"), include_str!("wgsl/factorise_qr.wgsl")]
-        }
+        "factorise" => &[
+            include_str!("wgsl/factorise.wgsl"),
+            include_str!("wgsl/factorise_input.wgsl"),
+            include_str!("wgsl/factorise_qr.wgsl"),
+        ],
         "fft_chirp" => &[FFT, include_str!("wgsl/fft_chirp.wgsl")],
         "fft_pass" => &[FFT, include_str!("wgsl/fft_pass.wgsl")],
         "fft_real" => &[FFT, include_str!("wgsl/fft_real.wgsl")],
@@ -97,6 +100,13 @@ impl Shader {
         patterns.iter().fold(shader, |shader, (name, bits)| {
             shader.define(format_args!("const {name} = {bits:#x}{suffix};"))
         })
+    }
+
+    /// Defines how far from Hermitian a matrix may be.
+    pub fn with_hermitian_tolerance(self) -> Self {
+        let share = HERMITIAN_SHARE[usize::from(self.dtype.is_double())];
+        self.define(format_args!("const HERMITIAN_SHARE = Real({share:e});"))
+            .define(format_args!("const HERMITIAN_ROUNDINGS = Real({HERMITIAN_ROUNDINGS:?});"))
     }
 
     pub fn constant(self, name: &str, value: usize) -> Self {

@@ -80,7 +80,7 @@ pub const MAX_SPLIT_RESULT: usize = 64 * 64;
 pub const THIN_DEPTH: usize = 32;
 
 /// One thread factorises a member that takes up to this many loop iterations: about order 16.
-pub const MAX_THREAD_FACTORISATION: usize = 12_000;
+pub const MAX_THREAD_FACTORISATION: usize = 13_000;
 
 /// From this order a vendor's eigensolver is used where it is on. JAX, which calls cuSOLVER, drew level
 /// with the kernels at order 64.

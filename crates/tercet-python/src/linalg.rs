@@ -17,11 +17,16 @@ fn triangle(is_upper: bool) -> Triangle {
     if is_upper { Triangle::Upper } else { Triangle::Lower }
 }
 
+/// The one triangle that is named, or else both.
+fn read(is_upper: Option<bool>) -> Triangle {
+    is_upper.map_or(Triangle::Both, triangle)
+}
+
 fn on_error(fills_nan: bool) -> OnError {
     if fills_nan { OnError::Nan } else { OnError::Raise }
 }
 
-/// `options` is whether to read the upper triangle, the subset's range, and whether to fill with NaN.
+/// `options` is whether a named triangle is the upper, the subset's range, and whether to fill with NaN.
 #[pyfunction]
 pub fn eigh(
     py: Python<'_>,
@@ -30,13 +35,11 @@ pub fn eigh(
     overlaps: Option<Operand<'_>>,
     mut values: Operand<'_>,
     mut vectors: Option<Operand<'_>>,
-    options: (bool, usize, usize, bool),
+    options: (Option<bool>, usize, usize, bool),
 ) -> PyResult<()> {
     let (upper, start, end, fill) = options;
-    let options = EighOptions::default()
-        .triangle(triangle(upper))
-        .subset(start..end)
-        .on_error(on_error(fill));
+    let options =
+        EighOptions::default().triangle(read(upper)).subset(start..end).on_error(on_error(fill));
     with_scalar!(matrices.dtype, T => {
         let (matrices, values) = (matrices.view::<T>()?, values.view_mut()?);
         let vectors = vectors.as_mut().map(Operand::view_mut).transpose()?;
@@ -58,7 +61,7 @@ pub fn eigh_workload(dtype: &str, order: usize, batch: usize, vectors: bool) -> 
 }
 
 /// `options` is whether to fill with NaN; the upper triangle or a complete `Q`; the form of a
-/// triangular matrix; and whether its diagonal is 1.
+/// triangular matrix, or the half that `cholesky` reads, of lower, upper and both; and whether its diagonal is 1.
 #[pyfunction]
 pub fn factorise(
     py: Python<'_>,
@@ -81,7 +84,10 @@ pub fn factorise(
             }
             ("inv", _) => linalg::inv_into(device, a, x, &general),
             ("qr", _) => linalg::qr_into(device, a, q, x, &QrOptions::default().complete(flag).on_error(policy)),
-            _ => linalg::cholesky_into(device, a, x, &CholeskyOptions::default().triangle(triangle(flag)).on_error(policy)),
+            _ => {
+                let options = CholeskyOptions::default().triangle(read((form < 2).then_some(form == 1)));
+                linalg::cholesky_into(device, a, x, &options.upper(flag).on_error(policy))
+            }
         })
     })
     .map(drop)

@@ -3,7 +3,7 @@
 //! The fast backends tridiagonalise. A different method here makes their agreement mean more.
 
 use num_traits::Float;
-use tercet_core::contracts::{Eigh, EighProblem};
+use tercet_core::contracts::{Eigh, EighProblem, Triangle, is_graded};
 use tercet_core::{
     Call, Complex64, Real, Result, Scalar, Status, Statuses, View, ViewMut, host_zeros,
 };
@@ -12,6 +12,12 @@ use crate::Serial;
 
 /// Convergence is quadratic: about ten sweeps serve any order.
 const MAX_SWEEPS: usize = 60;
+
+/// Of those, the sweeps that may be spent on the small eigenvalues of a graded matrix.
+const MAX_RELATIVE_SWEEPS: usize = 40;
+
+/// The largest entry is brought to this power of two, so that the rounding of far smaller ones is a normal number.
+const HEADROOM: f64 = 100.0;
 
 impl<T: Scalar> Eigh<T> for Serial {
     fn eigh(
@@ -68,10 +74,14 @@ impl Jacobi {
     ) -> Result<Status> {
         call.poll()?;
         let n = self.n;
-        let Some(scale) = self.load(problem, matrix) else {
+        let half = match problem.triangle.resolve(matrix, n) {
+            Ok(half) => half,
+            Err(status) => return Ok(status),
+        };
+        let Some(scale) = self.load(half, matrix) else {
             return Ok(Status::NotFinite);
         };
-        if !self.diagonalise(call)? {
+        if !self.diagonalise(call, is_graded(half, matrix, n))? {
             return Ok(Status::NotConverged);
         }
         let diagonal = |i: usize| self.a[i * n + i].re;
@@ -87,11 +97,11 @@ impl Jacobi {
     }
 
     /// Fills in both triangles, divided by the power of two that it returns. `None` if not finite.
-    fn load<T: Scalar>(&mut self, problem: &EighProblem, matrix: &[T]) -> Option<f64> {
+    fn load<T: Scalar>(&mut self, half: Triangle, matrix: &[T]) -> Option<f64> {
         let n = self.n;
         for i in 0..n {
             for j in 0..=i {
-                let entry: Complex64 = problem.lower(matrix, i, j).convert();
+                let entry: Complex64 = half.entry(matrix, n, i, j).convert();
                 self.a[j * n + i] = entry.conj();
                 self.a[i * n + j] = entry;
             }
@@ -103,7 +113,7 @@ impl Jacobi {
             .a
             .iter()
             .fold(f64::MIN_POSITIVE, |largest, z| largest.max(z.re.abs()).max(z.im.abs()));
-        let scale = largest.log2().floor().min(1022.0).exp2();
+        let scale = (largest.log2().floor() - HEADROOM).max(-1022.0).exp2();
         self.a.iter_mut().for_each(|entry| *entry /= scale);
         for (index, entry) in self.v.iter_mut().enumerate() {
             *entry = Complex64::from(f64::from(index / n == index % n));
@@ -112,16 +122,23 @@ impl Jacobi {
     }
 
     /// Sweeps until the off-diagonal part has a norm below `ε‖A‖₂`. False if it never does.
-    fn diagonalise(&mut self, call: &Call<'_>) -> Result<bool> {
+    ///
+    /// In a graded matrix it goes on, while it has sweeps left, until each entry is also negligible beside
+    /// its own two diagonal entries (Demmel and Veselić, SIAM J. Matrix Anal. Appl. 13, 1204).
+    fn diagonalise(&mut self, call: &Call<'_>, is_graded: bool) -> Result<bool> {
         let n = self.n;
         let largest = self.a.iter().fold(0.0, |largest, z| z.norm().max(largest));
         let negligible = f64::EPSILON * largest / n as f64;
-        for _ in 0..MAX_SWEEPS {
+        for sweep in 0..MAX_SWEEPS {
+            let is_relative = is_graded && sweep < MAX_RELATIVE_SWEEPS;
             let mut rotated = false;
             for p in 0..n {
                 call.poll()?;
                 for q in p + 1..n {
-                    if self.a[p * n + q].norm() > negligible {
+                    let size = self.a[p * n + q].norm();
+                    let root = |i: usize| self.a[i * n + i].re.abs().sqrt();
+                    let beside_own = || (f64::EPSILON * root(p) * root(q)).max(f64::MIN_POSITIVE);
+                    if size > negligible || (is_relative && size > beside_own()) {
                         self.rotate(p, q);
                         rotated = true;
                     }

@@ -170,6 +170,10 @@ fn member<T: Scalar>(
     inputs: [&[T]; 2],
     outputs: &mut [&mut [T]; 2],
 ) -> Result<Status> {
+    let problem = match problem.resolved(inputs) {
+        Ok(problem) => problem,
+        Err(status) => return Ok(status),
+    };
     if !problem.reads_finite(inputs) {
         return Ok(Status::NotFinite);
     }

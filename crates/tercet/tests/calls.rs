@@ -48,7 +48,9 @@ fn a_hot_loop_allocates_nothing_after_its_first_pass() -> Result<()> {
         chain()?,
     );
     for n in [4, 60] {
-        let a: Vec<f64> = (0..5 * n * n).map(|i| (i as f64).sin()).collect();
+        let a: Vec<f64> = (0..5 * n * n)
+            .map(|i| ((1 + i / (n * n) + (i / n % n) * (i % n)) as f64).sin())
+            .collect();
         let (mut w, mut v) = (vec![0.0; 5 * n], a.clone());
         let mut pass = || {
             let before = ALLOCATIONS.get();

@@ -10,7 +10,7 @@ use crate::temporary::Temporary;
 
 /// Solves `Av = λBv` for Hermitian `A` and positive definite `B`, whose leading axes broadcast.
 ///
-/// The same triangle of both is read. The vectors are normalised so that `VᴴBV = I`.
+/// Both are checked alike, or the same triangle of both is read. The vectors are normalised so that `VᴴBV = I`.
 pub fn eigh_generalized<T: Scalar>(
     device: &Context,
     a: View<'_, T>,
@@ -69,9 +69,18 @@ fn with_job<T: Scalar, O>(
     let job = Job { overlaps: Some(&b), ..Job::begin(device, kernel, &a, options)? };
     job.call.kernels::<T>().admit_size(
         &job.call,
-        &stage(&job.problem, Operation::Substitute, n, Default::default()),
+        &stage(
+            &job.problem,
+            Operation::Substitute,
+            n,
+            [Reading::default(), hermitian(&job.problem)],
+        ),
     )?;
     work(&job)
+}
+
+fn hermitian(problem: &EighProblem) -> Reading {
+    Reading { fill: Fill::Hermitian(problem.triangle), ..Reading::default() }
 }
 
 fn stage(
@@ -105,7 +114,7 @@ pub(super) fn solve<T: Scalar>(
         )
     };
     let plain = Reading::default();
-    let hermitian = Reading { fill: Fill::Hermitian(problem.triangle), ..plain };
+    let hermitian = hermitian(problem);
     let lower = Reading { fill: Fill::Triangular(Triangle::Lower), ..plain };
     let adjoint = |reading| Reading { transposed: true, conjugated: true, ..reading };
     let mut stages = vec![
@@ -127,7 +136,8 @@ pub(super) fn solve<T: Scalar>(
     ];
     let all = 0..problem.batch * n * count;
     let target = vectors.is_some().then(|| half.view_mut().flat(all.clone())).transpose()?;
-    stages.push(call.kernels().eigh(call, problem, reduced.view(), values, target)?);
+    let ordinary = EighProblem { triangle: Triangle::Lower, ..problem.clone() };
+    stages.push(call.kernels().eigh(call, &ordinary, reduced.view(), values, target)?);
     if let Some(vectors) = vectors {
         stages.push(run(
             Operation::Substitute,

@@ -10,23 +10,24 @@ pub use generalized::{
 
 use tercet_core::contracts::{EighProblem, Triangle};
 use tercet_core::{
-    Array, Call, Context, Error, OnError, Reader, Result, Scalar, Statuses, View, ViewMut, Writer,
+    Array, Call, Context, Error, ErrorKind, OnError, Reader, Result, Scalar, Status, Statuses,
+    View, ViewMut, Writer,
 };
 
 /// Options of [`eigh`] and [`eigvalsh`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct EighOptions {
-    triangle: Triangle,
+    triangle: Option<Triangle>,
     subset: Option<Range<usize>>,
     on_error: OnError,
 }
 
 impl EighOptions {
-    /// The half of each matrix that is read: by default the lower.
+    /// Reads only this half of each matrix. By default [`Triangle::Both`] are read, and checked.
     #[must_use]
     pub fn triangle(self, triangle: Triangle) -> Self {
-        Self { triangle, ..self }
+        Self { triangle: Some(triangle), ..self }
     }
 
     /// Returns only these eigenvalues, counted from the lowest: `0..3` is the lowest three.
@@ -73,7 +74,8 @@ impl<T: Scalar> Eigen<T> {
 
 /// Eigenvalues and eigenvectors of each Hermitian matrix in an array of shape `(…, n, n)`.
 ///
-/// The result lies where the matrices do: on the host, or on the device.
+/// A matrix must be Hermitian to rounding, or have one triangle all zero, unless the options name a
+/// triangle. The result lies where the matrices do: on the host, or on the device.
 pub fn eigh<T: Scalar>(
     device: &Context,
     matrices: View<'_, T>,
@@ -122,6 +124,19 @@ pub(crate) fn square<'s>(kernel: &str, shape: &'s [usize]) -> Result<(&'s [usize
     }
 }
 
+/// Adds what to do, if the error is that of a matrix that is not Hermitian.
+pub(crate) fn with_remedy(error: Error) -> Error {
+    match error.kind() {
+        kind @ ErrorKind::Member { status: Status::NotHermitian, .. } => Error::new(
+            kind,
+            format!(
+                "{error} Average it with its adjoint, or name the one triangle to read: UPLO in Python, triangle in Rust."
+            ),
+        ),
+        _ => error,
+    }
+}
+
 /// A call whose input has been checked.
 struct Job<'a, T> {
     call: Call<'a>,
@@ -155,7 +170,12 @@ impl<'a, T: Scalar> Job<'a, T> {
             matrices,
             overlaps: None,
             batch_shape,
-            problem: EighProblem { batch, order, triangle: options.triangle, subset },
+            problem: EighProblem {
+                batch,
+                order,
+                triangle: options.triangle.unwrap_or(Triangle::Both),
+                subset,
+            },
             on_error: options.on_error,
         })
     }
@@ -231,11 +251,11 @@ impl<'a, T: Scalar> Job<'a, T> {
             statuses.append(first, &part);
             if self.on_error == OnError::Raise {
                 let noun = match statuses.failures().first() {
-                    Some((_, tercet_core::Status::NotPositiveDefinite)) => "matrix b",
+                    Some((_, Status::NotPositiveDefinite)) => "matrix b",
                     _ if overlaps.is_some() => "pair",
                     _ => "matrix",
                 };
-                statuses.raise(call.kernel(), noun, self.batch_shape)?;
+                statuses.raise(call.kernel(), noun, self.batch_shape).map_err(with_remedy)?;
             }
         }
         call.finish();

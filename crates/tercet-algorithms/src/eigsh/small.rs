@@ -2,9 +2,10 @@
 
 use std::ops::{Index, IndexMut};
 
+use tercet_core::contracts::Triangle;
 use tercet_core::{Array, Complex64, Context, Real, Result, Scalar, View};
 
-use crate::eigh::eigh;
+use crate::eigh::{EighOptions, eigh};
 use crate::factorise::qr;
 
 /// Row-major.
@@ -80,7 +81,8 @@ pub(super) fn eigenpairs<T: Scalar>(device: &Context, matrix: &Small) -> Result<
     let hermitian = Small::from_fn(matrix.rows, matrix.rows, |i, j| {
         (matrix[[i, j]] + matrix[[j, i]].conj()) / 2.0
     });
-    let eigen = eigh(device, hermitian.to_array::<T>()?.view(), &Default::default())?;
+    let options = EighOptions::default().triangle(Triangle::Lower);
+    let eigen = eigh(device, hermitian.to_array::<T>()?.view(), &options)?;
     Ok((
         eigen.values.as_slice()?.iter().map(|value| value.widen()).collect(),
         Small::of(eigen.vectors.view())?,

@@ -1,20 +1,10 @@
 use std::ops::Range;
 
+use super::Triangle;
 use crate::{Call, Result, Scalar, Statuses, View, ViewMut};
 
 /// The QL iteration gives up after this many sweeps for each eigenvalue. It needs about two.
 pub const MAX_SWEEPS_PER_VALUE: usize = 30;
-
-/// The half of a Hermitian matrix that is read. The diagonal belongs to both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Triangle {
-    /// Elements `[i, j]` with `i ≥ j`.
-    #[default]
-    Lower,
-    /// Elements `[i, j]` with `i ≤ j`.
-    Upper,
-}
 
 /// The sizes and options of a batch of Hermitian eigenproblems.
 #[derive(Clone, Debug)]
@@ -29,20 +19,6 @@ pub struct EighProblem {
     pub subset: Range<usize>,
 }
 
-impl EighProblem {
-    /// Element `[row, column]`, with `row ≥ column`, of the Hermitian matrix that `matrix` stands for.
-    #[inline(always)]
-    pub fn lower<T: Scalar>(&self, matrix: &[T], row: usize, column: usize) -> T {
-        if row == column {
-            T::from_real(matrix[row * self.order + row].real())
-        } else if self.triangle == Triangle::Lower {
-            matrix[row * self.order + column]
-        } else {
-            matrix[column * self.order + row].conjugate()
-        }
-    }
-}
-
 /// The batched Hermitian eigensolver.
 pub trait Eigh<T: Scalar> {
     /// Refuses an order that the backend cannot solve. Asked before anything is allocated.
@@ -54,8 +30,9 @@ pub trait Eigh<T: Scalar> {
     ///
     /// The views are contiguous, and hold `(batch, order, order)`, `(batch, count)` and
     /// `(batch, order, count)` elements, where `count` is the subset's length. Values ascend, and the
-    /// vectors are orthonormal columns. The other triangle and the imaginary part of the diagonal
-    /// are ignored. Entries may have any finite size. A member that fails is filled with NaN.
+    /// vectors are orthonormal columns. Where one triangle is named, the other and the imaginary part
+    /// of the diagonal are ignored. Entries may have any finite size, and a graded matrix keeps its
+    /// small eigenvalues. A member that fails is filled with NaN.
     fn eigh(
         &self,
         call: &Call<'_>,

@@ -13,7 +13,8 @@ pub enum Fill {
     Triangular(Triangle),
     /// The same, with ones on the diagonal.
     UnitTriangular(Triangle),
-    /// Conjugates stand in the other half, and the diagonal is real.
+    /// Conjugates stand in the other half, and the diagonal is real. Until it is
+    /// [resolved](Factorisation::resolved), `Both` reads as the lower half.
     Hermitian(Triangle),
 }
 
@@ -43,7 +44,7 @@ impl Reading {
     #[inline(always)]
     pub fn locate(self, columns: usize, row: usize, column: usize) -> Entry {
         let (i, j) = if self.transposed { (column, row) } else { (row, column) };
-        let is_outside = |half| if half == Triangle::Lower { i < j } else { i > j };
+        let is_outside = |half| if half == Triangle::Upper { i > j } else { i < j };
         let (index, conjugated) = match self.fill {
             Fill::Triangular(half) | Fill::UnitTriangular(half) if is_outside(half) => {
                 return Entry::Zero;
@@ -145,6 +146,16 @@ impl Factorisation {
         }
     }
 
+    /// The same with the one half that is to be read of a member's Hermitian inputs, or why it fails.
+    pub fn resolved<T: Scalar>(mut self, inputs: [&[T]; 2]) -> std::result::Result<Self, Status> {
+        for (reading, input) in self.readings.iter_mut().zip(inputs) {
+            if let Fill::Hermitian(half) = &mut reading.fill {
+                *half = half.resolve(&input[..self.rows * self.rows], self.rows)?;
+            }
+        }
+        Ok(self)
+    }
+
     /// Whether all that is read of one member is finite.
     pub fn reads_finite<T: Scalar>(&self, inputs: [&[T]; 2]) -> bool {
         (0..2).all(|input| {
@@ -172,8 +183,8 @@ pub trait Factorise<T: Scalar> {
     /// Works on each member, and advances `call` by one for each.
     ///
     /// The views are contiguous, on one axis, and empty where there is no such operand. A member
-    /// fails if it is not finite, else if a pivot is negligible or a number overflows, and is then
-    /// filled with NaN.
+    /// fails if it is not finite, else if it is read whole and is not Hermitian, else if a pivot is
+    /// negligible or a number overflows, and is then filled with NaN.
     fn factorise(
         &self,
         call: &Call<'_>,

@@ -5,6 +5,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{self, ComputeEigenvectors, SelfAdjointEvdParams};
 use faer::{Auto, MatMut, Par};
 use num_traits::Float;
+use tercet_core::contracts::{Triangle, is_graded};
 use tercet_core::{Error, ErrorKind, Real, Result, Scalar, Status, host_zeros};
 
 use super::Members;
@@ -18,7 +19,14 @@ pub(super) fn solve<T: Element>(members: &mut Members<'_, T>, parallelism: Par) 
     let (problem, n) = (members.problem, members.problem.order);
     let with_vectors = !members.vectors.is_empty();
     let mut a: Vec<T> = host_zeros(n * n)?;
-    let Some(scale) = load(members, &mut a) else {
+    let half = match problem.triangle.resolve(members.matrix(0), n) {
+        Ok(half) => half,
+        Err(status) => {
+            members.fail(0, status);
+            return Ok(true);
+        }
+    };
+    let Some(scale) = load(members, half, &mut a) else {
         members.fail(0, Status::NotFinite);
         return Ok(true);
     };
@@ -65,6 +73,8 @@ pub(super) fn solve<T: Element>(members: &mut Members<'_, T>, parallelism: Par) 
     }
     if !chosen_values.iter().all(|&value| value.is_finite_number()) {
         members.fail(0, Status::Overflow);
+    } else if is_graded(half, members.matrix(0), n) {
+        members.report_graded(0);
     }
     Ok(true)
 }
@@ -89,14 +99,14 @@ fn is_unitary<T: Element>(vectors: &[T], n: usize) -> bool {
 /// Writes the lower triangle by columns, divided by the power of two that it returns, since faer's
 /// tolerances assume entries near 1. Entries below ε² become zero, since faer underflows on them.
 /// `None` if the matrix is not finite.
-fn load<T: Element>(members: &Members<'_, T>, a: &mut [T]) -> Option<RealOf<T>> {
+fn load<T: Element>(members: &Members<'_, T>, half: Triangle, a: &mut [T]) -> Option<RealOf<T>> {
     let (n, matrix) = (members.problem.order, members.matrix(0));
     let smallest = RealOf::<T>::min_positive_value();
     let mut largest = smallest;
     for i in 0..n {
         for j in 0..=i {
-            let entry = Some(members.problem.lower(matrix, i, j))
-                .filter(|&entry| entry.is_finite_number())?;
+            let entry =
+                Some(half.entry(matrix, n, i, j)).filter(|&entry| entry.is_finite_number())?;
             largest = largest.max(entry.real().abs()).max(entry.imag().abs());
             a[j * n + i] = entry;
         }

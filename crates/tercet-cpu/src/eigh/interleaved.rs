@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use tercet_core::Status;
-use tercet_core::contracts::Triangle;
 
 use super::Members;
 use super::householder::{Reflection, Row, triangle};
+use super::packing::{load, staged_len};
 use super::ql::{Band, Discard, Iteration, Rotations, diagonalise};
-use super::scaling::{Scaling, largest_part};
+use super::scaling::Scaling;
 use super::vectors::{self, Log};
 use crate::pack::{Element, Pack, Part, RealOf, constant};
 use crate::scratch::{self, Scratch};
@@ -25,6 +25,8 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
     let (size, at_once) = (triangle(n), QL_PACKS.min(total.div_ceil(lanes)));
     let zero = constant::<S, RealOf<T>>(simd, 0.0);
     let mut a = Scratch::new(at_once * size, Pack::<S, T>::zero(simd));
+    let mut staged = Scratch::new(staged_len(n), Pack::<S, T>::zero(simd));
+    let mut refused = Vec::new();
     let mut rows = Scratch::new(n, Row::<S, T>::zero(simd));
     let mut bands = Scratch::new(at_once * n, Band::<S, RealOf<T>>::zero(simd));
     let mut z = Scratch::new(n * COLUMNS_AT_ONCE, zero);
@@ -38,8 +40,8 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
         for (pack, iteration) in iterations.iter_mut().enumerate() {
             // Without vectors the reflections are not needed again, and one place serves all.
             let a = &mut a[if with_vectors { pack * size } else { 0 }..][..size];
-            load(simd, members, held(pack), a);
-            let scaling = Scaling::<S, RealOf<T>>::new(simd, largest_part(simd, a));
+            let largest = load(simd, members, held(pack), [&mut *a, &mut *staged], &mut refused);
+            let scaling = Scaling::<S, RealOf<T>>::new(simd, largest);
             scaling.apply(simd, a);
             tridiagonalise(simd, a, &mut rows, &mut bands[pack * n..][..n]);
             *iteration = Iteration::new(simd, scaling);
@@ -67,43 +69,10 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
             }
         }
     }
-    scratch::give_back(logs);
-}
-
-/// Packs the lower triangles of some members by columns, with zeros in the other lanes.
-#[inline(always)]
-fn load<S: Simd, T: Element>(
-    simd: S,
-    members: &Members<'_, T>,
-    held: Range<usize>,
-    a: &mut [Pack<S, T>],
-) {
-    let used = held.len();
-    let (n, lanes) = (members.problem.order, Pack::<S, T>::LANES);
-    let upper = members.problem.triangle == Triangle::Upper;
-    let (down, across) = if upper { (1, n) } else { (n, 1) };
-    let matrices = &members.matrices[held.start * n * n..][..used * n * n];
-    let mut entries = a.iter_mut();
-    for j in 0..n {
-        for (i, entry) in (j..n).zip(&mut entries) {
-            let mut pack = Pack::<S, T>::zero(simd);
-            let column = &matrices[i * down + j * across..];
-            if used == lanes {
-                for lane in 0..lanes {
-                    pack.set(lane, column[lane * n * n]);
-                }
-            } else {
-                for lane in 0..used {
-                    pack.set(lane, column[lane * n * n]);
-                }
-            }
-            *entry = match (i == j, upper) {
-                (true, _) => Pack::from_real(pack.re()),
-                (_, true) => pack.conj(),
-                _ => pack,
-            };
-        }
+    for (member, status) in refused {
+        members.fail(member, status);
     }
+    scratch::give_back(logs);
 }
 
 /// Reduces `a` to the tridiagonal in `bands`, and leaves the reflections in its place.

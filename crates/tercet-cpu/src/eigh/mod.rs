@@ -4,11 +4,13 @@
 //! reflections. [`interleaved`] holds one matrix in each SIMD lane throughout. [`strips`] vectorises
 //! within a matrix, and shares the lanes only for the QL iteration, which is bound by latency.
 //! [`blocked`] is faer, and leaves to `strips` any matrix that it fails on.
-//! In the first two, no lane's arithmetic depends on another's.
+//! In the first two, no lane's arithmetic depends on another's. Each also checks, as it loads a matrix,
+//! whether that is Hermitian and whether it is graded.
 
 mod blocked;
 mod householder;
 mod interleaved;
+mod packing;
 mod ql;
 mod scaling;
 mod strips;
@@ -16,7 +18,7 @@ mod vectors;
 
 use std::sync::{Mutex, PoisonError};
 
-use tercet_core::contracts::{Eigh, EighProblem};
+use tercet_core::contracts::{Eigh, EighProblem, Solved, with_small_eigenvalues};
 use tercet_core::{Call, Result, Scalar, Status, Statuses, View, ViewMut};
 
 use crate::Cpu;
@@ -38,6 +40,7 @@ struct Members<'a, T: Element> {
     /// Empty if the vectors are not wanted.
     vectors: &'a mut [T],
     failures: &'a Mutex<Vec<(usize, Status)>>,
+    graded: &'a Mutex<Vec<usize>>,
 }
 
 impl<'a, T: Element> Members<'a, T> {
@@ -58,6 +61,11 @@ impl<'a, T: Element> Members<'a, T> {
         let count = self.problem.subset.len();
         let size = if self.vectors.is_empty() { 0 } else { self.problem.order * count };
         (&mut self.values[member * count..][..count], &mut self.vectors[member * size..][..size])
+    }
+
+    #[cold]
+    fn report_graded(&self, member: usize) {
+        self.graded.lock().unwrap_or_else(PoisonError::into_inner).push(self.first + member);
     }
 
     #[cold]
@@ -102,6 +110,26 @@ impl<T: Element> Eigh<T> for Cpu {
         values: ViewMut<'_, RealOf<T>>,
         vectors: Option<ViewMut<'_, T>>,
     ) -> Result<Statuses> {
+        with_small_eigenvalues(
+            call,
+            problem,
+            matrices,
+            values,
+            vectors,
+            &|call, problem, a, w, v| self.solve_normwise(call, problem, a, w, v),
+        )
+    }
+}
+
+impl Cpu {
+    fn solve_normwise<T: Element>(
+        &self,
+        call: &Call<'_>,
+        problem: &EighProblem,
+        matrices: View<'_, T>,
+        values: ViewMut<'_, RealOf<T>>,
+        vectors: Option<ViewMut<'_, T>>,
+    ) -> Result<Solved> {
         let (batch, n, count) = (problem.batch, problem.order, problem.subset.len());
         let nanos = nanos_a_matrix::<T>(n, vectors.is_some());
         let threads = self.pool.threads_for(batch as f64 * nanos);
@@ -116,7 +144,7 @@ impl<T: Element> Eigh<T> for Cpu {
                 .div_ceil(batch.div_ceil(threads * strips::group_size::<T>(n))),
             _ => 1,
         };
-        let failures = Mutex::default();
+        let (failures, graded) = (Mutex::default(), Mutex::default());
         let vectors = vectors.map(ViewMut::into_slice).transpose()?.unwrap_or_default();
         let mut vectors = vectors.chunks_mut(task * n * count);
         let parts = matrices
@@ -125,7 +153,15 @@ impl<T: Element> Eigh<T> for Cpu {
             .zip(values.into_slice()?.chunks_mut(task * count));
         let mut tasks = parts.enumerate().map(|(index, (matrices, values))| {
             let vectors = vectors.next().unwrap_or_default();
-            Members { problem, first: index * task, matrices, values, vectors, failures: &failures }
+            Members {
+                problem,
+                first: index * task,
+                matrices,
+                values,
+                vectors,
+                failures: &failures,
+                graded: &graded,
+            }
         });
         if one_at_a_time {
             tasks.try_for_each(|mut members| {
@@ -148,6 +184,9 @@ impl<T: Element> Eigh<T> for Cpu {
                 Ok(())
             })?;
         }
-        Ok(Statuses::from_failures(failures.into_inner().unwrap_or_else(PoisonError::into_inner)))
+        let failures = failures.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut graded: Vec<_> = graded.into_inner().unwrap_or_else(PoisonError::into_inner);
+        graded.sort_unstable();
+        Ok(Solved { statuses: Statuses::from_failures(failures), graded })
     }
 }

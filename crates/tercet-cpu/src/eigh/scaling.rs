@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use num_traits::Float;
 use tercet_core::Real;
+use tercet_core::contracts::GRADED_POWERS;
 
 use crate::pack::{Element, Lane, Mask, Pack, Part, RealOf, Vector, constant};
 
@@ -16,13 +17,25 @@ pub fn smallest_square<R: Lane>() -> R {
     R::min_positive_value() / R::epsilon()
 }
 
+/// A row that lies wholly below this share of the largest entry makes a matrix graded.
+#[inline(always)]
+pub fn graded_share<R: Lane>() -> R {
+    R::of(1.0 / f64::from(1 << GRADED_POWERS[usize::from(R::DTYPE.is_double())]))
+}
+
+/// `max(|re|, |im|)`
+#[inline(always)]
+pub fn larger_part<S: Simd, T: Element>(entry: Pack<S, T>) -> Part<S, T> {
+    entry.re().abs().max(entry.im().abs())
+}
+
 /// The largest part of any entry in each lane, or NaN where one is not finite.
 #[inline(always)]
 pub fn largest_part<S: Simd, T: Element>(simd: S, entries: &[Pack<S, T>]) -> Part<S, T> {
     let zero = constant::<S, RealOf<T>>(simd, 0.0);
     let (mut largest, mut finite) = (zero, zero.simd_eq(zero));
     for entry in entries {
-        largest = largest.max(entry.re().abs().max(entry.im().abs()));
+        largest = largest.max(larger_part(*entry));
         finite &= entry.re().is_finite() & entry.im().is_finite();
     }
     finite.select(largest, constant::<S, RealOf<T>>(simd, f64::NAN))

@@ -6,18 +6,22 @@
 
 use std::ops::Range;
 
+use bytemuck::cast_slice;
 use fearless_simd::prelude::*;
 use num_traits::One;
-use tercet_core::contracts::EighProblem;
+use tercet_core::contracts::{EighProblem, Triangle};
 use tercet_core::{Real, Status};
 
 use super::Members;
 use super::householder::{Reflection, Row, triangle};
 use super::ql::{Band, Discard, Iteration, Rotations, diagonalise};
-use super::scaling::{Scaling, largest_part};
+use super::scaling::{Scaling, graded_share, larger_part, largest_part};
 use super::vectors::{self, Log};
+use crate::asymmetry::Asymmetry;
 use crate::pack::{Element, Lane, MAX_LANES, Pack, Part, RealOf, Vector, constant};
 use crate::scratch::{self, Scratch};
+use crate::strided::Source;
+use crate::transpose::{Rows, load_pack, load_rows};
 use crate::tuning::{QL_PACKS, STRIP_GROUP_BYTES};
 
 /// How many matrices can share the QL iteration, given the memory that each one's log takes.
@@ -37,6 +41,7 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
     let mut bands = Scratch::new(group.div_ceil(lanes) * n, Band::<S, RealOf<T>>::zero(simd));
     let mut sweep = Scratch::new(bands.len(), [zero; 2]);
     let mut iterations = [Iteration::new(simd, Scaling::<S, RealOf<T>>::new(simd, zero)); QL_PACKS];
+    let mut refused = Vec::new();
     let mut logs = scratch::take::<Vec<Log<RealOf<T>>>>();
     for first in (0..total).step_by(group) {
         let used = group.min(total - first);
@@ -46,13 +51,7 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
         let mut sizes = [zero; QL_PACKS];
         for index in 0..used {
             let (pack, lane) = (index / lanes, index % lanes);
-            load(simd, problem, members.matrix(first + index), &mut a);
-            let largest = largest_part(simd, &a);
-            sizes[pack][lane] = if largest.is_finite().all_true() {
-                largest.reduce_max()
-            } else {
-                Real::of(f64::NAN)
-            };
+            sizes[pack][lane] = inspected(simd, members, first + index, &mut a, &mut refused);
             Scaling::<S, RealOf<T>>::new(simd, Part::<S, T>::splat(simd, sizes[pack][lane]))
                 .apply(simd, &mut a);
             tridiagonalise(
@@ -89,21 +88,103 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
             }
         }
     }
+    for (member, status) in refused {
+        members.fail(member, status);
+    }
     scratch::give_back(logs);
+}
+
+/// Loads a member, and returns its largest part, or NaN if it is not finite.
+///
+/// It is reported if it is graded, and added to `refused` if it is not Hermitian.
+#[inline(always)]
+fn inspected<S: Simd, T: Element>(
+    simd: S,
+    members: &Members<'_, T>,
+    member: usize,
+    a: &mut [Pack<S, T>],
+    refused: &mut Vec<(usize, Status)>,
+) -> RealOf<T> {
+    let (n, matrix) = (members.problem.order, members.matrix(member));
+    let mut triangle = members.problem.triangle;
+    let largest = loop {
+        let asymmetry = load(simd, triangle, matrix, n, a);
+        let parts = largest_part(simd, a);
+        let largest =
+            if parts.is_finite().all_true() { parts.reduce_max() } else { Real::of(f64::NAN) };
+        let passed = asymmetry.is_rounding(Part::<S, T>::splat(simd, largest));
+        if triangle != Triangle::Both || passed.all_true() {
+            break largest;
+        }
+        match triangle.resolve(matrix, n) {
+            Ok(Triangle::Upper) => triangle = Triangle::Upper,
+            outcome => {
+                refused.extend(outcome.err().map(|status| (member, status)));
+                break largest;
+            }
+        }
+    };
+    let zero = constant::<S, RealOf<T>>(simd, 0.0);
+    let limit = Part::<S, T>::splat(simd, largest * graded_share::<RealOf<T>>());
+    for strip in a.chunks(n) {
+        let mut sizes = zero;
+        for &entry in strip {
+            sizes = sizes.max(larger_part(entry));
+        }
+        if (sizes.simd_lt(limit) & sizes.simd_gt(zero)).any_true() {
+            members.report_graded(member);
+            break;
+        }
+    }
+    largest
+}
+
+/// The number of each lane.
+#[inline(always)]
+fn lane_numbers<S: Simd, T: Element>(simd: S) -> Part<S, T> {
+    let mut numbers = constant::<S, RealOf<T>>(simd, 0.0);
+    for lane in 0..Pack::<S, T>::LANES {
+        numbers[lane] = Real::of(lane as f64);
+    }
+    numbers
 }
 
 /// Fills both triangles: `a[s·n + j]` holds column `j` of strip `s`. Rows past the last are zero.
 #[inline(always)]
-fn load<S: Simd, T: Element>(simd: S, problem: &EighProblem, matrix: &[T], a: &mut [Pack<S, T>]) {
-    let (n, lanes) = (problem.order, Pack::<S, T>::LANES);
-    a[(n - 1) / lanes * n..].fill(Pack::zero(simd));
-    for i in 0..n {
-        for j in 0..=i {
-            let entry = problem.lower(matrix, i, j);
-            a[j / lanes * n + i].set(j % lanes, entry.conjugate());
-            a[i / lanes * n + j].set(i % lanes, entry);
+fn load<S: Simd, T: Element>(
+    simd: S,
+    triangle: Triangle,
+    matrix: &[T],
+    n: usize,
+    a: &mut [Pack<S, T>],
+) -> Asymmetry<S, T> {
+    let (source, lanes) = (Source::new(cast_slice(matrix)), Pack::<S, T>::LANES);
+    let mut asymmetry = Asymmetry::new(simd);
+    for (top, strip) in (0..n).step_by(lanes).zip(a.chunks_mut(n)) {
+        load_rows(
+            simd,
+            source,
+            Rows::of::<S, T>(top, n, n),
+            #[inline(always)]
+            |column, pack| strip[column] = pack,
+        );
+        let rows = lane_numbers::<S, T>(simd) + constant::<S, RealOf<T>>(simd, top as f64);
+        let exists = rows.simd_lt(constant::<S, RealOf<T>>(simd, n as f64));
+        for (j, entry) in strip.iter_mut().enumerate() {
+            let own = entry.or_else(exists, Pack::zero(simd));
+            let mirror = load_pack::<S, T>(simd, source, j * n + top, lanes.min(n - top)).conj();
+            asymmetry.compare(own, mirror);
+            let column = constant::<S, RealOf<T>>(simd, j as f64);
+            let is_read = if triangle == Triangle::Upper {
+                rows.simd_lt(column)
+            } else {
+                rows.simd_gt(column)
+            };
+            *entry = Pack::from_real(own.re())
+                .or_else(rows.simd_eq(column), own.or_else(is_read, mirror));
         }
     }
+    asymmetry
 }
 
 /// Reduces `a` to a tridiagonal, which goes to one lane of `bands`.
@@ -121,10 +202,7 @@ fn tridiagonalise<S: Simd, T: Element>(
     let mut columns = Scratch::new(n, [T::zero(); 3]);
     let (strips, columns) = (&mut *strips, &mut *columns);
     strips.fill(Row::zero(simd));
-    let mut row_in_strip = zero;
-    for lane in 0..lanes {
-        row_in_strip[lane] = Real::of(lane as f64);
-    }
+    let row_in_strip = lane_numbers::<S, T>(simd);
     for k in 0..n {
         let own = &strips[k / lanes];
         let (v, w) =

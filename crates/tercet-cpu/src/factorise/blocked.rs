@@ -74,6 +74,13 @@ fn read<T: Element>(
 /// Works on the one member.
 pub(super) fn run<T: Element>(members: &mut Members<'_, T>, par: Par) -> Result<()> {
     let Members { problem, inputs: [a, b], outputs: [ref mut x, ref mut y], .. } = *members;
+    let problem = &match problem.resolved([a, b]) {
+        Ok(problem) => problem,
+        Err(status) => {
+            members.fail(0, status);
+            return Ok(());
+        }
+    };
     let (rows, columns) = (problem.rows, problem.columns);
     let mut room = Room::new(rows, problem.widths()[0])?;
     let mut matrix = room.matrix();

@@ -4,9 +4,10 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use num_traits::Float;
 use tercet_core::Status;
-use tercet_core::contracts::{Entry, Operation, Reading, Triangle, pivot_tolerance};
+use tercet_core::contracts::{Fill, Operation, Reading, Triangle, pivot_tolerance};
 
 use super::Members;
+use super::reading::{interpret, resolve};
 use crate::pack::{Element, MAX_LANES, Mask, Pack, Part, RealOf, constant};
 use crate::scratch::Scratch;
 use crate::strided::{Source, Target};
@@ -48,6 +49,7 @@ pub(super) fn run<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
     let (a, rest) = room.split_at_mut(read[0]);
     let (b, rest) = rest.split_at_mut(second);
     let (diagonal, spare) = rest.split_at_mut(n);
+    let mut refused = Vec::new();
     for first in (0..members.count).step_by(Pack::<S, T>::LANES) {
         for (input, packs) in [&mut *a, &mut b[..read[1]]].into_iter().enumerate() {
             let (source, reading) =
@@ -62,6 +64,10 @@ pub(super) fn run<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
                 #[inline(always)]
                 |index, pack| stored[index] = pack,
             );
+            if reading.fill == Fill::Hermitian(Triangle::Both) {
+                let held = first..first + rows.count;
+                resolve(simd, members.inputs[input], n, held, spare, &mut refused);
+            }
             if !is_plain {
                 interpret(simd, reading, problem.widths()[input], spare, packs);
             }
@@ -119,6 +125,9 @@ pub(super) fn run<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
                 },
             );
         }
+        for (member, status) in refused.drain(..) {
+            members.fail(member, status);
+        }
         let poisoned = health.poison.is_nan();
         if (health.deficient | poisoned).any_true() {
             let is_cholesky = matches!(problem.operation, Operation::Cholesky(_));
@@ -148,27 +157,6 @@ pub(crate) fn solve_in_lanes<S: Simd, T: Element>(
     substitute::<S, T, true>(a, None, b, columns);
     substitute::<S, T, false>(a, Some(pivots), b, columns);
     health.deficient
-}
-
-#[inline(always)]
-fn interpret<S: Simd, T: Element>(
-    simd: S,
-    reading: Reading,
-    columns: usize,
-    stored: &[Pack<S, T>],
-    matrix: &mut [Pack<S, T>],
-) {
-    for (i, row) in matrix.chunks_mut(columns).enumerate() {
-        for (j, entry) in row.iter_mut().enumerate() {
-            *entry = match reading.locate(columns, i, j) {
-                Entry::Zero => Pack::zero(simd),
-                Entry::One => Pack::splat(simd, T::one()),
-                Entry::Stored(index) => stored[index],
-                Entry::Conjugate(index) => stored[index].conj(),
-                Entry::RealPart(index) => Pack::from_real(stored[index].re()),
-            };
-        }
-    }
 }
 
 /// `1/z`, with no square that could overflow.

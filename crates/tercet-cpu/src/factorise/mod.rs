@@ -2,6 +2,7 @@
 
 mod blocked;
 mod interleaved;
+mod reading;
 mod reflections;
 
 use std::sync::{Mutex, PoisonError};

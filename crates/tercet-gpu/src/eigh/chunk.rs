@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use tercet_core::contracts::Triangle;
-use tercet_core::{Result, Status, Statuses};
+use tercet_core::contracts::{Solved, Triangle};
+use tercet_core::{Result, Status};
 
 use super::Job;
 use crate::device::Launch;
@@ -72,7 +72,11 @@ impl<'a> Chunk<'a> {
             .words([
                 job.problem.order,
                 members,
-                (job.problem.triangle == Triangle::Upper).into(),
+                match job.problem.triangle {
+                    Triangle::Lower => 0,
+                    Triangle::Upper => 1,
+                    _ => 2,
+                },
                 subset.start,
                 subset.len(),
             ])
@@ -100,8 +104,8 @@ impl<'a> Chunk<'a> {
         Ok(Counts { failures, unfinished })
     }
 
-    /// Waits, and adds the members that failed. Their statuses are fetched only if there are any.
-    pub fn conclude(self, statuses: &mut Statuses) -> Result<()> {
+    /// Waits, and adds the members that failed or are graded. Their statuses are fetched only if there are any.
+    pub fn conclude(self, solved: &mut Solved) -> Result<()> {
         if self.counts()?.failures > 0 {
             let mut codes = vec![0; self.members.len()];
             self.job.device.memory.read_words(
@@ -111,11 +115,14 @@ impl<'a> Chunk<'a> {
                 &mut codes,
             )?;
             for (member, code) in self.members.clone().zip(codes) {
-                let known = [Status::Ok, Status::NotFinite, Status::Overflow];
-                statuses.push(
-                    member,
-                    known.get(code as usize).copied().unwrap_or(Status::NotConverged),
-                );
+                match code {
+                    0 => {}
+                    1 => solved.statuses.push(member, Status::NotFinite),
+                    2 => solved.statuses.push(member, Status::Overflow),
+                    4 => solved.statuses.push(member, Status::NotHermitian),
+                    5 => solved.graded.push(member),
+                    _ => solved.statuses.push(member, Status::NotConverged),
+                }
             }
         }
         self.job.call.advance(self.members.len());

@@ -1,7 +1,8 @@
 //! Large matrices through the vendor's library. Kernels before and after it keep the contract: they
 //! scale each matrix, withhold one that is not finite, and pick the subset.
 
-use tercet_core::{Result, Statuses};
+use tercet_core::Result;
+use tercet_core::contracts::Solved;
 
 use super::Job;
 use super::chunk::{Chunk, Steps};
@@ -11,40 +12,47 @@ use crate::tuning::WIDE_GROUP;
 /// A chunk's matrices take this share of its memory. The library's working memory is several times theirs.
 const SHARE_OF_A_CHUNK: usize = 4;
 
-pub(super) fn run(job: Job<'_>) -> Result<Statuses> {
-    let (batch, mut statuses) = (job.problem.batch, Statuses::default());
+/// The words that `eigh_library.wgsl` keeps of what a member's entries show.
+const SURVEY_WORDS: usize = 7;
+
+pub(super) fn run(job: Job<'_>) -> Result<Solved> {
+    let (batch, mut solved) = (job.problem.batch, Solved::default());
     let bytes = job.problem.order.pow(2) * job.dtype.size();
     let step = (job.device.chunk_bytes() / SHARE_OF_A_CHUNK / bytes).max(1);
     for first in (0..batch).step_by(step) {
         let mut chunk = Chunk::new(job, first..batch.min(first + step))?;
         solve(&mut chunk)?;
-        chunk.conclude(&mut statuses)?;
+        chunk.conclude(&mut solved)?;
     }
-    Ok(statuses)
+    Ok(solved)
 }
 
 fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
     let (job @ Job { device, call, dtype, .. }, batch) = (chunk.job, chunk.members.len());
     let (order, with_vectors) = (job.problem.order, job.vectors.is_some());
-    let sizes = [order * order * dtype.size(), order * dtype.size() / dtype.parts(), 4, 4];
-    let [work, spectra, exponents, failures] =
+    let sizes =
+        [order * order * dtype.size(), order * dtype.size() / dtype.parts(), 4 * SURVEY_WORDS, 4];
+    let [work, spectra, survey, failures] =
         sizes.map(|size| device.memory.take(call, batch * size));
-    let buffers = [work?, spectra?, exponents?, failures?];
-    device.memory.write_words(&buffers[2], 0, &vec![0; batch])?;
-    let [work, spectra, exponents, failures] =
+    let buffers = [work?, spectra?, survey?, failures?];
+    device.memory.write_words(&buffers[2], 0, &vec![0; batch * SURVEY_WORDS])?;
+    let [work, spectra, survey, failures] =
         [0, 1, 2, 3].map(|i| buffers[i].window(batch * sizes[i]));
     let windows = [
         job.matrices,
         job.matrices,
         work,
         spectra,
-        exponents,
+        survey,
         failures,
         job.values,
         job.vectors_or_spare(),
     ];
     let mut launch = |stage: usize, threads_a_member: usize| {
-        let shader = job.shader("eigh_library", WIDE_GROUP).constant("STAGE", stage);
+        let shader = job
+            .shader("eigh_library", WIDE_GROUP)
+            .constant("STAGE", stage)
+            .constant("SURVEY_WORDS", SURVEY_WORDS);
         let groups = (batch * threads_a_member).div_ceil(WIDE_GROUP);
         chunk.launch(&shader, &windows, groups, Steps { range: 0..0, iterations: 0 }, 0.0)
     };

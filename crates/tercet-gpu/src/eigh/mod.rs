@@ -9,7 +9,7 @@ mod staged;
 
 use chunk::{Chunk, Steps};
 use staged::Stages;
-use tercet_core::contracts::{Eigh, EighProblem};
+use tercet_core::contracts::{Eigh, EighProblem, GRADED_POWERS, Solved, with_small_eigenvalues};
 use tercet_core::{Call, DType, Result, Scalar, Statuses, View, ViewMut};
 
 use crate::Gpu;
@@ -40,6 +40,30 @@ impl<T: Scalar> Eigh<T> for Gpu {
         values: ViewMut<'_, T::Real>,
         vectors: Option<ViewMut<'_, T>>,
     ) -> Result<Statuses> {
+        with_small_eigenvalues(
+            call,
+            problem,
+            matrices,
+            values,
+            vectors,
+            &|call, problem, a, w, v| self.solve_normwise(call, problem, a, w, v),
+        )
+    }
+
+    fn admit_order(&self, call: &Call<'_>, order: usize) -> Result<()> {
+        self.device.admit_order(call.kernel(), T::DTYPE, order)
+    }
+}
+
+impl Gpu {
+    fn solve_normwise<T: Scalar>(
+        &self,
+        call: &Call<'_>,
+        problem: &EighProblem,
+        matrices: View<'_, T>,
+        values: ViewMut<'_, T::Real>,
+        vectors: Option<ViewMut<'_, T>>,
+    ) -> Result<Solved> {
         let memory = &self.device.memory;
         let job = Job {
             device: &self.device,
@@ -56,16 +80,12 @@ impl<T: Scalar> Eigh<T> for Gpu {
             job.run()
         }
     }
-
-    fn admit_order(&self, call: &Call<'_>, order: usize) -> Result<()> {
-        self.device.admit_order(call.kernel(), T::DTYPE, order)
-    }
 }
 
 impl<'a> Job<'a> {
-    fn run(self) -> Result<Statuses> {
+    fn run(self) -> Result<Solved> {
         let Self { device, dtype, problem, .. } = self;
-        let mut statuses = Statuses::default();
+        let mut solved = Solved::default();
         let stages = (problem.order > MAX_THREAD_ORDER).then(|| Stages::plan(&self));
         let fitting = stages.as_ref().map_or(device.max_threads(NARROW_GROUP), Stages::max_members);
         let visible =
@@ -80,9 +100,9 @@ impl<'a> Job<'a> {
                 Some(stages) => stages.run(&mut chunk)?,
                 None => solve_small(&mut chunk)?,
             }
-            chunk.conclude(&mut statuses)?;
+            chunk.conclude(&mut solved)?;
         }
-        Ok(statuses)
+        Ok(solved)
     }
 
     fn seconds_a_member(&self) -> f64 {
@@ -99,6 +119,8 @@ impl<'a> Job<'a> {
 
     fn shader(&self, name: &'static str, group: usize) -> Shader {
         Shader::new(name, self.dtype)
+            .with_hermitian_tolerance()
+            .constant("GRADED_POWER", GRADED_POWERS[usize::from(self.dtype.is_double())] as usize)
             .constant("GROUP", group)
             .flag("WITH_VECTORS", self.vectors.is_some())
     }

@@ -30,7 +30,7 @@ fn reduction_iterations(order: usize, rest: usize) -> usize {
 
 /// Those in loading a matrix.
 fn loading_iterations(order: usize) -> usize {
-    2 * (order * order).div_ceil(team(order)) + 4 * order + 32
+    2 * order.div_ceil(team(order)) * (order + 2) + 4 * order + 32
 }
 
 impl Device {

@@ -4,7 +4,8 @@ struct Parameters {
     nan: Real,
     order: u32,
     members: u32,
-    upper: u32,
+    // LOWER, UPPER or BOTH.
+    triangle: u32,
     subset_start: u32,
     subset_count: u32,
     matrices_start: u32,
@@ -21,6 +22,7 @@ struct Report {
     // Workgroups that ran to their end.
     marks: atomic<u32>,
     truncated: atomic<u32>,
+    // Members with any other status than SOLVED.
     failures: atomic<u32>,
     unfinished: atomic<u32>,
     statuses: array<u32>,
@@ -30,6 +32,18 @@ const SOLVED = 0u;
 const NOT_FINITE = 1u;
 const OVERFLOW = 2u;
 const NOT_CONVERGED = 3u;
+const NOT_HERMITIAN = 4u;
+// Solved, but the host must have its small eigenvalues found again.
+const GRADED = 5u;
+
+fn is_solved(status: u32) -> bool {
+    return status == SOLVED || status == GRADED;
+}
+
+// A member's status, from what its input showed and from how the iteration ended.
+fn outcome(inspected: u32, ended: u32) -> u32 {
+    return select(inspected, ended, is_solved(inspected) && ended != SOLVED);
+}
 
 @group(0) @binding(0) var<uniform> p: Parameters;
 @group(0) @binding(1) var<storage, read_write> report: Report;

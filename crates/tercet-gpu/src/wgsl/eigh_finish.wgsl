@@ -75,7 +75,7 @@ fn form_vector(member: u32, j: u32, solved: bool) {
 }
 
 fn finish(member: u32, j: u32) {
-    let solved = report.statuses[member] == SOLVED;
+    let solved = is_solved(report.statuses[member]);
     let column = select(j, rank_of(member, j), solved) - p.subset_start;
     if column >= p.subset_count {
         return;

@@ -107,7 +107,7 @@ fn iterate(first: u32) -> u32 {
         }
     }
     let ended = select(select(SOLVED, OVERFLOW, overflows()), NOT_CONVERGED, top + 1u < p.order);
-    conclude(member, select(ended, NOT_FINITE, report.statuses[member] == NOT_FINITE));
+    conclude(member, outcome(report.statuses[member], ended));
     return p.order;
 }
 

@@ -1,53 +1,73 @@
 // The stages around a vendor's eigensolver, whose matrices are column-major.
-// Constants: GROUP, WITH_VECTORS, STAGE.
+// Constants: GROUP, WITH_VECTORS, STAGE, SURVEY_WORDS.
 
 @group(0) @binding(4) var<storage, read_write> work: array<Scalar>;
 @group(0) @binding(5) var<storage, read> spectra: array<Real>;
-@group(0) @binding(6) var<storage, read_write> exponents: array<atomic<u32>>;
+@group(0) @binding(6) var<storage, read_write> survey: array<atomic<u32>>;
 @group(0) @binding(7) var<storage, read> failures: array<u32>;
 @group(0) @binding(8) var<storage, read_write> values: array<Real>;
 @group(0) @binding(9) var<storage, read_write> vectors: array<Scalar>;
 
-// Stage 0, a thread for each column: the matrix's largest exponent.
+// A member's words in `survey` are maxima: of the exponent fields, of those off the diagonal, of how far a
+// row's lies below the greatest possible, and of each bit of its findings.
+const FINDINGS = 3u;
+const FINDING_BITS = 4u;
+
+fn surveyed(member: u32, word: u32) -> u32 {
+    return atomicLoad(&survey[member * SURVEY_WORDS + word]);
+}
+
+// Stage 0, a thread for each column: the matrix's exponents.
 fn measure(member: u32, column: u32) {
     var largest = 0u;
-    for (var row = column; row < p.order; row++) {
-        largest = max(largest, input_exponent(member, row, column));
+    var coupling = 0u;
+    for (var row = 0u; row < p.order; row++) {
+        let exponent = input_exponent(member, row, column);
+        largest = max(largest, exponent);
+        coupling = max(coupling, select(exponent, 0u, row == column));
     }
-    atomicMax(&exponents[member], largest);
+    atomicMax(&survey[member * SURVEY_WORDS], largest);
+    atomicMax(&survey[member * SURVEY_WORDS + 1u], coupling);
+    atomicMax(&survey[member * SURVEY_WORDS + 2u], select(0u, NOT_FINITE_EXPONENT - largest, largest > 0u));
 }
 
 // Stage 1, a thread for each entry: the whole scaled matrix.
 fn spread(member: u32, row: u32, column: u32) {
-    let entry = input_entry(member, max(row, column), min(row, column), atomicLoad(&exponents[member]));
+    let exponents = vec2(surveyed(member, 0u), surveyed(member, 1u));
+    let entry = input_entry(member, max(row, column), min(row, column), exponents, hermitian_tolerance(exponents));
     work[(member * p.order + column) * p.order + row] = select(entry, conj(entry), row < column);
+    for (var bit = 0u; bit < FINDING_BITS; bit++) {
+        let own = findings & (1u << bit);
+        if own != 0u && surveyed(member, FINDINGS + bit) == 0u {
+            atomicMax(&survey[member * SURVEY_WORDS + FINDINGS + bit], own);
+        }
+    }
 }
 
 fn status_of(member: u32, exponent: u32) -> u32 {
-    if exponent == NOT_FINITE_EXPONENT {
-        return NOT_FINITE;
-    }
-    if failures[member] != 0u {
-        return NOT_CONVERGED;
+    var found = select(0u, SMALL_ROW, is_small_row(NOT_FINITE_EXPONENT - surveyed(member, 2u), exponent));
+    for (var bit = 0u; bit < FINDING_BITS; bit++) {
+        found |= surveyed(member, FINDINGS + bit);
     }
     let size = max(abs(spectra[member * p.order]), abs(spectra[(member + 1u) * p.order - 1u]));
-    return select(OVERFLOW, SOLVED, size < overflow_threshold(scaling_power(exponent)));
+    let ended = select(OVERFLOW, SOLVED, size < overflow_threshold(scaling_power(exponent)));
+    return outcome(verdict(found, exponent), select(ended, NOT_CONVERGED, failures[member] != 0u));
 }
 
 // Stage 2, a thread for each entry of the vectors, or else for each value.
 fn collect(member: u32, row: u32, column: u32) {
-    let exponent = atomicLoad(&exponents[member]);
+    let exponent = surveyed(member, 0u);
     let status = status_of(member, exponent);
     let which = member * p.order + p.subset_start + column;
     if row == 0u {
         let value = spectra[which] * power_of_two(-scaling_power(exponent));
-        values[p.values_start + member * p.subset_count + column] = select(p.nan, value, status == SOLVED);
+        values[p.values_start + member * p.subset_count + column] = select(p.nan, value, is_solved(status));
         if column == 0u {
             conclude(member, status);
         }
     }
     if WITH_VECTORS {
-        let entry = select(make(p.nan, p.nan), work[which * p.order + row], status == SOLVED);
+        let entry = select(make(p.nan, p.nan), work[which * p.order + row], is_solved(status));
         vectors[p.vectors_start + (member * p.order + row) * p.subset_count + column] = entry;
     }
 }

@@ -47,44 +47,72 @@ fn synchronise() {
     workgroupBarrier();
 }
 
-// The sum, or the maximum, over a team, by a tree. The next use must follow a barrier.
-fn over_team(own: Real, maximum: bool) -> Real {
+// The sum over a team, by a tree. The next use must follow a barrier.
+fn over_team(own: Real) -> Real {
     partial[thread] = own;
     synchronise();
     for (var reach = TEAM / 2u; reach > 0u; reach /= 2u) {
         if thread % TEAM < reach {
-            let other = partial[thread + reach];
-            partial[thread] = select(partial[thread] + other, max(partial[thread], other), maximum);
+            partial[thread] += partial[thread + reach];
         }
         workgroupBarrier();
     }
     return partial[thread / TEAM * TEAM];
 }
 
-// Fills both triangles, reading the input in the order that it lies in.
+// Two exponent fields make a whole number that a Real holds exactly.
+const FIELD = 2048u;
+
+// Likewise the maximum of each of two such fields, or else the union of some bits.
+fn fields_over_team(own: u32, is_union: bool) -> u32 {
+    partial[thread] = Real(own);
+    synchronise();
+    for (var reach = TEAM / 2u; reach > 0u; reach /= 2u) {
+        if thread % TEAM < reach {
+            let x = u32(partial[thread]);
+            let y = u32(partial[thread + reach]);
+            let maxima = max(x / FIELD, y / FIELD) * FIELD + max(x % FIELD, y % FIELD);
+            partial[thread] = Real(select(maxima, x | y, is_union));
+        }
+        workgroupBarrier();
+    }
+    let all = u32(partial[thread / TEAM * TEAM]);
+    workgroupBarrier();
+    return all;
+}
+
+// Fills both triangles, and notes the member's scale and what its entries show.
 fn load() {
     let n = p.order;
-    var own = 0u;
-    for (var at = thread % TEAM; at < n * n; at += TEAM) {
-        if (at / n >= at % n) != (p.upper == 1u) || at / n == at % n {
-            own = max(own, input_exponent(member, max(at / n, at % n), min(at / n, at % n)));
+    var largest = 0u;
+    var coupling = 0u;
+    var least_row = NOT_FINITE_EXPONENT;
+    for (var column = thread % TEAM; column < n; column += TEAM) {
+        var own = 0u;
+        for (var row = 0u; row < n; row++) {
+            let exponent = input_exponent(member, row, column);
+            own = max(own, exponent);
+            coupling = max(coupling, select(exponent, 0u, row == column));
         }
+        largest = max(largest, own);
+        least_row = select(least_row, min(least_row, own), own > 0u);
     }
-    let largest = u32(over_team(Real(own), true));
-    for (var at = thread % TEAM; at < n * n; at += TEAM) {
-        if (at / n >= at % n) != (p.upper == 1u) || at / n == at % n {
-            let row = max(at / n, at % n);
-            let column = min(at / n, at % n);
-            let value = input_entry(member, row, column, largest);
+    let fields = fields_over_team(largest * FIELD + coupling, false);
+    let exponents = vec2(fields / FIELD, fields % FIELD);
+    let tolerance = hermitian_tolerance(exponents);
+    findings = select(0u, SMALL_ROW, is_small_row(least_row, exponents.x));
+    for (var column = thread % TEAM; column < n; column += TEAM) {
+        for (var row = column; row < n; row++) {
+            let value = input_entry(member, row, column, exponents, tolerance);
             set_entry(column, row, conj(value));
             set_entry(row, column, value);
         }
     }
+    let found = fields_over_team(findings, true);
     if thread % TEAM == 0u && !is_spare {
-        table[state_at(member, POWER)] = Real(scaling_power(largest));
-        report.statuses[member] = select(SOLVED, NOT_FINITE, largest == NOT_FINITE_EXPONENT);
+        table[state_at(member, POWER)] = Real(scaling_power(exponents.x));
+        report.statuses[member] = verdict(found, exponents.x);
     }
-    synchronise();
 }
 
 // Replaces column k by its reflection, and returns τ. A negligible column gives the identity.
@@ -94,7 +122,7 @@ fn reflect_column(k: u32) -> Scalar {
     for (var row = k + 1u + thread % TEAM; row < p.order; row += TEAM) {
         own += abs_squared(entry(row, k));
     }
-    let square = over_team(own, false);
+    let square = over_team(own);
     var beta = Real(0);
     var tau = Scalar();
     var scale = Scalar();
@@ -127,7 +155,7 @@ fn update_rest(k: u32, tau: Scalar) {
         own += re(mul(conj(y), entry(row, k)));
         set_entry(k, row, mul(tau, y));
     }
-    let alpha = -0.5 * abs_squared(tau) * over_team(own, false);
+    let alpha = -0.5 * abs_squared(tau) * over_team(own);
     for (var row = k + 1u + thread % TEAM; row < p.order; row += TEAM) {
         set_entry(k, row, entry(k, row) + entry(row, k) * alpha);
     }

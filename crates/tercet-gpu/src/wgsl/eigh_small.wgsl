@@ -58,17 +58,26 @@ fn rotate(i: u32, j: u32) {
 // Returns the largest exponent field.
 fn load(member: u32) -> u32 {
     var largest = 0u;
+    var coupling = 0u;
+    var rows: array<u32, N>;
     for (var at = 0u; at < N * N; at++) {
         if at / N >= at % N {
-            largest = max(largest, input_exponent(member, at / N, at % N));
+            let exponent = input_exponent(member, at / N, at % N);
+            largest = max(largest, exponent);
+            coupling = max(coupling, select(exponent, 0u, at / N == at % N));
+            rows[at / N] = max(rows[at / N], exponent);
+            rows[at % N] = max(rows[at % N], exponent);
         }
     }
+    let exponents = vec2(largest, coupling);
+    let tolerance = hermitian_tolerance(exponents);
     for (var at = 0u; at < N * N; at++) {
         v[at] = make(select(Real(0), Real(1), at / N == at % N), Real(0));
         if at / N > at % N {
-            a[at] = input_entry(member, at / N, at % N, largest);
+            a[at] = input_entry(member, at / N, at % N, exponents, tolerance);
         } else if at / N == at % N {
-            diagonal[at / N] = re(input_entry(member, at / N, at % N, largest));
+            diagonal[at / N] = re(input_entry(member, at / N, at % N, exponents, tolerance));
+            findings |= select(0u, SMALL_ROW, is_small_row(rows[at / N], largest));
         }
     }
     return largest;
@@ -114,16 +123,16 @@ fn solve(member: u32) {
             status = OVERFLOW;
         }
     }
-    status = select(status, NOT_FINITE, largest == NOT_FINITE_EXPONENT);
+    status = outcome(verdict(findings, largest), status);
     conclude(member, status);
     for (var j = 0u; j < N; j++) {
         let column = column_of(j);
         if column < p.subset_count {
             let value = diagonal[j] * power_of_two(-power);
-            values[p.values_start + member * p.subset_count + column] = select(p.nan, value, status == SOLVED);
+            values[p.values_start + member * p.subset_count + column] = select(p.nan, value, is_solved(status));
             for (var row = 0u; row < select(0u, N, WITH_VECTORS); row++) {
                 let at = p.vectors_start + (member * N + row) * p.subset_count + column;
-                vectors[at] = select(make(p.nan, p.nan), v[row * N + j], status == SOLVED);
+                vectors[at] = select(make(p.nan, p.nan), v[row * N + j], is_solved(status));
             }
         }
     }

@@ -17,6 +17,8 @@ struct Parameters {
     width: u32,
     // A long column is searched or summed by this many items.
     teams: u32,
+    // Where, among the notes, each column's power of two is.
+    powers: u32,
     // The elements of a member in each output.
     first_output: u32,
     second_output: u32,
@@ -51,7 +53,8 @@ struct Parameters {
 const NOT_FINITE = 1u;
 const DEFICIENT = 2u;
 const OVERFLOW = 3u;
-const DONE = 4u;
+const NOT_HERMITIAN = 4u;
+const DONE = 8u;
 
 var<private> member: u32;
 
@@ -109,57 +112,6 @@ fn reciprocal(z: Scalar) -> Scalar {
 // value·power, through its bits, so that no compiler moves the factor out of a later square.
 fn rescaled(value: Real, power: Real) -> Real {
     return bitcast<Real>(bitcast<Bits>(value * power) | Bits(p.end >> 31u));
-}
-
-// The bits of a reading: 1 and 2 give the fill (full, triangular, unit triangular or Hermitian),
-// 4 says that the upper half is stored, 8 transposes and 16 conjugates.
-fn entry(is_b: bool, row: u32, column: u32) -> Scalar {
-    let reading = p.readings >> select(0u, 8u, is_b);
-    let columns = select(p.left, p.width - p.left, is_b);
-    let fill = reading & 3u;
-    let i = select(row, column, (reading & 8u) != 0u);
-    let j = select(column, row, (reading & 8u) != 0u);
-    let outside = fill != 0u && select(j > i, i > j, (reading & 4u) != 0u);
-    let index = member * p.rows * columns + select(i * columns + j, j * columns + i, outside);
-    if outside && fill != 3u {
-        return Scalar();
-    }
-    if i == j && fill == 2u {
-        return real(Real(1));
-    }
-    var value: Scalar;
-    if is_b {
-        value = b[p.b_start + index];
-    } else {
-        value = a[p.a_start + index];
-    }
-    if i == j && fill == 3u {
-        return real(re(value));
-    }
-    return select(value, conj(value), outside != ((reading & 16u) != 0u));
-}
-
-fn ordered(i: u32) -> u32 {
-    let is_lower = ((p.readings & 4u) == 0u) == ((p.readings & 8u) == 0u);
-    return select(i, p.rows - 1u - i, SUBSTITUTE && is_lower);
-}
-
-// An item for each element.
-fn load(k: u32, item: u32) {
-    let i = item / p.width;
-    let j = item % p.width;
-    var value: Scalar;
-    if j < p.left {
-        value = entry(false, ordered(i), ordered(j));
-    } else if SOLVE || SUBSTITUTE {
-        value = entry(true, ordered(i), j - p.left);
-    } else {
-        value = real(select(Real(0), Real(1), i + p.left == j));
-    }
-    if !is_finite(value) {
-        fail(NOT_FINITE);
-    }
-    poke(item, value);
 }
 
 // An item for each team, which notes its best row for pivot k.
@@ -241,11 +193,12 @@ fn result(item: u32) -> Scalar {
         let i = select(item % p.rows, item / p.rows, UPPER);
         let j = select(item / p.rows, item % p.rows, UPPER);
         let root = sqrt(re(at(i, i)));
-        let value = select(at(i, j) / root, real(root), i == j);
+        let value = shifted(select(at(i, j) / root, real(root), i == j), -power_of(j));
         return select(select(conj(value), value, UPPER), Scalar(), i > j);
     }
     let i = ordered(item / (p.width - p.left));
-    return mul(at(i, p.left + item % (p.width - p.left)), reciprocal(at(i, i)));
+    let j = p.left + item % (p.width - p.left);
+    return shifted(mul(at(i, j), reciprocal(at(i, i))), power_of(i) - power_of(j));
 }
 
 // An item for each element of the outputs, as in the next phase.

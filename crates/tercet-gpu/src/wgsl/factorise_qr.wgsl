@@ -99,9 +99,9 @@ fn qr_result(item: u32) -> Scalar {
         let i = item / p.left;
         let j = item % p.left;
         if i >= j {
-            return select(Scalar(), note(3u * j + 2u), i == j);
+            return select(Scalar(), shifted(note(3u * j + 2u), -power_of(j)), i == j);
         }
-        return mul(at(i, j), conj(note(3u * i + 1u)));
+        return shifted(mul(at(i, j), conj(note(3u * i + 1u))), -power_of(j));
     }
     let kept = max(p.width - p.left, 1u);
     let j = (item - p.first_output) % kept;
