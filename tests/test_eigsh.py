@@ -166,7 +166,6 @@ def test_a_gpu_refuses_to_factorise_and_names_the_filter(vulkan):
         ({"a": sp.eye_array(200, k=1)}, "not Hermitian"),
         ({"a": ops.Roll(200, 1)}, "not Hermitian"),
         ({"a": ops.Diagonal(np.full(200, np.nan))}, "not finite"),
-        ({"a": ops.Diagonal(np.full(200, 1e-20, "float32"))}, "units"),
         ({"a": np.ones((3, 2))}, "square"),
         ({"k": 201}, "k from 1"),
         ({"overlap": -sp.eye_array(200)}, "not positive definite"),
@@ -196,11 +195,20 @@ def test_a_high_wall_does_not_blur_the_levels_beside_it():
     np.testing.assert_allclose(found.eigenvalues, exact, rtol=1e-6)
 
 
-def test_levels_that_rounding_hides_are_warned_of(caplog):
+def test_levels_at_the_rounding_of_single_precision_are_within_their_residuals():
     found = eigsh(laplacian(3000, 1).astype("float32"), 2, sigma=0, backend="cpu")
     exact = 2 - 2 * np.cos(np.pi * np.arange(1, 3) / 3001)
     assert (abs(found.eigenvalues - exact) <= found.residual).all()
-    assert "uncertain" in caplog.text
+
+
+def test_levels_beside_a_wall_are_right_or_refused(backend):
+    walls = np.zeros(200)
+    walls[[0, -1]] = 1e14
+    a, exact = laplacian(200, 1) + sp.diags_array(walls), chain_levels(198)[:2]
+    np.testing.assert_allclose(eigsh(a, 2, backend=backend).eigenvalues, exact, rtol=1e-6)
+    if backend == "cpu":
+        with pytest.raises(tc.ConvergenceError, match="such as a wall's"):
+            eigsh(ops.Dense(a.toarray()), 2)
 
 
 def test_a_null_space_larger_than_the_block(backend):
@@ -211,3 +219,53 @@ def test_a_null_space_larger_than_the_block(backend):
 def test_an_end_and_a_sigma_are_not_both_taken():
     with pytest.raises(ValueError, match="nearest"):
         eigsh(np.eye(9), 2, which="SA", sigma=1)
+
+
+def chain_levels(n):
+    return 4 * np.sin(np.pi * np.arange(1, n + 1) / (2 * n + 2)) ** 2
+
+
+@pytest.mark.parametrize("copies", [30, 300])
+def test_degenerate_levels_equally_far_on_both_sides(copies, backend):
+    a = sp.diags_array(np.tile(np.arange(-3.0, 4), copies)).tocsr()
+    found = eigsh(a, 4, which="LM", backend=backend)
+    assert_finds(found, a, 3 * np.sign(found.eigenvalues))
+    found = eigsh(a, 4, sigma=0.5, backend=backend)
+    assert_finds(found, a, (found.eigenvalues > 0.5) * 1.0)
+
+
+def test_a_chain_ten_times_as_long_takes_no_more_iterations(backend):
+    counts = []
+    for n in (1000, 10_000):
+        found = eigsh(laplacian(n, 1), 4, backend=backend)
+        assert_finds(found, laplacian(n, 1), chain_levels(n)[:4])
+        counts.append(found.iterations)
+    assert counts[1] <= counts[0] + 5 <= 35
+
+
+@pytest.mark.parametrize("which", ["SA", "LA", "LM"])
+def test_the_ends_of_a_long_shuffled_ladder_with_a_flux(which):
+    n, rung = 3000, np.array([[0, 0.5j], [-0.5j, 0]])
+    a = sp.kronsum(laplacian(n, 1) - 2 * sp.eye_array(n), rung, format="csr")
+    order = np.random.default_rng(0).permutation(2 * n)
+    values = (chain_levels(n)[:, None] - 2 + [-0.5, 0.5]).ravel()
+    key = {"SA": values, "LA": -values, "LM": -abs(values)}[which]
+    found = eigsh(a[order][:, order], 4, which=which)
+    assert_finds(found, a[order][:, order], values[np.argsort(key)[:4]])
+    assert found.iterations < 70
+
+
+def test_a_barely_bound_state_below_a_crowded_band_edge_is_not_missed():
+    n, diagonal = 20_000, np.full(20_000, 2.0)
+    diagonal[7000] -= 0.003
+    exact = scipy.linalg.eigvalsh_tridiagonal(diagonal, -np.ones(n - 1), "i", (0, 2))
+    a = (laplacian(n, 1) + sp.diags_array(diagonal - 2)).tocsr()
+    assert_finds(eigsh(a, 3), a, exact)
+
+
+def test_a_long_chain_of_finite_elements():
+    n = 5000
+    mass = sp.eye_array(n) - laplacian(n, 1) / 6
+    found, levels = eigsh(laplacian(n, 1), 3, overlap=mass), chain_levels(n)[:3]
+    assert_finds(found, laplacian(n, 1), levels / (1 - levels / 6), mass)
+    assert found.iterations < 40

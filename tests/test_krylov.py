@@ -210,6 +210,17 @@ def test_lsqr_does_not_stop_at_a_small_singular_value(backend):
     solved = solvers.lsqr(np.diag([1, 1e-6]), [1, 1], backend=backend)
     assert solved.success
     np.testing.assert_allclose(solved.x, [1, 1e6], rtol=1e-4)
+    tall = solvers.lsqr([[1, 0], [0, 1e-6], [0, 0]], [1, 1, 1], backend=backend)
+    assert tall.success
+    np.testing.assert_allclose(tall.x, [1, 1e6], rtol=1e-4)
+
+
+@pytest.mark.parametrize("solve", METHODS[:2])
+def test_a_matrix_that_is_not_hermitian_is_solved_or_flagged(solve, backend):
+    for skew in (1e-3, 3):
+        a = laplacian(30, 1) + sp.eye_array(30) + skew * sp.eye_array(30, k=1)
+        found = solve(a, np.ones(30), backend=backend)
+        assert found.success == (residual(a, np.ones(30), found.x) <= 1e-5)
 
 
 def test_lsqr_on_a_square_system_with_no_solution(backend):

@@ -1,6 +1,5 @@
 """A few eigenpairs of a large Hermitian operator."""
 
-import logging
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -88,7 +87,8 @@ def eigsh(
         How ``sigma`` is reached. By default sparse matrices on the host are factorised, and all
         else takes Chebyshev polynomials, which need only products.
     errors : {"raise", "return"}
-        Whether a pair that does not converge raises `tercet.ConvergenceError`.
+        Whether a pair that does not converge, or that the rounding of far larger entries hides,
+        raises `tercet.ConvergenceError`.
 
     Examples
     --------
@@ -132,11 +132,6 @@ def eigsh(
     values, data, residuals, codes, iterations = _native.eigsh(
         device, own._recipe.native(double), search, settings
     )
-    if not any(codes) and max(residuals) > max(0.01, rtol or 0) * max(map(abs, values)):
-        logging.getLogger("tercet").warning(
-            "eigsh: rounding leaves the eigenvalues uncertain by %.1e, and the largest is %.1e.",
-            *(max(residuals), max(map(abs, values))),
-        )
     place = place_named(device.place[1])
     w: Any = np.array(values, REAL_OF[dtype])
     v: Any = wrap_result(data, place)

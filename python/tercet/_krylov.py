@@ -128,7 +128,7 @@ def _solve(
     a: Any,
     b: Any,
     x0: Any,
-    rtol: float,
+    rtol: float | None,
     maxiter: int | None,
     m: Any,
     out: AnyArray | None,
@@ -273,7 +273,7 @@ def lsqr(
     b: ArrayLike | Array,
     *,
     x0: ArrayLike | Array | None = None,
-    rtol: float = 1e-5,
+    rtol: float | None = None,
     atol: float = 0.0,
     maxiter: int | None = None,
     M: Any = None,
@@ -283,9 +283,10 @@ def lsqr(
 ) -> Solution:
     """Minimise ``norm(b - a @ x)**2 + (damp * norm(x))**2``, whose root is then the residual.
 
-    It also stops at ``norm(a.H @ r) <= rtol * norm(a) * norm(r)``, or, unless ``a`` is tall, once
-    that is at the level of rounding. With ``M`` it solves for ``y`` in ``x = M @ y``, and that test
-    is on ``a @ M``.
+    It stops at a residual of ``rtol * norm(b)``, with 1e-5 by default, or once the gradient
+    ``a.H @ r`` is at the level of rounding. If ``rtol`` is given and ``a`` is tall, a gradient of
+    ``rtol * norm(a) * norm(r)`` is enough, which leaves smaller singular values unresolved. With
+    ``M`` it solves for ``y`` in ``x = M @ y``, and the gradient is that of ``a @ M``.
     """
     if not damp:
         return _solve(("lsqr", atol, 1), a, b, x0, rtol, maxiter, M, out, backend)

@@ -5,6 +5,7 @@ use tercet_core::{Complex64, Error, Real, Result, View, ViewMut};
 use crate::fused::{ONE, Step, Term, lengths, pass};
 use crate::ops::Job;
 use crate::random::{Stream, normal};
+use crate::scaling::{moderating, scaled_product};
 use crate::temporary::Lease;
 
 /// An operator on each row of `(count, n, parts)`.
@@ -64,7 +65,7 @@ pub(crate) fn random_rows<'a, R: Real>(
     job.work.copy_of(job.call, drawn.view().reshape(shape)?)
 }
 
-/// Refuses an operator that is not Hermitian, or whose squares would leave the precision's range.
+/// Refuses an operator that is not Hermitian, or whose size is at the very end of the precision's range.
 /// Returns the factor by which it lengthens a typical vector.
 pub(crate) fn check_hermitian<R: Real>(
     job: &Job<'_, R>,
@@ -81,9 +82,9 @@ pub(crate) fn check_hermitian<R: Real>(
     let typical = (sizes[0] + sizes[1]) / lengths(call, x.view())?.iter().sum::<f64>();
     if !typical.is_finite() {
         return complain("gives numbers that are not finite".to_owned());
-    } else if typical != 0.0 && typical.log10().abs() > if is_double { 120.0 } else { 10.0 } {
+    } else if typical != 0.0 && typical.log10().abs() > if is_double { 140.0 } else { 33.0 } {
         return complain(format!(
-            "has a size of {typical:.0e}, whose square {} cannot hold. Change its units",
+            "has a size of {typical:.0e}, which leaves {} no room to work in. Change its units",
             R::DTYPE
         ));
     }
@@ -118,6 +119,9 @@ pub(crate) fn extremes<R: Real>(
     let (call, shape, epsilon) = (job.call, [1, n, parts], epsilon(job)?);
     let (mut next, mut weighted) = (random_rows(job, u64::MAX - 1, shape)?, job.lease(&shape)?);
     let (mut current, mut previous) = (job.lease(&shape)?, job.lease(&shape)?);
+    a(next.view(), current.view_mut())?;
+    let gain = lengths(call, current.view())?[0] / lengths(call, next.view())?[0];
+    let factor = moderating(gain, epsilon);
     let mut dot = |u: View<'_, R>, v: View<'_, R>| {
         metric.iter().try_for_each(|metric| metric(v.clone(), weighted.view_mut()))?;
         Ok(pass(
@@ -144,7 +148,7 @@ pub(crate) fn extremes<R: Real>(
             Complex64::ZERO,
             current.view_mut(),
         )?;
-        a(current.view(), next.view_mut())?;
+        scaled_product(job, (a, &[factor]), current.view(), next.view_mut())?;
         let alpha = dot(current.view(), next.view())?;
         let terms = [Term(0, ONE), Term(1, &[(-alpha).into()]), Term(2, &[(-beta).into()])];
         pass(
@@ -163,5 +167,5 @@ pub(crate) fn extremes<R: Real>(
         tridiagonal.push([alpha, beta]);
         reach = reach.max(alpha.abs()).max(beta);
     }
-    Ok(ends(&tridiagonal, 3.0 * reach))
+    Ok(ends(&tridiagonal, 3.0 * reach).map(|end| end / factor))
 }

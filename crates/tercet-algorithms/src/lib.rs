@@ -45,6 +45,7 @@ pub mod ops;
 pub mod optimize;
 pub mod propagation;
 pub mod random;
+mod scaling;
 mod solver;
 pub mod sparse;
 pub mod stack;

@@ -35,6 +35,19 @@ pub(crate) fn ring<T: Scalar>(
     }))
 }
 
+/// The unit of the matrices here, in which the square of a residual would underflow.
+fn unit<T: Scalar>() -> f64 {
+    2.0_f64.powi(if T::DTYPE.is_double() { -600 } else { -70 })
+}
+
+/// The matrix times [`unit`].
+fn in_small_units<T: Scalar>(trial: &Trial<'_>, a: &Matrix<T>) -> Result<Matrix<T>> {
+    let values =
+        a.values(trial.device)?.into_iter().map(|value| value.times(T::Real::of(unit::<T>())));
+    let values: Vec<_> = values.collect();
+    Matrix::from_csr(a.shape(), a.offsets(), a.indices(), View::from_slice(&values, [a.nnz()])?)
+}
+
 fn column<T: Scalar>(block: &[T], count: usize, index: usize) -> Vec<Complex64> {
     widen(block).into_iter().skip(index).step_by(count).collect()
 }
@@ -46,6 +59,7 @@ fn length(vector: impl IntoIterator<Item = Complex64>) -> f64 {
 pub fn systems<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     let (device, n, rtol) = (trial.device, 597, bounds::epsilon::<T>().powf(0.6));
     let (a, times) = ring::<T>(n, |i| 6.0 + (i % 3) as f64)?;
+    let a = in_small_units(trial, &a)?;
     let (jacobi, mut b) = (
         Preconditioner::new(device, PreconditionerKind::Jacobi, &a)?,
         trial.random.scalars::<T>(3 * n),
@@ -61,6 +75,7 @@ pub fn systems<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         });
         for index in [0, 2] {
             let (b, x) = (column(&b, 3, index), column(solved.x.as_slice()?, 3, index));
+            let x: Vec<_> = x.iter().map(|entry| entry * unit::<T>()).collect();
             let (residual, rounding) = (
                 length((0..n).map(|i| b[i] - times(&x, i))),
                 10.0 * bounds::gemm::<T>(4) * length(x.iter().copied()),
@@ -81,10 +96,12 @@ pub fn systems<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
 pub fn levels<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     let (device, n, rtol) = (trial.device, 102, bounds::epsilon::<T>().sqrt());
     let (a, times) = ring::<T>(n, |_| 2.0)?;
+    let a = in_small_units(trial, &a)?;
     let level = |wave: f64| 2.0 - 2.0 * (TAU * wave / n as f64).cos();
-    for (which, waves) in
-        [(Which::Smallest, &[0.0, 1.0, 1.0][..]), (Which::Nearest(level(20.2)), &[20.0, 20.0])]
-    {
+    for (which, waves) in [
+        (Which::Smallest, &[0.0, 1.0, 1.0][..]),
+        (Which::Nearest(level(20.2) * unit::<T>()), &[20.0, 20.0]),
+    ] {
         let (k, options) = (waves.len(), EigshOptions::default().which(which).rtol(rtol));
         let found = eigsh::<T>(device, &a, k, &options)?;
         let (vectors, bound) = (
@@ -92,7 +109,7 @@ pub fn levels<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
             (rtol * level(waves[k - 1])).max(800.0 * bounds::epsilon::<T>()),
         );
         for (index, (&wave, value)) in waves.iter().zip(&found.values).enumerate() {
-            let (v, value) = (column(&vectors, k, index), value.widen());
+            let (v, value) = (column(&vectors, k, index), value.widen() / unit::<T>());
             trial
                 .tally
                 .within((value - level(wave)).abs(), bound, || format!("a value of {which:?}"));

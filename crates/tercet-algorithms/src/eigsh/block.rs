@@ -15,7 +15,7 @@ use crate::sparse::Stored;
 use crate::temporary::Lease;
 
 /// A residual of this many `ε‖A‖` is rounding.
-const ROUNDING: f64 = 100.0;
+pub(super) const ROUNDING: f64 = 100.0;
 
 /// Rounding excuses a residual at once only if that is within this share of the wanted values.
 const SMALL_SHARE: f64 = 1e-4;
@@ -39,6 +39,8 @@ pub(super) struct Problem<'a, R: Real> {
     pub seed: Cell<u64>,
     /// Whether the residuals have stopped falling at the rounding level, which is then good enough.
     pub has_stalled: Cell<bool>,
+    /// The converged pairs that have been counted as progress.
+    pub reported: Cell<usize>,
 }
 
 /// Vectors that are orthonormal under `B`, and their images.
@@ -126,9 +128,7 @@ impl<'a, R: Real> Problem<'a, R> {
         if found.is_finite() {
             Ok(found)
         } else {
-            Err(invalid(
-                "a vector is no longer finite. Check the operators and x0, or change the units",
-            ))
+            Err(invalid("a vector is no longer finite. Check the operators and x0"))
         }
     }
 
@@ -174,6 +174,15 @@ impl<'a, R: Real> Problem<'a, R> {
             first += run.len();
         }
         Ok(picked)
+    }
+
+    /// The rows of both, one after the other.
+    pub fn joined(&self, first: View<'_, R>, second: View<'_, R>) -> Result<Lease<'a, R>> {
+        let (middle, end) = (first.shape()[0], first.shape()[0] + second.shape()[0]);
+        let mut both = self.rows(end)?;
+        self.job.call.transfer(first, both.view_mut().slice(0, 0..middle, 1)?)?;
+        self.job.call.transfer(second, both.view_mut().slice(0, middle..end, 1)?)?;
+        Ok(both)
     }
 
     /// Takes the images of vectors.
@@ -253,10 +262,7 @@ impl<'a, R: Real> Problem<'a, R> {
                 self.seed.replace(self.seed.get().wrapping_add(1 << 32)),
                 [count - have, self.n, self.parts],
             )?;
-            let mut both = self.rows(count)?;
-            self.job.call.transfer(v.view(), both.view_mut().slice(0, 0..have, 1)?)?;
-            self.job.call.transfer(more.view(), both.view_mut().slice(0, have..count, 1)?)?;
-            v = self.orthonormalised(both, None)?;
+            v = self.orthonormalised(self.joined(v.view(), more.view())?, None)?;
         }
         Err(indefinite())
     }
@@ -361,10 +367,10 @@ impl<'a, R: Real> Problem<'a, R> {
     }
 
     /// Counts the converged pairs as the call's progress.
-    pub fn report(&self, errors: &[Errors], reported: &mut usize) -> Result<()> {
+    pub fn report(&self, errors: &[Errors]) -> Result<()> {
         let converged = errors.iter().filter(|error| error.is_converged()).count();
-        self.job.call.advance(converged.saturating_sub(*reported));
-        *reported = converged.max(*reported);
+        self.job.call.advance(converged.saturating_sub(self.reported.get()));
+        self.reported.set(converged.max(self.reported.get()));
         self.job.call.poll()
     }
 }

@@ -3,15 +3,18 @@
 //!
 //! The basis is the block, the directions that it last moved in, and new directions for the vectors that have
 //! not converged. Those are the preconditioned residuals, or else the vectors after a Chebyshev filter.
+//! Once the search has cost as much as a banded inverse would, that becomes the preconditioner.
 
 use tercet_core::{Real, Result};
 
+use super::banded::{Envelope, Inverse};
 use super::block::{Block, Errors, Problem, preferred};
 use super::filter::{Aim, Filter};
 use super::small::{Small, orthonormal};
 use super::stopping::Floor;
-use super::{Found, Request, Which};
+use super::{Found, Matrices, Request, Which};
 use crate::lanczos::Product;
+use crate::temporary::Lease;
 
 const MAX_ITERATIONS: usize = 2000;
 
@@ -25,6 +28,12 @@ const MAX_DEGREE: usize = 400;
 
 /// After a filter of this degree the old directions no longer repay their cost.
 const DEGREE_WITHOUT_MEMORY: usize = 16;
+
+/// The work on the basis in one iteration, in products with the block.
+const ITERATION_COST: usize = 30;
+
+/// No banded inverse is cheaper than this many products, so the sites are not renumbered sooner.
+const LEAST_INVERSE_COST: usize = 150;
 
 /// The block, followed by the old directions, and the operator on that basis.
 struct Basis<'a, R: Real> {
@@ -107,23 +116,81 @@ fn aim<R>(
     Aim { interval: [far, edge], is_symmetric, first, last, remaining, max_degree: MAX_DEGREE }
 }
 
-/// With `bounds` on the spectrum it filters, and else it takes residuals.
+/// What speeds up the search.
+#[derive(Clone, Copy)]
+pub(super) struct Aids<'a, R: Real> {
+    pub preconditioner: Option<Product<'a, R>>,
+    /// Those of the spectrum, with which it filters.
+    pub bounds: Option<[f64; 2]>,
+    /// With these it may go over to a banded inverse.
+    pub matrices: Option<Matrices<'a, R>>,
+}
+
+/// Counts the work of a search, until a banded inverse would have been as cheap.
+struct Budget<'a, R: Real> {
+    /// In products with the block.
+    spent: usize,
+    matrices: Option<Matrices<'a, R>>,
+    envelope: Option<Envelope>,
+}
+
+impl<'a, R: Real> Budget<'a, R> {
+    /// What the inverse is made from, if it is now due. That happens once at most.
+    fn due(&mut self, vectors: usize) -> Option<(Envelope, Matrices<'a, R>)> {
+        let matrices = self.matrices.filter(|_| self.spent >= LEAST_INVERSE_COST)?;
+        let cost = self.envelope.get_or_insert_with(|| Envelope::of(matrices)).cost(vectors);
+        if cost > self.spent as f64 {
+            return None;
+        }
+        self.envelope.take().zip(self.matrices.take())
+    }
+}
+
+/// The blocks from the end on the side of `sign`, and from the other if that may reach as far, with their iterations.
+fn both_ends<'a, R: Real>(
+    problem: &Problem<'a, R>,
+    request: &Request<'_, R>,
+    aids: Aids<'_, R>,
+    sign: f64,
+) -> Result<(Lease<'a, R>, usize)> {
+    let search = |sign: f64| {
+        let which = if sign > 0.0 { Which::Largest } else { Which::Smallest };
+        run(problem, &Request { which, start: None, ..*request }, aids)
+    };
+    let (near, iterations) = search(sign)?;
+    let reach = aids.bounds.map_or(f64::INFINITY, |ends| -sign * ends[usize::from(sign < 0.0)]);
+    if reach < sign * near.values[request.wanted - 1] {
+        return Ok((near.block.v, iterations));
+    }
+    let (far, more) = search(-sign)?;
+    Ok((problem.joined(near.block.v.view(), far.block.v.view())?, iterations + more))
+}
+
+/// The next filter. Between levels of opposite signs only an odd polynomial tells the difference.
+fn filter_for<R: Real>(problem: &Problem<'_, R>, aim: &Aim, previous: usize) -> Option<Filter> {
+    let mut filter = Filter::design(aim, previous, problem.epsilon);
+    let is_useful = filter.is_sound() && filter.degree > 1;
+    filter.degree |= usize::from(aim.is_symmetric);
+    is_useful.then_some(filter)
+}
+
 pub(super) fn run<'a, R: Real>(
     problem: &Problem<'a, R>,
     request: &Request<'_, R>,
-    preconditioner: Option<Product<'_, R>>,
-    bounds: Option<[f64; 2]>,
+    aids: Aids<'_, R>,
 ) -> Result<(Found<'a, R>, usize)> {
     let (which, size, limit) =
         (request.which, request.block_size(), request.maxiter.unwrap_or(MAX_ITERATIONS));
     let mut basis = Basis::new(problem, &problem.start(request)?, which)?;
-    let (mut iterations, mut stale, mut degree, mut reported) = (0, 0, 0, 0);
+    let (mut iterations, mut stale, mut degree) = (0, 0, 0);
     let mut floor = Floor::new(PATIENCE);
+    let mut budget = Budget { spent: 0, matrices: aids.matrices, envelope: None };
+    let mut inverse = None;
     loop {
         let values: Vec<_> = (0..size).map(|index| basis.projected[[index, index]].re).collect();
         let (residuals, mut errors) = problem.residuals(&basis.block, &values, request)?;
         floor.watch(problem, &mut errors[..request.wanted]);
-        problem.report(&errors[..request.wanted], &mut reported)?;
+        problem.report(&errors[..request.wanted])?;
         let is_settled =
             problem.is_settled(request, (&basis.block, &values), &errors, iterations)?;
         if (is_settled || iterations >= limit) && stale == 0 {
@@ -138,22 +205,38 @@ pub(super) fn run<'a, R: Real>(
             (basis, stale) = (Basis::new(problem, &problem.filled(kept, size)?, which)?, 0);
             continue;
         }
+        match budget.due(size) {
+            Some(_) if which == Which::LargestMagnitude => {
+                let rest = Request { maxiter: Some(limit - iterations), start: None, ..*request };
+                let (vectors, more) = both_ends(problem, &rest, aids, values[0].signum())?;
+                basis = Basis::new(problem, &problem.filled(vectors, size)?, which)?;
+                (iterations, stale) = (iterations + more, 0);
+                continue;
+            }
+            Some(parts) => {
+                let sign = which.key(1.0, 0.0);
+                inverse = Inverse::new(problem, parts, sign, [values[0], errors[0].spread])?;
+                (degree, floor) = (0, Floor::new(PATIENCE));
+            }
+            None => {}
+        }
         let mut moving: Vec<_> = (0..size).filter(|&index| !errors[index].is_converged()).collect();
-        let filter = bounds.map(|bounds| {
-            Filter::design(&aim(request, bounds, &values, &errors), degree, problem.epsilon)
+        let filter = aids.bounds.and_then(|bounds| {
+            filter_for(problem, &aim(request, bounds, &values, &errors), degree)
         });
-        let new = match (
-            filter.filter(|filter| filter.is_sound() && filter.degree > 1),
-            preconditioner,
-        ) {
-            (Some(filter), _) => {
+        let picked = || problem.pick(residuals.view(), &moving);
+        let new = match (&mut inverse, filter, aids.preconditioner) {
+            (Some(inverse), ..) => {
+                inverse.approach(problem, &values)?;
+                problem.image(&|x, y| inverse.apply(problem, x, y), picked()?.view())?
+            }
+            (_, Some(filter), _) => {
                 degree = filter.degree;
+                budget.spent += degree;
                 filter.on_rows(problem, problem.pick(basis.block.v.view(), &moving)?)?
             }
-            (None, Some(preconditioner)) => {
-                problem.image(preconditioner, problem.pick(residuals.view(), &moving)?.view())?
-            }
-            (None, None) => problem.pick(residuals.view(), &moving)?,
+            (.., Some(preconditioner)) => problem.image(preconditioner, picked()?.view())?,
+            _ => picked()?,
         };
         drop(residuals);
         let new = problem.complete(problem.orthonormalised(new, Some(&basis.block))?)?;
@@ -162,5 +245,6 @@ pub(super) fn run<'a, R: Real>(
         }
         basis = basis.advanced(problem, &new, which, size, &moving)?;
         (iterations, stale) = (iterations + 1, stale + 1);
+        budget.spent += ITERATION_COST;
     }
 }

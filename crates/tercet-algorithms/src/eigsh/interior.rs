@@ -10,10 +10,9 @@ use super::filter::{Aim, Filter};
 use super::shift_invert::ShiftInvert;
 use super::small::Small;
 use super::stopping::Floor;
-use super::{Found, Request};
+use super::{Found, Matrices, Request};
 use crate::fused::axpby;
 use crate::lanczos::Product;
-use crate::sparse::Stored;
 use crate::temporary::Lease;
 
 const MAX_ITERATIONS: usize = 200;
@@ -38,8 +37,7 @@ fn iterate<'a, R: Real>(
     step: Step<'_, 'a, R>,
 ) -> Result<(Found<'a, R>, usize)> {
     let (which, wanted, first_size) = (request.which, request.wanted, request.block_size());
-    let (mut block, mut size, mut degree, mut reported) =
-        (problem.start(request)?, first_size, 0, 0);
+    let (mut block, mut size, mut degree) = (problem.start(request)?, first_size, 0);
     let (mut best, mut waited, mut iterations) = (f64::INFINITY, 0, 0);
     let mut floor = Floor::new(PATIENCE - 1);
     loop {
@@ -56,7 +54,7 @@ fn iterate<'a, R: Real>(
         let values: Vec<_> = order.iter().map(|place| values[place.1]).collect();
         let mut errors = problem.residuals(&sorted, &values, request)?.1;
         floor.watch(problem, &mut errors[..wanted]);
-        problem.report(&errors[..wanted], &mut reported)?;
+        problem.report(&errors[..wanted])?;
 
         let remaining = errors[..wanted]
             .iter()
@@ -75,7 +73,13 @@ fn iterate<'a, R: Real>(
             (size, waited, best) = (grown, 0, f64::INFINITY);
         }
         drop((ritz, block));
-        let filtered = step(sorted.v, distances, remaining, &mut degree)?;
+        let had = sorted.len();
+        let mut filtered = step(sorted.v, distances, remaining, &mut degree)?;
+        if size > had && problem.b.is_none() {
+            // Levels equally far on both sides of σ grow alike. A mixture and its image span both parts.
+            let best = filtered.view().slice(0, 0..(size - had).min(had), 1)?;
+            filtered = problem.joined(filtered.view(), problem.image(problem.a, best)?.view())?;
+        }
         (block, iterations) = (problem.filled(filtered, size)?, iterations + 1);
     }
 }
@@ -85,7 +89,7 @@ pub(super) fn by_factors<'a, R: Real>(
     problem: &Problem<'a, R>,
     request: &Request<'_, R>,
     sigma: f64,
-    matrices: (&Stored<R>, Option<&Stored<R>>),
+    matrices: Matrices<'_, R>,
 ) -> Result<(Found<'a, R>, usize)> {
     let inverse = ShiftInvert::new(problem, matrices, sigma)?;
     let solve = |x: View<'_, R>, y: ViewMut<'_, R>| inverse.apply(problem, x, y);

@@ -4,7 +4,7 @@ use tercet_core::contracts::Factors;
 use tercet_core::{Complex64, Real, Result, Scalar, View, ViewMut, host_zeros};
 
 use super::block::Problem;
-use super::invalid;
+use super::{Matrices, invalid};
 use crate::sparse::{Matrix, Stored, entry};
 
 /// `σ` is often an eigenvalue, so it is moved by one of these multiples of `ε‖A‖`, all within the rounding level.
@@ -19,7 +19,7 @@ pub(super) struct ShiftInvert<'a> {
 /// `A − σB`, with an entry at each place of the diagonal.
 fn shifted<T: Scalar, R: Real>(
     problem: &Problem<'_, R>,
-    (a, b): (&Stored<R>, Option<&Stored<R>>),
+    (a, b): Matrices<'_, R>,
     sigma: f64,
 ) -> Result<Stored<T::Real>> {
     let own = Complex64::from(if b.is_some() { 0.0 } else { -sigma }).convert::<T>();
@@ -45,7 +45,7 @@ fn shifted<T: Scalar, R: Real>(
 }
 
 /// The median modulus of the entries that are not 0. A few huge ones, such as a wall's, must not move `σ` far.
-fn typical_entry<R: Real>(problem: &Problem<'_, R>, a: &Stored<R>) -> Result<f64> {
+pub(super) fn typical_entry<R: Real>(problem: &Problem<'_, R>, a: &Stored<R>) -> Result<f64> {
     let values = a.host_values(problem.job.call)?;
     let mut sizes: Vec<_> = values
         .as_slice()?
@@ -60,7 +60,7 @@ fn typical_entry<R: Real>(problem: &Problem<'_, R>, a: &Stored<R>) -> Result<f64
 impl<'a> ShiftInvert<'a> {
     pub fn new<R: Real>(
         problem: &Problem<'a, R>,
-        matrices: (&Stored<R>, Option<&Stored<R>>),
+        matrices: Matrices<'_, R>,
         sigma: f64,
     ) -> Result<Self> {
         let (call, typical) = (problem.job.call, typical_entry(problem, matrices.0)?);

@@ -1,9 +1,15 @@
 //! When an iteration may end.
 
-use tercet_core::{Real, Result};
+use tercet_core::contracts::Weighing;
+use tercet_core::{Complex64, Real, Result};
 
 use super::Request;
-use super::block::{Block, Errors, Problem};
+use super::block::{Block, Errors, Problem, ROUNDING};
+use crate::fused::{lengths, weigh};
+use crate::lanczos::random_rows;
+
+/// A residual above this share of the wanted values leaves them in doubt.
+const DOUBTFUL_SHARE: f64 = 0.01;
 
 /// Watches residuals that are at the rounding level of `‖A‖`, but still large beside the wanted values.
 pub(super) struct Floor {
@@ -36,6 +42,39 @@ impl Floor {
 }
 
 impl<R: Real> Problem<'_, R> {
+    /// For each pair, whether it has converged only thanks to the rounding of large entries that its vector hardly
+    /// meets, such as a wall's, and is in doubt.
+    ///
+    /// A vector's own rounding level is that of `A` on the vector with random weights, in which nothing cancels.
+    /// A value of second order in its residual belongs to a null space, and is in no doubt.
+    pub fn hidden(
+        &self,
+        request: &Request<'_, R>,
+        (block, values): (&Block<'_, R>, &[f64]),
+        errors: &[Errors],
+    ) -> Result<Vec<bool>> {
+        let largest = values.iter().fold(0.0, |a: f64, b| a.max(b.abs()));
+        let is_doubtful = |error: &Errors| {
+            error.spread > DOUBTFUL_SHARE.max(request.rtol) * largest
+                && largest > self.epsilon.sqrt() * error.spread
+        };
+        if !errors.iter().any(is_doubtful) {
+            return Ok(vec![false; errors.len()]);
+        }
+        let random = random_rows(self.job, self.seed.get(), [1, self.n, 1])?;
+        let weights = random.view().reshape([self.n, 1])?;
+        let weighing = Weighing { weights, conjugate: false, factor: Complex64::ONE, add: false };
+        let (shape, mut scrambled) =
+            ([block.len(), self.n, 1, self.parts], self.rows(block.len())?);
+        let target = scrambled.view_mut().reshape(shape)?;
+        weigh(self.job.call, weighing, block.v.view().reshape(shape)?, target)?;
+        let sizes = lengths(self.job.call, self.image(self.a, scrambled.view())?.view())?;
+        let is_hidden = |(error, size): (&Errors, f64)| {
+            is_doubtful(error) && error.residual > ROUNDING * self.epsilon * size
+        };
+        Ok(errors.iter().zip(sizes).map(is_hidden).collect())
+    }
+
     /// Whether the wanted pairs have converged. Guesses may be other eigenvectors than the wanted ones, so with
     /// them the best other vector that is not made of guesses must also have shown that it is no better.
     pub fn is_settled(

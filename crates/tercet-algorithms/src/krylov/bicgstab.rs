@@ -36,7 +36,7 @@ pub(super) fn run<F: Real>(
     let correct =
         |cycle: &mut Cycle<'_, F>, w: &mut [ViewMut<'_, F>], length: &[Complex64], z, image| {
             let (step, back) =
-                (cycle.each(|i| length[i] * cycle.rows[i].scale), cycle.each(|i| -length[i]));
+                (cycle.each(|i| length[i] * cycle.rows[i].unit), cycle.each(|i| -length[i]));
             let steps = [
                 Step(X, &[Term(X, ONE), Term(z, &step)]),
                 Step(R, &[Term(R, ONE), Term(image, &back)]),

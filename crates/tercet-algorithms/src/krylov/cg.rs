@@ -36,7 +36,7 @@ pub(super) fn run<F: Real>(
             row.check(rho[i].re * rho_signs[i], 0.0);
         });
         let minus_alpha = cycle.each(|i| -rho[i].re / curvature[i].re);
-        let step = cycle.each(|i| -minus_alpha[i] * cycle.rows[i].scale);
+        let step = cycle.each(|i| -minus_alpha[i] * cycle.rows[i].unit);
         let (mut next, epsilon) = (
             cycle.pass(v, &[Step(R, &[Term(R, ONE), Term(Q, &minus_alpha)])], &[[R, R]])?,
             cycle.epsilon,

@@ -12,8 +12,10 @@ use crate::ops::Job;
 pub(super) struct Row {
     /// Whether the cycle still works on it.
     pub is_active: bool,
-    /// The power of two that its residual was divided by, and so its corrections are to be multiplied by.
+    /// The power of two that its residual was divided by.
     pub scale: f64,
+    /// What its corrections are to be multiplied by: that, times the factor on the operator.
+    pub unit: f64,
     /// The recomputed residual.
     pub residual: f64,
     tolerance: f64,
@@ -66,10 +68,12 @@ impl Row {
 
 pub(super) struct Cycle<'a, R: Real> {
     pub job: &'a Job<'a, R>,
-    /// The operator and the preconditioner, each with its adjoint.
+    /// The operator and the preconditioner, each with its adjoint, and scaled to about 1.
     pub a: [Product<'a, R>; 2],
     pub m: Option<[Product<'a, R>; 2]>,
     pub rows: &'a mut Vec<Row>,
+    /// For LSQR, the share of `‖A‖‖r‖` that the gradient of a tall system must fall to, if not to rounding.
+    pub slack: Option<f64>,
     pub rtol: f64,
     pub epsilon: f64,
     pub limit: usize,
@@ -150,11 +154,11 @@ impl<R: Real> Cycle<'_, R> {
     }
 
     /// Recomputes the residuals, and ends the rows that are done. Returns whether others need a cycle,
-    /// for which `r` is then scaled.
+    /// for which `r` is then scaled. Here `a` is the caller's own operator.
     pub fn judge(
         &mut self,
         method: Method,
-        b: View<'_, R>,
+        (a, b): (Product<'_, R>, View<'_, R>),
         x: View<'_, R>,
         x_is_zero: bool,
         mut r: ViewMut<'_, R>,
@@ -162,7 +166,7 @@ impl<R: Real> Cycle<'_, R> {
         let (call, x_is_zero) =
             (self.job.call, x_is_zero || x.layout().is_empty() || r.layout().is_empty());
         if !x_is_zero {
-            self.a[0](x, r.view_mut())?;
+            a(x, r.view_mut())?;
         }
         axpby(call, Complex64::ONE, b, (-f64::from(!x_is_zero)).into(), r.view_mut())?;
         let reach = if self.epsilon == f64::EPSILON { 1000.0 } else { 120.0 };

@@ -208,7 +208,7 @@ pub(super) fn run<F: Real>(
         .rows
         .iter()
         .zip(&counts)
-        .map(|(row, &count)| if count > 0 { row.scale } else { 0.0 }.into())
+        .map(|(row, &count)| if count > 0 { row.unit } else { 0.0 }.into())
         .collect();
     let correction = if cycle.m.is_some() { z.view() } else { w.view() };
     pass(call, &mut [x], &[correction], &[Step(0, &[Term(0, ONE), Term(1, &step)])], &[]).map(drop)

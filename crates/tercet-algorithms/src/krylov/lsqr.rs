@@ -43,9 +43,10 @@ pub(super) fn run<F: Real>(
         m.iter().try_for_each(|m| product(m[1], v, BETWEEN, IMAGE))
     };
     let reciprocal = |length: f64| if length > 0.0 { length.recip() } else { 0.0 };
-    // Unless there are more equations than unknowns, a small gradient more often means a small singular value
-    // than a residual that must stay.
-    let aim = if u[0].shape()[1] > v[X].shape()[1] { rtol } else { rtol.min(1000.0 * epsilon) };
+    // A small gradient may mean a small singular value as well as a residual that must stay. So it must fall
+    // to rounding, unless the system is tall and the caller has chosen a tolerance.
+    let is_tall = u[0].shape()[1] > v[X].shape()[1];
+    let aim = cycle.slack.filter(|_| is_tall).unwrap_or(rtol.min(1000.0 * epsilon));
 
     back(u, v)?;
     let unit = cycle.each(|i| cycle.rows[i].scale / cycle.rows[i].residual);
@@ -82,7 +83,7 @@ pub(super) fn run<F: Real>(
             }
         });
     }
-    let scales = cycle.each(|i| cycle.rows[i].scale);
+    let scales = cycle.each(|i| cycle.rows[i].unit);
     cycle.pass(v, &[Step(W, &[Term(V, &cycle.each(|i| 1.0 / states[i].alpha))])], &[])?;
 
     while cycle.next()? {

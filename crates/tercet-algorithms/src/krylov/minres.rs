@@ -105,7 +105,7 @@ pub(super) fn run<F: Real>(
         });
         let [new, last, older] = [0, 1, 2].map(|term| cycle.each(|i| states[i].direction[term]));
         let (step, shrunk) = (
-            cycle.each(|i| states[i].length * cycle.rows[i].scale),
+            cycle.each(|i| states[i].length * cycle.rows[i].unit),
             cycle.each(|i| states[i].sine.powi(2)),
         );
         let turned = cycle.each(|i| -states[i].length / gammas[i]);

@@ -2,11 +2,12 @@
 //!
 //! Several right-hand sides go in lockstep, as the rows of one array, each with its own scalars. A method
 //! runs in cycles ([`cycle`]). Each starts from a recomputed residual scaled to about 1, and only such a
-//! residual counts as converged.
+//! residual counts as converged. The operator and the preconditioner are scaled to about 1 too ([`gains`]).
 
 mod bicgstab;
 mod cg;
 mod cycle;
+mod gains;
 mod gmres;
 mod incomplete;
 mod lsqr;
@@ -17,6 +18,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use cycle::{Cycle, Row};
+use gains::Gains;
 pub use preconditioner::{Preconditioner, PreconditionerKind};
 use tercet_core::{Array, Call, Context, Error, Result, Scalar, Status, View, ViewMut};
 
@@ -84,8 +86,8 @@ impl<'a, T: Scalar> SolverOptions<'a, T> {
     setters! {
         /// A solver stops at `‖b − Ax‖₂ ≤ max(rtol·‖b‖₂, atol)`. By default it is 10⁻⁵.
         ///
-        /// LSQR also stops at `‖Aᴴ(b − Ax)‖₂ ≤ rtol·‖A‖₂‖b − Ax‖₂`, with any preconditioner in `A`. Unless `A` has more
-        /// rows than columns, that gradient must fall to the level of rounding.
+        /// LSQR also stops where the gradient `Aᴴ(b − Ax)` has fallen to the level of rounding, with any
+        /// preconditioner in `A`. If `rtol` is given and `A` has more rows than columns, `rtol·‖A‖₂‖b − Ax‖₂` is enough.
         rtol: f64,
         /// By default 0.
         atol: f64,
@@ -296,9 +298,16 @@ impl<T: Scalar> Solver<T> {
             start.into_iter().try_for_each(|x0| {
                 call.transfer(x0.slice(0, some.clone(), 1)?, iterates.view_mut().joined::<T>()?)
             })?;
+            let [own_gains, inverse_gains] = [(); 2].map(|()| Gains::default());
+            let scaled = forward.each_ref().map(|way| own_gains.on(&job, way));
+            let scaled_inverse =
+                inverse.as_ref().map(|ways| ways.each_ref().map(|way| inverse_gains.on(&job, way)));
             let mut cycle = Cycle {
-                a: forward.each_ref().map(|way| way as Product<'_, _>),
-                m: inverse.as_ref().map(|ways| ways.each_ref().map(|way| way as Product<'_, _>)),
+                a: scaled.each_ref().map(|way| way as Product<'_, _>),
+                m: scaled_inverse
+                    .as_ref()
+                    .map(|ways| ways.each_ref().map(|way| way as Product<'_, _>)),
+                slack: options.rtol,
                 rtol: options.rtol.unwrap_or(1e-5),
                 epsilon: epsilon(&job)?,
                 rows: &mut self.rows,
@@ -315,11 +324,17 @@ impl<T: Scalar> Solver<T> {
             let mut is_zero = !has_start;
             while cycle.judge(
                 self.method,
-                sides.view(),
+                (&forward[0], sides.view()),
                 iterates.view(),
                 std::mem::take(&mut is_zero),
                 residuals.view_mut(),
             )? {
+                let ways = (
+                    &forward[usize::from(self.method == Method::Lsqr)] as Product<'_, _>,
+                    inverse.as_ref().map(|ways| &ways[0] as Product<'_, _>),
+                );
+                gains::measure(&job, [&own_gains, &inverse_gains], ways, residuals.view(), n)?;
+                cycle.visit(|index, row| row.unit = row.scale * own_gains.of_row(index));
                 let (x, r) = (iterates.view_mut(), residuals.view_mut());
                 match self.method {
                     Method::Cg => cg::run(&mut cycle, x, r),
