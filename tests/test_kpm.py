@@ -351,3 +351,42 @@ def test_an_average_over_disorder_has_the_scatter_of_its_samples():
     means = np.array([shard.dos([-2, 0, 2]).density for shard in shards])
     found = kpm.merge(shards).dos([-2, 0, 2])
     np.testing.assert_allclose(found.error, means.std(axis=0, ddof=1) / np.sqrt(8))
+
+
+@pytest.mark.parametrize("count", [64, 512])
+def test_the_exact_greens_function_and_density_matrix_lie_within_the_error(count, backend, dtype):
+    h = honeycomb(0.1 * ("complex" in dtype)).supercell(7, disorder=2).toarray().astype(dtype)
+    pairs, (w, states) = np.array([(0, 0), (0, 1), (3, 40)]), np.linalg.eigh(h.astype(complex))
+    weights = states[pairs[:, 0]] * states[pairs[:, 1]].conj()
+    moments = kpm.moments(h, count, pairs=pairs, backend=backend)
+    # A pickle keeps all that the error needs.
+    moments, energies = pickle.loads(pickle.dumps(moments)), np.linspace(-5, 5, 101)
+    for kernel in ("auto", "lorentz", "jackson"):
+        for eta in (0.01, 0.1, 1):
+            found = moments.green(energies + 1j * eta, kernel)
+            exact = weights @ (1 / (energies + 1j * eta - w[:, None]))
+            assert (abs(found.value - exact) <= found.error).all()
+        for temperature in (0, 0.01, 0.3):
+            found = moments.density_matrix(energies, temperature, kernel)
+            exact = weights @ expit((energies - w[:, None]) / max(temperature, 1e-300))
+            assert (abs(found.value - exact) <= found.error).all()
+    assert moments.green(energies + 1j).error.max() < 1e-4
+    assert moments.density_matrix(energies, 0.5).error.max() < 1e-4
+
+
+def test_the_error_on_a_continuum_is_near_the_true_one(backend):
+    pairs, k = [(0, 0), (0, 3)], np.linspace(0.3, 2.8, 26)
+    moments = kpm.moments(CHAIN.supercell(5000), 1000, pairs=pairs, backend=backend)
+    found = moments.green(-2 * np.cos(k))
+    missed = abs(found.value + 1j * np.exp(1j * np.outer([0, 3], k)) / (2 * np.sin(k)))
+    assert (missed <= found.error).all() & (found.error < 2 * missed + 1e-3).all()
+    found = moments.density_matrix(-2 * np.cos(k))
+    missed = abs(found.value - [k / np.pi, np.sin(3 * k) / (3 * np.pi)])
+    assert (missed <= found.error).all() & (found.error < 1e-2).all()
+
+
+def test_a_pair_beyond_the_reach_of_its_moments_has_an_error():
+    z = 0.3 + 0.05j
+    found = kpm.moments(CHAIN.supercell(400), 32, pairs=[(0, 50)]).green(z)
+    root = np.sqrt(z - 2) * np.sqrt(z + 2)
+    assert found.error[0] >= abs(found.value[0] - ((z - root) / 2) ** 50 / root) > 0.1

@@ -39,7 +39,8 @@ class Density(_pickles.Fields):
     density: NDArray[Any]
     """States for each unit of energy."""
     error: NDArray[Any]
-    """The standard error of the mean over vectors, as in `Estimate`."""
+    """The standard error of the mean over rows, or over seeds if that is larger. For a single row
+    it is NaN if that is a random vector, and otherwise 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,8 @@ class Estimate(_pickles.Fields):
     value: NDArray[Any]
     """The result."""
     error: NDArray[Any]
-    """The standard error of the mean over rows, or over seeds if that is larger. For a single row
-    it is NaN if that is a random vector, and otherwise 0. A kernel's broadening is not in it."""
+    """How far it may lie from the exact function: all that the kernel, the end of the series and
+    rounding do to it, plus the standard error of a mean over rows, as in `Density`."""
 
 
 class Moments:
@@ -58,10 +59,12 @@ class Moments:
 
     They are immutable, and can be pickled. The methods that sum them share these arguments:
 
-    kernel : {"jackson", "lorentz", "fejer", None}
+    kernel : {"auto", "jackson", "lorentz", "fejer", None}
         With N moments and bounds of half-width a, Jackson's turns a level into nearly a Gaussian
         of standard deviation up to πa/N, and Lorentz's into nearly a Lorentzian of half-width up
         to ``damping``·a/N. None is refused unless the series has converged to 1e-6 by itself.
+        ``"auto"`` is None wherever that would be accepted, and elsewhere Lorentz's for a Green's
+        function and Jackson's for the others.
     num_moments : int, optional
         Use only the first moments, for a lower resolution.
     average : bool, optional
@@ -121,7 +124,7 @@ class Moments:
     def green(
         self,
         energies: ArrayLike,
-        kernel: str | None = "lorentz",
+        kernel: str | None = "auto",
         *,
         damping: float = 4.0,
         num_moments: int | None = None,
@@ -129,8 +132,12 @@ class Moments:
     ) -> Estimate:
         """Return ⟨u|(z − H)⁻¹|v⟩ at real or complex z. On the real axis it is retarded.
 
-        For a broadening of exactly η, give ``energies + 1j*eta`` and ``kernel=None``.
+        For a broadening of η, give ``energies + 1j*eta``. The bias in the error is then a bound. On
+        the real axis within the bounds it is an estimate, which takes the spectrum to be smooth
+        where it is not resolved.
         """
+        if kernel == "auto" and damping != 4:
+            kernel = "lorentz"
         options = _series(kernel, damping, num_moments, average)
         points = as_numbers(energies, "energies")
         found = self._native.green(host_device(), _flat(points, np.complex128), options)
@@ -141,7 +148,7 @@ class Moments:
         self,
         mu: ArrayLike,
         temperature: float = 0.0,
-        kernel: str | None = "jackson",
+        kernel: str | None = "auto",
         *,
         damping: float = 4.0,
         num_moments: int | None = None,
@@ -150,7 +157,8 @@ class Moments:
         """Return ⟨u|f(H)|v⟩, with f(E) = 1/(1 + exp((E − mu)/temperature)), for each ``mu``.
 
         For pairs of sites these are elements of the density matrix, and for random vectors it is
-        the number of electrons. The temperature is an energy. ``kernel=None`` adds no broadening.
+        the number of electrons. The temperature is an energy. Where the series does not resolve it,
+        the bias in the error is estimated from the weight of the states near ``mu``.
         """
         options, points = _series(kernel, damping, num_moments, average), as_reals(mu, "mu")
         flat = _flat(points, np.float64)
@@ -188,11 +196,15 @@ class Moments:
     def __reduce__(self) -> tuple[Any, ...]:
         native = self._native
         state = native.mu(), native.bounds, native.about, self._real.name, self._backend
-        return _pickles.reduced("kpm.Moments", *state)
+        return _pickles.reduced("kpm.Moments", *state, native.precision)
 
     @staticmethod
-    def _restore(mu: Any, bounds: Any, about: Any, real: str, backend: str) -> "Moments":
-        native = _native.Moments.restore(np.ascontiguousarray(mu, np.complex128), bounds, about)
+    def _restore(
+        mu: Any, bounds: Any, about: Any, real: str, backend: str, precision: Any = None
+    ) -> "Moments":
+        table = np.ascontiguousarray(mu, np.complex128)
+        precision = precision or (float(np.finfo(real).eps), [])
+        native = _native.Moments.restore(table, bounds, about, precision)
         return _wrap(native, np.dtype(real), backend, None)
 
     def __repr__(self) -> str:

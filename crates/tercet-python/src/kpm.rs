@@ -78,19 +78,19 @@ const ORIGINS: [(&str, Origin); 3] =
 
 fn series((kernel, lambda, num_moments, average): Series) -> PyResult<SeriesOptions> {
     let kernel = match kernel.map(|name| name.trim().to_lowercase()).as_deref() {
-        None => Kernel::Undamped,
-        Some("jackson") => Kernel::Jackson,
-        Some("lorentz") => Kernel::Lorentz(lambda),
-        Some("fejer" | "fejér") => Kernel::Fejer,
+        Some("auto") => None,
+        None => Some(Kernel::Undamped),
+        Some("jackson") => Some(Kernel::Jackson),
+        Some("lorentz") => Some(Kernel::Lorentz(lambda)),
+        Some("fejer" | "fejér") => Some(Kernel::Fejer),
         Some(other) => {
             return Err(PyValueError::new_err(format!(
-                "kpm: the kernel is {other:?}, but must be \"jackson\", \"lorentz\" or \"fejer\"."
+                "kpm: the kernel is {other:?}, but must be \"jackson\", \"lorentz\", \"fejer\" or \"auto\"."
             )));
         }
     };
-    let options = num_moments
-        .into_iter()
-        .fold(SeriesOptions::default().kernel(kernel), SeriesOptions::num_moments);
+    let options = kernel.into_iter().fold(SeriesOptions::default(), SeriesOptions::kernel);
+    let options = num_moments.into_iter().fold(options, SeriesOptions::num_moments);
     Ok(average.into_iter().fold(options, SeriesOptions::average))
 }
 
@@ -118,7 +118,12 @@ impl Moments {
     }
 
     #[staticmethod]
-    fn restore(mu: Operand<'_>, bounds: (f64, f64), about: About) -> PyResult<Self> {
+    fn restore(
+        mu: Operand<'_>,
+        bounds: (f64, f64),
+        about: About,
+        precision: (f64, Vec<f64>),
+    ) -> PyResult<Self> {
         let ((origin, sites, is_mixed, is_complex, numbers), mu) = (about, mu.view::<Complex64>()?);
         let origin = ORIGINS.iter().find(|known| known.0 == origin);
         let origin =
@@ -132,7 +137,7 @@ impl Moments {
             is_complex,
             numbers,
         )
-        .map(Self)
+        .map(|moments| Self(moments.with_precision(precision.0, &precision.1)))
         .or_raise()
     }
 
@@ -142,6 +147,13 @@ impl Moments {
         let origin =
             ORIGINS.iter().find(|known| known.1 == sample.origin).map_or("", |known| known.0);
         (origin.to_owned(), sample.sites, sample.is_mixed, is_complex, numbers.to_vec())
+    }
+
+    /// The `ε` of the recurrence, and each row's ceiling.
+    #[getter]
+    fn precision(&self) -> (f64, Vec<f64>) {
+        let (epsilon, ceilings) = self.0.precision();
+        (epsilon, ceilings.to_vec())
     }
 
     #[getter]

@@ -3,13 +3,16 @@
 use std::ops::Range;
 
 use tercet_core::contracts::SparseView;
-use tercet_core::{Array, Call, Complex64, Context, Real, Result, Scalar, View};
+use tercet_core::{Array, Call, Complex64, Context, Real, Result, Scalar, View, ViewMut};
 
 use super::bounds::Bounds;
 use super::invalid;
 use super::run::{Block, Run};
 use super::subject::{self, Subject};
+use crate::fused::{Each, lengths};
 use crate::ops::Operator;
+use crate::scaling::{moderating, scale_rows};
+use crate::temporary::Temporary;
 
 /// The most `radius·t` in one series. Its tail then adds a few percent to the steps.
 const MAX_SERIES_PHASE: f64 = 4096.0;
@@ -123,11 +126,14 @@ fn compute<R: Real>(
             starts.map(|start| start..count.min(start + lanes / 2)).collect();
         let mut run = Run::new(&call, subject.clone(), bounds, [shares.len(), lanes], 2)?;
         let mut sum = Block::zeros(&call, run.shape())?;
+        let starts =
+            shares.iter().map(|share| moderated(&call, states.clone().slice(0, share.clone(), 1)?));
+        let starts = starts.collect::<Result<Vec<_>>>()?;
         for leg in &legs {
             call.poll()?;
             for (group, share) in shares.iter().enumerate().filter(|_| leg.is_fresh) {
-                let source = states.clone().slice(0, share.clone(), 1)?.swap_axes(0, 1)?;
-                call.transfer(source.into_parts(), staged.by_site(share.len(), 2)?)?;
+                let source = starts[group].0.view().swap_axes(0, 1)?;
+                call.transfer(source, staged.by_site(share.len(), 2)?)?;
                 run.place(&call, group, staged.group(0)?.view())?;
             }
             let coefficients = coefficients::<R>(leg.span, bounds);
@@ -158,15 +164,41 @@ fn compute<R: Real>(
                 let rows = leg.time * count + share.start..leg.time * count + share.end;
                 let target =
                     result.view_mut().reshape([times.len() * count, n])?.slice(0, rows, 1)?;
-                call.transfer(
-                    staged.by_site(share.len(), 2)?.swap_axes(0, 1)?.view(),
-                    target.into_parts(),
-                )?;
+                let source = staged.by_site(share.len(), 2)?.swap_axes(0, 1)?;
+                transfer_scaled(&call, source.view(), &starts[group].1, target.into_parts())?;
             }
         }
     }
     call.finish();
     Ok(result)
+}
+
+/// Some states as `(count, n, 2)`, in units in which their squares stay in range, and each one's unit.
+fn moderated<C: Scalar>(
+    call: &Call<'_>,
+    states: View<'_, C>,
+) -> Result<(Temporary<C::Real>, Each<f64>)> {
+    let mut rows = Temporary::<C::Real>::copy_of(call, states.into_parts())?;
+    let (quiet, epsilon) = (call.quiet(), crate::stack::epsilon::<C::Real>(call)?);
+    let factors: Each<f64> =
+        lengths(&quiet, rows.view())?.iter().map(|&size| moderating(size, epsilon)).collect();
+    scale_rows(&quiet, &factors, rows.view_mut())?;
+    Ok((rows, factors.iter().map(|factor| factor.recip()).collect()))
+}
+
+/// Copies such rows, each times its unit.
+fn transfer_scaled<R: Real>(
+    call: &Call<'_>,
+    source: View<'_, R>,
+    units: &[f64],
+    target: ViewMut<'_, R>,
+) -> Result<()> {
+    if units.iter().all(|&unit| unit == 1.0) {
+        return call.transfer(source, target);
+    }
+    let mut rows = Temporary::<R>::copy_of(call, source)?;
+    scale_rows(&call.quiet(), units, rows.view_mut())?;
+    call.transfer(rows.view(), target)
 }
 
 /// The series for one span of time, up to where it falls below the rounding of `R`.

@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 
 use tercet_core::{Call, Complex64, Result};
 
+use super::series::geometric_tail;
 use crate::integrate::gauss;
 
 /// This many temperatures from the level, the function is within 10⁻¹⁷ of a step.
@@ -15,10 +16,36 @@ const PANEL_TEMPERATURES: f64 = 8.0;
 const PANEL_PHASE: f64 = 20.0;
 const NODES: usize = 20;
 
+/// Where more poles than this matter, the series is far from resolving the temperature.
+const MAX_POLES: u32 = 1000;
+
+/// What the rounding of the coefficients adds to a tail, even where the function is 0 throughout.
+const ROUNDING: f64 = 64.0 * f64::EPSILON;
+
 /// The rate at which the coefficients fall, which the nearest pole sets.
 pub(super) fn decay(level: f64, temperature: f64) -> f64 {
     let pole = Complex64::new(level, PI * temperature);
     (pole + (pole - 1.0).sqrt() * (pole + 1.0).sqrt()).norm().ln()
+}
+
+/// A bound on `Σ|cₖ|` from `k = terms` on, as that of the series of each pair of poles `μ ± (2n + 1)πiT`.
+pub(super) fn tail(level: f64, temperature: f64, terms: usize) -> f64 {
+    if temperature == 0.0 {
+        return if level.abs() > 1.0 { ROUNDING } else { f64::INFINITY };
+    }
+    let mut sum = 0.0;
+    for n in 0..MAX_POLES {
+        let height = temperature * f64::from(2 * n + 1);
+        let pole = Complex64::new(level, PI * height);
+        let root = (pole - 1.0).sqrt() * (pole + 1.0).sqrt();
+        let own = 4.0 * temperature / root.norm() * geometric_tail(decay(level, height), terms);
+        sum += own;
+        // From here on the poles' parts fall at least as the inverse square of their number.
+        if own * f64::from(n + 1) <= 0.01 * sum + f64::EPSILON / f64::from(MAX_POLES) {
+            return 1.1 * sum + ROUNDING;
+        }
+    }
+    f64::INFINITY
 }
 
 /// `cₖ = (2 − δₖ₀)/π ∫ f(cos θ) cos kθ dθ`, as those of a step and a correction near the level.

@@ -2,13 +2,16 @@
 //!
 //! A matrix is checked ([`hermitian`]), bounded ([`bounds`]), and scaled and renumbered
 //! ([`ordering`]), all once for its values. Start vectors ([`start`]) then go through the recurrence
-//! ([`run`]) in blocks, and the [`Moments`] that come back are summed into a result ([`series`]).
+//! ([`run`]) in blocks, and the [`Moments`] that come back are summed into a result ([`series`], [`sum`])
+//! with its error ([`bias`]).
 //! Any other operator takes the same way without the renumbering ([`subject`]).
 
+mod bias;
 mod bounds;
 mod evolve;
 mod fermi;
 mod hermitian;
+mod kernel;
 mod moments;
 mod options;
 mod ordering;
@@ -17,13 +20,15 @@ mod run;
 mod series;
 mod start;
 mod subject;
+mod sum;
 mod value;
 
 pub use evolve::{EvolveOptions, evolve};
+pub use kernel::Kernel;
 pub use moments::moments;
 pub use options::MomentOptions;
 pub(crate) use polynomial::sparse_polynomial;
-pub use series::{Estimate, Kernel, SeriesOptions};
+pub use series::{Estimate, SeriesOptions};
 use tercet_core::{Call, Error, Real, Result};
 pub use value::{Moments, Origin, Sample};
 

@@ -113,6 +113,7 @@ fn compute<R: Real>(
         kept: Vec::new(),
     };
     let width = lanes / start.parts;
+    let mut ceilings = vec![0.0; start.count];
     let mut take = |subject: Subject<R>, mut loaded: Vec<Loaded<R>>| -> Result<()> {
         for (index, &[phase, weight]) in variants.iter().enumerate() {
             let mut run =
@@ -130,6 +131,11 @@ fn compute<R: Real>(
             }
             let mut part = Part { run, targets };
             part.advance(&call, steps, &mut progress.table)?;
+            for (vector, target) in part.targets.iter().enumerate() {
+                if let &Some((row, weight)) = target {
+                    ceilings[row] += weight.norm() * part.run.squared_length(vector);
+                }
+            }
             progress.kept.extend(options.extendable.then_some(part));
         }
         Ok(())
@@ -164,6 +170,7 @@ fn compute<R: Real>(
     let is_complex = start.sample.is_mixed && start.parts == 2;
     let moments =
         Moments::from_parts(mu, (bounds.low, bounds.high), start.sample, is_complex, numbers)?;
+    let moments = moments.with_precision(crate::stack::epsilon::<R>(&call)?, &ceilings);
     Ok(moments.resumed_by(options.extendable.then(|| Arc::new(progress) as _)))
 }
 

@@ -95,6 +95,11 @@ impl<R: Real> Run<R> {
         self.vectors[0].shape
     }
 
+    /// That of a start vector, once a step has been taken.
+    pub fn squared_length(&self, vector: usize) -> f64 {
+        self.first_moments[vector][0]
+    }
+
     /// Starts a group from the `(sites, lanes)` that the ordering was made for.
     pub fn place(&mut self, call: &Call<'_>, group: usize, start: View<'_, R>) -> Result<()> {
         self.subject.place(call, start, self.vectors[0].group(group)?)

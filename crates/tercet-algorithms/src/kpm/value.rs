@@ -46,6 +46,9 @@ pub struct Moments {
     is_complex: bool,
     /// The seed and the number of each random vector.
     numbers: Arc<[[u64; 2]]>,
+    /// The `ε` of the recurrence, and for each row a number that no moment of any order exceeds.
+    epsilon: f64,
+    ceilings: Arc<[f64]>,
     resume: Option<Arc<dyn Resume>>,
 }
 
@@ -67,7 +70,11 @@ impl Moments {
                 mu.shape()
             )));
         }
+        let largest =
+            |row: &[Complex64]| row.iter().map(|moment| moment.norm()).fold(0.0, f64::max);
         Ok(Self {
+            epsilon: f64::EPSILON,
+            ceilings: mu.as_slice()?.chunks(mu.shape()[1]).map(largest).collect(),
             mu: Arc::new(mu),
             bounds: Bounds::new(bounds)?,
             sample,
@@ -81,6 +88,22 @@ impl Moments {
     #[doc(hidden)]
     pub fn parts(&self) -> (Sample, bool, &[[u64; 2]]) {
         (self.sample, self.is_complex, &self.numbers)
+    }
+
+    /// The `ε` of the recurrence, and for each row a number that no moment of any order exceeds.
+    #[doc(hidden)]
+    pub fn precision(&self) -> (f64, &[f64]) {
+        (self.epsilon, &self.ceilings)
+    }
+
+    /// Sets those. A row that is given no ceiling keeps its largest moment as one.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_precision(self, epsilon: f64, ceilings: &[f64]) -> Self {
+        let given = ceilings.iter().chain(std::iter::repeat(&0.0));
+        let ceilings =
+            self.ceilings.iter().zip(given).map(|(own, given)| own.max(*given)).collect();
+        Self { epsilon, ceilings, ..self }
     }
 
     pub(super) fn resumed_by(self, resume: Option<Arc<dyn Resume>>) -> Self {
@@ -116,6 +139,7 @@ impl Moments {
         let mut shards = shards.into_iter().peekable();
         let first = *shards.peek().ok_or_else(|| invalid("there are no moments to merge"))?;
         let (len, mut rows, mut is_complex) = (first.mu.shape()[1], Vec::new(), false);
+        let mut epsilon = first.epsilon;
         for shard in shards {
             if shard.bounds != first.bounds {
                 return Err(invalid(format!(
@@ -136,8 +160,11 @@ impl Moments {
                 ));
             }
             is_complex |= shard.is_complex;
+            epsilon = epsilon.max(shard.epsilon);
             let numbered = shard.mu.as_slice()?.chunks(len).enumerate();
-            rows.extend(numbered.map(|(row, moments)| (shard.numbers.get(row).copied(), moments)));
+            rows.extend(numbered.map(|(row, moments)| {
+                (shard.numbers.get(row).copied(), moments, shard.ceilings[row])
+            }));
         }
         rows.sort_by_key(|row| row.0);
         let numbers: Vec<_> = rows.iter().filter_map(|row| row.0).collect();
@@ -147,6 +174,7 @@ impl Moments {
             )));
         }
         let mu = rows.iter().flat_map(|row| row.1).copied().collect();
+        let ceilings: Vec<_> = rows.iter().map(|row| row.2).collect();
         Self::from_parts(
             Array::from_vec(mu, [rows.len(), len])?,
             first.bounds(),
@@ -154,6 +182,7 @@ impl Moments {
             is_complex,
             numbers,
         )
+        .map(|merged| merged.with_precision(epsilon, &ceilings))
     }
 }
 
