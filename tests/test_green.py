@@ -117,6 +117,17 @@ def test_a_pole_spoils_neither_its_neighbourhood_nor_an_open_channel(is_turned, 
     np.testing.assert_allclose(bulk, 1 / (np.sqrt(z - 2) * np.sqrt(z + 2)), rtol=1e-6)
 
 
+def test_the_bulk_function_on_a_band_edge_is_right_or_withheld(backend):
+    h0, h1 = np.array([[0, -0.5], [-0.5, 0]]), -0.75 * np.eye(2)
+    for eta in (1e-8, 1e-15, 1e-20):
+        found = surface(h0, h1, [2, 0.3], eta, backend=backend)
+        z = np.array([[1.5, 2.5], [-0.2, 0.8]]) + 1j * eta
+        exact = (1 / (np.sqrt(z - 1.5) * np.sqrt(z + 1.5))).sum(axis=1)
+        exact[0] = exact[0] if eta == 1e-8 else np.nan
+        np.testing.assert_allclose(np.trace(found.bulk, axis1=1, axis2=2), exact, rtol=1e-6)
+        assert np.isfinite(found.surface).all()
+
+
 def test_a_majorana_mode_reflects_holes_perfectly(backend):
     h0, h1 = np.diag([-0.4, 0.4]), np.array([[-1, 0.3], [-0.3, 1]])
     link, g = np.diag([-1, 1]), surface(h0, h1, 0.0, 1e-8, backend=backend).surface

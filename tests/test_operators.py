@@ -150,7 +150,7 @@ def test_wavelets_are_orthogonal_at_every_level(order, backend):
 @pytest.mark.parametrize("shape", [(31,), (12, 9), (5, 6, 4)])
 @pytest.mark.parametrize("tolerance", [1e-2, 1e-6, 1e-12])
 def test_the_non_uniform_transform_meets_its_tolerance(shape, tolerance, backend):
-    points = np.random.default_rng(0).uniform(-1.5, 1.5, (70, len(shape)))
+    points = np.random.default_rng(0).uniform(-1, 1, (70, len(shape)))
     modes = np.indices(shape).reshape(len(shape), -1) - np.array(shape)[:, None] // 2
     exact = np.exp(-2j * np.pi * points @ modes) / np.sqrt(modes.shape[1])
     operator = ops.NUFFT(shape, points, rtol=tolerance)
@@ -238,6 +238,8 @@ def test_lbfgs_is_the_product_of_its_updates(backend, dtype):
         (lambda: ops.Filter(1000, 1, [1, -1.1]), "unstable"),
         (lambda: ops.Filter(1000, 1, [1, -1.015]), "unstable"),
         (lambda: ops.NUFFT(4, [0.1, np.inf]), "frequency 1"),
+        (lambda: ops.NUFFT(4, np.linspace(-np.pi, np.pi, 9)), "frequency 0 .* one cycle.* 2π"),
+        (lambda: ops.NUFFT((4, 4), [[1, -1], [0.5, 1.01]]), "frequency 1 is 1.01"),
         (lambda: ops.Diagonal([1, 2], (3,)), "broadcast"),
         (lambda: ops.Identity((2**40, 2**40)), "shape|large"),
     ],

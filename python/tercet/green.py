@@ -33,7 +33,8 @@ class Surface(Outcome):
     surface: Any
     """G[0, 0], of shape ``(..., len(energies), n, n)``."""
     bulk: Any
-    """G[j, j] of the infinite chain, of the same shape."""
+    """G[j, j] of the infinite chain, of the same shape. It alone is NaN on a band's edge, if
+    ``eta`` is so small that the rounding of H changes it by more than ``rtol``."""
     residual: Any
     """‖1 − (z − h0 − h1·g·h1ᴴ)g‖, the larger of this lead's and its mirror image's. A corrected
     energy has that of a form of the equation that is bounded at poles. It is infinite where no

@@ -88,7 +88,8 @@ class NUFFT(LinearOperator):
     """The Fourier transform of an array of one to three axes, at any frequencies.
 
     It gives ``Σ x[k] exp(-2πi f·(k - n // 2)) / √size`` for each row ``f`` of ``frequencies``,
-    which are in cycles a sample. The error is ``rtol`` times the size of a typical result.
+    which are in cycles a sample, from −1 to 1; divide radians by 2π. The error is ``rtol`` times
+    the size of a typical result.
     """
 
     def __init__(

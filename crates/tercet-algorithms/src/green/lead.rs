@@ -90,6 +90,12 @@ impl Leads {
         self.rtol.min(growth * AIM[usize::from(self.epsilon == f64::EPSILON)])
     }
 
+    /// The relative change that the rounding of `H` makes in a bulk function of this size. At a distance `d`
+    /// from a band's edge it is `ε‖H‖/d`, where `d` is about `1/γ‖G‖²`, and at least `η`.
+    fn bulk_rounding(&self, size: f64, [hopping, entry]: [f64; 2]) -> f64 {
+        self.epsilon * ((entry * size) * (hopping * size)).min(entry / self.eta)
+    }
+
     /// Fills a contiguous output for each wanted function, and returns each member's residual and status. A member is a lead
     /// at an energy: they count through the energies, and then through the leads. One that fails gets NaN.
     ///
@@ -203,11 +209,14 @@ impl Leads {
             let k = combined(call, [diagonal.view(), after, before], |[d, a, b]| d - (a + b))?;
             sides[1].surface = solve(call, k.view(), None)?;
             let sizes = sizes(call, sides[1].surface.view())?;
-            residuals
-                .iter_mut()
-                .zip(sizes)
-                .filter(|pair| !pair.1.is_finite())
-                .for_each(|pair| *pair.0 = f64::INFINITY);
+            for (at, &size) in sizes.iter().enumerate() {
+                if !size.is_finite() {
+                    residuals[at] = f64::INFINITY;
+                } else if self.bulk_rounding(size, scales[at]) > self.rtol {
+                    let bulk = sides[1].surface.view_mut().slice(0, at..at + 1, 1)?;
+                    call.kernels().fill(call, R::Complex::not_a_number(), bulk)?;
+                }
+            }
         }
         for (side, output) in sides.iter().zip(outputs) {
             call.transfer(side.surface.view(), output.reshape(diagonal.view().shape())?)?;

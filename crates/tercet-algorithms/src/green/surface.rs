@@ -39,7 +39,8 @@ pub struct Acceptance {
 pub struct Surface<T: Scalar> {
     /// `G[0, 0]`
     pub surface: Array<T>,
-    /// `G[j, j]` of the infinite chain.
+    /// `G[j, j]` of the infinite chain. It alone is NaN on a band's edge, if `η` is so small that the
+    /// rounding of `H` changes it by more than `rtol`.
     pub bulk: Array<T>,
     /// Each energy's, as in [`Acceptance`].
     pub residuals: Vec<f64>,

@@ -18,7 +18,7 @@ const NODES: usize = 4;
 impl<R: Real> Operator<R> {
     /// `y[j] = Σₖ x[k]·exp(−2πi f[j]·(k − ⌊n/2⌋))/√size`, for arrays of one to three axes.
     ///
-    /// `frequencies` has a row for each `j`, in cycles a sample. The error's 2-norm is within `rtol`,
+    /// `frequencies` has a row for each `j`, in cycles a sample, from −1 to 1. The error's 2-norm is within `rtol`,
     /// which is from 10⁻¹⁴ to 0.1, of that of a typical result. It stores `(2 − log₁₀ rtol)ᵈ` weights
     /// for each frequency.
     pub fn nufft(shape: &[usize], frequencies: &[f64], rtol: f64) -> Result<Self> {
@@ -36,6 +36,12 @@ impl<R: Real> Operator<R> {
             return Err(invalid(format!("rtol must be from 1e-14 to 0.1, not {rtol:e}")));
         } else if let Some(at) = frequencies.iter().position(|frequency| !frequency.is_finite()) {
             return Err(invalid(format!("frequency {} is not finite", at / d)));
+        } else if let Some(at) = frequencies.iter().position(|frequency| frequency.abs() > 1.0) {
+            return Err(invalid(format!(
+                "frequency {} is {:?}, which is beyond one cycle a sample. Divide radians by 2π, and multiply cycles a unit of length by the spacing; if the aliasing is meant, take off the whole cycles",
+                at / d,
+                frequencies[at]
+            )));
         }
         let width = (2.0 - rtol.log10() - 1e-9).ceil() as usize;
         let half = width as f64 / 2.0;
