@@ -1,5 +1,6 @@
 """Derivatives, against closed forms and the complex step."""
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.special
@@ -50,7 +51,10 @@ def test_each_function_has_the_derivative_of_the_complex_step(backend):
         (lambda x: 7, [1], [0]),
         (lambda x: np.exp(2j * x), [0, np.pi / 2], [2j, -2j]),
         (lambda z: np.sqrt(z) / z, [1j, -4 + 1e-30j], [-0.5 * 1j**-1.5, -1j / 16]),
-        (tc.Table([0, 1, 3], [0, 10, 0]), [0.5, 2, 5], [10, -5, 0]),
+        (tc.Table([0, 1, 3], [0, 10, 0], outside="clamp"), [0.5, 2, 5], [10, -5, 0]),
+        (tc.Table([0, 1, 2], [0, 10, 4]), [0, 2], [10, -6]),
+        (np.sqrt, [-1j, 1j], 0.5 / np.sqrt([-1j, 1j])),
+        (np.sign, [0, 2], [0, 0]),
     ],
 )
 def test_branches_and_complex_values_are_differentiated(backend, f, x, expected):
@@ -107,3 +111,44 @@ def test_finite_differences_flag_a_jump_and_refuse_a_second_device():
     for options in ({"split": ("serial", 0.5)}, {"coarse": "serial"}):
         with pytest.raises(tc.Refused, match="finite differences"):
             derivative(tc.host_function(np.sin), [1, 2], **options)
+
+
+def fermi(x):
+    return 1 / (np.exp(x) + 1)
+
+
+@pytest.mark.parametrize(
+    ("f", "exact", "x"),
+    [
+        (lambda x: np.logaddexp(0, x), lambda x: 1 / (1 + mpmath.exp(-x)), [0, -400, 1e-9, 800]),
+        (lambda x: np.logaddexp(x, 2 * x), lambda x: 2 - 1 / (1 + mpmath.exp(x)), [0, -3, 900]),
+        (scipy.special.expit, lambda x: mpmath.sech(x / 2) ** 2 / 4, [-800, -400, 0, 40, 400, 800]),
+        (fermi, lambda x: -(mpmath.sech(x / 2) ** 2) / 4, [-800, -400, 0, 400, 800]),
+        (np.sinc, lambda x: mpmath.diff(mpmath.sincpi, x), [0, 1e-9, -1e-4, 0.31, 0.32, 2.2]),
+    ],
+)
+def test_slopes_keep_their_digits_at_ties_and_in_tails(backend, f, exact, x):
+    with mpmath.workprec(200):
+        expected = [float(exact(mpmath.mpf(one))) for one in x]
+    found = derivative(f, x, backend=backend)
+    assert found.success.all()
+    np.testing.assert_allclose(found.df, expected, rtol=1e-13, atol=1e-300)
+
+
+@pytest.mark.parametrize("f", [lambda z: z * np.conj(z), np.conj, abs, lambda z: z + 1e-5 * z.imag])
+def test_a_function_that_is_not_holomorphic_is_refused(backend, f):
+    for given in [f] if backend == "vulkan" else [f, tc.host_function(f)]:
+        with pytest.raises(ValueError, match="not holomorphic"):
+            derivative(given, 1 + 0j, backend=backend)
+    with pytest.raises(ValueError, match="not holomorphic"):
+        jacobian(lambda v: [v[0] ** 2, f(v[1])], [1j, 2], backend=backend)
+
+
+def test_a_holomorphic_function_passes_however_it_is_written(backend):
+    def f(z):
+        return np.conj(np.exp(np.conj(z))) + np.log(z) / np.tan(z) + z**2.5
+
+    z = np.append(np.random.default_rng(0).uniform(-3, 3, (200, 2)) @ [1, 1j], -4)
+    exact = np.exp(z) + 1 / (z * np.tan(z)) - np.log(z) / np.sin(z) ** 2 + 2.5 * z**1.5
+    for given in [f] if backend == "vulkan" else [f, tc.host_function(f)]:
+        np.testing.assert_allclose(derivative(given, z, backend=backend).df, exact, rtol=1e-8)

@@ -208,6 +208,16 @@ def test_minima_are_found_to_half_the_digits(backend, f, bracket, minimum):
     assert found.nfev <= 1.3 * peer.nfev + 6
 
 
+@pytest.mark.parametrize("power", [2, 4, 8])
+def test_the_error_of_a_minimum_covers_where_it_is_flat_to_rounding(backend, power):
+    centre, offset = np.linspace(0.1, 0.9, 41), np.array([[1], [1e6]])
+    found = find_minimum(
+        lambda x, c, b: b + (x - c) ** power, (0, 1), (centre, offset), backend=backend
+    )
+    assert (abs(found.x - centre) <= found.error).all()
+    assert np.median(found.error / (EPS * offset) ** (1 / power)) < 10
+
+
 def test_a_minimum_of_nan_is_flagged(backend):
     found = find_minimum(lambda x, a: (x - a) ** 2, (0, 1), ([0.5, np.nan],), backend=backend)
     assert found.status.tolist() == [Status.OK, Status.NOT_FINITE]

@@ -62,9 +62,6 @@ def test_a_formula_is_traced_again_when_what_it_reads_changes(monkeypatch):
     def plain(x, a=0.0):
         return np.sqrt(x) - SHIFT - a
 
-    def drawn(x):
-        return x - np.random.default_rng().random()
-
     box = [1.0]
     assert [root(plain), root(plain, 1), root(plain)] == pytest.approx([1, 4, 1])
     plain.__defaults__ = (2.0,)
@@ -73,7 +70,6 @@ def test_a_formula_is_traced_again_when_what_it_reads_changes(monkeypatch):
         monkeypatch.setitem(globals(), "SHIFT", value)
         box[0] = value
         assert root(lambda x: x - SHIFT) == root(lambda x: x - box[0]) == value
-    assert root(drawn) != root(drawn)
 
 
 def test_complex_functions_keep_their_range_and_their_cuts(backend):
@@ -200,22 +196,9 @@ def test_a_changed_capture_is_never_stale(backend):
     assert f(0.5, backend=backend) == 5.5
 
 
-def test_parts_of_a_plain_array_of_complex_values_are_refused_and_others_are_not():
-    def pair(z):
-        return np.array([z, 2 * z])
-
-    for f in (
-        lambda z: np.array([z, 2 * z]).imag[1] + z.real,
-        lambda z: np.real(pair(z))[0],
-        lambda z: np.linalg.norm(pair(z)),
-    ):
-        with pytest.raises(TypeError, match=r"np\.stack"):
-            tc.elementwise(f)(1 + 2j)
-    assert tc.elementwise(lambda z: np.stack([z, 2 * z]).imag[1])(1 + 2j) == 4
-    assert tc.elementwise(lambda z: np.array([z, z * np.imag(z)]))(1 + 2j).tolist() == [
-        1 + 2j,
-        2 + 4j,
-    ]
+def test_a_plain_array_of_complex_values_is_a_result():
+    found = tc.elementwise(lambda z: np.array([z, z * np.imag(z)]))(1 + 2j)
+    assert found.tolist() == [1 + 2j, 2 + 4j]
 
 
 def test_what_would_silently_differ_from_numpy_is_refused():
@@ -239,7 +222,8 @@ def test_equal_products_cancel_on_the_cpu():
 
 
 def test_a_table_meets_its_ends_exactly_or_is_refused(backend):
-    table = tc.elementwise(tc.Table(np.linspace(0, 0.7, 4), [1e-30, 1, 1, 1e-20]))
+    table = tc.Table(np.linspace(0, 0.7, 4), [1e-30, 1, 1, 1e-20], outside="clamp")
+    table = tc.elementwise(table)
     assert table([-1, 0.7, 2], backend=backend).tolist() == [1e-30, 1e-20, 1e-20]
     for narrow in (tc.Table([0, 1], [1e-50, 2e-50]), tc.Table([1e9, 1e9 + 1, 1e9 + 3], [0, 1, 2])):
         with pytest.raises(ValueError, match="float32"):

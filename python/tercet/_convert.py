@@ -18,12 +18,26 @@ COMPLEX_OF = {real: dtype for dtype, real in REAL_OF.items() if dtype.kind == "c
 #: ``dtype.name`` takes microseconds, which a small call would notice.
 NAMES = {dtype: dtype.name for dtype in REAL_OF}
 
+#: A double holds every integer up to this one.
+_MAX_WHOLE = 2**53
+
 
 def count_or_none(value: int | None, name: str) -> int | None:
     """Return a positive whole number, which may be written as ``1e6``."""
     if value is not None and not (value >= 1 and value % 1 == 0):
         raise ValueError(f"{name} must be a positive whole number, not {value}.")
     return None if value is None else min(int(value), 2**31)
+
+
+def as_float(whole: int, name: str) -> float:
+    """Return an integer as a float, unless that rounds one that NumPy would hold exactly."""
+    number = float(whole)
+    if number != whole and abs(whole) < 2**64:
+        raise ValueError(
+            f"{name} holds the integer {whole}, but integers are computed as float64, which would "
+            "round it. If its last digits do not matter, convert it with float() or astype(float)."
+        )
+    return number
 
 
 def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
@@ -39,6 +53,9 @@ def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
     array = np.from_dlpack(cast(Any, value)) if has_only_dlpack else np.asarray(value)
     kind, size = array.dtype.kind, array.dtype.itemsize
     if kind in "biu":
+        if size == 8 and array.size and max(int(array.max()), -int(array.min())) > _MAX_WHOLE:
+            for whole in array[(array > _MAX_WHOLE) | (array < -_MAX_WHOLE)].tolist():
+                as_float(whole, name)
         return array.astype(np.float64)
     if (kind == "f" and size <= 8) or (kind == "c" and size <= 16):
         return array.astype(f"{kind}{max(size, 4)}", copy=False)

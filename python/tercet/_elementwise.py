@@ -66,6 +66,7 @@ def _of_elements(kernel: str, f: Callable[..., Any], names: Sequence[str]) -> Ca
                 )
         return returned
 
+    checked.__wrapped__ = f  # type: ignore[attr-defined]
     return checked
 
 
@@ -184,6 +185,8 @@ def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Call
 
         def body() -> Any:
             nonlocal fields
+            fields = 0
+            taps.clear()
             given: list[object] = []
             for index, argument in enumerate(problem.values):
                 given.append(

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tercet import _formulas, _native, _parts, _tracing
+from tercet import _audit, _formulas, _native, _tracing
 from tercet._array import AnyArray, Array, as_operand, data_of, wrap_result
 from tercet._backends import Place, device_at, device_for
 from tercet._call import common_place
-from tercet._convert import COMPLEX_OF, NAMES, REAL_OF, DType
+from tercet._convert import COMPLEX_OF, NAMES, REAL_OF, DType, as_float
 from tercet._host import HostFunction
 from tercet._tracing import Traced
 
@@ -59,10 +59,13 @@ class Problem:
         self.kernel, self.backend, self.vector, self.own = kernel, backend, vector, len(names)
         self.values: list[Number | AnyArray | Opaque] = []
         self.masks: list[int] = []
+        self.given = values
         #: Whether all are Python's real numbers. Such a call is all overhead, and takes short cuts.
         self.is_plain = vector is None and _PLAIN.issuperset(map(type, values))
         if self.is_plain:
             self.values += map(float, values)
+            if self.values != list(values):
+                self.values = [as_float(value, "an argument") for value in values]
             self.real: DType = _DOUBLE
             self.arrays: list[AnyArray] = []
             self.place: Place | None = None
@@ -77,7 +80,7 @@ class Problem:
             if type(value) is float or type(value) is complex:
                 pass
             elif type(value) is int or type(value) is bool:
-                value = float(value)
+                value = as_float(value, "an argument")
             elif index >= self.own and not (_is_array(value) or _is_numbers(value)):
                 value = Opaque(value)
             else:
@@ -180,7 +183,9 @@ class Problem:
                 if isinstance(value, Opaque):
                     given.append(value.value)
                 elif length is None:
-                    number = Traced(_native.Value.input(count, has_parts))
+                    read = _native.Value.input(count, has_parts)
+                    is_whole = index >= self.own and _is_whole(self.given[index])
+                    number = Traced(read.whole() if is_whole and not variables else read)
                     given.append(
                         number != 0 if index >= self.own and index in self.masks else number
                     )
@@ -195,9 +200,21 @@ class Problem:
                         )
                     )
                     count = starts.stop
-            return f.record(given, shape) if isinstance(f, HostFunction) else f(*given)
+            if isinstance(f, HostFunction):
+                return f.record(given, shape)
+            token = _tracing.of_arrays.set(self._passes_arrays(variables))
+            try:
+                return f(*given)
+            finally:
+                _tracing.of_arrays.reset(token)
 
         return record(self.kernel, f, body, shape, is_complex)
+
+    def _passes_arrays(self, variables: Sequence[object]) -> bool:
+        """Return whether the function gets one element of an array that the caller has in mind."""
+        own_counts = self.kernel == "derivative" or not variables
+        values = self.values[0 if own_counts else self.own :]
+        return any(isinstance(value, np.ndarray | Array) for value in values)
 
     def _trace_plain(
         self, f: Callable[..., Any], shape: tuple[int, ...] | None, is_complex: bool
@@ -238,6 +255,14 @@ def _is_array(value: object) -> bool:
     return hasattr(value, "__array__") or hasattr(value, "__dlpack__")
 
 
+def _is_whole(value: object) -> bool:
+    if isinstance(value, list | tuple | range):
+        return bool(value) and _is_whole(value[0])
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "iu"
+    return type(value) is int
+
+
 def _is_numbers(value: object) -> bool:
     if isinstance(value, list | tuple | range):
         return not value or _is_numbers(value[0])
@@ -270,7 +295,8 @@ def record(
 
     def outputs() -> list[Any]:
         nonlocal is_tuple
-        returned, numbers = _parts.checked(body), list[Any]()
+        results.clear()
+        returned, numbers = body(), list[Any]()
         if type(returned) is Traced and not (shape or is_complex or returned.value.is_complex):
             results.append(((), False))
             return [returned.value]
@@ -297,7 +323,9 @@ def record(
             results.append((found, has_parts))
         return numbers
 
-    return Traces(_native.Function(outputs), results, is_tuple)
+    function = _native.Function(outputs)
+    _audit.audit(kernel, f, function, lambda: _native.Function(outputs))
+    return Traces(function, results, is_tuple)
 
 
 def second_device(kernel: str, name: object) -> _native.Device:

@@ -38,8 +38,6 @@ class Status(enum.IntEnum):
     """A field has grown finer than its grid, as a beam does that collapses."""
     NOT_HERMITIAN = 11
     """The matrix differs from its adjoint by more than rounding."""
-    OUTSIDE_TABLE = 12
-    """Its function reads a table beyond the table's ends."""
 
 
 _SOLVED = np.True_, Status.OK

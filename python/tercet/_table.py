@@ -24,13 +24,15 @@ class Table:
     values : array_like
         Finite real or complex values, with one axis for each of ``axes``. With them it may hold
         2²⁴ numbers.
-    outside : {"clamp", "nan", "extrapolate"}
-        Beyond an end: the value at that end, NaN, or the line through the last two points.
+    outside : {"clamp", "nan", "extrapolate"}, optional
+        By default the table has no value beyond its ends: a solver's member fails, and any other
+        call raises `ValueError`. The others give the value at that end, NaN, or the line through
+        the last two points.
 
     Examples
     --------
     >>> table = Table([0, 1, 3], [0, 10, 0])
-    >>> table([0.5, 2, 7])
+    >>> table([0.5, 2, 3])
     array([5., 5., 0.])
     """
 
@@ -39,7 +41,7 @@ class Table:
         axes: ArrayLike | Sequence[ArrayLike],
         values: ArrayLike,
         *,
-        outside: Literal["clamp", "nan", "extrapolate"] = "clamp",
+        outside: Literal["clamp", "nan", "extrapolate"] | None = None,
     ) -> None:
         given: Any = axes
         is_bare = not hasattr(given, "__len__") or not len(given) or np.ndim(given[0]) == 0

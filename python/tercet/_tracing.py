@@ -1,16 +1,16 @@
 """What a traced function computes with: numbers and small arrays that record NumPy's operations."""
 
 import functools
+import math
 import re
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet import _native, _parts
+from tercet import _native
 
 MAX_OPERATIONS = 50_000
 _HOST = "or wrap the function in tercet.host_function."
@@ -22,33 +22,30 @@ _METHODS = re.compile(
 )
 
 
-#: Whether the function stands for one of whole arrays, where these would not be what they seem.
+#: Whether a traced number may stand for one element of an array that the caller has passed.
 of_arrays = ContextVar("of_arrays", default=False)
-_ACROSS = frozenset(
+
+#: NumPy's functions that do to one element what they do to each element of an array.
+_OF_ONE_ELEMENT = frozenset(
     (
-        "roll",
-        "flip",
-        "sort",
-        "sum",
-        "prod",
-        "cumsum",
-        "cumprod",
-        "mean",
-        "average",
-        "median",
-        "std",
-        "var",
-        "min",
-        "max",
-        "amin",
-        "amax",
-        "ptp",
-        "norm",
-        "any",
-        "all",
-        "size",
+        *("where", "clip", "select", "piecewise", "real", "imag", "angle", "sinc", "round"),
+        *("around", "fix", "interp", "isclose", "isposinf", "isneginf", "polyval", "nan_to_num"),
+        *("iscomplexobj", "isrealobj", "iscomplex", "isreal", "result_type", "shape", "ndim"),
+        *("zeros_like", "ones_like", "empty_like", "full_like", "full", "copy", "copyto"),
+        *("squeeze", "append", "insert", "broadcast_to", "broadcast_arrays", "linspace", "tile"),
+        *("repeat", "fill_diagonal"),
     )
 )
+
+
+def _check_whole(name: str, operands: Iterable[Any]) -> None:
+    """Refuse a function of a whole array, if it is given an element that stands for one."""
+    if of_arrays.get() and any(isinstance(operand, Traced) for operand in operands):
+        raise TypeError(
+            f"{name} needs the whole array, but the function sees one element of it. Compute it "
+            "outside and pass it in, or read neighbours in a stencil, as u[-1]. For a vector "
+            "that all members share, let the function capture it."
+        )
 
 
 def _forward(name: str) -> Callable[..., Any]:
@@ -82,6 +79,8 @@ class _Dispatching:
         if options.pop("where", True) is not True:
             raise TypeError("where= cannot be traced. Use tercet.where.")
         options.pop("dtype", None)
+        if method != "__call__" or ufunc.signature:
+            _check_whole(f"{ufunc.__name__}.{method}".removesuffix(".__call__"), inputs)
         if ufunc is np.add and method in ("reduce", "accumulate"):
             inputs = (inputs[0] * 1,)  # Conditions are counted.
         on_objects = ufunc if ufunc.signature else _on_objects(ufunc.__name__, ufunc.nin)
@@ -93,16 +92,10 @@ class _Dispatching:
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
         own = _FUNCTIONS.get(function)
-        if (
-            function.__name__ in _ACROSS
-            and args
-            and isinstance(args[0], Traced)
-            and of_arrays.get()
-        ):
-            raise TypeError(
-                f"{function.__name__} needs the whole array, but the function sees one element. "
-                "Compute it outside and pass it in, or read neighbours in a stencil, as u[-1]."
-            )
+        if function.__name__ not in _OF_ONE_ELEMENT:
+            _check_whole(function.__name__, args or options.values())
+        # What NumPy does on the way is no concern of the check.
+        token = of_arrays.set(False)
         try:
             return (
                 own(*args, **options)
@@ -112,6 +105,8 @@ class _Dispatching:
         except TypeError as error:
             error.add_note(f"This arose in tracing {function.__name__}. Write it out, {_HOST}")
             raise
+        finally:
+            of_arrays.reset(token)
 
     @property
     def real(self) -> Any:
@@ -126,7 +121,7 @@ class Traced(_Dispatching):
     """A number that has no value yet."""
 
     __slots__ = ("value",)
-    shape, ndim, size = (), 0, 1
+    shape, ndim = (), 0
 
     def __init__(self, value: _native.Value) -> None:
         self.value = value
@@ -149,6 +144,11 @@ class Traced(_Dispatching):
     __floor__, __ceil__, __trunc__ = _forward("floor"), _forward("ceil"), _forward("trunc")
     conj, copy = _forward("conjugate"), _forward("positive")
 
+    @property
+    def size(self) -> int:
+        _check_whole("size", [self])
+        return 1
+
     def astype(self, dtype: Any) -> Any:
         casts = {"b": lambda: self != 0, "f": lambda: 1.0 * self, "c": lambda: self + 0j}
         return casts.get(np.dtype(dtype).kind, lambda: np.trunc(self))()
@@ -165,8 +165,6 @@ class Traced(_Dispatching):
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if _METHODS.fullmatch(name):
             return functools.partial(apply, name, self)
-        if name == "__array_interface__" and self.value.is_complex:
-            _parts.note_array(sys._getframe(1))
         raise AttributeError(f"a traced number has no {name}. Use NumPy's functions on it, {_HOST}")
 
     def __bool__(self) -> NoReturn:
@@ -258,8 +256,6 @@ def apply(name: str, *operands: Any) -> Any:
                 return as_vector(_on_objects(name, len(operands))(*map(objects, operands)))
         else:
             values.append(native(operand))
-    if name in _parts.NAMES:
-        _parts.note_part()
     if name == "clip":
         return _clip(*operands)
     result = _native.operate(name, *values)
@@ -290,6 +286,15 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
     return np.sqrt(np.sum(squares, axis, keepdims=keepdims))
 
 
+def _sinc(x: Any) -> Any:
+    """Near 0 it is the Taylor series, since the derivative of the quotient would cancel."""
+    angle = np.pi * x
+    square, series = angle * angle, 0.0
+    for power in range(20, -1, -2):
+        series = 1 / math.factorial(power + 1) - square * series
+    return apply("where", abs(angle) < 1, series, np.sin(angle) / angle)
+
+
 def _filled(a: Any, fill_value: Any, dtype: Any = None) -> Any:
     return apply("positive", np.full(a.shape, objects(fill_value), object))
 
@@ -299,7 +304,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
 
     if is_traced([xp, fp]):
         raise TypeError("the points and values of np.interp must be known while tracing.")
-    value = Table([xp], fp)(x)
+    value = Table([xp], fp, outside="clamp")(x)
     value = value if left is None else apply("where", x < xp[0], left, value)
     return value if right is None else apply("where", x > xp[-1], right, value)
 
@@ -315,7 +320,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.real: _forward("real"),
     np.imag: _forward("imag"),
     np.angle: lambda z, deg=False: apply("angle", z) * (180 / np.pi if deg else 1),
-    np.sinc: lambda x: apply("where", x == 0, 1, np.sin(np.pi * x) / (np.pi * x)),
+    np.sinc: _sinc,
     np.round: lambda a, decimals=0: apply("rint", a * 10.0**decimals) / 10.0**decimals,
     np.linalg.norm: _norm,
     np.interp: _interp,

@@ -41,12 +41,14 @@ def derivative(
     coarse: str | None = None,
     backend: str | None = None,
 ) -> Derivative:
-    """Differentiate ``f(x, *args)`` by ``x``. If ``x`` is complex, ``f`` must be analytic.
+    """Differentiate ``f(x, *args)`` by ``x``.
+
+    If ``x`` is complex, a function that is not holomorphic there raises `ValueError`.
 
     ``initial_step`` is the first and largest step of finite differences: by default a ninth of
-    ``abs(x)``, or of 1 where that would drown in rounding. ``split`` is as in `tercet.elementwise`,
-    and finite differences refuse it. ``coarse`` is always refused, since no guess helps a
-    derivative.
+    ``abs(x)``, or longer where ``f`` would change by no more than its rounding. ``split`` is as in
+    `tercet.elementwise`, and finite differences refuse it. ``coarse`` is always refused, since no
+    guess helps a derivative.
 
     >>> derivative(lambda x: x**3, [1, 2]).df
     array([ 3., 12.])
@@ -83,6 +85,7 @@ def jacobian(
         returned = f.record(given, None) if isinstance(f, HostFunction) else f(*given)
         return _tracing.objects(returned) if isinstance(returned, tuple) else returned
 
+    whole.__wrapped__ = f  # type: ignore[attr-defined]
     traces = problem.trace(whole if callable(f) else f, [(n, is_complex)], None, is_complex)
     return _differentiate(problem, traces, initial_step, split, coarse, (*traces.results[0][0], n))
 

@@ -183,7 +183,9 @@ def solve_ivp(
         steps, and a member fails if one of them misses the tolerance.
     rtol, atol : optional
         A step's error, over ``atol + rtol * abs(y)``, has a root mean square of at most 1. The
-        defaults are 1e-6 (1e-4 in float32) and ``rtol / 1000``. ``atol`` may be a vector.
+        default ``rtol`` is 1e-6 (1e-4 in float32). By default each component's ``atol`` is
+        ``rtol / 1000`` times the largest size that it has had so far, so its unit does not matter.
+        A given ``atol`` may be a vector.
     t_eval : array_like, optional
         Times at which to record the state. A step ends on each, so they are as accurate as the end.
     t_stops : array_like, optional
@@ -286,6 +288,7 @@ def _event(
             where(value, 1, -1) if isinstance(value, Traced) and value.value.is_condition else value
         )
 
+    signed.__wrapped__ = event  # type: ignore[attr-defined]
     traces = problem.trace(
         signed if callable(event) else event, [(None, False), (n, is_complex)], ()
     )

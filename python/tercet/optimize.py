@@ -135,8 +135,7 @@ def newton(
 
     The slope comes from the traced function. If ``x0`` or ``f`` is complex, so is the search, and
     ``f`` must be analytic. The other arguments are those of `find_root`. By default the root is
-    found to the last digits that the rounding of ``f`` allows, and ``xtol`` is ``64ε * min(abs(x0),
-    1)``.
+    found to the last digits that the rounding of ``f`` allows, and ``xtol`` is ``ε² * abs(x0)``.
 
     >>> complex(newton(lambda z: z**2 + 4, 1 + 1j).x.imag.round(12))
     (2+0j)

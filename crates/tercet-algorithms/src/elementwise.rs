@@ -67,6 +67,11 @@ pub fn update<T: Scalar>(
     batch.include(function);
     let call = batch.begin(device)?;
     call.check_shape("result", target.shape(), &batch.shape, &[])?;
+    if function.faults().is_some() {
+        let mut reading = Batch::new(KERNEL, &[&[target.view().into()][..], args].concat(), &[])?;
+        reading.include(function);
+        reading.check_faults(&call, function)?;
+    }
     update_within(&call, function, batch, target)
 }
 
@@ -125,6 +130,7 @@ pub(crate) fn evaluate<'a, T: Scalar>(
 ) -> Result<Array<T>> {
     batch.include(function);
     let call = batch.begin(device)?;
+    batch.check_faults(&call, function)?;
     let mut result = batch.allocate::<T>(&call, &[])?;
     let to = Destinations {
         outputs: vec![result.view_mut().into_parts()],
@@ -161,6 +167,7 @@ pub(crate) fn evaluate_into<'a, R: Real>(
     }
     batch.include(function);
     let call = batch.begin(device)?;
+    batch.check_faults(&call, function)?;
     let outputs = outputs
         .into_iter()
         .map(|output| output.0)

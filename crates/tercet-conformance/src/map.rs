@@ -164,7 +164,8 @@ pub fn tables_and_nan<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     let plane = Table::new(
         &[&[0.0, 1.0, 3.0, 7.0], &[-1.0, 1.0]],
         &[0.0, 2.0, 1.0, 3.0, 3.0, 5.0, 7.0, 9.0],
-    )?;
+    )?
+    .outside(Outside::Clamp);
     let function = Function::new(|[x]| {
         let tests =
             [x.lt(1.0), !x.ge(1.0), x.ne(x), x.is_finite(), (x * 0.0).eq(0.0)].map(Expr::from);

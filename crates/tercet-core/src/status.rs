@@ -32,8 +32,6 @@ pub enum Status {
     Unresolved,
     /// The matrix differs from its adjoint by more than rounding.
     NotHermitian,
-    /// Its function reads a table beyond the table's ends.
-    OutsideTable,
 }
 
 impl fmt::Display for Status {
@@ -51,7 +49,6 @@ impl fmt::Display for Status {
             Self::Breakdown => "made the method break down",
             Self::Unresolved => "has outrun its grid",
             Self::NotHermitian => "is not Hermitian",
-            Self::OutsideTable => "reads a table beyond its ends",
         })
     }
 }

@@ -89,7 +89,7 @@ pub fn export<T: Scalar + numpy::Element>(py: Python<'_>, array: Array<T>) -> Py
 }
 
 /// The values of `tercet.Status`.
-const CODES: [Status; 13] = [
+const CODES: [Status; 12] = [
     Status::Ok,
     Status::NotFinite,
     Status::Overflow,
@@ -102,7 +102,6 @@ const CODES: [Status; 13] = [
     Status::Breakdown,
     Status::Unresolved,
     Status::NotHermitian,
-    Status::OutsideTable,
 ];
 
 pub fn code(status: Status) -> i8 {

@@ -29,10 +29,25 @@ macro_rules! given {
 
 /// Hands the named arrays of a result to Python, with its statuses and counts.
 macro_rules! hand_over {
-    ($py:ident, $result:expr, $($field:ident),*) => {{
+    ($py:ident, $functions:expr, $result:expr, $($field:ident),*) => {{
         let result = $result;
-        Ok(solved($py, vec![$(export($py, result.$field)?),*], &result.statuses, result.evaluations))
+        Ok(explained($functions, solved($py, vec![$(export($py, result.$field)?),*], &result.statuses, result.evaluations)))
     }};
+}
+
+/// Adds to a complaint where the functions have no value, such as the range of a table.
+fn explained<'f>(
+    functions: impl IntoIterator<Item = &'f tercet::trace::Function<'static>>,
+    mut solved: Solved,
+) -> Solved {
+    if let Some(complaint) = &mut solved.3 {
+        let faults = functions.into_iter().filter_map(|function| function.faults());
+        for reason in faults.flat_map(|faults| &faults.reasons) {
+            *complaint += ". Perhaps the function ";
+            *complaint += reason.trim_end_matches('.');
+        }
+    }
+    solved
 }
 
 /// `xtol`, `rtol` and the cap.
@@ -67,14 +82,14 @@ pub fn search(
     if kernel == "newton" {
         return with_scalar!(dtype, T => {
             let (args, options) = (args::<<T as Scalar>::Real>(arguments)?, options(None, tolerances, coarse));
-            hand_over!(py, device.run(py, |device| optimize::newton::<T>(device, function, args[0].clone(), &args[1..], &options))?, x, f_x, error)
+            hand_over!(py, [function], device.run(py, |device| optimize::newton::<T>(device, function, args[0].clone(), &args[1..], &options))?, x, f_x, error)
         });
     }
     with_real!(dtype, R => {
         let args = args::<R>(arguments)?;
         let (bracket, options) = ((args[0].clone(), args[1].clone()), options(has_guess.then(|| args[2].clone()), tolerances, coarse));
         let (args, solve) = (&args[2 + usize::from(has_guess)..], if kernel == "find_root" { optimize::find_root } else { optimize::find_minimum });
-        hand_over!(py, device.run(py, |device| solve(device, function, bracket, args, &options))?, x, f_x, error)
+        hand_over!(py, [function], device.run(py, |device| solve(device, function, bracket, args, &options))?, x, f_x, error)
     })
 }
 
@@ -82,7 +97,7 @@ pub fn search(
 pub fn polyroots(py: Python<'_>, device: &Device, coefficients: Operand<'_>) -> PyResult<Solved> {
     with_scalar!(coefficients.dtype, T => {
         let coefficients = coefficients.view::<T>()?;
-        hand_over!(py, device.run(py, |device| optimize::polyroots(device, coefficients))?, x, error)
+        hand_over!(py, [], device.run(py, |device| optimize::polyroots(device, coefficients))?, x, error)
     })
 }
 
@@ -99,7 +114,7 @@ pub fn quad(
         let (function, args) = (&function.0, args(arguments)?);
         let options = given!(QuadOptions::default(), atol = atol, rtol = rtol, max_intervals = cap).points(args[2..][..points].to_vec());
         let limits = (args[0].clone(), args[1].clone());
-        hand_over!(py, device.run(py, |device| integrate::quad::<T>(device, function, limits, &args[2 + points..], &options))?, integral, error)
+        hand_over!(py, [function], device.run(py, |device| integrate::quad::<T>(device, function, limits, &args[2 + points..], &options))?, integral, error)
     })
 }
 
@@ -115,7 +130,7 @@ pub fn fixed_quad(
     with_scalar!(parse_dtype(dtype)?, T => {
         let (function, args) = (&function.0, args(arguments)?);
         let limits = (args[0].clone(), args[1].clone());
-        hand_over!(py, device.run(py, |device| integrate::fixed_quad::<T>(device, function, limits, nodes, &args[2..], &options))?, integral, error)
+        hand_over!(py, [function], device.run(py, |device| integrate::fixed_quad::<T>(device, function, limits, nodes, &args[2..], &options))?, integral, error)
     })
 }
 
@@ -145,7 +160,7 @@ pub fn derivative(
             }
             _ => device.run(py, |device| differentiate::derivative::<T>(device, function, args[0].clone(), &args[1..], options)),
         };
-        hand_over!(py, found?, df, error)
+        hand_over!(py, [function], found?, df, error)
     })
 }
 
@@ -204,6 +219,6 @@ pub fn solve_ivp(
     with_scalar!(parse_dtype(dtype)?, T => {
         let (function, args, y0) = (&function.0, args(arguments)?, y0.view::<T>()?);
         let span = (args[0].clone(), args[1].clone());
-        hand_over!(py, device.run(py, |device| integrate::solve_ivp(device, function, span, y0, &args[3..], &options))?, y_final, t_final, y, error, event)
+        hand_over!(py, settings.events.iter().map(|event| &event.0.0).chain([function]), device.run(py, |device| integrate::solve_ivp(device, function, span, y0, &args[3..], &options))?, y_final, t_final, y, error, event)
     })
 }

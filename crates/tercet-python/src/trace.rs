@@ -8,19 +8,24 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use tercet::trace::{ComplexExpr, Condition, Expr, Outside};
 use tercet::{Complex64, ErrorKind};
-use tercet_core::trace::{Host, call_host, check_recording};
+use tercet_core::trace::{Host, call_host, check_recording, guarded};
 
 use crate::device::keep_exception;
 use crate::errors::OrRaise;
 
+/// A double holds every whole number up to this one.
+const MAX_WHOLE: f64 = (1_u64 << 53) as f64;
+
 #[derive(Clone, Copy)]
 pub enum Kind {
     Real(Expr),
+    /// A real number that NumPy would hold as an integer.
+    Whole(Expr),
     Complex(ComplexExpr),
     Truth(Condition),
 }
 
-use Kind::{Complex, Real, Truth};
+use Kind::{Complex, Real, Truth, Whole};
 
 #[pyclass(frozen, module = "tercet._native")]
 pub struct Value(Kind);
@@ -36,6 +41,9 @@ impl FromPyObject<'_, '_> for Kind {
         if let Ok(truth) = object.cast::<pyo3::types::PyBool>() {
             return Ok(Truth(truth.is_true().into()));
         }
+        if object.is_instance_of::<pyo3::types::PyInt>() {
+            return Ok(Whole(object.extract::<f64>()?.into()));
+        }
         match object.cast::<pyo3::types::PyComplex>() {
             Ok(number) => Ok(Complex(Complex64::new(number.real(), number.imag()).into())),
             Err(_) => Ok(Real(object.extract::<f64>()?.into())),
@@ -46,7 +54,7 @@ impl FromPyObject<'_, '_> for Kind {
 impl Kind {
     fn complex(self) -> ComplexExpr {
         match self {
-            Real(x) => x.into(),
+            Real(x) | Whole(x) => x.into(),
             Complex(z) => z,
             Truth(truth) => Expr::from(truth).into(),
         }
@@ -77,6 +85,11 @@ impl Value {
     #[getter]
     fn is_condition(&self) -> bool {
         matches!(self.0, Truth(_))
+    }
+
+    /// The same number, known to be an integer.
+    fn whole(&self) -> Self {
+        Self(Whole(self.0.complex().re))
     }
 
     #[staticmethod]
@@ -159,7 +172,7 @@ fn of_reals(name: &str, x: Expr, y: Expr) -> Option<Kind> {
         "maximum" => x.max(y),
         "fmin" => y.is_nan().select(x, x.lesser(y)),
         "fmax" => y.is_nan().select(x, x.greater(y)),
-        "sign" => x.abs().gt(0.0).select(Expr::from(1.0).copysign(x), x),
+        "sign" => x.abs().gt(0.0).select(Expr::from(1.0).copysign(x), x.floor()),
         "heaviside" => x.eq(0.0).select(y, x.is_nan().select(x, x.gt(0.0))),
         "copysign" => x.copysign(y),
         "floor" => x.floor(),
@@ -176,7 +189,7 @@ fn of_reals(name: &str, x: Expr, y: Expr) -> Option<Kind> {
         "log2" => x.log2(),
         "log10" => x.log10(),
         "log1p" => x.ln_1p(),
-        "logaddexp" => x.max(y) + x.eq(y).select(LN_2, (-(x - y).abs()).exp().ln_1p()),
+        "logaddexp" => x.ln_add_exp(y),
         "expit" => (1.0 + (-x).exp()).recip(),
         "sin" => x.sin(),
         "cos" => x.cos(),
@@ -226,6 +239,26 @@ fn of_complexes(name: &str, z: ComplexExpr, w: ComplexExpr) -> Option<Kind> {
     }))
 }
 
+/// The result as an integer, if NumPy's would be one. A remainder or a whole quotient needs
+/// the last digits of its dividend, so it has no value once those are rounded.
+fn keep_whole(name: &str, operands: &[Kind], result: Kind) -> Kind {
+    let numbers = &operands[usize::from(name == "where")..];
+    let Real(value) = result else { return result };
+    if !numbers.iter().all(|number| matches!(number, Whole(_) | Truth(_))) {
+        return result;
+    }
+    match name {
+        "add" | "subtract" | "multiply" | "negative" | "absolute" | "square" | "power" | "sign"
+        | "minimum" | "maximum" | "where" => Whole(value),
+        "remainder" | "fmod" | "floor_divide" => {
+            let is_rounded = numbers[0].complex().re.abs().ge(MAX_WHOLE);
+            let reason = "divides an integer of 2⁵³ or more with a remainder, but integers are computed as float64, which has rounded it. Reduce it earlier, or use NumPy for this step.";
+            Whole(guarded(value, is_rounded, reason.to_owned()))
+        }
+        _ => result,
+    }
+}
+
 /// Records the NumPy function of this name, or returns `None` if it cannot be traced for these operands.
 #[pyfunction]
 #[pyo3(signature = (name, *operands))]
@@ -243,6 +276,7 @@ pub fn operate(name: &str, operands: Vec<Kind>) -> PyResult<Option<Value>> {
             of_reals(name, z.re, w.re)
         }
     });
+    let result = result.map(|result| keep_whole(name, &operands, result));
     check_recording().or_raise()?;
     Ok(result.map(Value))
 }
@@ -266,6 +300,12 @@ impl Function {
                 .collect::<Vec<_>>()
         });
         raised.map_or(function.or_raise().map(Self), Err)
+    }
+
+    /// A number that functions share only if they are the same operations and constants.
+    #[getter]
+    fn identity(&self) -> u64 {
+        self.0.tape().id()
     }
 }
 
@@ -325,15 +365,16 @@ impl Table {
     fn new(
         axes: Vec<PyReadonlyArray1<'_, f64>>,
         values: PyReadonlyArray1<'_, f64>,
-        outside: &str,
+        outside: Option<&str>,
     ) -> PyResult<Self> {
         let outside = match outside {
-            "clamp" => Outside::Clamp,
-            "nan" => Outside::Nan,
-            "extrapolate" => Outside::Extrapolate,
-            _ => {
+            None => Outside::Fail,
+            Some("clamp") => Outside::Clamp,
+            Some("nan") => Outside::Nan,
+            Some("extrapolate") => Outside::Extrapolate,
+            Some(outside) => {
                 return Err(PyValueError::new_err(format!(
-                    "Table: outside must be \"clamp\", \"nan\" or \"extrapolate\", not {outside:?}."
+                    "Table: outside must be None, \"clamp\", \"nan\" or \"extrapolate\", not {outside:?}."
                 )));
             }
         };

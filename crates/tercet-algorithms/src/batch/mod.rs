@@ -1,6 +1,7 @@
 //! A batch of members for a traced function: its arguments broadcast, and cut to fit a backend.
 
 mod arg;
+mod faults;
 mod pieces;
 mod split;
 

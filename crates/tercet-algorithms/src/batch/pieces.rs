@@ -68,7 +68,7 @@ fn bring<R: Real>(call: &Call<'_>, view: &View<'_, R>) -> Result<Option<Array<R>
 }
 
 impl<'a, R: Real> Batch<'a, R> {
-    fn has_shifts(&self) -> bool {
+    pub(super) fn has_shifts(&self) -> bool {
         self.feeds
             .iter()
             .any(|feed| matches!(feed, Feed::Source { shift, .. } if !shift.is_empty()))

@@ -29,6 +29,8 @@ const MAX_FAILURES: f64 = 4.0;
 /// If every sample is 0, a second walk starts this close to each end, and takes no longer intervals
 /// than that, in case the function lives on another scale.
 const SEARCH_FIRST: [f64; 2] = [1e-9, 1e-18];
+/// The same on an infinite range, which has no length of its own to go by.
+const SEARCH_FIRST_UNBOUNDED: [f64; 2] = [1e-24, 1e-75];
 const SEARCH_LONGEST: f64 = 1.0 / 32.0;
 
 /// With its nodes bent, the first one is then 10⁻⁸ of the half from the point.
@@ -231,7 +233,7 @@ impl Walk<'_> {
         let steepness = is_bent.select(1e3 * estimate.mass / length, reach.abs() * estimate.spread);
         let noise = resolution * steepness;
         // Further out a power of `x` overflows, and a function that falls too slowly would seem to vanish.
-        let is_far = is_tail & u.eq(0.0) & length.lt(self.precision.either(2e-4, 1e-30));
+        let is_far = is_tail & u.eq(0.0) & length.lt(self.precision.either(2e-4, 1e-45));
         let can_halve = length.gt(shortest) & !is_far & !(is_bent & estimate.error.le(noise));
         let noise = noise.lesser(estimate.difference);
         (estimate, can_halve, noise)
@@ -266,7 +268,9 @@ impl Walk<'_> {
         let length = (is_point & !is_tail)
             .select(FIRST_BESIDE_A_POINT, 1.0)
             .lesser(is_cut.select(reach.abs().recip(), 1.0));
-        let searching = self.precision.either(SEARCH_FIRST[0], SEARCH_FIRST[1]);
+        let first = |[single, double]: [f64; 2]| self.precision.either(single, double);
+        let is_unbounded = Condition::from(self.has_tails) & !(high - low).is_finite() & !is_tail;
+        let searching = is_unbounded.select(first(SEARCH_FIRST_UNBOUNDED), first(SEARCH_FIRST));
         let least = 8192.0 * self.precision.epsilon() * (origin / reach).abs();
         demands.longest.lt(1.0).select(length.lesser(searching), length).greater(least).lesser(1.0)
     }

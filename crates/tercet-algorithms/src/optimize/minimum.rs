@@ -10,12 +10,27 @@ use crate::solver::{Solver, code, either, first, verdict};
 /// `(3 − √5)/2`.
 const GOLDEN: f64 = 0.381_966_011_250_105_1;
 
-/// Its state is the bracket, the three best points with their values, the last two steps, and whether any two values have differed.
+/// Its state is the bracket, the three best points with their values, the last two steps, whether
+/// any two values have differed, and the two walls.
+///
+/// A wall is the nearest point on one side whose value is above the best by more than rounding,
+/// with that value. It is an end of the bracket, with NaN, until there is one.
 pub(super) struct Brent<'a>(pub Setting<'a>);
 
 impl Brent<'_> {
     fn evaluate(&self, x: Expr, given: &[Expr]) -> [Expr; 2] {
         [x, self.0.function.call(&[x], given)[0]]
+    }
+
+    /// What rounding may hide of a difference from this value.
+    fn noise(&self, value: Expr) -> Expr {
+        4.0 * self.0.precision.epsilon() * value.abs()
+    }
+
+    /// How far from `best` the minimum may lie towards a wall, since the function is flat to rounding.
+    fn flat_reach(&self, best: [Expr; 2], wall: &[Expr]) -> Expr {
+        let share = 2.0 * (self.noise(best[1]) / (wall[1] - best[1])).sqrt();
+        (wall[0] - best[0]).abs() * share.lesser(1.0)
     }
 
     fn tolerance(&self, x: Expr, given: &[Expr]) -> Expr {
@@ -38,12 +53,20 @@ impl Solver for Brent<'_> {
         let ([_, _, _, low, high], zero) = (first(given), Expr::from(0.0));
         let (a, b) = (low.min(high), low.max(high));
         let golden = a + GOLDEN * (b - a);
+        let walls = [a, f64::NAN.into(), b, f64::NAN.into()];
         let check =
             |value: Expr| verdict([(!(b - a).is_finite() | value.is_nan(), Status::NotFinite)]);
         if !self.0.is_guided {
             let point = self.evaluate(golden, given);
-            return [&[check(point[1]), zero, a, b][..], &point, &point, &point, &[zero; 3]]
-                .concat();
+            return [
+                &[check(point[1]), zero, a, b][..],
+                &point,
+                &point,
+                &point,
+                &[zero; 3],
+                &walls,
+            ]
+            .concat();
         }
         let guess = (given[5].gt(a) & given[5].lt(b)).select(given[5], golden);
         let reach = self.0.precision.either(3e-2, 3e-3) * guess.abs().greater(1e-3 * (b - a));
@@ -56,7 +79,9 @@ impl Solver for Brent<'_> {
         // Otherwise the first step goes to the golden point, as if there had been no guess.
         let none = [a, f64::INFINITY.into()];
         let rest = either(holds, &near, &[&none[..], &none, &none, &[zero; 3]].concat());
-        [&[check(zero), zero, a, b][..], &rest].concat()
+        let is_clear = (left[1].lesser(right[1]) - middle[1]).gt(self.noise(middle[1]));
+        let walls = either(is_clear, &[left, right].concat(), &walls);
+        [&[check(zero), zero, a, b][..], &rest, &walls].concat()
     }
 
     fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
@@ -85,7 +110,11 @@ impl Solver for Brent<'_> {
         let (a, b) = (moves_low.select(end, a), moves_low.select(b, end));
         let third = either(wins | is_second, &second, &either(is_third, &new, &[v, f_v]));
         let second = either(wins, &best, &either(is_second, &new, &second));
+        let loser = either(wins, &best, &new);
         let best = either(wins, &new, &best);
+        let is_wall = (loser[1] - best[1]).gt(self.noise(best[1]));
+        let lower_wall = either(is_wall & moves_low, &loser, &state[13..15]);
+        let upper_wall = either(is_wall & !moves_low, &loser, &state[15..17]);
 
         let reach = (best[0] - a).greater(b - best[0]);
         let is_flat = best[1].eq(third[1])
@@ -108,16 +137,19 @@ impl Solver for Brent<'_> {
             &second,
             &third,
             &[step, is_trusted.select(last, section), varies.into()],
+            &lower_wall,
+            &upper_wall,
         ]
         .concat()
     }
 
     fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
         let [verdict, _, a, b, x, f_x] = first(state);
+        let [below, above] = [13, 15].map(|wall| self.flat_reach([x, f_x], &state[wall..]));
         either(
             verdict.eq(code(Status::NotFinite)),
             &[f64::NAN.into(); 3],
-            &[x, f_x, (x - a).greater(b - x)],
+            &[x, f_x, (x - a).greater(b - x).greater(below).greater(above)],
         )
     }
 }

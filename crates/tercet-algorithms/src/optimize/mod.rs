@@ -96,7 +96,7 @@ pub fn find_minimum<'a, R: Real>(
 ///
 /// `function` takes `x` and then `args`. For a complex `T`, `x` and the result are two reals each,
 /// and the function is analytic. By default the root is found to the last digits that the rounding
-/// of the function allows, and `xtol` is `64ε·min(|start|, 1)`.
+/// of the function allows, and `xtol` is `ε²·|start|`.
 pub fn newton<'a, T: Scalar>(
     device: &Context,
     function: &Function<'_>,
@@ -250,7 +250,7 @@ impl<'a, R: Real> Search<'a, R> {
         let (rtol, steps) = match self.goal {
             Goal::Root => (0.0, precision.either(400, 2400)),
             Goal::Minimum => (precision.epsilon().sqrt(), 500),
-            Goal::Newton => (0.0, 500),
+            Goal::Newton => (0.0, 2000),
         };
         let settings = [
             tolerance(kernel, "xtol", options.xtol, f64::NAN)?,

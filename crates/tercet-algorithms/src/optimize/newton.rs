@@ -37,16 +37,17 @@ impl Newton<'_> {
         [z.re, z.im][..self.parts()].to_vec()
     }
 
-    /// What stands in for `|x|` near a root at 0.
+    /// The size of the start, which stands in for `|x|` near a root at 0.
     fn scale(&self, given: &[Expr]) -> Expr {
-        size(number(&given[3..][..self.parts()])).lesser(1.0)
+        size(number(&given[3..][..self.parts()]))
     }
 
-    fn sample(&self, x: ComplexExpr, given: &[Expr]) -> Sample {
+    /// `travelled` is the length of the step that led to `x`.
+    fn sample(&self, x: ComplexExpr, travelled: Expr, given: &[Expr]) -> Sample {
         let function = self.0.function;
         let (value, slope, noise) = if function.tape.calls_host() {
             let at = |x| number(&function.call(&self.split(x), given));
-            let reach = size(x).greater(1e-3 * self.scale(given));
+            let reach = size(x).greater(1e-3 * travelled);
             let h = self.0.precision.epsilon().cbrt() * reach.eq(0.0).select(1.0, reach);
             (at(x), (at(x + h) - at(x - h)) / (2.0 * h), 0.0.into())
         } else {
@@ -84,7 +85,7 @@ impl Solver for Newton<'_> {
             let guess = number(&given[3 + self.parts()..][..self.parts()]);
             x = guess.is_finite().select_complex(guess, x);
         }
-        let here = self.sample(x, given);
+        let here = self.sample(x, 0.0.into(), given);
         let verdict = verdict([
             (!(x.is_finite() & here.value.is_finite()), Status::NotFinite),
             (size(here.value).eq(0.0), Status::Ok),
@@ -99,11 +100,14 @@ impl Solver for Newton<'_> {
             (first(state), first(given), self.numbers(state));
         let (epsilon, tiny, trial) =
             (self.0.precision.epsilon(), self.0.precision.tiny(), x + step);
-        let there = self.sample(trial, given);
-        let xtol = xtol.is_nan().select(64.0 * epsilon * self.scale(given), xtol);
+        let there = self.sample(trial, size(step), given);
+        // A root may be far smaller than the start, so only ε² of that counts as 0.
+        let rounding = epsilon * self.scale(given);
+        let xtol = xtol.is_nan().select(epsilon * rounding, xtol);
         let tolerance = xtol + rtol.greater(16.0 * epsilon) * size(x);
         let (is_small, ratio) = (length.le(tolerance), (there.step / step).re);
         let is_near = is_small | length.le(epsilon.sqrt() * size(x));
+        let is_faint = is_near | length.le(64.0 * rounding);
         let (old, new) = (value.norm(), there.value.norm());
         let improves = new.lt(old);
         let has_arrived = there.length.le(tolerance * (1.0 - ratio.greater(0.0)))
@@ -112,9 +116,9 @@ impl Solver for Newton<'_> {
         // A function that has only underflowed has no slope either.
         let is_noise = size(there.value).le(there.noise)
             & there.noise.is_finite()
-            & (is_near | size(there.slope).ge(tiny));
+            & (is_faint | size(there.slope).ge(tiny));
         let is_stalled = Condition::from(self.0.function.tape.calls_host())
-            & is_near
+            & is_faint
             & !improves
             & ((there.value * value.conj()).re.lt(0.0) | new.eq(old));
         let is_done = is_noise | is_stalled | (is_near & has_arrived & there.slope.is_finite());

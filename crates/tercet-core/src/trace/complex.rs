@@ -72,7 +72,9 @@ impl ComplexExpr {
     /// The principal square root.
     #[must_use]
     pub fn sqrt(self) -> Self {
-        let large = (0.5 * self.norm() + 0.5 * self.re.abs()).sqrt();
+        // Not `abs`, whose slope at −0 would belong to the other branch.
+        let across = self.re.lt(0.0).select(-self.re, self.re);
+        let large = (0.5 * self.norm() + 0.5 * across).sqrt();
         let small = large.eq(0.0).select(self.im, 0.5 * self.im / large);
         let turned = Self::new(small * Expr::from(1.0).copysign(self.im), large.copysign(self.im));
         self.re.lt(0.0).select_complex(turned, Self::new(large, small))
@@ -95,7 +97,8 @@ impl ComplexExpr {
                 if power < 0.0 { 1.0 / size } else { size }
             }
             _ => {
-                let of_zero = exponent.re.eq(0.0).select(1.0, 0.0);
+                let is_first = exponent.re.eq(1.0) & exponent.im.eq(0.0);
+                let of_zero = is_first.select_complex(self, exponent.re.eq(0.0).select(1.0, 0.0));
                 let is_zero = self.re.eq(0.0) & self.im.eq(0.0) & exponent.re.ge(0.0);
                 is_zero.select_complex(of_zero, (exponent * self.ln()).exp())
             }

@@ -4,7 +4,8 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
 use smallvec::SmallVec;
 
-use super::{Condition, Elementary, Expr, Node, Op, Slots, Tape};
+use super::{Condition, Elementary, Expr, Node, Op, Slots, Tape, fail};
+use crate::Error;
 
 /// A tape that has been added to the present recording, and can be differentiated there.
 pub struct Linearised<'a> {
@@ -33,7 +34,13 @@ impl Linearised<'_> {
 
     /// To first order, the most that rounding changes each output, in units of ε.
     pub fn rounding(&self) -> Vec<Expr> {
+        self.rounding_from(|_| 0.0.into())
+    }
+
+    /// The same where each input is already off by `doubt` of its index, in those units.
+    pub fn rounding_from(&self, doubt: impl Fn(usize) -> Expr) -> Vec<Expr> {
         let committed = |node: &Node, value: Expr| match node.op {
+            Op::Input(index) => doubt(index as usize),
             Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Constant(_) => value.abs(),
             Op::Elementary(_) => 4.0 * value.abs(),
             _ => 0.0.into(),
@@ -60,6 +67,13 @@ impl Linearised<'_> {
                 Op::Lesser => x[0].lt(x[1]).select(dx[0], dx[1]),
                 Op::Greater => x[0].gt(x[1]).select(dx[0], dx[1]),
                 Op::Scale => dx[0].scale(x[1]),
+                // With the divisor's relative change, which stays in range where its square would not.
+                Op::Div => {
+                    let inverse = weighted(x[1].recip());
+                    let by_divisor = weighted(-value).times(dx[1].times(inverse));
+                    let vanishes = Condition::from(!dx[1].is_zero()) & value.eq(0.0);
+                    dx[0].times(inverse) + vanishes.select(0.0, by_divisor)
+                }
                 op => (0..x.len())
                     .filter(|&arg| !dx[arg].is_zero())
                     .map(|arg| chain(op, weighted(partial(op, &x, value, arg)), dx[arg]))
@@ -78,19 +92,30 @@ fn chain(op: Op, slope: Expr, change: Expr) -> Expr {
 }
 
 /// The derivative of `value = op(x)` by the operand `arg`.
+///
+/// Every operation is named, so that a new one does not compile until it has a rule.
+#[deny(clippy::wildcard_enum_match_arm)]
 fn partial(op: Op, x: &[Expr], value: Expr, arg: usize) -> Expr {
     let sign = |x: Expr| Expr::from(1.0).copysign(x);
-    match (op, arg) {
-        (Op::Add | Op::Hold, _) | (Op::Sub, 0) => 1.0.into(),
-        (Op::Sub | Op::Neg, _) => (-1.0).into(),
-        (Op::Mul, _) => x[1 - arg],
-        (Op::Div, 0) => x[1].recip(),
-        (Op::Div, _) => -(value / x[1]),
-        (Op::Abs, _) => sign(x[0]),
-        (Op::Sqrt, _) => 0.5 / value,
-        (Op::CopySign, 0) => sign(x[0]) * sign(x[1]),
-        (Op::Elementary(function), _) => elementary_partial(function, x, value, arg),
-        _ => 0.0.into(),
+    match op {
+        Op::Add | Op::Hold | Op::HighPart | Op::Wrap => 1.0.into(),
+        Op::Sub if arg == 0 => 1.0.into(),
+        Op::Sub | Op::Neg => (-1.0).into(),
+        Op::Mul => x[1 - arg],
+        Op::Abs => sign(x[0]),
+        Op::Sqrt => 0.5 / value,
+        Op::CopySign if arg == 0 => sign(x[0]) * sign(x[1]),
+        Op::Elementary(function) => elementary_partial(function, x, value, arg),
+        // These are constant between their jumps.
+        Op::CopySign | Op::Floor | Op::Round | Op::Exponent | Op::Lookup(_) => 0.0.into(),
+        Op::Less | Op::LessEqual | Op::Equal | Op::And | Op::Or | Op::Not => 0.0.into(),
+        Op::Host { .. } | Op::Returned(_) => {
+            fail(Error::invalid("trace: a host function has no exact derivative."))
+        }
+        Op::Input(_) | Op::Constant(_) => unreachable!("it has no operand"),
+        Op::Select | Op::Lesser | Op::Greater | Op::Scale | Op::Div => {
+            unreachable!("`propagate` has its rule")
+        }
     }
 }
 

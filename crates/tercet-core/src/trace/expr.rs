@@ -128,6 +128,16 @@ impl Expr {
         self.atan2(1.0)
     }
 
+    /// `ln(eˣ + eʸ)`, without overflow on the way.
+    #[must_use]
+    pub fn ln_add_exp(self, other: impl Into<Self>) -> Self {
+        let other = other.into();
+        let is_larger = self.ge(other);
+        let (larger, smaller) = (is_larger.select(self, other), is_larger.select(other, self));
+        let are_infinite = self.eq(other) & !self.is_finite();
+        are_infinite.select(larger, larger + (smaller - larger).exp().ln_1p())
+    }
+
     /// The least whole number that is not less.
     #[must_use]
     pub fn ceil(self) -> Self {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use super::graph::{self, Recording};
-use super::{ComplexExpr, Expr, Table, Tape};
+use super::{ComplexExpr, Expr, Faults, Table, Tape};
 use crate::Result;
 
 /// The most operations in a traced function. Its inputs and constants count too.
@@ -79,6 +79,7 @@ pub struct Function<'a> {
     tape: Arc<Tape>,
     tables: Vec<Table>,
     hosts: Vec<Arc<dyn Host + 'a>>,
+    faults: Option<Arc<Faults>>,
 }
 
 impl Function<'static> {
@@ -95,9 +96,9 @@ impl Function<'static> {
         inputs: usize,
         body: impl FnOnce(&[Expr]) -> O,
     ) -> Result<Self> {
-        let Recording { tape, tables, hosts } =
+        let Recording { tape, tables, hosts, faults } =
             graph::record(inputs, MAX_OPERATIONS, |inputs| Ok(body(inputs).into_outputs()))?;
-        Ok(Self { tape: tape.shared(), tables, hosts })
+        Ok(Self { tape: tape.shared(), tables, hosts, faults: faults.map(Arc::new) })
     }
 }
 
@@ -105,7 +106,7 @@ impl Function<'static> {
     /// A tape that calls no host function, with the table in each of its slots.
     #[doc(hidden)]
     pub fn from_tape(tape: Tape, tables: Vec<Table>) -> Self {
-        Self { tape: tape.shared(), tables, hosts: Vec::new() }
+        Self { tape: tape.shared(), tables, hosts: Vec::new(), faults: None }
     }
 }
 
@@ -147,6 +148,11 @@ impl<'a> Function<'a> {
     #[doc(hidden)]
     pub fn hosts(&self) -> &[Arc<dyn Host + 'a>] {
         &self.hosts
+    }
+
+    #[doc(hidden)]
+    pub fn faults(&self) -> Option<&Faults> {
+        self.faults.as_deref()
     }
 }
 

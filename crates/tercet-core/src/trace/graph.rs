@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::expr::Term;
-use super::{Expr, Host, Node, Op, Table, Tape};
+use super::guard::{self, Faults, Guards};
+use super::{Condition, Expr, Host, Node, Op, Table, Tape};
 use crate::{Error, ErrorKind, Result};
 
 thread_local! {
@@ -44,6 +45,7 @@ struct Graph {
     known: HashMap<Node, u32, BuildHasherDefault<Mixer>>,
     tables: Vec<Table>,
     hosts: Vec<Arc<dyn Host>>,
+    guards: Guards,
     /// Operators cannot return errors, so the first one waits here.
     fault: Option<Error>,
 }
@@ -53,6 +55,7 @@ pub(super) struct Recording {
     pub tape: Tape,
     pub tables: Vec<Table>,
     pub hosts: Vec<Arc<dyn Host>>,
+    pub faults: Option<Faults>,
 }
 
 fn stray_value() -> Error {
@@ -131,6 +134,46 @@ pub(super) fn table_slot(table: &Table) -> u32 {
     slot.unwrap_or(0) as u32
 }
 
+/// The value, which means nothing where `fails` holds. An output that rests on it is then NaN, and
+/// the function's [`Faults`] give the `reason`.
+pub fn guarded(value: Expr, fails: Condition, reason: String) -> Expr {
+    let number = with_graph(|graph| graph.guards.number(reason));
+    let fault = fails.select(number.unwrap_or(0.0), 0.0);
+    if fault.is_zero() {
+        return value;
+    }
+    // A node of its own, since the same value may also be used unguarded.
+    let held = add(Op::Hold, &[value]);
+    with_graph(|graph| {
+        let index = graph.index_of(held);
+        graph.guards.raised.insert(index, fault);
+    });
+    held
+}
+
+/// Spoils the outputs that rest on a guarded value. Returns the fault of them all, and the reasons.
+fn apply_guards(outputs: &mut [Expr]) -> Option<(Expr, Vec<String>)> {
+    let (guards, nodes, id) = with_graph(|graph| {
+        let guards = std::mem::take(&mut graph.guards);
+        (!guards.raised.is_empty() && graph.fault.is_none()).then(|| {
+            // The limit is on the user's own operations.
+            graph.limit = usize::MAX;
+            (guards, graph.nodes.clone(), graph.id)
+        })
+    })??;
+    let faults = guards.spread(&nodes, |index| Expr(Term::Node { graph: id, index }));
+    let mut any = Expr::from(0.0);
+    for output in outputs {
+        if let Term::Node { graph, index } = output.0
+            && graph == id
+        {
+            any = guard::either(any, faults[index as usize]);
+            *output = guard::spoiled(*output, faults[index as usize]);
+        }
+    }
+    (!any.is_zero()).then_some((any, guards.reasons))
+}
+
 /// Makes the present recording end with an error, and returns a value to go on with.
 pub fn fail(error: Error) -> Expr {
     with_graph(|graph| graph.fault = graph.fault.take().or(Some(error)));
@@ -178,15 +221,18 @@ pub(super) fn record(
     let _open = Open;
     let given: Vec<_> = (0..inputs.min(limit + 1)).map(Expr::input).collect();
     check_recording()?;
-    let outputs = body(&given)?;
+    let mut outputs = body(&given)?;
+    let guarded = apply_guards(&mut outputs);
     let mut graph = with_graph(std::mem::take).ok_or_else(stray_value)?;
     let outputs = outputs.into_iter().map(|output| graph.index_of(output)).collect();
-    match graph.fault {
-        Some(fault) => Err(fault),
-        None => Ok(Recording {
-            tape: Tape::pruned(graph.nodes, outputs),
-            tables: graph.tables,
-            hosts: graph.hosts,
-        }),
+    let faults = guarded.map(|(any, reasons)| (graph.index_of(any), reasons));
+    if let Some(fault) = graph.fault {
+        return Err(fault);
     }
+    let faults = faults.map(|(any, reasons)| Faults {
+        tape: Tape::pruned(graph.nodes.clone(), vec![any]).shared(),
+        reasons,
+    });
+    let tape = Tape::pruned(graph.nodes, outputs);
+    Ok(Recording { tape, tables: graph.tables, hosts: graph.hosts, faults })
 }

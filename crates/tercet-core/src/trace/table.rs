@@ -14,8 +14,11 @@ const MAX_ENTRIES: usize = 1 << 24;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outside {
-    /// The value at the nearest end.
+    /// No value. An element-wise call or a stencil returns an error that names the table's range,
+    /// and a solver's member fails. A branch that is not selected may read beyond the ends.
     #[default]
+    Fail,
+    /// The value at the nearest end.
     Clamp,
     /// NaN.
     Nan,
@@ -59,6 +62,12 @@ fn check_axis(points: &[f64]) -> Result<()> {
             points[at + 1]
         ))),
     }
+}
+
+/// A number as it would be typed: 400 and 4e-7.
+fn plain(value: f64) -> String {
+    let short = format!("{value:?}");
+    short.strip_suffix(".0").unwrap_or(&short).to_owned()
 }
 
 /// Whether the points are evenly spaced, to rounding.
@@ -142,6 +151,7 @@ impl Table {
                 .lt(0.5)
                 .select(low + share * (high - low), high + (share - 1.0).hold() * (high - low))
         };
+        let point: Vec<_> = (0..axes.len()).map(|axis| self.admit(axis, point[axis])).collect();
         let (row, down) = self.locate(&axes[0], point[0], &entry);
         let Some(second) = axes.get(1) else {
             return between(entry(row), entry(row + 1.0), down);
@@ -152,19 +162,44 @@ impl Table {
         between(along(corner), along(corner + second.len as f64), down)
     }
 
-    /// The cell that holds `x`, and how far through it `x` is.
-    fn locate(&self, axis: &Axis, x: Expr, entry: &impl Fn(Expr) -> Expr) -> (Expr, Expr) {
-        let points = &self.shared.entries[axis.start..][..axis.len];
-        let (first, last, cells) = (points[0], points[axis.len - 1], axis.len - 1);
-        let x = match self.outside {
+    fn ends(&self, axis: &Axis) -> (f64, f64) {
+        (self.shared.entries[axis.start], self.shared.entries[axis.start + axis.len - 1])
+    }
+
+    /// The coordinate that is looked up for `x` on the axis of this index.
+    fn admit(&self, index: usize, x: Expr) -> Expr {
+        let (first, last) = self.ends(&self.shared.axes[index]);
+        match self.outside {
+            Outside::Fail => {
+                // A coordinate that was computed may pass an end by its rounding.
+                let slack = 4.0 * f64::EPSILON * first.abs().max(last.abs());
+                let is_beyond = x.lt(first - slack) | x.gt(last + slack);
+                let axis = match self.shared.axes.len() {
+                    1 => String::new(),
+                    _ => format!(" on axis {index}"),
+                };
+                let reason = format!(
+                    "reads a table beyond its range [{}, {}]{axis}. Check the units, or set the table's `outside` to clamp or to extrapolate.",
+                    plain(first),
+                    plain(last)
+                );
+                graph::guarded(x.clamp(first, last), is_beyond, reason)
+            }
             Outside::Clamp => x.clamp(first, last),
             Outside::Nan => (x.ge(first) & x.le(last)).select(x, f64::NAN),
             Outside::Extrapolate => x,
-        };
+        }
+    }
+
+    /// The cell that holds `x`, and how far through it `x` is.
+    fn locate(&self, axis: &Axis, x: Expr, entry: &impl Fn(Expr) -> Expr) -> (Expr, Expr) {
+        let (first, last) = self.ends(axis);
+        let cells = axis.len - 1;
         if axis.is_even {
-            let place = x
-                .eq(last)
-                .select(cells as f64, (x - first).hold() * (cells as f64 / (last - first)));
+            // The last point is met exactly, and with its slope.
+            let is_last = x.eq(last);
+            let offset = (x - is_last.select(last, first)).hold() * (cells as f64 / (last - first));
+            let place = offset + is_last.select(cells as f64, 0.0);
             let cell = place.floor().clamp(0.0, (cells - 1) as f64);
             return (cell, place - cell);
         }

@@ -9,6 +9,7 @@ use tercet_core::trace::{Condition, Expr, Op, Precision};
 
 use super::OdeMethod;
 use super::events::Events;
+use super::floors::Floors;
 use super::stepper::{Attempt, Step};
 use super::tableau::{DOP853, RK4, RODAS, TSIT5, Tableau};
 use crate::solver::{Callee, Solver, all, code, either, first, verdict};
@@ -36,7 +37,7 @@ impl Stops {
 }
 
 /// Its state is `y`, `t`, the next length, the last error's logarithm, the sum of the errors, any
-/// derivative that is carried over, the events' part, the next stop, and the slot to record in.
+/// derivative that is carried over, any floors, the events' part, the next stop, and the slot to record in.
 pub struct Integrator<'a> {
     pub function: Callee<'a>,
     pub events: Events<'a>,
@@ -44,6 +45,8 @@ pub struct Integrator<'a> {
     /// Whether the function may jump where a step ends.
     pub restarts: bool,
     pub has_own_atols: bool,
+    /// Whether the absolute tolerances are [`Floors`].
+    pub follows_sizes: bool,
     pub method: OdeMethod,
     pub precision: Precision,
 }
@@ -62,6 +65,24 @@ struct Given<'a> {
     stop_count: Expr,
     atols: Vec<Expr>,
     y0: &'a [Expr],
+}
+
+impl Given<'_> {
+    /// The absolute tolerance of each component.
+    fn atols_above(&self, floors: Option<&Floors>) -> Vec<Expr> {
+        let Some(floors) = floors else { return self.atols.clone() };
+        self.atols.iter().zip(floors.levels()).map(|(&atol, &level)| atol + level).collect()
+    }
+}
+
+/// How far a step has erred.
+struct Measure {
+    /// The square of the error in units of the tolerance.
+    square: Expr,
+    /// The largest error of a component.
+    largest: Expr,
+    /// For a fixed step that missed the tolerance, the error of each component that did.
+    missed: Vec<Expr>,
 }
 
 /// `log₂ x` within 0.09.
@@ -113,6 +134,12 @@ impl Integrator<'_> {
         self.slopes() + self.precision.either(self.equations(), 0)
     }
 
+    /// How many numbers the floors take.
+    fn floors(&self) -> usize {
+        let is_fixed = self.method == OdeMethod::Rk4;
+        if self.follows_sizes { Floors::len(self.equations(), is_fixed) } else { 0 }
+    }
+
     fn given<'g>(&self, all: &'g [Expr]) -> Given<'g> {
         let ([start, end, rtol, first_step, max_step, max_steps, stop_count], n) =
             (first(all), self.equations());
@@ -142,12 +169,12 @@ impl Integrator<'_> {
     /// Hairer's rule for the first step (Solving ODEs I, §II.4), with times in units of that over
     /// which the state changes by its own size.
     fn first_step(&self, given: &Given<'_>, slope: &[Expr]) -> Expr {
-        let weights: Vec<_> = given
-            .y0
-            .iter()
-            .zip(&given.atols)
-            .map(|(y, &atol)| (atol + given.rtol * y.abs()).recip())
-            .collect();
+        // A component at 0 with no tolerance of its own has no size to compare with.
+        let weight = |(y, &atol): (&Expr, &Expr)| {
+            let tolerance = atol + given.rtol * y.abs();
+            tolerance.gt(self.precision.tiny()).select(tolerance.recip(), 0.0)
+        };
+        let weights: Vec<_> = given.y0.iter().zip(&given.atols).map(weight).collect();
         let norm = |values: &[Expr]| {
             values.iter().zip(&weights).fold(0.0.into(), |most: Expr, (&value, &weight)| {
                 (value * weight).abs().greater(most)
@@ -179,64 +206,71 @@ impl Integrator<'_> {
         last_below + Expr::from(is_forward)
     }
 
-    fn attempt(
-        &self,
-        given: &Given<'_>,
+    fn span<'s>(
+        &'s self,
+        given: &Given<'s>,
         [t, end]: [Expr; 2],
-        y: &[Expr],
-        carried: &[Expr],
-    ) -> Attempt {
+        y: &'s [Expr],
+        lost: &'s [Expr],
+    ) -> Step<'s> {
         let h = (end - t).hold();
         let inset = |t: Expr| self.resolution(t).lesser(0.25 * h.abs()) * given.direction;
         let ends = if self.restarts { [t + inset(t), end - inset(end)] } else { [t, end] };
-        let (carried, lost) = carried.split_at(self.slopes());
-        let step = Step { function: self.function, given: given.all, y, t, h, ends, lost };
+        Step { function: self.function, given: given.all, y, t, h, ends, lost }
+    }
+
+    /// `slope` is the derivative that the last step has left, if any.
+    fn attempt(&self, step: &Step<'_>, slope: &[Expr], atols: &[Expr], rtol: Expr) -> Attempt {
         match self.tableau() {
-            Some(tableau) => step.explicit(
-                tableau,
-                if self.restarts { step.slope(0.0, y) } else { carried.to_vec() },
-            ),
+            Some(tableau) if self.restarts => step.explicit(tableau, step.slope(0.0, step.y)),
+            Some(tableau) => step.explicit(tableau, slope.to_vec()),
             None => {
-                let floors: Vec<_> =
-                    given.atols.iter().map(|&atol| atol / given.rtol.sqrt()).collect();
+                let floors: Vec<_> = atols.iter().map(|&atol| atol / rtol.sqrt()).collect();
                 step.rosenbrock(&floors, self.precision)
             }
         }
     }
 
-    /// The square of the error in units of the tolerance, and the largest error of a component.
     fn measure(
         &self,
-        given: &Given<'_>,
+        atols: &[Expr],
+        rtol: Expr,
         steps: Expr,
         y: &[Expr],
         attempt: &Attempt,
-    ) -> (Expr, Expr) {
-        let weight = |i: usize| {
-            (given.atols[i] + given.rtol * y[i].abs().greater(attempt.y[i].abs())).recip()
-        };
+    ) -> Measure {
+        let weight = |i: usize| (atols[i] + rtol * y[i].abs().greater(attempt.y[i].abs())).recip();
         let weights: Vec<_> = (0..y.len()).map(weight).collect();
-        let square = mean_square(&attempt.errors[0], &weights);
-        let largest = attempt.errors[0]
-            .iter()
-            .map(|error| error.abs())
-            .reduce(Expr::greater)
-            .unwrap_or(square);
-        let Some(second) = attempt.errors.get(1) else { return (square, largest) };
-        if self.method == OdeMethod::Rk4 {
-            // Its share of the change raises it to the method's order, once the state has begun to move.
-            let changes: Vec<_> = attempt.y.iter().zip(y).map(|(&new, &old)| new - old).collect();
-            let (rough, size) = (
-                mean_square(second, &weights),
-                second.iter().fold(largest, |most, error| error.abs().greater(most)),
-            );
-            let share = steps
-                .gt(20.0)
-                .select((100.0 * rough / mean_square(&changes, &weights)).lesser(1.0), 0.0);
-            return ((rough * share).greater(square), (size * share.sqrt()).greater(largest));
+        let errors = &attempt.errors[0];
+        let square = mean_square(errors, &weights);
+        let largest =
+            errors.iter().map(|error| error.abs()).reduce(Expr::greater).unwrap_or(square);
+        let Some(second) = attempt.errors.get(1) else {
+            return Measure { square, largest, missed: Vec::new() };
+        };
+        if self.method != OdeMethod::Rk4 {
+            let share = (square / (square + 0.01 * mean_square(second, &weights))).lesser(1.0);
+            let largest = largest * share.sqrt();
+            return Measure { square: square * share, largest, missed: Vec::new() };
         }
-        let share = (square / (square + 0.01 * mean_square(second, &weights))).lesser(1.0);
-        (square * share, largest * share.sqrt())
+        // Its share of the change raises it to the method's order, once the state has begun to move.
+        let changes: Vec<_> = attempt.y.iter().zip(y).map(|(&new, &old)| new - old).collect();
+        let rough = mean_square(second, &weights);
+        let share = steps
+            .gt(20.0)
+            .select((100.0 * rough / mean_square(&changes, &weights)).lesser(1.0), 0.0);
+        let square = (rough * share).greater(square);
+        let sizes: Vec<_> = (0..y.len())
+            .map(|i| (second[i].abs() * share.sqrt()).greater(errors[i].abs()))
+            .collect();
+        let missed = |(&size, &weight): (&Expr, &Expr)| {
+            (square.gt(1.0) & (size * weight).gt(1.0)).select(size, 0.0)
+        };
+        Measure {
+            square,
+            largest: sizes.iter().copied().fold(largest, Expr::greater),
+            missed: sizes.iter().zip(&weights).map(missed).collect(),
+        }
     }
 }
 
@@ -246,7 +280,12 @@ impl Solver for Integrator<'_> {
         let mut key = [
             &self.function.key()[..],
             &stops,
-            &[self.method as u64, self.restarts.into(), self.has_own_atols.into()],
+            &[
+                self.method as u64,
+                self.restarts.into(),
+                self.has_own_atols.into(),
+                self.follows_sizes.into(),
+            ],
         ]
         .concat();
         key.extend(
@@ -291,6 +330,7 @@ impl Solver for Integrator<'_> {
         let stops = self
             .stops
             .map_or(Vec::new(), |stops| vec![Self::first_stop(stops, &given), (-1.0).into()]);
+        let floors = Floors::start(given.y0, given.rtol, self.method == OdeMethod::Rk4);
         let (head, watch) = (
             [verdict([(!is_finite, Status::NotFinite)]), zero],
             self.events.start(given.start, given.y0, given.all),
@@ -301,6 +341,7 @@ impl Solver for Integrator<'_> {
             &[given.start, h, zero, zero],
             &slope[..self.slopes()],
             &vec![zero; self.carried() - self.slopes()],
+            &floors[..self.floors()],
             &watch,
             &stops,
         ]
@@ -313,6 +354,8 @@ impl Solver for Integrator<'_> {
         let (y, rest) = state[2..].split_at(self.equations());
         let ([t, h, last_log, error], (carried, rest)) =
             (first(rest), rest[4..].split_at(self.carried()));
+        let (floors, rest) = rest.split_at(self.floors());
+        let floors = Floors::read(floors, y.len());
         let (watch, stop) =
             (self.events.read(rest), self.stops.map(|stops| (stops, rest[self.events.len()])));
 
@@ -330,8 +373,16 @@ impl Solver for Integrator<'_> {
         let lands = ahead(target).le(h * if is_fixed { 1.0 + 1e-4 } else { 1.01 });
         let end = lands.select(target, (t + h * given.direction).hold());
 
-        let attempt = self.attempt(&given, [t, end], y, carried);
-        let (square, largest) = self.measure(&given, steps, y, &attempt);
+        let (slope, lost) = carried.split_at(self.slopes());
+        let step = self.span(&given, [t, end], y, lost);
+        let attempt = self.attempt(&step, slope, &given.atols_above(floors.as_ref()), given.rtol);
+        let shortest = 2.0 * self.resolution(t);
+        let raised = floors
+            .as_ref()
+            .map(|floors| floors.raised(&step, &attempt, given.rtol, shortest, self.precision));
+        let atols = given.atols_above(raised.as_ref());
+        let Measure { square, largest, missed } =
+            self.measure(&atols, given.rtol, steps, y, &attempt);
         let is_finite = attempt.y.iter().map(|y| y.abs()).sum::<Expr>().is_finite();
         let is_good = is_finite & (Condition::from(is_fixed) | square.le(1.0));
         let sighting = watch.map(|watch| {
@@ -361,14 +412,22 @@ impl Solver for Integrator<'_> {
             proposed.lesser(given.max_step).greater(self.resolution(end))
         };
 
-        let is_stuck = !is_good & (Condition::from(is_fixed) | taken.le(2.0 * self.resolution(t)));
+        let is_stuck = !is_good & (Condition::from(is_fixed) | taken.le(shortest));
+        let is_done = fires | (arrives & !stops_first);
+        let floors = floors.zip(raised).map_or(Vec::new(), |(floors, raised)| {
+            floors.or(accepts, &raised.advanced(&attempt.y, &missed, given.rtol))
+        });
+        let is_too_long = match Floors::read(&floors, y.len()) {
+            Some(floors) => (is_done | is_stuck) & floors.is_in_debt(),
+            None => is_finite & square.gt(1.0),
+        };
         let verdict = verdict([
-            (is_stuck & (!is_finite | square.is_nan()), Status::NotFinite),
             (
-                Condition::from(is_fixed) & given.first_step.eq(0.0) & square.gt(1.0),
+                Condition::from(is_fixed) & given.first_step.eq(0.0) & is_too_long,
                 Status::NotConverged,
             ),
-            (fires | (arrives & !stops_first), Status::Ok),
+            (is_stuck & (!is_finite | square.is_nan()), Status::NotFinite),
+            (is_done, Status::Ok),
             (is_stuck | (Condition::from(is_fixed) & !lands & taken.eq(0.0)), Status::StepTooSmall),
             (steps.ge(given.max_steps), Status::NotConverged),
         ]);
@@ -387,6 +446,7 @@ impl Solver for Integrator<'_> {
         [
             vec![verdict, steps],
             either(accepts, &new, &old),
+            floors,
             sighting.map_or(Vec::new(), |seen| seen.state),
             stops,
         ]
@@ -398,7 +458,7 @@ impl Solver for Integrator<'_> {
         let ([t, _, _, error], is_solved) = (first(rest), state[0].eq(code(Status::Ok)));
         let fired = self
             .events
-            .read(&rest[4 + self.carried()..])
+            .read(&rest[4 + self.carried() + self.floors()..])
             .map_or((-1.0).into(), |watch| watch.fired);
         y.iter()
             .map(|&y| is_solved.select(y, f64::NAN))

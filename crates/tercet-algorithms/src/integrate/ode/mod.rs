@@ -2,6 +2,7 @@
 
 mod control;
 mod events;
+mod floors;
 mod stepper;
 mod tableau;
 
@@ -85,7 +86,8 @@ impl<'a> IvpOptions<'a> {
         t_stops: &'a [f64],
     }
 
-    /// One absolute tolerance, or one for each element of the state. The default is `rtol/1000`.
+    /// One absolute tolerance, or one for each element of the state. By default each element's is
+    /// `rtol/1000` times the largest size that it has had so far, so its unit does not matter.
     #[must_use]
     pub fn atol(self, atol: &[f64]) -> Self {
         Self { atol: atol.to_vec(), ..self }
@@ -170,6 +172,7 @@ pub fn solve_ivp<'a, T: Scalar>(
             .map(|table| Stops { slot: batch.add_table(table), depth: stop_count.ilog2() + 1 }),
         restarts: options.t_stops.is_some_and(|stops| !stops.is_empty()),
         has_own_atols: options.atol.len() > 1,
+        follows_sizes: options.atol.is_empty(),
         method,
         precision,
     };
@@ -251,7 +254,7 @@ impl IvpOptions<'_> {
             stops as f64,
         ];
         match self.atol[..] {
-            [] => settings.push(1e-3 * rtol),
+            [] => settings.push(0.0),
             [atol] => settings.push(tolerance(KERNEL, "atol", Some(atol), 0.0)?),
             _ if self.atol.len() != n => {
                 return Err(Error::invalid(format!(

@@ -23,6 +23,10 @@ pub struct Attempt {
     pub y: Vec<Expr>,
     /// The derivative at the new state, if the method comes by it.
     pub slope: Vec<Expr>,
+    /// The derivative at the old state.
+    pub first_slope: Vec<Expr>,
+    /// The fastest rate that an implicit step has damped. It is 0 for an explicit one.
+    pub stiffness: Expr,
     pub lost: Vec<Expr>,
     /// The estimated error of each component, and any second estimate of a lower order.
     pub errors: Vec<Vec<Expr>>,
@@ -77,7 +81,9 @@ impl Step<'_> {
             components().map(|i| self.h * combine(0.0.into(), weights, &stages, i)).collect()
         };
         let errors = tableau.errors.iter().map(error).collect();
-        Attempt { y, slope: stages.pop().unwrap_or_default(), lost, errors }
+        let slope = stages.pop().unwrap_or_default();
+        let first_slope = stages.swap_remove(0);
+        Attempt { y, slope, first_slope, stiffness: 0.0.into(), lost, errors }
     }
 
     /// Each stage solves `(I − γhJ)·k = γ·(h·f + Σ cⱼkⱼ + d·h²·∂f/∂t)`.
@@ -110,7 +116,8 @@ impl Step<'_> {
         let error = stages.pop().unwrap_or_default();
         let (y, lost) = self
             .advance((0..n).map(|i| combine(error[i], RODAS[RODAS.len() - 1].state, &stages, i)));
-        Attempt { y, slope: Vec::new(), lost, errors: vec![error] }
+        let stiffness = fastest_rate(&columns[1..]);
+        Attempt { y, slope: Vec::new(), first_slope, stiffness, lost, errors: vec![error] }
     }
 
     /// The derivative, and its own derivatives by the time and by each component.
@@ -140,12 +147,21 @@ impl Step<'_> {
         let wait =
             precision.epsilon().sqrt() * self.t.abs().greater(self.h.abs()) + precision.tiny();
         let mut columns = vec![difference(0, [point[0] + wait.copysign(self.h), point[0]])];
+        let slope = function.call(&point, self.given);
         for (index, (&y, &floor)) in self.y.iter().zip(floors).enumerate() {
-            let reach = precision.epsilon().cbrt() * y.abs().greater(floor) + precision.tiny();
+            let size = y.eq(0.0).select(self.h * slope[index], y).abs().greater(floor);
+            let reach = precision.epsilon().cbrt() * size + precision.tiny();
             columns.push(difference(1 + index, [y + reach, y - reach]));
         }
-        (function.call(&point, self.given), columns)
+        (slope, columns)
     }
+}
+
+/// The largest `√|JᵢⱼJⱼᵢ|`, which does not depend on the units of the components.
+fn fastest_rate(jacobian: &[Vec<Expr>]) -> Expr {
+    let pairs = (0..jacobian.len()).flat_map(|i| (0..=i).map(move |j| (i, j)));
+    let squares = pairs.map(|(i, j)| jacobian[i][j].times(jacobian[j][i]).abs());
+    squares.filter(|square| !square.is_zero()).fold(0.0.into(), Expr::greater).sqrt()
 }
 
 /// `LU` in place, with the inverse of each pivot on the diagonal. Entries that are the constant 0

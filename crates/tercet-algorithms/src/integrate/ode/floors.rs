@@ -1,0 +1,137 @@
+//! The absolute tolerances where the user gives none.
+//!
+//! Each component's follows the largest size that it has had, so its unit does not matter. Two kinds
+//! of error cannot be made small beside that size, and raise the floor instead: the rounding of the
+//! function, which is all that moves a component that symmetry keeps at 0, and the error of the
+//! step in which a component at rest starts to move.
+
+use tercet_core::trace::{Condition, Expr, Precision};
+
+use super::stepper::{Attempt, Step};
+use crate::solver::either;
+
+/// A floor is this share of `rtol` times the component's largest size.
+const DEPTH: f64 = 1e-3;
+
+/// The moment at which a component leaves 0 is found within this share of `rtol` times the longest step.
+const ONSET: f64 = 1e-2;
+
+/// A component starts to move in a step if its first slope explains less than this share of the error.
+const AT_REST: f64 = 1e-3;
+
+/// An implicit step damps rounding that is older than this many of the fastest time scale.
+const STIFF_MEMORY: f64 = 10.0;
+
+/// A member's floors, as a part of its state.
+pub struct Floors {
+    levels: Vec<Expr>,
+    /// What rounding added to each component in the last step. Every other step passes it on to
+    /// the components that depend on it; in every step it would feed back on itself.
+    noise: Vec<Expr>,
+    /// For a fixed step: each component's largest error that missed the tolerance at the time.
+    debts: Vec<Expr>,
+    passes_noise_on: Expr,
+    longest_step: Expr,
+}
+
+impl Floors {
+    /// The numbers that they add to a state.
+    pub fn len(equations: usize, is_fixed: bool) -> usize {
+        (2 + usize::from(is_fixed)) * equations + 2
+    }
+
+    pub fn start(y0: &[Expr], rtol: Expr, is_fixed: bool) -> Vec<Expr> {
+        let mut state: Vec<_> = y0.iter().map(|y| DEPTH * rtol * y.abs()).collect();
+        state.resize(Self::len(y0.len(), is_fixed), 0.0.into());
+        state
+    }
+
+    pub fn read(state: &[Expr], equations: usize) -> Option<Self> {
+        let (vectors, &[passes_noise_on, longest_step]) = state.split_last_chunk()?;
+        let mut vectors = vectors.chunks(equations).map(<[Expr]>::to_vec);
+        let mut next = || vectors.next().unwrap_or_default();
+        Some(Self { levels: next(), noise: next(), debts: next(), passes_noise_on, longest_step })
+    }
+
+    fn state(&self) -> Vec<Expr> {
+        [&self.levels[..], &self.noise, &self.debts, &[self.passes_noise_on, self.longest_step]]
+            .concat()
+    }
+
+    pub fn levels(&self) -> &[Expr] {
+        &self.levels
+    }
+
+    /// What the rounding of the state and of the function may add to each component in this step.
+    fn rounding(&self, step: &Step<'_>, attempt: &Attempt, precision: Precision) -> Vec<Expr> {
+        let function = step.function;
+        if function.tape.calls_host() {
+            return vec![0.0.into(); step.y.len()];
+        }
+        let epsilon = precision.epsilon();
+        let inputs = function.inputs(&[&[step.ends[0]], step.y].concat(), step.given);
+        let doubt = |input: usize| match input.checked_sub(1).filter(|&i| i < step.y.len()) {
+            Some(i) => step.y[i].abs() + self.noise[i].lesser(step.y[i].abs()) * epsilon.recip(),
+            None => 0.0.into(),
+        };
+        let time = (STIFF_MEMORY / attempt.stiffness).lesser(step.h.abs());
+        let bounds = function.tape.linearise(&inputs, function.slots).rounding_from(doubt);
+        let noise = bounds.into_iter().map(|bound| bound * (0.25 * epsilon) * time);
+        noise.map(|noise| noise.lt(f64::INFINITY).select(noise, 0.0)).collect()
+    }
+
+    /// The floors by which a step is judged. A step of `shortest` cannot be made shorter.
+    pub fn raised(
+        &self,
+        step: &Step<'_>,
+        attempt: &Attempt,
+        rtol: Expr,
+        shortest: Expr,
+        precision: Precision,
+    ) -> Self {
+        let length = step.h.abs();
+        let is_shortest = length.le(shortest);
+        let is_short = length.le(ONSET * rtol * self.longest_step);
+        let noise = self.rounding(step, attempt, precision);
+        let level = |i: usize| {
+            let error = attempt.errors[0][i].abs();
+            let starts = (attempt.first_slope[i].abs() * (length / AT_REST)).le(error);
+            let is_excused = starts & (is_shortest | (is_short & step.y[i].eq(0.0)));
+            is_excused.select(2.0 * error, noise[i]).greater(self.levels[i])
+        };
+        let keeps = 1.0 - self.passes_noise_on;
+        Self {
+            levels: (0..step.y.len()).map(level).collect(),
+            noise: noise.iter().map(|&noise| keeps * noise).collect(),
+            debts: self.debts.clone(),
+            passes_noise_on: keeps,
+            longest_step: length.greater(self.longest_step),
+        }
+    }
+
+    /// Takes in the new state. `missed` is each component's error, or 0 if it met the tolerance.
+    #[must_use]
+    pub fn advanced(mut self, y: &[Expr], missed: &[Expr], rtol: Expr) -> Self {
+        for (level, y) in self.levels.iter_mut().zip(y) {
+            *level = (DEPTH * rtol * y.abs()).greater(*level);
+        }
+        for (debt, error) in self.debts.iter_mut().zip(missed) {
+            *debt = error.greater(*debt);
+        }
+        self
+    }
+
+    /// The state of `new` if its step is accepted, and else their own.
+    pub fn or(self, accepts: Condition, new: &Self) -> Vec<Expr> {
+        either(accepts, &new.state(), &Self { longest_step: new.longest_step, ..self }.state())
+    }
+
+    /// Whether a fixed step has erred by more than `rtol` times the largest size of a component.
+    ///
+    /// Only the end can tell, since the first steps away from 0 are never accurate beside the size then.
+    pub fn is_in_debt(&self) -> Condition {
+        let allowance = (self.levels.len() as f64).sqrt() / DEPTH;
+        let excesses = self.debts.iter().zip(&self.levels);
+        excesses.fold(false.into(), |any, (debt, &level)| any | debt.gt(allowance * level))
+    }
+}

@@ -1,0 +1,191 @@
+"""Traces a new function once more, and refuses what a trace would get silently wrong.
+
+A random number that is drawn while tracing becomes one constant for all members and steps. Then two
+traces differ.
+
+``np.array([z, w])`` of complex traced values is a plain array of objects. Its ``.real`` is the
+array itself, its ``.imag`` is zeros, its norm conjugates nothing, and nothing tells the elements.
+So the second trace is watched, and each place that asks for these must be seen to ask something
+else.
+"""
+
+import dis
+import inspect
+import numbers
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+
+from tercet import _native, _tracing
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+_NUMPY = os.path.dirname(np.__file__) + os.sep
+
+_PARTS = frozenset(("real", "imag"))
+_TAKERS = _PARTS | {"angle", "norm", "vector_norm", "matrix_norm", "iscomplexobj", "isrealobj"}
+#: Names that make a plain array of objects, although NumPy asks its elements nothing.
+_PLAIN_ARRAYS = frozenset(("array", "asarray", "ascontiguousarray", "object", "object_"))
+
+#: Two draws from few values may agree by chance, so a function with such a name is traced often.
+_DRAWS = frozenset(
+    (
+        *("random", "rng", "default_rng", "rvs", "choice", "choices", "integers", "randint"),
+        *("randrange", "binomial", "poisson", "geometric", "permutation", "getrandbits"),
+    )
+)
+_TRACES_OF_A_DRAW = 20
+
+_REMEMBERED = 1024
+#: The pairs of a tape and the code that made it, which have passed.
+_passed: set[tuple[int, CodeType | None]] = set()
+
+
+def audit(
+    kernel: str, f: Any, first: _native.Function, again: Callable[[], _native.Function]
+) -> None:
+    """Raise unless ``first`` is a faithful trace of ``f``."""
+    code = getattr(f, "__code__", None)
+    if hasattr(f, "__wrapped__"):
+        code = getattr(inspect.unwrap(f), "__code__", None)
+    if (first.identity, code) in _passed:
+        return
+    watch = _Watch()
+    is_same = watch.over(again).identity == first.identity
+    if not _DRAWS.isdisjoint(watch.names):
+        is_same &= all(again().identity == first.identity for _ in range(_TRACES_OF_A_DRAW))
+    if not is_same:
+        raise TypeError(
+            f"{kernel}: the function changes from one call to the next, as when it draws a random "
+            "number. It is traced, so that one number would serve all members and steps. Draw an "
+            "array with tc.random.normal or tc.random.uniform, and pass it as an argument."
+        )
+    watch.check_parts()
+    if len(_passed) >= _REMEMBERED:
+        _passed.clear()
+    _passed.add((first.identity, code))
+
+
+def _refusal(frame_code: CodeType, line: int | None) -> TypeError:
+    return TypeError(
+        f"line {line} of {frame_code.co_name} may take a part or the norm of an np.array of "
+        "complex traced values, which NumPy gets wrong. Build it with np.stack([...])."
+    )
+
+
+def _is_misread(value: object) -> bool:
+    """Return whether it is, or would become, a plain array of complex objects."""
+    if isinstance(value, list | tuple):
+        return any(_is_misread(item) or _is_complex(item) for item in value)
+    if type(value) is np.ndarray and value.dtype == object:
+        return _tracing.is_traced(value) and any(map(_is_complex, value.flat))
+    return False
+
+
+def _is_complex(value: object) -> bool:
+    if isinstance(value, _tracing.Traced):
+        return value.value.is_complex
+    return isinstance(value, complex)
+
+
+def _is_untraced(value: object) -> bool:
+    return isinstance(value, numbers.Number) or (
+        isinstance(value, np.ndarray) and value.dtype != object
+    )
+
+
+class _Watch:
+    """What the user's code does during one trace."""
+
+    def __init__(self) -> None:
+        #: All names in the user's functions that ran.
+        self.names: set[str] = set()
+        self._has_complex = self._has_arrays = False
+        #: For each line that ran: its ``.real`` and ``.imag`` that are not of a known number.
+        self._asked: dict[tuple[CodeType, int], int] = {}
+        #: The instructions that took a part of something that knows its parts.
+        self._answered: set[tuple[CodeType, int | None, int]] = set()
+        self._lines: dict[CodeType, dict[int | None, list[str | None]]] = {}
+
+    def over(self, trace: Callable[[], _native.Function]) -> _native.Function:
+        previous = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            return trace()
+        finally:
+            sys.settrace(previous)
+
+    def _on_call(self, frame: FrameType, *_: object) -> Any:
+        code = frame.f_code
+        if code.co_filename.startswith(_PACKAGE):
+            self._on_own_call(frame)
+            return None
+        if code.co_name in _TAKERS and frame.f_back and _is_library(frame):
+            if any(map(_is_misread, frame.f_locals.values())):
+                raise _refusal(frame.f_back.f_code, frame.f_back.f_lineno)
+            self._answer(frame, code.co_name)
+        if _is_library(frame):
+            return None
+        self.names.update(code.co_names)
+        return None if _PARTS.isdisjoint(code.co_names) else self._on_line
+
+    def _on_own_call(self, frame: FrameType) -> None:
+        name = frame.f_code.co_name
+        if name == "__init__" and not self._has_complex:
+            self._has_complex = getattr(frame.f_locals.get("value"), "is_complex", False) is True
+        elif name == "__getattr__" and frame.f_back and not _is_library(frame.f_back):
+            self._has_arrays |= frame.f_locals.get("name") == "__array_interface__"
+        elif name == "apply":
+            self._answer(frame, frame.f_locals.get("name"))
+
+    def _answer(self, frame: FrameType, name: object) -> None:
+        caller = frame.f_back
+        while caller and _is_library(caller):
+            caller = caller.f_back
+        if caller and name in _PARTS:
+            self._answered.add((caller.f_code, caller.f_lineno, caller.f_lasti))
+
+    def _on_line(self, frame: FrameType, event: str, _: object) -> Any:
+        code, line = frame.f_code, frame.f_lineno
+        if event == "line":
+            if code not in self._lines:
+                self._lines[code] = _owners_of_parts(code)
+            scope = (frame.f_locals, frame.f_globals)
+            owners = (
+                next((names[owner] for names in scope if owner in names), None) if owner else None
+                for owner in self._lines[code].get(line, [])
+            )
+            count = sum(not _is_untraced(owner) for owner in owners)
+            self._asked[code, line] = max(count, self._asked.get((code, line), 0))
+        return self._on_line
+
+    def check_parts(self) -> None:
+        has_arrays = self._has_arrays or not _PLAIN_ARRAYS.isdisjoint(self.names)
+        if not (self._has_complex and has_arrays):
+            return
+        answered = Counter((code, line) for code, line, _ in self._answered)
+        for (code, line), count in self._asked.items():
+            if count > answered[code, line]:
+                raise _refusal(code, line)
+
+
+def _is_library(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith((_PACKAGE, _NUMPY)) or str(
+        frame.f_globals.get("__name__")
+    ).startswith("scipy.")
+
+
+def _owners_of_parts(code: CodeType) -> dict[int | None, list[str | None]]:
+    """Return for each line what it takes ``.real`` or ``.imag`` of: a name, or None."""
+    lines: dict[int | None, list[str | None]] = {}
+    owner = None
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _PARTS:
+            lines.setdefault(step.positions and step.positions.lineno, []).append(owner)
+        is_name = step.opname.startswith(("LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME"))
+        owner = step.argval if is_name and isinstance(step.argval, str) else None
+    return lines
