@@ -10,13 +10,15 @@ TABLES = {
     "eigh": "complex128 eigenvalues and eigenvectors",
     "eigh_types": "real, single precision and values only",
     "eigh_single": "one matrix in each call",
+    "eigh_check": "the cost of the test of symmetry",
     "eigh_steps": "the cost of each order around the changes of method",
     "bands": "band structures and densities of states",
     "functions": "roots, integrals, stencils and array operations",
     "functions_single": "one small problem in each call",
     "ode": "ensembles of initial value problems",
     "sparse": "sparse products",
-    "sparse_kpm": "Chebyshev moments",
+    "sparse_pybinding": "Chebyshev moments against pybinding",
+    "sparse_kpm": "Chebyshev moments against pyqula and kwant",
     "sparse_growth": "time and memory of moments, up to 10⁷ sites",
     "sparse_other": "time evolution and Matrix Market files",
     "fft": "three-dimensional transforms",
@@ -26,6 +28,7 @@ TABLES = {
     "dense_batched": "batched systems, factorisations and products",
     "dense_other": "vectors and the generalised eigenproblem",
     "operators": "a multi-coil imaging operator",
+    "operators_nufft": "Fourier terms at scattered frequencies",
     "operators_hamiltonian": "the plane-wave Hamiltonian",
     "iterative": "linear systems by Krylov methods",
     "iterative_eigsh": "a few eigenpairs of a large matrix",
@@ -51,14 +54,20 @@ TABLES = {
 
 # The CPU tables run on two cores, but for these.
 CORES = {
-    **dict.fromkeys(["eigh_types", "eigh_steps", "optics"], (1,)),
+    **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
 }
 
 # These make OpenBLAS choose kernels that are not the best for the machine.
 HANDICAPS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-THREAD_SETTINGS = ("TERCET_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS")
+THREAD_SETTINGS = (
+    "TERCET_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "OMP_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "MKL_NUM_THREADS",
+)
 
 
 def main() -> int:
@@ -81,6 +90,8 @@ def main() -> int:
         work(arguments.tables[0], arguments.cores[0])
         return 0
     environment = {name: value for name, value in os.environ.items() if name not in HANDICAPS}
+    # MKL's threads would otherwise spin into the next contender's turn.
+    environment["KMP_BLOCKTIME"] = "50"
     environment["BENCHMARK_GPU"], failed = arguments.gpu, False
     for table in arguments.tables or TABLES:
         counts = arguments.cores or CORES.get(table, [2])

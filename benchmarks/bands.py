@@ -1,4 +1,4 @@
-"""Band structures against NumPy in chunks: phases, one GEMM, then `eigvalsh`."""
+"""Band structures against NumPy in chunks: phases factored by axis, one GEMM, then `eigvalsh`."""
 
 import ctypes
 import os
@@ -8,16 +8,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 
 import tercet as tc
+from benchmarks import loops
 from benchmarks.harness import Array, best_times, header, over_threads, ratio, row
 
 ROOT = Path(__file__).parent.parent
 SILICON = "wannier90/Si2_valence_MDRS/Si2_valence_hr.dat"
 
-# NumPy's best: its phases for this many k-points stay in the last-level cache.
-CHUNK = 1024
+# NumPy's best: its phases for this many k-points stay in the cache.
+CHUNK = 256
 
 
 def models() -> list[tuple[str, tc.tb.Model, int]]:
@@ -34,22 +36,31 @@ def models() -> list[tuple[str, tc.tb.Model, int]]:
 
 
 def numpy_bands(model: tc.tb.Model, k: Array) -> Array:
-    n, cells = model.orbitals, 2 * np.pi * model.cells.T
-    hoppings = model.hoppings.reshape(-1, n * n)
-    energies = np.empty((len(k), n))
+    """A phase is a product of one factor for each axis, and the cells −R come from the adjoint."""
+    n, side = model.orbitals, np.sign(model.cells @ [10**6, 10**3, 1])
+    cells = model.cells[side >= 0]
+    hoppings = (model.hoppings.reshape(-1, n * n) * (1 + side[:, None]) / 2)[side >= 0]
+    reach, energies = abs(cells).max(), np.empty((len(k), n))
     for first in range(0, len(k), CHUNK):
-        phases = np.exp(1j * (k[first : first + CHUNK] @ cells))
-        energies[first : first + CHUNK] = np.linalg.eigvalsh((phases @ hoppings).reshape(-1, n, n))
+        turns = np.exp(2j * np.pi * k[first : first + CHUNK].T)
+        powers = np.ones((2 * reach + 1, *turns.shape), complex)
+        for power in range(1, reach + 1):
+            powers[power] = powers[power - 1] * turns
+            powers[-power] = powers[power].conj()
+        phases = powers[cells[:, 0], 0]
+        phases *= powers[cells[:, 1], 1]
+        phases *= powers[cells[:, 2], 2]
+        half = (phases.T @ hoppings).reshape(-1, n, n)
+        energies[first : first + CHUNK] = np.linalg.eigvalsh(half + half.conj().mT)
     return energies
 
 
+GAUSSIANS = numba.njit(fastmath=True, nogil=True)(loops.gaussians)
+
+
 def numpy_dos(model: tc.tb.Model, energies: Array, sigma: float, k: Array) -> Array:
-    density = np.zeros(len(energies))
-    for first in range(0, len(k), CHUNK):
-        x = (numpy_bands(model, k[first : first + CHUNK]).reshape(-1, 1) - energies) / sigma
-        density += np.exp(-0.5 * x * x).sum(axis=0)
-    scaled: Array = density / (sigma * np.sqrt(2 * np.pi))
-    return scaled
+    density: Array = GAUSSIANS(numpy_bands(model, k).ravel(), energies, sigma)
+    return density
 
 
 def extra_megabytes(work: Callable[[], Array]) -> float | str:

@@ -1,4 +1,4 @@
-"""Products and factorisations against NumPy, and so OpenBLAS."""
+"""Products and factorisations against NumPy's OpenBLAS, and against MKL."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,6 +8,7 @@ import numpy as np
 import scipy.linalg
 
 import tercet as tc
+from benchmarks import intel
 from benchmarks.harness import (
     Array,
     best_times,
@@ -29,7 +30,7 @@ def relative(found: Array, exact: Array, limit: float) -> str:
 
 def dense(cores: int) -> None:
     print("Milliseconds, into a given array. Errors are against long double.\n")
-    header("product", "type", "Tercet", "OpenBLAS", "ratio", "Tercet's GFLOP/s", "errors")
+    header("product", "type", "Tercet", "OpenBLAS", "MKL", "ratio", "Tercet's GFLOP/s", "errors")
     jobs = [(f"{n}²", (n, n), (n, n), "complex128") for n in (1024, 256)]
     jobs += [("1024²", (1024, 1024), (1024, 1024), kind) for kind in ("float64", "complex64")]
     jobs += [
@@ -43,28 +44,31 @@ def dense(cores: int) -> None:
         c, exact = meant @ b, meant[:4].astype(np.clongdouble) @ b
         contenders: dict[str, Callable[[], Any]] = {
             "own": partial(tc.linalg.gemm, 1, a, b, trans_a=2 * is_adjoint, out=c),
-            "peer": partial(np.matmul, meant, b, out=c),
+            "OpenBLAS": partial(np.matmul, meant, b, out=c),
+            "MKL": partial(intel.gemm, a, b, is_adjoint, c),
         }
         errors = ", ".join(relative(run()[:4], exact, 50) for run in contenders.values())
-        own, peer = best_times(contenders, 8).values()
+        own, *peers = best_times(contenders, 4).values()
         flops = (8 if "complex" in dtype else 2) * a.size * right[1]
-        row([name, dtype, 1e3 * own, 1e3 * peer, ratio(peer, own), 1e-9 * flops / own, errors])
+        times = [1e3 * time for time in (own, *peers)]
+        row([name, dtype, *times, ratio(min(peers), own), 1e-9 * flops / own, errors])
 
 
 def stacked(result: Any) -> Any:
     return np.abs(result[1] if isinstance(result, tuple) else result)
 
 
-def speed_up(
-    own: Callable[[Array], Any], peer: Callable[[Array], Any], a: Array, cores: int
-) -> str:
-    """Return Tercet's microseconds a member, and its ratio. Both results are allocated."""
-    relative(stacked(own(a)), stacked(peer(a)), 100 * a.shape[-2])
-    contenders = {"own": partial(own, a), "peer": partial(peer, a)}
-    if cores > 1 and len(a) > 1:
-        contenders["shared"] = partial(over_threads(peer, cores), a)
-    time, *others = best_times(contenders, 3).values()
-    return f"{figure(1e6 * time / len(a))} {ratio(min(others), time)}"
+def speed_up(job: Callable[[Any, Array], Any], a: Array, has_mkl: bool, cores: int) -> str:
+    """Return Tercet's microseconds a member, and its ratio. All results are allocated."""
+    own, contenders = partial(job, tc.linalg, a), dict[str, Callable[[], Any]]()
+    for name, module in [("NumPy", np.linalg), ("MKL", intel)][: 1 + has_mkl]:
+        relative(stacked(own()), stacked(job(module, a)), 100 * a.shape[-2])
+        contenders[name] = partial(job, module, a)
+        if cores > 1 and len(a) > 1:
+            contenders[f"{name}, shared"] = partial(over_threads(partial(job, module), cores), a)
+    times = best_times({"own": own, **contenders}, 2)
+    time, peer = times.pop("own"), min(times, key=times.__getitem__)
+    return f"{figure(1e6 * time / len(a))} {ratio(times[peer], time)}" + " MKL" * ("MKL" in peer)
 
 
 def solve(b: Array, module: Any, a: Array) -> Any:
@@ -72,7 +76,7 @@ def solve(b: Array, module: Any, a: Array) -> Any:
 
 
 def dense_batched(cores: int) -> None:
-    print("Tercet's microseconds a matrix, and its ratio to NumPy.\n")
+    print("Tercet's microseconds a matrix, and its ratio to NumPy, or to MKL where marked.\n")
     header("n", "solve", "inv", "real solve", "real inv", "cholesky", "qr", "matmul")
     for n in (2, 3, 4, 6, 8, 12, 16, 32, 64, 256, 1024):
         count = max(1, min(100_000, 2**20 // n**2))
@@ -93,10 +97,7 @@ def dense_batched(cores: int) -> None:
         row(
             [
                 n,
-                *(
-                    speed_up(partial(job, tc.linalg), partial(job, np.linalg), x, cores)
-                    for job, x in jobs
-                ),
+                *(speed_up(job, x, index < 4, cores) for index, (job, x) in enumerate(jobs)),
             ]
         )
 

@@ -1,4 +1,4 @@
-"""Batched Hermitian eigenproblems against NumPy, JAX and pyqula."""
+"""Batched Hermitian eigenproblems against NumPy, MKL, JAX and pyqula."""
 
 import timeit
 from collections.abc import Callable
@@ -10,13 +10,15 @@ import numpy as np
 from pyqula.htk.eigenvectors import peigh, peigvalsh
 
 import tercet as tc
+from benchmarks import intel
 from benchmarks.harness import Array, best_times, figure, header, over_threads, ratio, row
 from benchmarks.hermitian import error, matrices
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_platforms", "cpu")
 
-PEERS = ("NumPy", "JAX", "pyqula")
+MKL = {vectors: intel.eigh_loop(vectors) for vectors in (False, True)}
+PEERS = ("NumPy", "MKL", "JAX", "pyqula")
 
 
 def batch_size(n: int) -> int:
@@ -41,11 +43,15 @@ def compare(a: Array, vectors: bool, cores: int) -> tuple[dict[str, float], dict
     # pyqula computes in complex128 whatever it is given.
     if a.dtype == np.complex128:
         contenders["pyqula"] = partial(peigh if vectors else peigvalsh, a)
+        contenders["MKL"] = partial(MKL[vectors], a)
     errors = {name: error(name, a, contender()) for name, contender in contenders.items()}
     if cores > 1 and len(a) > 1:
-        contenders["shared"] = partial(over_threads(numpy, cores), a)
+        contenders["NumPy, shared"] = partial(over_threads(numpy, cores), a)
+        if "MKL" in contenders:
+            contenders["MKL, shared"] = partial(over_threads(MKL[vectors], cores), a)
     times = {name: 1e6 * time / len(a) for name, time in best_times(contenders).items()}
-    times["NumPy"] = min(times["NumPy"], times.pop("shared", np.inf))
+    for name in {"NumPy", "MKL"} & set(times):
+        times[name] = min(times[name], times.pop(f"{name}, shared", np.inf))
     return times, errors
 
 
@@ -106,6 +112,21 @@ def eigh_single(cores: int) -> None:
             loops[name] = partial(timeit.timeit, partial(solver, a[0]), number=repeats)
         own, peer = (1e6 * time / repeats for time in best_times(loops).values())
         row([n, own, peer, ratio(peer, own)])
+
+
+def eigh_check(cores: int) -> None:
+    print("What the test of symmetry adds to a call that names its triangle.\n")
+    header("n", "complex128", "values only", "float64", "values only")
+    for n in (2, 4, 8, 16, 32, 64, 256):
+        cells = []
+        for dtype in ("complex128", "float64"):
+            a = matrices(batch_size(n), n, dtype)
+            for solver in (tc.linalg.eigh, tc.linalg.eigvalsh):
+                error("Tercet", a, solver(a))
+                both = {"checked": partial(solver, a), "named": partial(solver, a, UPLO="L")}
+                times = best_times(both, 2)
+                cells.append(f"{times['checked'] / times['named'] - 1:.0%}")
+        row([n, *cells])
 
 
 def eigh_steps(cores: int) -> None:

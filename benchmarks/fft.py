@@ -1,10 +1,11 @@
-"""Fourier transforms against FFTW and ducc0."""
+"""Fourier transforms against FFTW, ducc0 and MKL."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import ducc0
+import mkl_fft
 import numpy as np
 import pyfftw
 import scipy.fft
@@ -44,6 +45,7 @@ def compare(shape: tuple[int, ...], axes: tuple[int, ...], dtype: str, cores: in
         "Tercet": partial(getattr(tc.fft, name), x, axes=axes, out=y),
         "FFTW": fftw(x, y, axes, cores),
         "ducc0": partial(ducc, x, axes, out=y, nthreads=cores),
+        "MKL": partial(getattr(mkl_fft, name), x, axes=axes, out=y),
     }
     x[...], errors = values, {}
     for contender, run in contenders.items():
@@ -51,14 +53,14 @@ def compare(shape: tuple[int, ...], axes: tuple[int, ...], dtype: str, cores: in
         run()
         errors[contender] = error(y, exact)
     times = best_times(contenders)
-    peer = min(("FFTW", "ducc0"), key=times.__getitem__)
+    peer = min(("FFTW", "ducc0", "MKL"), key=times.__getitem__)
     cells = [1e3 * time for time in times.values()]
     return [*cells, ratio(times[peer], times["Tercet"]), f"{errors['Tercet']}, {errors[peer]}"]
 
 
 def fft(cores: int) -> None:
-    print("Milliseconds. Errors are against long double, Tercet's and then the faster peer's.\n")
-    header("grid", "Tercet", "FFTW", "ducc0", "ratio", "errors")
+    print("Milliseconds. Errors are against long double, Tercet's and then the fastest peer's.\n")
+    header("grid", "Tercet", "FFTW", "ducc0", "MKL", "ratio", "errors")
     for side in SIDES:
         row([f"{side}³", *compare((side,) * 3, (0, 1, 2), "complex128", cores)])
 
@@ -108,8 +110,8 @@ def both(first: Callable[[], Any], second: Callable[[], Any]) -> None:
 
 
 def fft_other(cores: int) -> None:
-    print("Milliseconds. Errors are against long double, Tercet's and then the faster peer's.\n")
-    header("transform", "type", "Tercet", "FFTW", "ducc0", "ratio", "errors")
+    print("Milliseconds. Errors are against long double, Tercet's and then the fastest peer's.\n")
+    header("transform", "type", "Tercet", "FFTW", "ducc0", "MKL", "ratio", "errors")
     jobs: list[tuple[str, tuple[int, ...], tuple[int, ...], str]] = [
         ("96³", (96,) * 3, (0, 1, 2), "complex64"),
         ("96³", (96,) * 3, (0, 1, 2), "float64"),
@@ -128,5 +130,5 @@ def fft_other(cores: int) -> None:
     x = random_array((512, 512), "float64")
     own, peer = partial(tc.fft.dctn, x), partial(ducc0.fft.dct, x, 2, nthreads=cores)
     exact, times = scipy.fft.dctn(x.astype(np.longdouble)), best_times({"own": own, "peer": peer})
-    cells = [1e3 * times["own"], "", 1e3 * times["peer"], ratio(times["peer"], times["own"])]
+    cells = [1e3 * times["own"], "", 1e3 * times["peer"], "", ratio(times["peer"], times["own"])]
     row(["cosine, 512²", "float64", *cells, f"{error(own(), exact)}, {error(peer(), exact)}"])

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import numba
 import numpy as np
 import scipy.differentiate
 import scipy.integrate
@@ -15,6 +14,7 @@ import scipy.optimize.elementwise
 import scipy.special
 
 import tercet as tc
+from benchmarks import loops
 from benchmarks.harness import Array, best_times, header, over_threads, ratio, row
 from benchmarks.problems import kepler, lorenz, packet, seven_points
 
@@ -24,7 +24,7 @@ Contenders = Mapping[str, Callable[[], Any]]
 def race(
     job: str, own: Callable[[], Any], peers: Contenders, exact: Any, unit: float = 1e3
 ) -> None:
-    """Print Tercet against the fastest peer, with the largest error of each."""
+    """Print Tercet against the two fastest peers, with the largest error of each."""
 
     def error(contender: Callable[[], Any]) -> float:
         found = contender()
@@ -41,18 +41,9 @@ def race(
     row(
         [job, times["own"] * unit, peer, times[peer] * unit, ratio(times[peer], times["own"]), both]
     )
-    if "pieces" in peer:
-        plain = min((name for name in peers if "pieces" not in name), key=times.__getitem__)
-        row(
-            [
-                "",
-                "",
-                f"{plain}, one call",
-                times[plain] * unit,
-                ratio(times[plain], times["own"]),
-                "",
-            ]
-        )
+    for other in sorted(peers, key=times.__getitem__)[1:2]:
+        cells = [other, times[other] * unit, ratio(times[other], times["own"])]
+        row(["", "", *cells, f"{errors[other]:.0e}"])
 
 
 def shared(
@@ -79,7 +70,10 @@ def roots(cores: int) -> None:
     def solve(batch: Array) -> Any:
         return scipy.optimize.elementwise.find_root(kepler, (0, np.pi), args=tuple(batch.T)).x
 
-    peers = shared("`find_root`", solve, np.stack([e, m]).T, cores, 20_000)
+    peers = {
+        **shared("`find_root`", solve, np.stack([e, m]).T, cores, 20_000),
+        "numba": partial(loops.compiled(loops.kepler), e, m),
+    }
     race(
         "10⁶ Kepler equations",
         lambda: tc.optimize.find_root(kepler, (0, np.pi), (e, m)).x,
@@ -123,6 +117,7 @@ def integrals(cores: int) -> None:
     peers = {
         **shared("`quad_vec`", vector, p, cores, 10_000),
         **shared("`tanhsinh`", tanhsinh, p, cores, 2000),
+        "numba": partial(loops.compiled(loops.packet_integrals), p, 3.0, 1e-10),
     }
     race(
         "10⁵ integrals at 10⁻¹⁰",
@@ -132,37 +127,7 @@ def integrals(cores: int) -> None:
     )
 
 
-def _laplacian(u: Any, out: Any) -> Any:
-    n = len(u)
-    for i in numba.prange(n):
-        for j in range(n):
-            line, north, south = u[i, j], u[i, j - 1], u[i, (j + 1) % n]
-            up, down, result = u[i - 1, j], u[(np.int64(i) + 1) % n, j], out[i, j]
-            for k in range(1, n - 1):
-                result[k] = (
-                    up[k] + down[k] + north[k] + south[k] + line[k - 1] + line[k + 1] - 6 * line[k]
-                )
-            for k in (0, n - 1):
-                result[k] = (
-                    up[k]
-                    + down[k]
-                    + north[k]
-                    + south[k]
-                    + line[k - 1]
-                    + line[(k + 1) % n]
-                    - 6 * line[k]
-                )
-    return out
-
-
-def _packets(x: Any, p: Any, out: Any) -> Any:
-    for i in numba.prange(len(x)):
-        out[i] = math.exp(-p * x[i] * x[i]) * math.cos(p * x[i])
-    return out
-
-
 def maps() -> None:
-    compiled = numba.njit(parallel=True, fastmath=True)
     u = np.random.default_rng(0).random((200, 200, 200))
     out, exact = (
         np.empty_like(u),
@@ -172,11 +137,14 @@ def maps() -> None:
     race(
         "7-point stencil, 200³",
         partial(stencil, u, out=out),
-        {"numba": partial(compiled(_laplacian), u, out)},
+        {"numba": partial(loops.compiled(loops.laplacian), u, out)},
         exact,
     )
     x, out = u.ravel(), out.ravel()
-    peers = {"numba": partial(compiled(_packets), x, 2.0, out), "NumPy": partial(packet, x, 2.0)}
+    peers = {
+        "numba": partial(loops.compiled(loops.packets), x, 2.0, out),
+        "NumPy": partial(packet, x, 2.0),
+    }
     race(
         "e^(−px²) cos px, 8·10⁶",
         partial(tc.elementwise(packet), x, 2.0, out=out),

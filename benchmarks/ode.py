@@ -1,4 +1,4 @@
-"""ODE ensembles against diffrax and heyoka, each at the loosest tolerance that meets one error."""
+"""ODE ensembles against heyoka, numbalsoda and diffrax, at the loosest tolerance for one error."""
 
 import os
 import subprocess
@@ -94,14 +94,52 @@ def with_diffrax(problem: Problem, method: str, chunk: int, cores: int) -> Solve
     return solve
 
 
-def with_heyoka(problem: Problem, reference: Array, cores: int) -> list[float] | None:
-    if "HEYOKA_PYTHON" not in os.environ:
+class Timed(NamedTuple):
+    """A peer that has run in a process of its own."""
+
+    name: str
+    seconds: float
+    error: float
+
+
+def with_heyoka(problem: Problem, picked: Array, reference: Array, cores: int) -> Timed | None:
+    if not (prefix := os.environ.get("HEYOKA_PREFIX")):
         return None
     with tempfile.TemporaryDirectory() as folder:
-        path, script = Path(folder, "lorenz.npz"), Path(__file__).with_name("heyoka_lorenz.py")
-        np.savez(path, rho=problem.parameters, reference=reference, target=TARGET, cores=cores)
-        printed = subprocess.check_output([os.environ["HEYOKA_PYTHON"], script, path], text=True)
-    return [float(word) for word in printed.split()]
+        program, source = Path(folder, "lorenz"), Path(__file__).with_name("heyoka_lorenz.cpp")
+        libraries = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lheyoka", "-lfmt", "-pthread"]
+        options = ["-std=c++20", "-O2", "-isystem", f"{prefix}/include", "-o", str(program)]
+        subprocess.run(["c++", *options, source, *libraries], check=True)
+
+        def run(tolerance: float, size: int) -> Timed:
+            settings = map(str, (len(problem.parameters), tolerance, size, cores))
+            output = np.frombuffer(subprocess.check_output([program, *settings]))
+            error = problem.error(output[1:].reshape(-1, 3)[picked], reference)
+            return Timed(f"heyoka, by {size}", output[0], error)
+
+        # Its order, and with it the error, changes at each factor of e².
+        tolerance = next(one for one in np.exp(-np.arange(9, 30, 2)) if run(one, 8).error <= TARGET)
+        return min((run(tolerance, size) for size in (4, 8, 16, 32)), key=lambda own: own.seconds)
+
+
+def with_lsoda(problem: Problem, picked: Array, reference: Array) -> Timed | None:
+    if not (prefix := os.environ.get("NUMBALSODA_PREFIX")):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        path, script = Path(folder, "problem.npz"), Path(__file__).with_name("lsoda_robertson.py")
+        np.savez(
+            path,
+            parameters=problem.parameters,
+            sample=problem.parameters[picked],
+            reference=reference,
+            end=problem.end,
+            atol=problem.atol,
+            target=TARGET,
+            tolerances=TOLERANCES,
+        )
+        printed = subprocess.check_output([f"{prefix}/bin/python", script, path], text=True)
+    seconds, error = map(float, printed.split())
+    return Timed("numbalsoda", seconds, error)
 
 
 def compare(problem: Problem, cores: int) -> None:
@@ -121,14 +159,14 @@ def compare(problem: Problem, cores: int) -> None:
         ]
     )
 
-    def tuned(solve: Solver) -> Callable[[], Any]:
+    def tuned(solve: Solver, target: float = TARGET) -> Callable[[], Any]:
         return partial(
             solve,
             parameters,
             next(
                 rtol
                 for rtol in TOLERANCES
-                if problem.error(solve(parameters[picked], rtol), reference) <= TARGET
+                if problem.error(solve(parameters[picked], rtol), reference) <= target
             ),
         )
 
@@ -142,47 +180,26 @@ def compare(problem: Problem, cores: int) -> None:
         for method in methods
         for chunk in CHUNKS
     }
-    plain = (
-        {}
-        if problem.is_stiff
-        else {
-            "diffrax Tsit5, one `vmap`": tuned(
-                with_diffrax(problem, "Tsit5", len(parameters), cores)
-            )
-        }
-    )
-    everyone = own | peers | plain
+    everyone = own | peers
     times = best_times(everyone, rounds=1 if problem.is_stiff else 3)
-    fastest, each = min(times[name] for name in own), 1e6 / len(parameters)
-    for name in [*own, min(peers, key=times.__getitem__), *plain]:
+    best, each = min(own, key=times.__getitem__), 1e6 / len(parameters)
+    for name in [*own, min(peers, key=times.__getitem__)]:
         error = problem.error(everyone[name]()[picked], reference)
-        row(
-            [
-                problem.name,
-                name,
-                times[name] * each,
-                error,
-                "" if name in own else ratio(times[name], fastest),
-            ]
-        )
-    if not problem.is_stiff:
-        found = with_heyoka(problem, reference, cores)
-        skipped = ["heyoka: skipped, since HEYOKA_PYTHON names no interpreter", "", "", ""]
-        row(
-            [
-                problem.name,
-                *(
-                    [
-                        f"heyoka, by {found[2]:.0f}",
-                        found[0] * each,
-                        found[1],
-                        ratio(found[0], fastest),
-                    ]
-                    if found
-                    else skipped
-                ),
-            ]
-        )
+        speed_up = "" if name in own else ratio(times[name], times[best])
+        row([problem.name, name, times[name] * each, error, speed_up])
+
+    peer = (
+        with_lsoda(problem, picked, reference)
+        if problem.is_stiff
+        else with_heyoka(problem, picked, reference, cores)
+    )
+    if peer is None:
+        row([problem.name, "skipped: set HEYOKA_PREFIX and NUMBALSODA_PREFIX", "", "", ""])
+        return
+    matched = tuned(with_tercet(problem, best.split()[1]), peer.error)
+    time, error = best_times({best: matched})[best], problem.error(matched()[picked], reference)
+    row([problem.name, f"{best}, at the next row's error", time * each, error, ""])
+    row([problem.name, peer.name, peer.seconds * each, peer.error, ratio(peer.seconds, time)])
 
 
 def ode(cores: int) -> None:

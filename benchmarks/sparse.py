@@ -1,4 +1,4 @@
-"""Sparse products against SciPy, and Chebyshev moments against pyqula and kwant."""
+"""Sparse products against SciPy, and Chebyshev moments against pybinding, pyqula and kwant."""
 
 import os
 import subprocess
@@ -17,6 +17,7 @@ from pyqula.kpmtk.kpmnumba import kpm_moments_batch
 from scipy.sparse.linalg import expm_multiply
 
 import tercet as tc
+from benchmarks import pybinding_moments
 from benchmarks.bands import extra_megabytes
 from benchmarks.harness import Array, best_times, header, ratio, row
 from benchmarks.lattices import (
@@ -82,19 +83,39 @@ def once(work: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def kwant(is_complex: bool, cores: int, expected: Array) -> float | None:
-    if not (python := os.environ.get("KWANT_PYTHON")):
+    if not (prefix := os.environ.get("KWANT_PREFIX")):
         return None
     sizes = map(str, (SITES, int(is_complex), VECTORS, MOMENTS, cores))
-    command = [python, "-m", "benchmarks.kwant_moments", *sizes]
+    command = [f"{prefix}/bin/python", "-m", "benchmarks.kwant_moments", *sizes]
     settings = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     seconds, *first = map(float, subprocess.check_output(command, env=settings).split())
     difference(np.array(first), expected, 1e-9)
     return seconds
 
 
+def sparse_pybinding(cores: int) -> None:
+    count = MOMENTS + 2
+    print(f"Seconds for {VECTORS} vectors and {count} moments, on pybinding's own matrix.\n")
+    header("10⁶ sites", "Tercet", "pybinding", "ratio", "moments differ by", "densities differ by")
+    for name in ("graphene", "graphene, complex"):
+        model = pybinding_moments.flake(SITES, "complex" in name)
+        h = model.hamiltonian
+        peer, solver = pybinding_moments.contender(model, VECTORS, count, cores)
+        own = partial(tc.kpm.moments, h, count, num_vectors=VECTORS)
+        times = best_times({"own": own, "peer": peer}, 2)
+        # The two draw different vectors, so the densities agree only within their scatter.
+        radius, vector, series = solver.scaling_factors[0], signs(1, h), peer()
+        bounded = partial(own, bounds=(-radius, radius))
+        densities = difference(bounded().dos(series.variable).density, series.data, 0.02)
+        found = tc.kpm.moments(h, count, vectors=vector, bounds=(-radius, radius)).mu[0]
+        damped = found * solver.kernel.damping_coefficients(count)
+        moments = difference(damped[1:], solver.moments(count, vector[0])[1:], 1e-6)
+        row([name, *times.values(), ratio(times["peer"], times["own"]), moments, densities])
+
+
 def sparse_kpm(cores: int) -> None:
     print(f"Seconds for {VECTORS} vectors and {MOMENTS} moments, from a SciPy matrix.")
-    print("" if "KWANT_PYTHON" in os.environ else "kwant is skipped: set KWANT_PYTHON.\n")
+    print("" if "KWANT_PREFIX" in os.environ else "kwant is skipped: set KWANT_PREFIX.\n")
     header(
         "10⁶ sites", "Tercet", "of it, set-up", "pyqula", "ratio", "kwant", "ratio", "difference"
     )

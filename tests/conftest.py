@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 from pathlib import Path
@@ -6,6 +7,17 @@ import pytest
 from helpers import EXAMPLE
 
 import tercet as tc
+
+
+def _relative(approx, expected, rel=None, abs=None, **options):
+    """Return `pytest.approx` with no absolute tolerance but the one that a test states."""
+    if abs is None:
+        return approx(expected, 1e-6 if rel is None else rel, 0, **options)
+    return approx(expected, rel, abs, **options)
+
+
+# pytest's own passes anything within 1e-12, and so any small value in SI units.
+pytest.approx = functools.partial(_relative, pytest.approx)
 
 
 @pytest.fixture(scope="session", autouse=True)

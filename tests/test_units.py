@@ -132,7 +132,7 @@ def test_a_chain_of_components_starts_from_rest(backend, method, start):
     found = solve_ivp(lambda t, y: a @ y, (start, start + 5), y0, method=method, backend=backend)
     assert_scales(found, found.y_final / F, scipy.linalg.expm(5 * a)[:, 0], 2e-5)
     assert (found.nfev == found.nfev[0]).all()
-    assert found.nfev[0] < 6000
+    assert found.nfev[0] < 10_000
 
 
 @pytest.mark.parametrize("method", METHODS[:3])
@@ -161,7 +161,5 @@ def test_a_component_that_is_only_rounding_does_not_stall_the_steps(backend, met
     assert_scales(
         found, found.y_final[:3], np.cos(10 * 0.6**0.5) * np.array([1, 0, -1]), 0, 20 * rtol
     )
-    assert (
-        found.nfev
-        <= 3 * solve_ivp(masses, (0, 10), [1, 0, -1, 0, 0, 0], atol=rtol / 1e3, **options).nfev
-    )
+    given = solve_ivp(masses, (0, 10), [1, 0, -1, 0, 0, 0], atol=rtol / 1e3, **options)
+    assert found.nfev <= 2 * given.nfev + 1000

@@ -72,7 +72,9 @@ pub fn moment<T: Scalar>(k: usize, entries: usize, sites: usize) -> f64 {
 /// Times `‖ψ‖`, the most by which two correct states differ, when `phase` is the time multiplied by
 /// the half-width of the bounds.
 pub fn evolution<T: Scalar>(phase: f64, entries: usize) -> f64 {
-    2.0 * (phase + 8.0).powf(2.5) * chebyshev_step::<T>(entries)
+    // The sum of the coefficients' moduli, and the number of them that count.
+    let (weight, terms) = (2.0 * (phase + 1.0).sqrt(), 2.0 * phase + 30.0);
+    (phase + 1.0).powf(1.5) * chebyshev_step::<T>(entries) + weight * terms * epsilon::<T>()
 }
 
 /// The most by which an elementary function of `[x, y]` differs from the oracle's `value`, which
@@ -108,10 +110,10 @@ pub fn operator<T: Scalar>(parts: usize, len: usize) -> f64 {
     parts as f64 * (gemm::<T>(len) * (len as f64).sqrt()).max(fft::<T>(&[len]))
 }
 
-/// The relative error of a lead's Green's function with this Dyson residual, at least 0.04 hoppings from a
+/// The relative error of a lead's Green's function that was asked for this `rtol`, at least 0.04 hoppings from a
 /// band's edge or a pole. There the equation's condition number, `1/|1 − λ²|` or `‖H‖/distance`, is below 64.
-pub fn lead<T: Scalar>(order: usize, residual: f64) -> f64 {
-    64.0 * (residual + gemm::<T>(order))
+pub fn lead<T: Scalar>(order: usize, rtol: f64) -> f64 {
+    64.0 * (rtol + gemm::<T>(order))
 }
 
 /// Times `‖A‖_F‖B‖_F/η`, the error of a susceptibility. η and the temperature are in units of `‖H‖`.

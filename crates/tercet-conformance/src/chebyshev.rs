@@ -179,11 +179,15 @@ pub fn guard<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
 }
 
 pub fn evolution<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
-    for (graph, n, count) in
-        [(Graph::Lattice, 2500, 1), (Graph::Random, 200, 19), (Graph::Star, 1500, 2)]
-    {
+    // The star's long row has a wide bound, so its time is short.
+    for (graph, n, count, latest) in [
+        (Graph::Lattice, 2500, 1, 12.0),
+        (Graph::Random, 200, 19, 12.0),
+        (Graph::Star, 1500, 2, 1.0),
+    ] {
         let n = trial.sites::<T>(n);
-        let ((h, longest), times) = (hermitian::<T>(trial, graph, n)?, [3.0, -0.5, 0.0, 12.0]);
+        let ((h, longest), times) =
+            (hermitian::<T>(trial, graph, n)?, [latest / 4.0, -0.5, 0.0, latest]);
         let states = trial.random.scalars::<<T::Real as Real>::Complex>(count * n);
         let compute = |device: &Context| {
             let states = device.asarray(View::from_slice(&states, [count, n])?)?;
@@ -196,13 +200,14 @@ pub fn evolution<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
             )?;
             device.to_host(found.view())?.as_slice().map(widen)
         };
+        let phase = latest * (BOUNDS.1 - BOUNDS.0) / 2.0;
         for (found, expected) in
             compute(trial.device)?.chunks(n).zip(compute(trial.oracle)?.chunks(n))
         {
             let error =
                 found.iter().zip(expected).map(|(a, b)| (a - b).norm_sqr()).sum::<f64>().sqrt();
             let norm = expected.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt();
-            trial.tally.within(error, bounds::evolution::<T>(24.0, longest) * norm, || {
+            trial.tally.within_share(error, bounds::evolution::<T>(phase, longest), norm, || {
                 format!("a {graph:?} of {n}")
             });
         }

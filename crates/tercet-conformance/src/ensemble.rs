@@ -111,7 +111,9 @@ pub fn trajectories<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
             &options,
         )?;
         // A rotation keeps the size of errors, and each step's is held to about `rtol`.
-        let bound = rtol * found.evaluations.iter().max().map_or(0.0, |&count| count as f64 / 6.0);
+        // A fourth-order step of length h errs by less than (ωh)⁴, which caps the steps beforehand.
+        let steps = found.evaluations.iter().max().map_or(0.0, |&count| count as f64 / 6.0);
+        let bound = rtol * steps.min(3.0 / rtol.powf(0.25));
         for (slot, time) in [0.5, 1.0].into_iter().enumerate() {
             let pairs = found
                 .y
@@ -121,6 +123,24 @@ pub fn trajectories<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
                 .map(|(y, omega)| (y[slot], (omega.widen() * time).cos()));
             judge(trial, &format!("{method:?} at {time}"), &found.statuses, pairs, bound);
         }
+    }
+    Ok(())
+}
+
+/// The method integrates `y′ = 3t²` exactly, so its records err only by the rounding of a few steps.
+pub fn polynomial<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
+    let rate = parameters::<R>(trial);
+    let function = Function::new(|[t, _, rate]| 3.0 * rate * t * t)?;
+    let options = IvpOptions::default().first_step(0.25).t_eval(&[1.5, 2.0]);
+    let span = (Arg::number(R::one()), Arg::number(R::of(2.0)));
+    let y0 = [R::one()];
+    let y0 = View::from_slice(&y0, [1])?;
+    let found = solve_ivp(trial.device, &function, span, y0, &[(&rate).into()], &options)?;
+    for (slot, time) in [1.5_f64, 2.0].into_iter().enumerate() {
+        let exact = rate.iter().map(|rate| 1.0 + rate.widen() * (time.powi(3) - 1.0));
+        let pairs = found.y.as_slice()?.chunks(2).map(|y| y[slot]).zip(exact);
+        // The state stays below 22, and the moduli of a step's weights add up to less than 10.
+        judge(trial, "a record", &found.statuses, pairs, 22.0 * 10.0 * bounds::gemm::<R>(7));
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use tercet_algorithms::green::{
-    Lead, ResolventOptions, TransmissionOptions, resolvent, surface, transmission,
+    Lead, ResolventOptions, SurfaceOptions, TransmissionOptions, resolvent, surface, transmission,
 };
 use tercet_core::{Array, Complex64, Real, Result, Scalar, Status};
 
@@ -12,7 +12,7 @@ use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};
 
 /// The end of a chain with hopping 1.
-fn chain(z: Complex64) -> Complex64 {
+pub(crate) fn chain(z: Complex64) -> Complex64 {
     (z - (z - 2.0).sqrt() * (z + 2.0).sqrt()) / 2.0
 }
 
@@ -43,6 +43,11 @@ fn hopping(n: usize, mode: usize) -> Complex64 {
 /// At the first three, a short chain has a level, and decimation fails.
 const ENERGIES: [f64; 7] = [0.0, 0.35, 1.0, -1.7, 1.9, 3.3, -7.0];
 
+/// The residual that is asked for: that of a few products, so that the bounds are known beforehand.
+fn tolerance<R: Real>(order: usize) -> f64 {
+    16.0 * bounds::gemm::<R>(order)
+}
+
 fn distance(found: &[Complex64], exact: &[Complex64]) -> f64 {
     found.iter().zip(exact).map(|(a, b)| (a - b).norm_sqr()).sum::<f64>().sqrt()
 }
@@ -56,8 +61,9 @@ pub fn leads<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         // The mode that does not hop has a pole at its centre.
         let energies: Vec<_> =
             energies.iter().copied().filter(|&e| n == 1 || e != centre(n - 1)).collect();
-        let found =
-            surface(trial.device, h0.view(), h1.view(), &energies, eta, &Default::default())?;
+        let rtol = tolerance::<R>(n);
+        let options = SurfaceOptions::default().rtol(rtol);
+        let found = surface(trial.device, h0.view(), h1.view(), &energies, eta, &options)?;
         let failures = found.statuses.failures();
         trial.tally.require(failures == [(energies.len() - 1, Status::NotFinite)], || {
             format!("order {n} has the failures {failures:?}")
@@ -72,10 +78,10 @@ pub fn leads<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
                     widen(&all.as_slice()?[at * n * n..][..n * n]),
                     distance(&exact, &vec![Complex64::ZERO; n * n]),
                 );
-                let bound = bounds::lead::<R::Complex>(n, found.residuals[at]) * size;
-                trial
-                    .tally
-                    .within(distance(&own, &exact), bound, || format!("order {n} at {energy}"));
+                let share = bounds::lead::<R::Complex>(n, rtol);
+                trial.tally.within_share(distance(&own, &exact), share, size, || {
+                    format!("order {n} at {energy}")
+                });
             }
         }
     }
@@ -88,8 +94,9 @@ pub fn impurity<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     let [clean, raised] =
         [0.0, 1.0].map(|rise| matrix::<R::Complex>(n, |mode| (centre(mode) + rise).into()));
     let (clean, raised, h1) = (clean?, raised?, matrix(n, |mode| Complex64::cis(mode as f64))?);
-    let (lead, options) =
-        (Lead::new(clean.view(), h1.view()), TransmissionOptions::default().ldos(true));
+    let lead = Lead::new(clean.view(), h1.view());
+    let rtol = tolerance::<R>(n);
+    let options = TransmissionOptions::default().ldos(true).rtol(rtol);
     let (onsite, hoppings) =
         ([&clean, &raised, &clean, &clean].map(Array::view), vec![h1.view(); 3]);
     let found =
@@ -101,7 +108,7 @@ pub fn impurity<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
             modes().map(|z| (4.0 - z.re * z.re).max(0.0)).map(|v2| v2 / (v2 + 1.0)).sum();
         let density =
             modes().map(|z| -(z - 1.0 - 2.0 * chain(z)).inv().im / PI).sum::<f64>() / n as f64;
-        let bound = 4.0 * n as f64 * bounds::lead::<R::Complex>(n, found.residuals[at] + eta);
+        let bound = 4.0 * n as f64 * bounds::lead::<R::Complex>(n, rtol + eta);
         trial.tally.within((found.transmission[at].widen() - exact).abs(), bound, || {
             format!("T({energy})")
         });
@@ -125,7 +132,8 @@ pub fn elements<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         let phase = Complex64::cis(f64::from(d) * f64::from(T::DTYPE.is_complex()));
         let exact = phase * (decay.powi(d) + decay.powi(n as i32 - d))
             / ((z + 2.0 * decay) * (1.0 - decay.powi(n as i32)));
-        let bound = found.error[at / 4] + bounds::gemm::<T>(3) / (eta * eta);
+        // No element exceeds 1/η. The call's own estimate may only narrow the bound.
+        let bound = found.error[at / 4].min(rtol / eta) + bounds::gemm::<T>(3) / (eta * eta);
         trial.tally.within((value - exact).norm(), bound, || format!("G[{row}, {column}] at {z}"));
     }
     Ok(())

@@ -19,6 +19,7 @@ mod iterative;
 mod map;
 pub mod matrices;
 mod operators;
+mod optional;
 mod propagation;
 mod random;
 mod repeats;
@@ -117,6 +118,8 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("sparse", "a column alone, and NaN", sparse::columns_alone::<T>),
         ("operator", "random expressions against their matrices", operators::expressions::<T>),
         ("krylov", "every method, with a bad column", iterative::systems::<T>),
+        ("krylov", "a fused pass, where there is one", optional::pass::<T>),
+        ("eigsh", "sparse factors, where there are any", optional::sparse_solve::<T>),
         ("eigsh", "degenerate levels at the end and inside", iterative::levels::<T>),
         ("green", "elements of a ring's resolvent", green::elements::<T>),
         ("kpm", "lattices, and graphs without bands", chebyshev::graphs::<T>),
@@ -126,7 +129,13 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("kpm", "time evolution", chebyshev::evolution::<T>),
     ];
     if T::DTYPE.is_complex() {
-        cases.extend::<[Case; 17]>([
+        cases.extend::<[Case; 19]>([
+            ("green", "fused decimation, where there is one", optional::decimation::<T::Real>),
+            (
+                "propagate",
+                "fused Adams passes, where there are any",
+                optional::multistep::<T::Real>,
+            ),
             ("green", "leads, where decimation fails too", green::leads::<T::Real>),
             ("green", "an impurity in a wire", green::impurity::<T::Real>),
             (
@@ -154,7 +163,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("planewave", "pruned transforms and densities", fft::plane_waves::<T::Real>),
         ]);
     } else {
-        cases.extend::<[Case; 16]>([
+        cases.extend::<[Case; 17]>([
             ("fft", "real and cosine transforms", fft::real::<T::Real>),
             ("phases", "near, far and special points", bloch::phases::<T::Real>),
             ("map", "elementary functions of any size", map::elementary::<T::Real>),
@@ -170,6 +179,11 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("ensemble", "roots, with a bad member", ensemble::roots::<T::Real>),
             ("ensemble", "singular integrals to infinity", ensemble::integrals::<T::Real>),
             ("ensemble", "recorded trajectories", ensemble::trajectories::<T::Real>),
+            (
+                "ensemble",
+                "a polynomial's records, which are exact",
+                ensemble::polynomial::<T::Real>,
+            ),
             ("ensemble", "more steps than a launch takes", ensemble::long_trajectory::<T::Real>),
         ]);
     }
@@ -190,6 +204,7 @@ pub struct Suite {
     depth: Depth,
     oracle: Context,
     only: Option<String>,
+    stops_early: bool,
     spectra: HashMap<(DType, usize), Vec<f64>>,
 }
 
@@ -199,13 +214,31 @@ impl Suite {
 
     /// A suite of the given depth.
     pub fn new(depth: Depth) -> Self {
-        Self { depth, oracle: Context::new(Arc::new(Serial)), only: None, spectra: HashMap::new() }
+        Self {
+            depth,
+            oracle: Context::new(Arc::new(Serial)),
+            only: None,
+            stops_early: false,
+            spectra: HashMap::new(),
+        }
     }
 
     /// Keeps the cases of one kernel.
     #[must_use]
     pub fn only(self, kernel: &str) -> Self {
         Self { only: Some(kernel.to_owned()), ..self }
+    }
+
+    /// Ends a run at its first failure.
+    #[must_use]
+    pub fn until_failure(self) -> Self {
+        Self { stops_early: true, ..self }
+    }
+
+    /// Takes the expected values from another backend than the serial one.
+    #[must_use]
+    pub fn with_oracle(self, oracle: &Context) -> Self {
+        Self { oracle: oracle.clone(), ..self }
     }
 
     /// The number of cases that [`run_with`](Self::run_with) has in one type.
@@ -269,7 +302,11 @@ impl Suite {
             };
             let outcome = Outcome { kernel, case, dtype, verdict };
             watch(&outcome);
+            let ends = self.stops_early && matches!(outcome.verdict, Verdict::Failed(_));
             outcomes.push(outcome);
+            if ends {
+                break;
+            }
         }
         Ok(outcomes)
     }

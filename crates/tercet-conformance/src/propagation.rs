@@ -11,6 +11,9 @@ use tercet_physics::optics::{self, Absorber, Curve, Fibre, Grid, PropagateOption
 use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};
 
+/// Further steps do not widen a bound. The adaptive cases turn their phase by half a radian, and need fewer.
+pub const MOST_STEPS: u64 = 100;
+
 pub fn relative_distance(found: &[Complex64], exact: &[Complex64]) -> f64 {
     let wrong = found.iter().zip(exact).map(|(a, b)| (a - b).norm_sqr()).sum::<f64>();
     (wrong / exact.iter().map(Complex64::norm_sqr).sum::<f64>()).sqrt()
@@ -51,7 +54,7 @@ pub fn phases<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         trial.tally.require(failures == [(1, Status::NotFinite)], || {
             format!("{options:?} fails {failures:?}")
         });
-        let bound = bounds::propagation::<R>(3, found.tallies[0].steps, rtol, 0.52);
+        let bound = bounds::propagation::<R>(3, found.tallies[0].steps.min(MOST_STEPS), rtol, 0.52);
         let error = relative_distance(&widen(&found.u.as_slice()?[3..6]), &exact);
         trial.tally.within(error, bound, || format!("{options:?}"));
     }
@@ -69,7 +72,7 @@ pub fn soliton<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         optics::propagate(trial.device, &fibre, &grid, View::from_slice(&pulse, [256])?, &options)?;
     let exact: Vec<_> = pulse.iter().map(|height| height.widen() * Complex64::cis(0.25)).collect();
     let error = relative_distance(&widen(&found.field.as_slice()?[256..]), &exact);
-    let bound = bounds::propagation::<R>(256, found.tallies[0].steps, rtol, 0.5);
+    let bound = bounds::propagation::<R>(256, found.tallies[0].steps.min(MOST_STEPS), rtol, 0.5);
     trial.tally.within(error, bound, || "its shape".into());
     Ok(())
 }

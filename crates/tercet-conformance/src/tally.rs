@@ -2,6 +2,9 @@
 
 use crate::Verdict;
 
+/// A relative bound above this would pass a wrong answer.
+const LOOSEST: f64 = 0.02;
+
 #[derive(Default)]
 pub struct Tally {
     comparisons: usize,
@@ -19,6 +22,14 @@ impl Tally {
         self.require(error <= bound, || {
             format!("{}: the error {error:.2e} exceeds the bound {bound:.2e}", what())
         });
+    }
+
+    /// Requires `error ≤ share·size`, and that the share is small enough to mean something.
+    pub fn within_share(&mut self, error: f64, share: f64, size: f64, what: impl Fn() -> String) {
+        self.require(share <= LOOSEST, || {
+            format!("{}: a bound of {share:.1e} cannot fail", what())
+        });
+        self.within(error, share * size, what);
     }
 
     pub fn require(&mut self, holds: bool, otherwise: impl FnOnce() -> String) {

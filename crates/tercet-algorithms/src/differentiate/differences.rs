@@ -98,7 +98,8 @@ impl Richardson<'_> {
         let mut value = (upper - lower) / (above - below);
         let noise = 2.0 * epsilon * (level + (value * above).abs()) / h;
         let bend = (0.5 * (upper + lower) - old.centre).abs();
-        let swing = ((upper - old.centre).abs() + (lower - old.centre).abs()).greater(old.swing);
+        let change = (upper - old.centre).abs() + (lower - old.centre).abs();
+        let swing = change.greater(old.swing);
         // Only steps that resolve the function bring the mean nearer to its value at `x`, as their square.
         let is_resolved = bend.le(0.35 * old.bend + 8.0 * noise * h);
         let mut new = Entry { bend, swing, ..old };
@@ -107,11 +108,14 @@ impl Richardson<'_> {
             value += (value - earlier) * (SHRINKAGE.powi(2 * order) - 1.0).recip();
             let error = (value - earlier).abs() + noise;
             let scale = value.abs() + level / magnitude.greater(h);
-            let is_better = error.lt(new.best[1]) & is_resolved;
+            // Steps far too long give small slopes with small errors, which a true one must displace.
+            let is_first_sound = error.le(epsilon.sqrt() * value.abs()) & !self.is_accurate(&new);
+            let is_better = (error.lt(new.best[1]) | is_first_sound) & is_resolved;
             new.best = first(&either(is_better, &[value, error, scale], &new.best));
         }
         let [value, error, _] = new.best;
-        (new, error.le(4.0 * noise) | error.le(64.0 * epsilon * value.abs()))
+        let is_settled = self.is_accurate(&new) | change.le(1e3 * epsilon * level);
+        (new, (error.le(4.0 * noise) & is_settled) | error.le(64.0 * epsilon * value.abs()))
     }
 
     /// A longer first step, and the next phase, which is positive if that step is to be taken.

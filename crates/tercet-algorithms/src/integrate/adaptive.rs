@@ -327,7 +327,9 @@ impl Solver for Walk<'_> {
         let goal = (rtol * expected).greater(atol.lesser(1e-3 * mass)).greater(epsilon * old.mass);
         let share = place.length * (0.125 / (self.points + 1) as f64) + 1.0 / 256.0;
         let allowed = (goal * demands.strictness * share).greater(32.0 * epsilon * piece.mass);
-        let passes = piece.error.le(allowed);
+        // A tail that has not begun to fall may hold anything further out, however small it is so far.
+        let is_open = half.is_tail & place.u.eq(0.0) & piece.first_term.gt(0.2 * piece.mass);
+        let passes = piece.error.le(allowed) & !is_open;
         let accepts = is_finite & (passes | !can_halve | is_tired);
         let error = old.error + piece.error + 4.0 * epsilon * piece.mass;
         let sums = Sums {

@@ -50,6 +50,8 @@ pub struct Estimate {
     pub spread: Expr,
     /// The distance from Gauss's rule.
     pub difference: Expr,
+    /// What the node nearest `t = 0` adds to the integral, in size.
+    pub first_term: Expr,
 }
 
 /// Integrates `width·integrand(t)` over `t` from 0 to 1.
@@ -82,6 +84,9 @@ pub fn estimate(width: Expr, integrand: impl Fn(f64) -> Vec<Expr>) -> Estimate {
         mass: width * (spread + means.iter().map(|mean| mean.abs()).sum::<Expr>()),
         spread,
         difference: width * difference,
+        first_term: width
+            * (0.5 * KRONROD_WEIGHTS[0])
+            * samples[0].iter().map(|part| part.abs()).sum::<Expr>(),
         integral: means.into_iter().map(|mean| width * mean).collect(),
     }
 }

@@ -11,7 +11,7 @@ use crate::solver::{Solver, code, either, first, verdict};
 const GOLDEN: f64 = 0.381_966_011_250_105_1;
 
 /// Its state is the bracket, the three best points with their values, the last two steps, whether
-/// any two values have differed, and the two walls.
+/// any two values have differed, the two walls, and the farthest point that rounding cannot tell from the best.
 ///
 /// A wall is the nearest point on one side whose value is above the best by more than rounding,
 /// with that value. It is an end of the bracket, with NaN, until there is one.
@@ -28,9 +28,13 @@ impl Brent<'_> {
     }
 
     /// How far from `best` the minimum may lie towards a wall, since the function is flat to rounding.
-    fn flat_reach(&self, best: [Expr; 2], wall: &[Expr]) -> Expr {
+    ///
+    /// A parabola through the wall tells, unless a `tie` further out shows that the function is flatter.
+    fn flat_reach(&self, best: [Expr; 2], wall: &[Expr], tie: Expr) -> Expr {
         let share = 2.0 * (self.noise(best[1]) / (wall[1] - best[1])).sqrt();
-        (wall[0] - best[0]).abs() * share.lesser(1.0)
+        let distance = (wall[0] - best[0]).abs();
+        let reach = distance * share.lesser(1.0);
+        (tie - best[0]).abs().gt(2.0 * reach).select(distance, reach)
     }
 
     fn tolerance(&self, x: Expr, given: &[Expr]) -> Expr {
@@ -65,6 +69,7 @@ impl Solver for Brent<'_> {
                 &point,
                 &[zero; 3],
                 &walls,
+                &[golden],
             ]
             .concat();
         }
@@ -81,7 +86,7 @@ impl Solver for Brent<'_> {
         let rest = either(holds, &near, &[&none[..], &none, &none, &[zero; 3]].concat());
         let is_clear = (left[1].lesser(right[1]) - middle[1]).gt(self.noise(middle[1]));
         let walls = either(is_clear, &[left, right].concat(), &walls);
-        [&[check(zero), zero, a, b][..], &rest, &walls].concat()
+        [&[check(zero), zero, a, b][..], &rest, &walls, &[guess]].concat()
     }
 
     fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
@@ -113,6 +118,9 @@ impl Solver for Brent<'_> {
         let loser = either(wins, &best, &new);
         let best = either(wins, &new, &best);
         let is_wall = (loser[1] - best[1]).gt(self.noise(best[1]));
+        let is_farther = (loser[0] - best[0]).abs().gt((state[17] - best[0]).abs());
+        let tie =
+            (is_wall & wins).select(best[0], (!is_wall & is_farther).select(loser[0], state[17]));
         let lower_wall = either(is_wall & moves_low, &loser, &state[13..15]);
         let upper_wall = either(is_wall & !moves_low, &loser, &state[15..17]);
 
@@ -139,13 +147,15 @@ impl Solver for Brent<'_> {
             &[step, is_trusted.select(last, section), varies.into()],
             &lower_wall,
             &upper_wall,
+            &[tie],
         ]
         .concat()
     }
 
     fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
         let [verdict, _, a, b, x, f_x] = first(state);
-        let [below, above] = [13, 15].map(|wall| self.flat_reach([x, f_x], &state[wall..]));
+        let [below, above] =
+            [13, 15].map(|wall| self.flat_reach([x, f_x], &state[wall..], state[17]));
         either(
             verdict.eq(code(Status::NotFinite)),
             &[f64::NAN.into(); 3],

@@ -47,8 +47,9 @@ impl Newton<'_> {
         let function = self.0.function;
         let (value, slope, noise) = if function.tape.calls_host() {
             let at = |x| number(&function.call(&self.split(x), given));
-            let reach = size(x).greater(1e-3 * travelled);
-            let h = self.0.precision.epsilon().cbrt() * reach.eq(0.0).select(1.0, reach);
+            let share = self.0.precision.epsilon().cbrt();
+            let h = (share * size(x)).greater(1e-2 * travelled);
+            let h = h.eq(0.0).select(share, h);
             (at(x), (at(x + h) - at(x - h)) / (2.0 * h), 0.0.into())
         } else {
             let linear =
@@ -130,9 +131,11 @@ impl Solver for Newton<'_> {
                 Status::NotConverged,
             ),
         ]);
+        // What a whole Newton step would leave of the distance to a multiple root.
+        let left = ratio + (1.0 - length / size(step)).greater(0.0);
         let doubt = (size(there.value) + there.noise)
             / size(there.slope)
-            / (1.0 - ratio.greater(0.0).lesser(0.95));
+            / (1.0 - left.greater(0.0).lesser(0.95));
         let remaining = doubt.is_finite().select(doubt, length);
         let moved =
             [trial, there.value, self.stretched(&there, trial)].map(|z| self.split(z)).concat();

@@ -19,6 +19,10 @@ const ONSET: f64 = 1e-2;
 /// A component starts to move in a step if its first slope explains less than this share of the error.
 const AT_REST: f64 = 1e-3;
 
+/// A component below this many times one step's rounding passes that on, magnified by the stages' weights.
+const MOSTLY_NOISE: f64 = 1e3;
+const STAGE_GAIN: f64 = 256.0;
+
 /// An implicit step damps rounding that is older than this many of the fastest time scale.
 const STIFF_MEMORY: f64 = 10.0;
 
@@ -71,7 +75,11 @@ impl Floors {
         let epsilon = precision.epsilon();
         let inputs = function.inputs(&[&[step.ends[0]], step.y].concat(), step.given);
         let doubt = |input: usize| match input.checked_sub(1).filter(|&i| i < step.y.len()) {
-            Some(i) => step.y[i].abs() + self.noise[i].lesser(step.y[i].abs()) * epsilon.recip(),
+            Some(i) => {
+                let size = step.y[i].abs();
+                let is_noise = size.le(MOSTLY_NOISE * self.noise[i]);
+                is_noise.select(self.noise[i].lesser(size) * (STAGE_GAIN / epsilon), size)
+            }
             None => 0.0.into(),
         };
         let time = (STIFF_MEMORY / attempt.stiffness).lesser(step.h.abs());
