@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import ducc0
-import mkl_fft
 import numpy as np
 import pyfftw
 import scipy.fft
@@ -13,6 +12,10 @@ import scipy.fft
 import tercet as tc
 from benchmarks.harness import Array, best_times, header, random_array, ratio, row
 from benchmarks.problems import sphere
+
+# isort: split
+# Last, since MKL has functions of FFTW's names, which pyFFTW would otherwise be linked to.
+import mkl_fft
 
 SIDES = (48, 64, 96, 128)
 
@@ -45,7 +48,7 @@ def compare(shape: tuple[int, ...], axes: tuple[int, ...], dtype: str, cores: in
         "Tercet": partial(getattr(tc.fft, name), x, axes=axes, out=y),
         "FFTW": fftw(x, y, axes, cores),
         "ducc0": partial(ducc, x, axes, out=y, nthreads=cores),
-        "MKL": partial(getattr(mkl_fft, name), x, axes=axes, out=y),
+        "MKL": partial(getattr(mkl_fft, name), x, axes=axes if len(axes) < x.ndim else None, out=y),
     }
     x[...], errors = values, {}
     for contender, run in contenders.items():

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.harness import Array
 
-_MKL = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))), ctypes.RTLD_GLOBAL)
+_MKL = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
 _PREFIXES = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
 
 _zheevd = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 13)(("zheevd", _MKL))

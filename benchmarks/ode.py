@@ -108,8 +108,8 @@ def with_heyoka(problem: Problem, picked: Array, reference: Array, cores: int) -
     with tempfile.TemporaryDirectory() as folder:
         program, source = Path(folder, "lorenz"), Path(__file__).with_name("heyoka_lorenz.cpp")
         libraries = [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lheyoka", "-lfmt", "-pthread"]
-        options = ["-std=c++20", "-O2", "-isystem", f"{prefix}/include", "-o", str(program)]
-        subprocess.run(["c++", *options, source, *libraries], check=True)
+        options = ["-std=c++23", "-O2", "-isystem", f"{prefix}/include", "-o", str(program)]
+        subprocess.run([f"{prefix}/bin/g++", *options, source, *libraries], check=True)
 
         def run(tolerance: float, size: int) -> Timed:
             settings = map(str, (len(problem.parameters), tolerance, size, cores))

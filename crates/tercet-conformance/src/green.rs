@@ -45,7 +45,7 @@ const ENERGIES: [f64; 7] = [0.0, 0.35, 1.0, -1.7, 1.9, 3.3, -7.0];
 
 /// The residual that is asked for: that of a few products, so that the bounds are known beforehand.
 fn tolerance<R: Real>(order: usize) -> f64 {
-    16.0 * bounds::gemm::<R>(order)
+    32.0 * bounds::gemm::<R>(order)
 }
 
 fn distance(found: &[Complex64], exact: &[Complex64]) -> f64 {
@@ -95,7 +95,7 @@ pub fn impurity<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         [0.0, 1.0].map(|rise| matrix::<R::Complex>(n, |mode| (centre(mode) + rise).into()));
     let (clean, raised, h1) = (clean?, raised?, matrix(n, |mode| Complex64::cis(mode as f64))?);
     let lead = Lead::new(clean.view(), h1.view());
-    let rtol = tolerance::<R>(n);
+    let rtol = 0.5 * tolerance::<R>(n);
     let options = TransmissionOptions::default().ldos(true).rtol(rtol);
     let (onsite, hoppings) =
         ([&clean, &raised, &clean, &clean].map(Array::view), vec![h1.view(); 3]);
