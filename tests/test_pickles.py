@@ -143,6 +143,14 @@ class Stiffness(tc.sparse.Matrix):
     pass
 
 
+class Curve(tc.Table):
+    pass
+
+
+class Sphere(tc.planewave.Basis):
+    pass
+
+
 class Glass(tc.optics.Raman):
     pass
 
@@ -154,6 +162,8 @@ class Glass(tc.optics.Raman):
         (lambda: Sheet(2.0), lambda own: own.bands([0.0])[0] * own.strain / 2),
         (lambda: tc.tb.Model([[0]], [[[2.0]]]), lambda own: own.hoppings[0, 0, 0]),
         (lambda: Stiffness([[2.0]]), lambda own: (own.H @ [1.0])[0]),
+        (lambda: Curve([[0, 1]], [0, 4]), lambda own: own(0.5)),
+        (lambda: Sphere([[0, 0, 0], [0, 0, 1]]), len),
         (lambda: Glass(0.2, 12e-15, 32e-15), lambda own: 10 * own._fraction),
     ],
 )

@@ -13,7 +13,7 @@ from tercet._call import Spec, compute
 from tercet._convert import COMPLEX_OF, REAL_OF, as_integers, as_reals
 
 
-class Basis:
+class Basis(_pickles.Extensible):
     """Plane waves ``exp(iG·r)``, and a grid over the unit cell.
 
     Its transforms skip the columns and planes that hold no wave. Leading axes are batch axes, and
@@ -33,6 +33,8 @@ class Basis:
     >>> basis.to_grid([1, 1]).real + 0
     array([[[ 2.,  0., -2.,  0.]]])
     """
+
+    _REBUILT = ("_miller", "_native")
 
     def __init__(self, miller: ArrayLike, shape: Sequence[int] | None = None) -> None:
         indices = as_integers(miller, "miller")

@@ -11,7 +11,7 @@ from tercet._convert import as_numbers, as_reals
 from tercet._elementwise import elementwise
 
 
-class Table:
+class Table(_pickles.Extensible):
     """Values on a grid of one or two axes, which traced functions interpolate linearly.
 
     The table takes a copy of its data. That is sent to a device when it is first used there, and
@@ -35,6 +35,8 @@ class Table:
     >>> table([0.5, 2, 3])
     array([5., 5., 0.])
     """
+
+    _REBUILT = ("_parts", "_definition")
 
     def __init__(
         self,
