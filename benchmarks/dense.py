@@ -106,9 +106,7 @@ def dense_other(cores: int) -> None:
     header("complex128", "Tercet, ms", "peer", "its ms", "ratio", "difference")
     x, y = (random_array((10**6,), "complex128", seed) for seed in (0, 1))
     a, b = (random_array((4000, 16, 16), "complex128", seed) for seed in (0, 1))
-    b += 30 * np.eye(16)
-    b.imag *= 1 - np.eye(16)
-    a.imag *= 1 - np.eye(16)
+    a, b = a + a.conj().mT, b + b.conj().mT + 60 * np.eye(16)
     own_y, peer_y = y.copy(), y.copy()
     pencils = over_threads(lambda p: scipy.linalg.eigh(p[:, 0], p[:, 1])[0], cores)
     jobs: list[tuple[str, Callable[[], Any], str, Callable[[], Any]]] = [

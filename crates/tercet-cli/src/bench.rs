@@ -115,7 +115,7 @@ impl Kernel {
                         a.view(),
                         w.view_mut(),
                         v.view_mut(),
-                        &EighOptions::default(),
+                        &EighOptions::default().triangle(linalg::Triangle::Lower),
                     )
                     .map(drop)
                 })

@@ -220,7 +220,7 @@ fn host_flops(backend: ComputeBackend) -> f64 {
             linalg::eigh(
                 &device,
                 View::from_slice(&data, [BATCH, ORDER, ORDER])?,
-                &Default::default(),
+                &linalg::EighOptions::default().triangle(linalg::Triangle::Lower),
             )?;
             best = best.min(start.elapsed().as_secs_f64());
         }
