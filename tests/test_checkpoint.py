@@ -1,7 +1,9 @@
 """A scan's checkpoint: kills, damage, and other scans' files."""
 
+import compileall
 import contextlib
 import dataclasses
+import functools
 import os
 import shutil
 import signal
@@ -258,3 +260,90 @@ def test_a_stored_checkpoint_opens(path):
     shutil.copy(ROOT / "tests" / "stored" / "scan-1.checkpoint", path)
     levels = tc.scan(pytest.fail, [4, 9], checkpoint=path, changed="keep")
     np.testing.assert_allclose(levels, [[-2, 2], [-3, 3]])
+
+
+def job(folder, source):
+    """Run a script in a folder, and return its results or its refusal."""
+    (folder / "job.py").write_text(
+        f"import tercet as tc\npoints = [1, 2, 3]\n{source}\n"
+        "try: print(tc.scan(f, points, checkpoint='scan'))\n"
+        "except (ValueError, tc.ScanError) as error: print(error)"
+    )
+    options = {"cwd": folder, "capture_output": True, "text": True, "check": True}
+    return subprocess.run([sys.executable, "job.py"], **options).stdout.strip()
+
+
+@pytest.mark.parametrize("fails", [(), (1,)])
+def test_a_file_that_one_point_reads_for_all_outdates_all(fails, tmp_path, path):
+    def scan(**options):
+        load = functools.cache(lambda: int((tmp_path / "d.txt").read_text()))
+        f = lambda n: load() * n // (n not in fails)  # noqa: E731
+        return tc.scan(f, [1, 2, 3], checkpoint=path, errors="return", **options)[1:]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "d.txt").write_text("1")
+    assert scan() == [2, 3]
+    (tmp_path / "d.txt").write_text("5")
+    with pytest.raises(KeyboardInterrupt), tc.progress(interrupt):
+        scan(changed="recompute")
+    with pytest.raises(ValueError, match="changed since"):
+        scan()
+    assert scan(changed="recompute") == scan() == [10, 15]
+    (tmp_path / "d.txt").unlink()
+    with pytest.raises(ValueError, match=r"d\.txt, which is missing"):
+        scan()
+
+
+def test_an_edit_of_a_module_that_the_function_imports_is_noticed(tmp_path):
+    source = "def f(x):\n from own.helper import h\n return h(x)"
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "helper.py").write_text("from . import data\nh = lambda x: data.U * x")
+    (tmp_path / "own" / "data.py").write_text("U = 2")
+    compileall.compile_dir(tmp_path, quiet=1)
+    assert job(tmp_path, source) == job(tmp_path, source) == "[2, 4, 6]"
+    (tmp_path / "own" / "data.py").write_text("U = 30")
+    assert "other code or data" in job(tmp_path, source)
+
+
+class Case:
+    runs = 0
+
+    def run(self):
+        Case.runs += 1
+        return 1
+
+
+def test_an_edit_of_the_points_class_is_noticed(path, monkeypatch):
+    scan = partial(tc.scan, lambda case: case.run(), [Case()], checkpoint=path)
+    assert scan() == scan() == [1]
+    monkeypatch.setattr(Case, "run", lambda _: 2)
+    with pytest.raises(ValueError, match="points whose classes"):
+        scan()
+    assert scan(changed="recompute") == scan() == [2]
+
+
+def test_a_copied_job_is_held_to_its_own_files(tmp_path, monkeypatch):
+    def scan(folder):
+        monkeypatch.chdir(tmp_path / folder)
+        return tc.scan(lambda n: n * np.loadtxt("d.txt"), [1], checkpoint="scan")
+
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a" / "d.txt").write_text("2")
+    scan("a")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    (tmp_path / "b" / "d.txt").write_text("3")
+    with pytest.raises(ValueError, match=r"b.d\.txt, which has changed"):
+        scan("b")
+    (tmp_path / "a").rename(tmp_path / "c")
+    assert scan("c") == [2]
+
+
+def test_what_another_program_writes_during_a_scan_is_no_input(tmp_path, path):
+    def f(n):
+        subprocess.run(f"echo {n} > out.txt", shell=True, cwd=tmp_path, check=True)
+        return int((tmp_path / "out.txt").read_text())
+
+    for count in (2, 2, 3):
+        assert tc.scan(f, range(count), checkpoint=path) == list(range(count))

@@ -65,6 +65,9 @@ def test_labels_and_names_stay_text_in_the_plot(graphene, tmp_path):
         ",k1,k2,k3\n0,0,0,0\n1,0.5,0,0\n2,0.25,-0.125,0.001\n",
         ",0,1,2\n0,0,0,0\n4,0.5,0,0\n9,0.25,-0.125,0.001\n",
         "k3,k2,k1,\n0,0,0,7\n0,0,0.5,4\n0.001,-0.125,0.25,9\n",
+        "0,1,2\n0.0,0.0,0.0\n0.5,0.0,0.0\n0.25,-0.125,0.001\n",
+        ",w,a,b,c\n0,1,0,0,0\n1,1,0.5,0,0\n2,1,0.25,-0.125,0.001\n",
+        "w,a,b,c\n1,0,0,0\n1,0.5,0,0\n1,0.25,-0.125,0.001\n",
         ",a,b,c\n7,0,0,0\n4,0.5,0,0\n9,0.25,-0.125,0.001\n",
         "\tk1\tk2\tk3\n0\t0\t0\t0\n4\t0.5\t0\t0\n9\t0.25\t-0.125\t0.001\n",
         "For geninterp\ncrystal\n3\n1 0 0 0\n5 0.5 0 0\n6 0.25 -0.125 0.001\n",
@@ -106,6 +109,8 @@ def test_k_points_read_however_they_were_saved(graphene, tmp_path, text):
         ("1 0 0 0\n2 0.1 0 0\n3 0.2 0 0\n", "line 1: the first column counts the rows"),
         (",k1,k2\n4,0.5,0\n", "line 2: this row does not fit a header"),
         ("kz ky kx\n0.1 0.5 0 1\n", "line 2: this row does not fit a header"),
+        ("0,1,2\n0.5,0,0\n", "line 1: this may be a k-point, or the numbers of the columns"),
+        (",d,a,b,c\n0,0.7,0.5,0,0\n", "line 2: this row does not fit a header"),
         ("1 0.1 0.2 0\n", "line 1: the first column counts the rows"),
         ("0,0.1,0.2,0\n1,0.3,0.2,0\n", "line 1: the first column counts the rows"),
         ("4 0 0 0\n2 0.1 0 0\n9 0.2 0 0\n", "line 1: the first column counts the rows"),
@@ -120,6 +125,13 @@ def test_bad_k_points_are_explained_and_nothing_is_overwritten(graphene, tmp_pat
     assert done.returncode == 1
     assert f"k.txt, {message}" in done.stderr
     assert (tmp_path / "old.csv").read_text() == "kept"
+
+
+@pytest.mark.parametrize("text", ["0 0.5 0 1\n", "0.0 0.0 0.0 1.0\n1.0 0.0 0.0 1.0\n"])
+def test_whole_coordinates_before_a_weight_are_no_index(graphene, tmp_path, text):
+    (tmp_path / "k.txt").write_text(text)
+    found = table(tercet("bands", graphene, "--kpoints", tmp_path / "k.txt"))
+    np.testing.assert_array_equal(found[:, :3], np.loadtxt(io.StringIO(text), ndmin=2)[:, :3])
 
 
 def test_an_output_never_replaces_an_input(graphene):

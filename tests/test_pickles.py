@@ -179,3 +179,23 @@ def test_a_users_class_and_attributes_come_back(make, probe, clone):
 def test_new_hoppings_keep_a_users_class_and_attributes():
     changed = Sheet(2.0).with_hoppings([[[3.0]]])
     assert (type(changed), changed.strain, changed.hoppings[0, 0, 0]) == (Sheet, 2, 3)
+
+
+def test_a_subclass_may_take_its_state_from_its_dict():
+    model, matrix = Forgetful([[0]], [[[2.0]]]), ForgetfulMatrix([[2.0]])
+    for own in (model, matrix):
+        own.name, own.cache = "mine", "large"
+        assert (cloned(own).name, hasattr(cloned(own), "cache")) == ("mine", False)
+    assert cloned(model).bands([0.0]) == cloned(matrix) @ [1.0] == 2
+
+
+class Forgetful(tc.tb.Model):
+    def __getstate__(self):
+        return {name: own for name, own in self.__dict__.items() if name != "cache"}
+
+    def __setstate__(self, state):
+        self.__dict__ = state
+
+
+class ForgetfulMatrix(tc.sparse.Matrix):
+    __getstate__ = Forgetful.__getstate__

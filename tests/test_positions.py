@@ -189,11 +189,18 @@ def test_a_bad_file_is_placed_and_explained(suffix, old, new, message, tmp_path)
         read(tmp_path, *files, edit=lambda text: text.replace(old, new))
 
 
-def test_missing_shifts_follow_from_the_centres(tmp_path):
+def test_a_mesh_that_is_not_needed_is_not_read(tmp_path):
+    (tmp_path / "a_hr.dat").write_text("title\n1\n1\n1\n0 0 0 1 1 2 0\n")
+    (tmp_path / "a.win").write_text("mp_grid = six\nuse_ws_distance = false\n")
+    assert read_wannier90(tmp_path / "a").bands([0, 0, 0]) == 2
+
+
+@pytest.mark.parametrize("mesh", ["1 1 1", "3*1", "1, 2*1"])
+def test_missing_shifts_follow_from_the_centres(mesh, tmp_path):
     """On one k-point, the second orbital's image in the cell before is as near as it is itself."""
     rows = ["0 0 0 1 1 0 0", "0 0 0 2 1 2 0", "0 0 0 1 2 2 0", "0 0 0 2 2 0 0"]
     (tmp_path / "a_hr.dat").write_text("\n".join(["title", "2", "1", "1", *rows]))
-    (tmp_path / "a.win").write_text("mp_grid : 1 1 1\n" + FILES[".win"])
+    (tmp_path / "a.win").write_text(f"mp_grid : {mesh}\n" + FILES[".win"])
     with pytest.raises(ValueError, match=r"no _wsvec\.dat .* takes the centres"):
         read_wannier90(tmp_path / "a")
     (tmp_path / "a_centres.xyz").write_text("2\n\nX 0 0 0\nX 1.23 0 0\n")

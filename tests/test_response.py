@@ -245,6 +245,16 @@ def test_equal_levels_share_the_electrons_that_are_left(filling, real, backend):
     np.testing.assert_allclose(found, exact, atol=4 * np.finfo(real).eps)
 
 
+def test_a_fermi_level_is_as_plain_as_it_can_be(backend):
+    e = SQUARE.bands(np.indices((8, 8)).T / 8)
+    assert type(fermi_level(e, 0.5, backend=backend)) is float
+    e = e.astype(np.float32)
+    mu = fermi_level(e, 0.4375, backend=backend)
+    assert mu.share == pytest.approx(3 / 14)
+    for found in (e - mu, mu - e, e.max() - mu, tc.asarray(e, backend=backend) - mu):
+        assert found.dtype == np.float32
+
+
 def test_the_susceptibility_takes_the_share_of_levels_at_mu(backend):
     k = np.indices((8, 8)).reshape(2, -1).T / 8
     state = {"k": k, "eta": 0.1}
@@ -332,6 +342,14 @@ def test_an_inversion_within_one_plaquette_is_found_or_refused(backend):
     for call in (model.chern_number, model.berry_curvature):
         with pytest.raises(tc.ConvergenceError, match="invert unseen"):
             call(0, 12, origin=[0.04, 0.04], backend=backend)
+
+
+def test_the_check_of_a_given_mesh_stays_near_its_size(backend):
+    # Two parallel bands, whose gap only a mesh of hundreds could vouch for.
+    model = Model([[0, 0], [1, 0], [-1, 0]], [np.diag([0, 1e-4]), np.eye(2), np.eye(2)])
+    for call in (model.chern_number, model.berry_curvature):
+        with pytest.raises(tc.ConvergenceError, match=r"mesh of \[8, 8\]\. Use one of at least"):
+            call(0, 8, backend=backend)
 
 
 def test_an_energy_on_a_transition_up_to_rounding_needs_a_broadening(backend):

@@ -367,3 +367,15 @@ def test_what_a_user_has_put_among_the_snapshots_is_refused(path):
     with pytest.raises(ValueError, match="/snapshots/mine was added"):
         resume(path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("value", [12345, 2.5, np.arange(3.0), np.bytes_(b"ab"), ["a", "b"], "é"])
+def test_resuming_keeps_a_users_attribute_on_a_run(value, path):
+    stopped(path)
+    with h5py.File(path, "r+") as file:
+        file["runs/0"].attrs["job"] = value
+        before = {name: repr(own) for name, own in file["runs/0"].attrs.items()}
+    assert not resume(path, max_steps=5).success
+    assert resume(path).success
+    with h5py.File(path) as file:
+        assert {name: repr(own) for name, own in file["runs/0"].attrs.items()} == before

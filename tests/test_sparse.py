@@ -246,3 +246,28 @@ def test_values_after_scipy_has_sorted_the_source_are_right_or_refused(form, bac
     np.testing.assert_array_equal(matrix @ np.eye(2), 2 * dense)
     matrix.set_values(s if form == "tuple" else s.data)
     np.testing.assert_array_equal(matrix @ np.eye(2), dense)
+
+
+def test_triplets_of_a_matrix_that_scipy_then_sorts(backend):
+    s = sp.coo_array(([1.0, 2.0, 4.0], ([1, 0, 0], [0, 1, 0])))
+    matrix = Matrix((s.data, (s.row, s.col)), shape=s.shape, backend=backend)
+    matrix.set_values(2 * s.data)
+    s.sum_duplicates()
+    with pytest.raises(ValueError, match="SciPy has sorted"):
+        matrix.set_values(3 * s.data)
+    s.data += 1
+    matrix.set_values(s.data)
+    assert (matrix @ np.eye(2)).tolist() == [[5, 3], [2, 0]]
+    matrix.set_values(np.array([7.0, 8.0, 9.0]))
+    assert (matrix @ np.eye(2)).tolist() == [[9, 8], [7, 0]]
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda a: pickle.loads(pickle.dumps(a))])
+def test_a_copy_that_cannot_watch_its_unsorted_source_takes_a_matrix(clone):
+    s = sp.csr_array(([1.0, 2.0, 3.0], [1, 0, 1], [0, 2, 3]))
+    matrix = clone(clone(Matrix(s)))
+    s.sort_indices()
+    with pytest.raises(ValueError, match="order of the values is unclear"):
+        matrix.set_values(s.data)
+    matrix.set_values(2 * s)
+    assert matrix.toarray().tolist() == [[4, 2], [0, 6]]

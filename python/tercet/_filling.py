@@ -16,7 +16,7 @@ class FermiLevel(float):
     """A μ that lies on some levels at zero temperature, and carries their occupation.
 
     `density_matrix` and `Model.susceptibility` use that. Arithmetic gives a plain number, at which
-    a level is half filled.
+    a level is half filled. So does ``float(mu)``, for a writer that takes no subclass of float.
     """
 
     share: float
@@ -28,6 +28,11 @@ class FermiLevel(float):
         level = super().__new__(cls, energy)
         level.share, level.width = share, width
         return level
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """NumPy would widen single precision for a subclass, as it does not for a plain float."""
+        plain = [float(own) if isinstance(own, FermiLevel) else own for own in inputs]
+        return getattr(ufunc, method)(*plain, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickles.reduced("tb.FermiLevel", *described(self))
@@ -60,7 +65,8 @@ def fermi_level(
 
     The filling lies between 0 and n; there is no factor for spin. At zero temperature, or where the
     occupations in a gap underflow, μ is the middle of the gap. Equal levels at μ share the
-    electrons that are left, and the result is then a `FermiLevel`, which carries their occupation.
+    electrons that are left. Where a plain number would fill them otherwise, the result is a
+    `FermiLevel`, which carries their occupation.
     Of resident energies, only scalars leave the device.
 
     Examples
@@ -71,7 +77,9 @@ def fermi_level(
     levels = _levels("fermi_level", energies)
     device = Call("fermi_level", [levels], [], None, backend, None).device
     mu, share, width = _native.fermi_level(device, data_of(levels), filling, temperature)
-    return mu if (share, width) == (0.5, 0) else FermiLevel(mu, share, width)
+    # A call in double precision needs the width to find the levels at a μ of single precision.
+    is_plain = share == 0.5 and (width == 0 or levels.dtype == np.float64)
+    return mu if is_plain else FermiLevel(mu, share, width)
 
 
 def density_matrix(

@@ -62,7 +62,7 @@ class Extensible:
         plain: Any = self.__reduce__()
         if not type(self).__reduce__.__module__.startswith("tercet."):
             return plain
-        state = self.__getstate__()
+        state = self._without_rebuilt(self.__getstate__())
         if state is None and type(self).__module__.startswith("tercet."):
             return plain
         return recast, (type(self), *plain), state
@@ -72,6 +72,16 @@ class Extensible:
         added = self._added()
         own = {name: added.pop(name) for name in getattr(self, "__dict__", ()) if name in added}
         return (own or None, added) if added else own or None
+
+    def _without_rebuilt(self, state: Any) -> Any:
+        """A subclass's own ``__getstate__`` may return all of ``__dict__``, alone or in a tuple."""
+        if type(state) is tuple:
+            return tuple(map(self._without_rebuilt, state))
+        if type(state) is not dict:
+            return state
+        own = _attributes(self)
+        rebuilt = [name for name in self._REBUILT if name in own and state.get(name) is own[name]]
+        return {name: value for name, value in state.items() if name not in rebuilt}
 
     def _added(self) -> dict[str, Any]:
         return {name: own for name, own in _attributes(self).items() if name not in self._REBUILT}

@@ -12,10 +12,12 @@ from tercet._array import AnyArray, Array, as_operand, data_of
 from tercet._backends import device_at, device_for, host_device, place_named
 from tercet._call import Call, common_place
 from tercet._convert import COMPLEX_OF, NAMES, REAL_OF, DType, as_integers, as_numbers, supported
+from tercet._sparse_order import LostSource, Triplets, is_sorted
 from tercet._sparse_source import Source
 
 __all__ = ["Matrix", "read_matrix_market", "write_matrix_market"]
 
+_Origin = Source | LostSource | Triplets
 _Path = str | os.PathLike[str]
 
 
@@ -24,7 +26,7 @@ class _Values:
 
     def __init__(self, native: _native.Matrix) -> None:
         self.state: tuple[_native.Matrix, dict[object, _native.Matrix]] = native, {}
-        self.source: Source | None = None
+        self.source: _Origin | None = None
 
     def derived(
         self, key: object, make: Callable[[_native.Matrix], _native.Matrix]
@@ -37,7 +39,10 @@ class _Values:
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back as a matrix, once for all the views in a pickle."""
         native = self.state[0]
-        return _pickles.reduced("sparse.Matrix", native.about[:2], *native.as_given(host_device()))
+        state = native.as_given(host_device())
+        is_lost = isinstance(self.source, Source | LostSource) and not is_sorted(*state[0])
+        mark = [True] if is_lost else []
+        return _pickles.reduced("sparse.Matrix", native.about[:2], *state, *mark)
 
 
 class Matrix(_pickles.Extensible):
@@ -194,10 +199,14 @@ class Matrix(_pickles.Extensible):
         as a CSR, CSC or COO matrix's ``data``. A copy keeps that order. For any other source it
         is that of ``to_scipy().data``. A sparse matrix with the same entries may be given instead.
         If SciPy has since sorted the source in place, that source's own ``data`` is taken in its
-        new order, and any other array is refused.
+        new order, and any other array is refused. A pickle or a deep copy cannot watch an unsorted
+        SciPy source, and takes only a sparse matrix.
         """
-        if self._values.source and not _is_sparse(values):
-            values = self._values.source.resolved(values)
+        source = None if _is_sparse(values) else self._values.source
+        if isinstance(source, Triplets):
+            values = source.resolved(values, self._values.state[0])
+        elif source:
+            values = source.resolved(values)
         if not _is_sparse(values):
             return self._replace([values], False)
         other = _as_matrix(values)._plain(self.dtype)
@@ -287,10 +296,15 @@ class Matrix(_pickles.Extensible):
         return self
 
     @classmethod
-    def _restore(cls, shape: Any, places: Any, values: Any, faces: int | None) -> "Matrix":
+    def _restore(
+        cls, shape: Any, places: Any, values: Any, faces: int | None, is_lost: bool = False
+    ) -> "Matrix":
         rows, columns = places
         if faces is None:
-            return cls((values, (rows, columns)), shape=shape)
+            made = cls((values, (rows, columns)), shape=shape)
+            if is_lost:
+                made._values.source = LostSource()
+            return made
         parts = np.split(values, [faces, faces + shape[0]])
         return cls.from_ldu(columns[:faces], rows[:faces], *parts)
 
@@ -367,13 +381,16 @@ def _is_sparse(a: Any) -> bool:
     return isinstance(a, Matrix) or _is_scipy(a)
 
 
-def _unsorted_source(a: Any, native: _native.Matrix) -> Source | None:
+def _unsorted_source(a: Any, native: _native.Matrix) -> _Origin | None:
     """SciPy moves no entry of a matrix whose entries are already sorted and distinct."""
     if _is_scipy(a):
         is_unsorted = a.format in ("csr", "csc", "coo") and not a.has_canonical_format
         return Source(a) if is_unsorted else None
     if isinstance(a, tuple) and len(a) == 3 and isinstance(a[1], np.ndarray):
         return None if np.array_equal(a[1], native.pattern()[1]) else Source(a[1])
+    if isinstance(a, tuple) and len(a) == 2 and np.size(a[0]) == native.about[2] > 1:
+        # With repeats, SciPy's sorting would also shorten the values.
+        return Triplets()
     return None
 
 

@@ -91,6 +91,8 @@ class Model(_pickles.Extensible):
            [ 2.]])
     """
 
+    # Outside ``__dict__``, it outlasts a subclass's ``__setstate__`` that replaces all of that.
+    __slots__ = ("__dict__", "__weakref__", "_native")
     _REBUILT = ("_native", "_terms", "_position_matrix")
 
     def __init__(

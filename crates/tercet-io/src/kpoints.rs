@@ -36,6 +36,14 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         .lines()
         .filter(|line| !line.text.trim_start().to_lowercase().starts_with("end"))
         .peekable();
+    if let Some(header) = lines.next_if(|line| has_default_names(line) && !has_index_name(line)) {
+        let is_of_floats = |row: &Line<'_>| {
+            row.fields().count() == header.fields().count() && !row.fields().any(is_integer)
+        };
+        if !lines.peek().is_some_and(is_of_floats) {
+            return Err(header.error("this may be a k-point, or the numbers of the columns, as pandas writes them. Remove a header, or write a point with decimals"));
+        }
+    }
     let mut announced = None;
     let mut above: Option<Line<'_>> = None;
     let mut is_geninterp = false;
@@ -76,13 +84,13 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         {
             return Err(unsupported(&line, unit));
         }
-        named = coordinate_columns(&line, &first).or(named);
+        let columns = coordinate_columns(&line, &first);
+        named = columns.or(named);
+        has_index |= columns.is_none() && heads_an_index(&line, &first);
         has_index |= line.named_columns([&[""], &["k1", "kx"]]).is_some();
     }
-    let is_indexed = |line: Line<'_>| {
-        line.fields().next().is_some_and(|index| index.parse::<i64>().is_ok())
-            && line.fields().count() == 4
-    };
+    let is_indexed =
+        |line: Line<'_>| line.fields().next().is_some_and(is_integer) && line.fields().count() == 4;
     if named.is_none() && is_geninterp && lines.clone().all(is_indexed) {
         named = Some(([1, 2, 3], 4));
     }
@@ -93,6 +101,9 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
         return Err(line.error("this looks like a k-point, but not all its coordinates are numbers. If it is a title, start it with #"));
     }
     let width = numbers(&first).count();
+    let starts_with_integers = lines
+        .clone()
+        .all(|line| line.fields().nth(usize::from(has_label(&line))).is_some_and(is_integer));
     let mut k = Vec::new();
     for line in lines {
         if has_gap(&line) {
@@ -132,18 +143,50 @@ pub fn read_kpoints(path: impl AsRef<Path>) -> Result<Array<f64>> {
             .error(format!("this line announces {count} k-points, but the file lists {points}")));
     }
     let is_named = named.is_some_and(|(_, columns)| columns == first.fields().count());
-    if !is_named && may_be_indexed(&k, &first) {
+    if !is_named && may_be_indexed(&k, &first, starts_with_integers) {
         return Err(first.error("the first column counts the rows, or could, so it is unclear which three are k1, k2 and k3. Name every column in a header, such as \"index k1 k2 k3\" or \"k1 k2 k3 weight\""));
     }
     Array::from_vec(k, [points, 3])
 }
 
+fn is_integer(field: &str) -> bool {
+    field.parse::<i64>().is_ok()
+}
+
 /// Whether this is the header that pandas writes for columns without names.
 fn has_default_names(line: &Line<'_>) -> bool {
-    line.text.starts_with([',', ';', '\t']) && line.number == 1 && {
-        let names = line.fields().map(str::parse::<usize>);
-        names.clone().count() >= 3 && names.zip(0..).all(|(name, place)| name == Ok(place))
+    let names = line.fields().map(str::parse::<usize>);
+    line.number == 1
+        && names.clone().count() >= 3
+        && names.zip(0..).all(|(name, place)| name == Ok(place))
+}
+
+/// Whether a header starts with the empty name that pandas gives an index.
+fn has_index_name(header: &Line<'_>) -> bool {
+    header.text.starts_with('\t') || header.named_columns([&[""]]).is_some()
+}
+
+/// Whether a header has a name for each column but the first.
+fn heads_an_index(header: &Line<'_>, first: &Line<'_>) -> bool {
+    has_index_name(header)
+        && !first.text.starts_with('\t')
+        && header.fields().count() + 1 == first.fields().count()
+}
+
+/// The three columns after an index that hold numbers, and are no weight.
+fn beside_index(header: &Line<'_>, first: &Line<'_>) -> Option<[usize; 3]> {
+    let cells = header.fields().zip(first.fields().skip(1)).zip(1..);
+    let mut columns: Vec<_> = cells
+        .filter(|((_, cell), _)| real(cell).is_some())
+        .map(|((name, _), place)| (name.to_lowercase(), place))
+        .collect();
+    if has_default_names(header) {
+        columns.truncate(3);
+    } else if columns.len() > 3 {
+        let weight = WEIGHT_NAMES.iter().find(|name| columns.iter().any(|own| own.0 == **name))?;
+        columns.retain(|own| own.0 != *weight);
     }
+    columns.iter().map(|own| own.1).collect::<Vec<usize>>().try_into().ok()
 }
 
 /// The places of the coordinates and the number of columns, if this line is a header that gives them.
@@ -151,39 +194,41 @@ fn coordinate_columns(header: &Line<'_>, first: &Line<'_>) -> Option<([usize; 3]
     let named = header
         .named_columns([&["k1", "kx"], &["k2", "ky"], &["k3", "kz"]])
         .or_else(|| header.named_columns([&["x"], &["y"], &["z"]]));
-    // Between tabs, the index has an empty name that leaves no field.
-    let columns = header.fields().count() + 1;
-    if header.text.starts_with('\t')
-        && !first.text.starts_with('\t')
-        && first.fields().count() == columns
-    {
-        return Some((named.map_or([0, 1, 2], |own| own.0).map(|place| place + 1), columns));
+    if heads_an_index(header, first) {
+        // Between tabs, the index has an empty name that leaves no field.
+        let shift = usize::from(header.text.starts_with('\t'));
+        let places = named
+            .map(|own| own.0.map(|place| place + shift))
+            .or_else(|| beside_index(header, first));
+        return places.map(|places| (places, first.fields().count()));
     }
     let has_unnamed_last = header.text.trim_end_matches(['"', ' ']).ends_with([',', ';'])
         && named.is_some_and(|own| own.1 + 1 == first.fields().count());
     let named = named.map(|(places, columns)| (places, columns + usize::from(has_unnamed_last)));
-    named.or_else(|| match header.named_columns([&[""]]) {
-        Some(([0], columns)) if columns > 3 => Some(([1, 2, 3], columns)),
-        _ => header
-            .named_columns([&WEIGHT_NAMES])
-            .filter(|own| *own == ([3], 4))
-            .map(|_| ([0, 1, 2], 4)),
+    // Names of one length, such as `a b c`, are no words of a title.
+    let lengths = header.fields().skip(1).map(|name| name.chars().count());
+    let are_alike = lengths.clone().min() == lengths.max();
+    named.or_else(|| match (header.named_columns([&[""]]), header.named_columns([&WEIGHT_NAMES])) {
+        (Some(([0], 4)), _) => Some(([1, 2, 3], 4)),
+        (None, Some(([3], 4))) => Some(([0, 1, 2], 4)),
+        (None, Some(([0], 4))) if are_alike => Some(([1, 2, 3], 4)),
+        _ => None,
     })
 }
 
-/// Whether what was read as k1 could be an index, with any gaps and in any order.
-fn may_be_indexed(k: &[f64], first: &Line<'_>) -> bool {
-    let is_whole = |x: f64| x.fract() == 0.0;
+/// Whether what was read as k1 could be an index: one that counts the rows, or integers with any gaps and in any order.
+fn may_be_indexed(k: &[f64], first: &Line<'_>, are_integers: bool) -> bool {
     let mut column = k.iter().step_by(3).copied();
-    if numbers(first).count() == 3 {
-        return counts_rows(column);
+    // NumPy's savetxt writes even a count of the rows with decimals.
+    if counts_rows(column.clone()) && (are_integers || numbers(first).count() > 3) {
+        return true;
     }
+    let Some(fourth) = numbers(first).nth(3).filter(|_| are_integers) else { return false };
     if k.len() > 3 {
-        return column.clone().all(is_whole) && column.any(|own| own != k[0]);
+        return column.any(|own| own != k[0]);
     }
-    // A lone row that starts with 0 is clear if that has decimals, or if it is Γ either way.
-    let is_bare = first.fields().next() == Some("0");
-    is_whole(k[0]) && (k[0] != 0.0 || (is_bare && !numbers(first).all(is_whole)))
+    // A lone row that starts with 0 is clear if its fourth number is too large for k3, or if it is Γ either way.
+    k[0] != 0.0 || (fourth < 1.0 && numbers(first).any(|x| x.fract() != 0.0))
 }
 
 fn unsupported(line: &Line<'_>, word: &str) -> Error {

@@ -54,9 +54,9 @@ def scan(
         A file that gains each result as it arrives. The same call then computes only the points
         that are missing. It holds pickles, so open only one that you trust.
     changed : {None, "keep", "recompute"}
-        For results in the checkpoint that came from other code or data in ``f``, or from files
-        that have changed since. By default the checkpoint is refused, and left alone. ``"keep"``
-        uses those results, and ``"recompute"`` replaces them.
+        For results in the checkpoint that came from other code or data in ``f`` or the points,
+        or from files that have changed since. By default the checkpoint is refused, and left alone.
+        ``"keep"`` uses those results, and ``"recompute"`` replaces them.
     errors : {"raise", "return"}
         A point that fails stops no other. At the end `ScanError` is raised, with the other
         results; or with ``"return"`` the point's exception stands in the list.
@@ -123,8 +123,10 @@ class _Tally:
 
     def take(self, index: int, reply: Reply) -> None:
         value, error = reply.open()
+        if self._stored:
+            self._stored.note(reply.reads)
         if error is None and self._stored:
-            error = self._stored.add(index, value, reply.reads)
+            error = self._stored.add(index, value)
         if error is None:
             self.results[index] = value
             self.failures.pop(index, None)

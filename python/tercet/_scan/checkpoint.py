@@ -1,5 +1,6 @@
 """The file of a scan's finished points. It is only ever added to; the manual has its format."""
 
+import contextlib
 import errno
 import functools
 import io
@@ -18,6 +19,7 @@ from typing import Any, NamedTuple, Self
 
 from tercet._errors import Error
 from tercet._reads import Reads, fingerprint
+from tercet._scan import inputs
 from tercet._scan.digest import digest
 from tercet._scan.parcel import PROTOCOL, dumps
 
@@ -42,11 +44,19 @@ _Identity = tuple[str, bytes]
 #: stored as, by a checkpoint's mark and by what it was when a scan of this process ended.
 _descents: dict[tuple[bytes, _Identity], _Identity] = {}
 
+#: The same for a point's digest, which covers its class and that class's data.
+_point_descents: dict[tuple[bytes, bytes], bytes] = {}
+
 
 class _Record(NamedTuple):
     result: bytes
     function: _Identity
     reads: Reads
+    #: The point's digest when it ran.
+    point: bytes | None = None
+    #: How often a scan had found its files changed, before this result.
+    generation: int = 0
+    folders: inputs.Folders | None = None
 
 
 class Checkpoint:
@@ -68,13 +78,20 @@ class Checkpoint:
         self._real_path = os.path.realpath(path)
         if self._real_path in _open:
             raise self._in_use()
+        self._folders = os.path.dirname(self._real_path), os.getcwd()
+        self._generation = 0
+        self._reads: Reads = {}
         self._synced = time.monotonic() - _SYNC_SECONDS
         self._file = open(self._path, "a+b")  # noqa: SIM115
         try:
             self._lock()
             self._mark = self._start()
             self._function = _descents.get((self._mark, identity), identity)
-            self._resume(_places(self._points), changed)
+            keys = _keys(self._points)
+            self._digests = [_point_descents.get((self._mark, key), key) for key in keys]
+            self._resume(_places(keys), changed)
+            is_due = len(self.finished) < len(points)
+            self._began = inputs.next_tick(self._real_path) if is_due else 0
             # Closing the file's map has given up the lock.
             self._lock()
         except BaseException:
@@ -90,16 +107,25 @@ class Checkpoint:
         with self._file:
             os.fsync(self._file.fileno())
         _descents[self._mark, _identity(self._f)] = self._function
+        with contextlib.suppress(Exception):
+            for now, then in zip(_keys(self._points), self._digests, strict=True):
+                if now != then:
+                    _point_descents[self._mark, now] = then
 
-    def add(self, index: int, result: Any, reads: Reads) -> Exception | None:
+    def note(self, reads: Reads) -> None:
+        """Keep the files that a point has read, to be stored with the next result."""
+        self._reads |= inputs.older_than(self._began, reads)
+
+    def add(self, index: int, result: Any) -> Exception | None:
         """Store a result, or return why it cannot be."""
         try:
             parts = self._points[index], dumps(result, by_name=True)
         except Exception as error:
             return TypeError(f"scan: the result cannot be pickled for the checkpoint: {error}")
         data = pickle.dumps((*parts, self._function), PROTOCOL)
-        if reads:
-            data += pickle.dumps(reads, PROTOCOL)
+        reads, self._reads = self._reads, {}
+        origin = reads, self._digests[index], self._generation, self._folders if reads else None
+        data += pickle.dumps(origin, PROTOCOL)
         self._file.write(self._mark + _FRAME.pack(len(data), zlib.crc32(data)))
         self._file.write(data)
         self._file.flush()
@@ -170,10 +196,19 @@ class Checkpoint:
             )
 
     def _resume(self, places: dict[bytes, list[int]], changed: str | None) -> None:
-        present = functools.cache(fingerprint)
-        for key, records in self._latest(places).items():
+        latest, readers = self._latest(places)
+        newest, present = self._generation, functools.cache(fingerprint)
+        # One point may read a file for all, as through a cache, so a change outdates every result.
+        changes = (
+            inputs.change(record.reads, record.folders or self._folders, self._folders, present)
+            for record in readers
+            if record.generation == newest
+        )
+        of_files = next(filter(None, changes), None)
+        self._generation += of_files is not None
+        for key, records in latest.items():
             for index, record in zip(places[key], records, strict=False):
-                change = None if changed == "keep" else self._change(record, present)
+                change = None if changed == "keep" else self._change(record, index, of_files)
                 if change is None:
                     self.finished[index] = self._unpickled(record.result)
                 elif changed is None:
@@ -182,21 +217,28 @@ class Checkpoint:
                         'replace them, or changed="keep" if they still hold.'
                     )
 
-    def _latest(self, places: dict[bytes, list[int]]) -> dict[bytes, deque[_Record]]:
-        """Return the last records of each point, at most one for each place that it has."""
+    def _latest(
+        self, places: dict[bytes, list[int]]
+    ) -> tuple[dict[bytes, deque[_Record]], list[_Record]]:
+        """Return the last records of each point's places, and all in which this function read."""
+        readers: list[_Record] = []
         latest = {key: deque[_Record](maxlen=len(own)) for key, own in places.items()}
         for data in self._records():
             stream = io.BytesIO(data)
             pickled_point, result, function = pickle.load(stream)
-            reads = pickle.load(stream) if stream.tell() < len(data) else {}
+            origin: Any = pickle.load(stream) if stream.tell() < len(data) else ({},)
+            record = _Record(result, function, *origin)
             point = self._unpickled(pickled_point)
             if (key := digest(point)) not in places:
                 raise ValueError(
                     f"{self._path}: it is another scan's, since it holds the point {point!r:.80}, "
                     "which this one lacks. Name another file, or add to that scan's points."
                 )
-            latest[key].append(_Record(result, function, reads))
-        return latest
+            latest[key].append(record)
+            self._generation = max(self._generation, record.generation)
+            if record.reads and function == self._function:
+                readers.append(record._replace(result=b""))
+        return latest, readers
 
     def _unpickled(self, data: bytes) -> Any:
         try:
@@ -204,13 +246,14 @@ class Checkpoint:
         except Exception as error:
             raise ValueError(f"{self._path}: a result cannot be unpickled: {error}") from error
 
-    def _change(self, record: _Record, present: Callable[[str], bytes | None]) -> str | None:
+    def _change(self, record: _Record, index: int, of_files: str | None) -> str | None:
         """Say what has changed since a result was computed, if anything has."""
         if record.function != self._function:
             return f"of {record.function[0]} with other code or data than now"
-        for path, then in record.reads.items():
-            if present(path) not in (then, None):
-                return f"that came from {path}, which has changed since"
+        if record.point not in (None, self._digests[index]):
+            return "of points whose classes or functions had other code or data than now"
+        if record.generation < self._generation:
+            return of_files or "that came from files which have changed since"
         return None
 
 
@@ -221,11 +264,15 @@ def _pickled(index: int, point: Any) -> bytes:
         raise TypeError(f"scan: point {index} cannot go in a checkpoint: {error}") from error
 
 
-def _places(points: list[bytes]) -> dict[bytes, list[int]]:
+def _keys(points: list[bytes]) -> list[bytes]:
     """A stored point comes back through a pickle, so these take the same way."""
+    return [digest(pickle.loads(point)) for point in points]
+
+
+def _places(keys: list[bytes]) -> dict[bytes, list[int]]:
     places = defaultdict[bytes, list[int]](list)
-    for index, point in enumerate(points):
-        places[digest(pickle.loads(point))].append(index)
+    for index, key in enumerate(keys):
+        places[key].append(index)
     return places
 
 

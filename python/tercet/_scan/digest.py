@@ -8,11 +8,12 @@ import copyreg
 import functools
 import hashlib
 import sys
-import sysconfig
 import types
 from typing import Any
 
 import numpy as np
+
+from tercet._scan.imports import imported, is_installed
 
 _PLAIN = (type(None), bool, int, float, complex, str, range, type(...))
 
@@ -35,8 +36,7 @@ def _is_library(module: str | None) -> bool:
     if module not in sys.modules or module == "__main__":
         return False
     home = getattr(sys.modules[module], "__file__", None)
-    is_installed = not home or "-packages" in home or home.startswith(sysconfig.get_path("stdlib"))
-    return is_installed or module.partition(".")[0] == "tercet"
+    return not home or is_installed(module, home)
 
 
 def _name(own: Any, module: str | None) -> str:
@@ -109,6 +109,8 @@ def _function(f: types.FunctionType) -> tuple[str, Any]:
         for _, own in sorted(read.items()):
             if isinstance(own, types.ModuleType) and not _is_library(own.__name__):
                 parts.append({name: vars(own)[name] for name in names if name in vars(own)})
+        if modules := imported(f.__code__, f.__globals__.get("__package__")):
+            parts.append(modules)
     return f"function {_name(f, module)}", parts
 
 

@@ -86,15 +86,18 @@ class Reply:
 def attempt(job: Job, own: Settings, point: Parcel) -> Reply:
     scope = _scope.current.get()._replace(backend=job.backend, progress=None, settings=own)
     with _scope.enter(scope):
+        reads: _reads.Reads = {}
         try:
             f = job.open()
             argument = point.open("the point")
-            reads: _reads.Reads = {}
-            with _reads.watched(reads) if job.watches_files else nullcontext():
-                value = f(argument)
-            return Reply(value, reads)
         except Exception as error:
-            return Reply(None, {}, error)
+            return Reply(None, reads, error)
+        # A point that fails may have read a file for the others, so its reads count too.
+        with _reads.watched(reads) if job.watches_files else nullcontext():
+            try:
+                return Reply(f(argument), reads)
+            except Exception as error:
+                return Reply(None, reads, error)
 
 
 def work(job: Job, point: Parcel, _index: int) -> Reply:

@@ -15,6 +15,8 @@ use super::layout::{self, PROGRESS};
 use super::{Attempt, Stretch, Target, additions, check_absent, snapshots};
 use crate::output::Draft;
 
+const WARNINGS: &str = "warnings";
+
 pub struct Writer<'a, R: Real> {
     target: &'a Target<'a>,
     /// The backend, and then the rest of the record.
@@ -54,23 +56,30 @@ impl<'a, R: Real> Writer<'a, R> {
     pub fn new(
         device: &Context,
         target: &'a Target<'a>,
-        stretches: Vec<Stretch>,
+        mut stretches: Vec<Stretch>,
         may_replace: bool,
     ) -> Self {
         let own = [("backend", device.name()), ("hardware", device.hardware())];
-        let texts = own
+        let texts: Vec<(String, String)> = own
             .into_iter()
             .map(|(name, text)| (name.into(), text.into()))
-            .chain(target.build.clone());
+            .chain(target.build.clone())
+            .collect();
+        // Any other attribute may be the user's and of any type, so it is kept as an addition.
+        for stretch in &mut stretches {
+            stretch
+                .texts
+                .retain(|(name, _)| name == WARNINGS || texts.iter().any(|own| own.0 == *name));
+        }
         let has_additions = !stretches.is_empty();
-        Self { target, texts: texts.collect(), stretches, may_replace, has_additions, open: None }
+        Self { target, texts, stretches, may_replace, has_additions, open: None }
     }
 
     /// Writes the whole file beside its place, and gives it the name.
     fn replace(&mut self, session: &Session<R>, snapshot: Option<&Snapshot<R>>) -> Attempt<()> {
         if let Some(stretch) = self.stretches.last_mut() {
             stretch.texts.clone_from(&self.texts);
-            stretch.texts.push(("warnings".into(), session.result.warnings.join("\n")));
+            stretch.texts.push((WARNINGS.into(), session.result.warnings.join("\n")));
         }
         let path = self.target.path;
         let draft = Draft::new(path)?;

@@ -53,7 +53,8 @@ pub fn read_wannier90(path: impl AsRef<Path>) -> Result<Model> {
         (hr::read(&text)?, None)
     };
     drop(text);
-    let settings = files.win.as_deref().map(|win| win::read(&Text::read(win)?));
+    let settings =
+        files.win.as_deref().map(|win| win::read(&Text::read(win)?, files.wsvec.is_some()));
     let mut settings = settings.transpose()?.unwrap_or_default();
     settings.lattice = lattice.or(settings.lattice);
 

@@ -19,7 +19,7 @@ const MAX_MESH: i32 = 100_000;
 pub(super) struct Settings {
     pub lattice: Option<Lattice>,
     pub path: Option<KPath>,
-    /// Whether Wannier90's own bands used shifts that the model's file lacks, if that is stated.
+    /// Whether Wannier90's own bands used shifts that the model's files lack, if that is stated.
     pub has_shifts: Option<bool>,
     /// The k-mesh that the model was made on.
     pub mesh: Option<Cell>,
@@ -29,16 +29,22 @@ pub(super) struct Settings {
     pub translates_centres: bool,
 }
 
-pub(super) fn read(text: &Text) -> Result<Settings> {
+/// The settings of the shifts are read only if they matter, which they do not beside a `_wsvec.dat`.
+pub(super) fn read(text: &Text, has_wsvec: bool) -> Result<Settings> {
     let flag = |name| value(text, name).map(|line| flag(&line, name)).transpose();
-    let are_applied = flag("write_ndegen_applied")? == Some(true);
-    let tie = value(text, "ws_distance_tol")
+    let has_shifts = if has_wsvec || flag("write_ndegen_applied")? == Some(true) {
+        Some(false)
+    } else {
+        flag("use_ws_distance")?
+    };
+    let if_shifted = |name| value(text, name).filter(|_| has_shifts != Some(false));
+    let tie = if_shifted("ws_distance_tol")
         .map(|line| line.real(line.columns::<1>("ws_distance_tol")?[0], "ws_distance_tol"));
     Ok(Settings {
         lattice: block(text, "unit_cell_cart")?.map(|block| lattice(&block)).transpose()?,
         path: block(text, "kpoint_path")?.map(|block| path(&block)).transpose()?.flatten(),
-        has_shifts: if are_applied { Some(false) } else { flag("use_ws_distance")? },
-        mesh: value(text, "mp_grid").map(|line| mesh(&line)).transpose()?,
+        has_shifts,
+        mesh: if_shifted("mp_grid").map(|line| mesh(&line)).transpose()?,
         tie: tie.transpose()?.unwrap_or(TIE),
         translates_centres: flag("translate_home_cell")? == Some(true),
     })
@@ -73,10 +79,17 @@ fn flag(value: &Line<'_>, name: &str) -> Result<bool> {
     }
 }
 
+/// As in any Fortran list, `3*6` is `6 6 6`.
 fn mesh(value: &Line<'_>) -> Result<Cell> {
-    let fields = value.columns::<3>("the counts of mp_grid")?;
-    let count = |axis: usize| value.integer(fields[axis], "a count of mp_grid", 1, MAX_MESH);
-    Ok([count(0)?, count(1)?, count(2)?])
+    let mut counts = Vec::new();
+    for field in value.fields() {
+        let (repeats, count) = field.split_once('*').unwrap_or(("1", field));
+        let repeats = value.integer(repeats, "a repeat in mp_grid", 1, 3)?;
+        let count = value.integer(count, "a count of mp_grid", 1, MAX_MESH)?;
+        counts.extend(std::iter::repeat_n(count, repeats as usize));
+    }
+    let found = counts.len();
+    counts.try_into().map_err(|_| value.error(format!("mp_grid needs 3 counts, but has {found}")))
 }
 
 struct Block<'a> {

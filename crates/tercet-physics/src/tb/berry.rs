@@ -35,6 +35,12 @@ const MAX_SEARCH_WORK: f64 = 2e10;
 /// ...or more on a side than this.
 const MAX_SEARCH_MESH: usize = 3072;
 
+/// The search that checks a given mesh goes to this many times its points on a side...
+const CHECK_REFINEMENT: usize = 8;
+
+/// ...where a coarser mesh counts as the first of a search.
+const MIN_CHECK_MESH: usize = CHECK_REFINEMENT * FIRST_MESH;
+
 /// The most points along a side of a given mesh.
 const MAX_MESH: usize = 1 << 16;
 
@@ -90,7 +96,7 @@ impl Model {
     /// The Chern number of a group of bands, under the terms of [`berry_curvature`](Self::berry_curvature), in the precision `R`.
     ///
     /// Without a mesh, it doubles one until two in a row are fine enough and agree, and no inversion of the bands
-    /// can hide between the points. A given mesh that cannot rule that out is checked against such a search.
+    /// can hide between the points. A given mesh that cannot rule that out is checked against such a search, of up to 8 times its side.
     pub fn chern_number<R: Real>(
         &self,
         device: &Context,
@@ -101,7 +107,7 @@ impl Model {
         let plane = Plane::begin::<R>(self, device, "chern_number", bands, mesh, options)?;
         let number = match mesh {
             Some(mesh) => plane.confirm::<R>(mesh, plane.fluxes::<R>(mesh, None, &mut |_| ())?)?,
-            None => plane.search::<R>()?,
+            None => plane.search::<R>(MAX_SEARCH_MESH, &mut |_| ())?,
         };
         plane.call.finish();
         Ok(number)
@@ -115,6 +121,10 @@ struct Count {
     number: i64,
     /// The least distance from the group to another band.
     gap: f64,
+}
+
+fn needs_finer(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Member { status: Status::NotConverged, .. })
 }
 
 fn check_mesh(kernel: &str, mesh: [usize; 2]) -> Result<()> {
@@ -187,28 +197,40 @@ impl<'a> Plane<'a> {
 
     /// The Chern number of a mesh, if no inversion can hide between its points or a search finds the same.
     fn confirm<R: Real>(&self, mesh: [usize; 2], count: Count) -> Result<i64> {
-        if count.gap > self.sag(mesh)? || self.search::<R>()? == count.number {
+        if count.gap > self.sag(mesh)? {
             return Ok(count.number);
         }
-        Err(self.too_coarse(mesh, count.gap)?)
+        let side = (mesh[0] as f64 * mesh[1] as f64).sqrt() as usize;
+        let finest = (CHECK_REFINEMENT * side).clamp(MIN_CHECK_MESH, MAX_SEARCH_MESH);
+        let mut gap = count.gap;
+        if self.first_side() <= finest {
+            match self.search::<R>(finest, &mut |seen| gap = gap.min(seen)) {
+                Ok(number) if number == count.number => return Ok(number),
+                Err(error) if !needs_finer(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        Err(self.too_coarse(mesh, gap)?)
     }
 
-    /// The Chern number, from meshes that double until no inversion can hide and the last two agree.
-    fn search<R: Real>(&self) -> Result<i64> {
-        // A coarser mesh could alias the longest hopping.
+    /// Where a search starts. A coarser mesh could alias the longest hopping.
+    fn first_side(&self) -> usize {
         let lengths =
             self.model.cells().flat_map(|cell| self.axes.map(|axis| cell[axis].unsigned_abs()));
-        let mut side = FIRST_MESH * (lengths.max().unwrap_or(0) as usize).div_ceil(3).max(1);
+        FIRST_MESH * (lengths.max().unwrap_or(0) as usize).div_ceil(3).max(1)
+    }
+
+    /// The Chern number, from meshes that double until no inversion can hide and the last two agree. `note` takes the gap on each.
+    fn search<R: Real>(&self, finest: usize, note: &mut dyn FnMut(f64)) -> Result<i64> {
+        let mut side = self.first_side();
         let mut last = None;
         loop {
             let mesh = [side; 2];
             check_mesh(self.call.kernel(), mesh)?;
             let work = 4.0 * (side as f64).powi(2) * (self.model.orbitals() as f64).powi(3);
-            let is_last = 2 * side > MAX_SEARCH_MESH || work > MAX_SEARCH_WORK;
-            let needs_finer = |error: &Error| {
-                matches!(error.kind(), ErrorKind::Member { status: Status::NotConverged, .. })
-            };
-            last = match self.fluxes::<R>(mesh, None, &mut |_| ()) {
+            let is_last = 2 * side > finest || work > MAX_SEARCH_WORK;
+            last = match self.fluxes::<R>(mesh, None, &mut |_| ()).inspect(|count| note(count.gap))
+            {
                 Ok(Count { number, gap })
                     if (is_last || last == Some(number)) && gap > self.sag(mesh)? =>
                 {
