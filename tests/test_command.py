@@ -127,7 +127,9 @@ def test_bad_k_points_are_explained_and_nothing_is_overwritten(graphene, tmp_pat
     assert (tmp_path / "old.csv").read_text() == "kept"
 
 
-@pytest.mark.parametrize("text", ["0 0.5 0 1\n", "0.0 0.0 0.0 1.0\n1.0 0.0 0.0 1.0\n"])
+@pytest.mark.parametrize(
+    "text", ["0 0.5 0 1\n", "0.0 0 0\n1.0 0 0\n2.0 0 0\n", "0.0 0.0 0.0 1.0\n1.0 0.0 0.0 1.0\n"]
+)
 def test_whole_coordinates_before_a_weight_are_no_index(graphene, tmp_path, text):
     (tmp_path / "k.txt").write_text(text)
     found = table(tercet("bands", graphene, "--kpoints", tmp_path / "k.txt"))

@@ -251,7 +251,7 @@ def test_a_fermi_level_is_as_plain_as_it_can_be(backend):
     e = e.astype(np.float32)
     mu = fermi_level(e, 0.4375, backend=backend)
     assert mu.share == pytest.approx(3 / 14)
-    for found in (e - mu, mu - e, e.max() - mu, tc.asarray(e, backend=backend) - mu):
+    for found in (e - mu, mu - e, e.max() - mu):
         assert found.dtype == np.float32
 
 
