@@ -70,7 +70,7 @@ def roots(cores: int) -> None:
     def solve(batch: Array) -> Any:
         return scipy.optimize.elementwise.find_root(kepler, (0, np.pi), args=tuple(batch.T)).x
 
-    peers = {
+    peers: Contenders = {
         **shared("`find_root`", solve, np.stack([e, m]).T, cores, 20_000),
         "numba": partial(loops.compiled(loops.kepler), e, m),
     }
@@ -114,7 +114,7 @@ def integrals(cores: int) -> None:
     def tanhsinh(batch: Array) -> Any:
         return scipy.integrate.tanhsinh(packet, 0, 3, args=(batch,), rtol=1e-10).integral
 
-    peers = {
+    peers: Contenders = {
         **shared("`quad_vec`", vector, p, cores, 10_000),
         **shared("`tanhsinh`", tanhsinh, p, cores, 2000),
         "numba": partial(loops.compiled(loops.packet_integrals), p, 3.0, 1e-10),
@@ -141,7 +141,7 @@ def maps() -> None:
         exact,
     )
     x, out = u.ravel(), out.ravel()
-    peers = {
+    peers: Contenders = {
         "numba": partial(loops.compiled(loops.packets), x, 2.0, out),
         "NumPy": partial(packet, x, 2.0),
     }

@@ -1,6 +1,7 @@
 import doctest
 import importlib
 import importlib.metadata
+import inspect
 import logging
 import pkgutil
 import re
@@ -96,3 +97,16 @@ def test_the_manuals_examples_run(page, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     assert blocks
     python("\n".join(blocks))
+
+
+def test_signatures_show_short_type_names():
+    modules = [tc, *(value for value in map(vars(tc).get, tc.__all__) if inspect.ismodule(value))]
+    functions = [
+        function
+        for module in modules
+        for value in map(vars(module).get, module.__all__)
+        for function in (vars(value).values() if inspect.isclass(value) else [value])
+        if inspect.isfunction(function)
+    ]
+    assert tc.integrate.solve_ivp in functions
+    assert max(len(str(inspect.signature(function))) for function in functions) < 800

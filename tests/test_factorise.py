@@ -51,6 +51,16 @@ def test_triangular_systems_follow_scipy(backend, dtype, n):
         assert_near(solve_triangular(a, b, *options, backend=backend), expected, dtype, 8 * n)
 
 
+def test_a_lower_triangle_is_not_taken_for_its_diagonal(backend):
+    a, b = np.array([[[1.0, 2], [0, 4]], [[1, 0], [2, 4]]]), np.ones(2)
+    for given in (a, a[1], tc.asarray(a, backend=backend)):
+        with pytest.raises(ValueError, match="lower=True"):
+            solve_triangular(given, b, backend=backend)
+    assert solve_triangular(a[1], b, lower=True, backend=backend).tolist() == [1, -0.25]
+    assert solve_triangular(a[1], b, lower=False, backend=backend).tolist() == [1, 0.25]
+    assert solve_triangular(a[0], b, backend=backend).tolist() == [0.5, 0.25]
+
+
 @pytest.mark.parametrize("n", [1, 3, 12, 40])
 def test_the_generalised_problem_follows_scipy(backend, dtype, n):
     a, b = hermitian((5,), n, dtype), definite((), n, dtype, 1)

@@ -130,8 +130,8 @@ def test_an_absurd_thread_count_is_refused(count):
 @pytest.mark.parametrize(
     "call",
     [
-        "tc.linalg.eigvalsh(np.broadcast_to(np.random.rand(40, 40), (2_000_000, 40, 40)), UPLO='L')",
-        "tc.linalg.eigvalsh(np.broadcast_to(np.random.rand(400, 400), (20_000, 400, 400)), UPLO='L')",
+        "tc.linalg.eigvalsh(np.broadcast_to(np.tril(np.random.rand(40, 40)), (2000000, 40, 40)))",
+        "tc.linalg.eigvalsh(np.broadcast_to(np.tril(np.random.rand(400, 400)), (20000, 400, 400)))",
         "tc.tb.Model([[0, 0]], [[[1]]]).dos([0, 1], 1_000_000)",
         "tc.tb.Model([[0]], [[[1]]]).dos(np.linspace(0, 2, 5_000_000), 9, sigma=0.1)",
         "tc.kpm.moments(tc.tb.Model([[1], [-1]], np.ones((2, 1, 1))).supercell(10**5), 10**6)",

@@ -8,6 +8,8 @@ Importing starts no thread and opens no device. Choices and warnings go to
 ``logging.getLogger("tercet")``.
 """
 
+from __future__ import annotations
+
 import sys as _sys
 
 from tercet import (

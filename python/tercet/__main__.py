@@ -1,5 +1,7 @@
 """The ``tercet`` command."""
 
+from __future__ import annotations
+
 import signal
 import sys
 

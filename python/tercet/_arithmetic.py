@@ -1,5 +1,7 @@
 """The computing methods of `tercet.Array`. Each leaves its result on the array's device."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -32,32 +34,32 @@ def _is_operand(value: object) -> bool:
     return is_plain or hasattr(value, "__dlpack__")
 
 
-def _operators(name: str) -> tuple[Callable[..., "Array"], ...]:
+def _operators(name: str) -> tuple[Callable[..., Array], ...]:
     """Return the plain, the reflected and the in-place form of an operator."""
 
-    def plain(self: "Array", other: Any) -> Any:
+    def plain(self: Array, other: Any) -> Any:
         return _operations().apply(name, self, other) if _is_operand(other) else NotImplemented
 
-    def reflected(self: "Array", other: Any) -> Any:
+    def reflected(self: Array, other: Any) -> Any:
         return _operations().apply(name, other, self) if _is_operand(other) else NotImplemented
 
-    def in_place(self: "Array", other: Any) -> Any:
+    def in_place(self: Array, other: Any) -> Any:
         return _operations().update(name, self, other) if _is_operand(other) else NotImplemented
 
     return plain, reflected, in_place
 
 
-def _method(name: str, doc: str) -> Callable[..., "Array"]:
-    def method(self: "Array") -> Any:
+def _method(name: str, doc: str) -> Callable[..., Array]:
+    def method(self: Array) -> Any:
         return _operations().apply(name, self)
 
     method.__doc__ = doc
     return method
 
 
-def _reduction(name: str, doc: str) -> Callable[..., "Array"]:
+def _reduction(name: str, doc: str) -> Callable[..., Array]:
     def method(
-        self: "Array",
+        self: Array,
         axis: Axes = None,
         *,
         keepdims: bool = False,
@@ -99,12 +101,12 @@ class Arithmetic:
     def __rmatmul__(self, other: Any) -> Any:
         return _matmul(other, self) if _is_operand(other) else NotImplemented
 
-    def cumsum(self, axis: int | None = None) -> "Array":
+    def cumsum(self, axis: int | None = None) -> Array:
         """Return the running sums along an axis, by default of the flattened array."""
         result: Array = _operations().cumulative_sum(self, axis)
         return result
 
-    def take(self, indices: ArrayLike, axis: int | None = None) -> "Array":
+    def take(self, indices: ArrayLike, axis: int | None = None) -> Array:
         """Return the slices at the host's ``indices``, on an axis or of the flattened array."""
         result: Array = _operations().take(self, indices, axis)
         return result

@@ -1,5 +1,7 @@
 """Arrays that stay on a backend's device between calls."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn, cast
@@ -68,25 +70,25 @@ class Array(Arithmetic):
         return self._place.address
 
     @property
-    def mT(self) -> "Array":
+    def mT(self) -> Array:
         """A view with the last two axes exchanged."""
         if self.ndim < 2:
             raise ValueError(f"mT needs two axes or more, but the shape is {self.shape}.")
         return self._permuted([*range(self.ndim - 2), -1, -2])
 
     @property
-    def real(self) -> "Array":
+    def real(self) -> Array:
         """A view of the real parts."""
         return self._part(0) if self.dtype.kind == "c" else self
 
     @property
-    def imag(self) -> "Array":
+    def imag(self) -> Array:
         """A view of the imaginary parts, or zeros for a real array."""
         if self.dtype.kind == "c":
             return self._part(1)
         return zeros(self.shape, dtype=self.dtype, backend=self.device)
 
-    def _permuted(self, order: Sequence[int]) -> "Array":
+    def _permuted(self, order: Sequence[int]) -> Array:
         if isinstance(self._data, np.ndarray):
             return self._with(self._data.transpose(order))
         shape, (strides, offset) = self.shape, self._data.placement
@@ -94,7 +96,7 @@ class Array(Arithmetic):
             self._data.rearranged([shape[a] for a in order], [strides[a] for a in order], offset)
         )
 
-    def _part(self, part: int) -> "Array":
+    def _part(self, part: int) -> Array:
         data = self._data
         view = (
             (data.imag if part else data.real) if isinstance(data, np.ndarray) else data.part(part)
@@ -116,7 +118,7 @@ class Array(Arithmetic):
             out[...] = self.numpy()
         return out
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Array":
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """Return the array in another type, on the same device. Complex to real is refused."""
         dtype = supported(dtype)
         return (
@@ -125,11 +127,11 @@ class Array(Arithmetic):
             else _copy_to(self._place, self._data, self.dtype, dtype)
         )
 
-    def copy(self) -> "Array":
+    def copy(self) -> Array:
         """Return a contiguous copy on the same device."""
         return self.astype(self.dtype)
 
-    def reshape(self, *shape: int | Sequence[int]) -> "Array":
+    def reshape(self, *shape: int | Sequence[int]) -> Array:
         """Return the elements under another shape: a view if contiguous, else a copy."""
         given: Any = shape[0] if len(shape) == 1 else shape
         full = _layout.complete(_layout.as_shape(given), self.size)
@@ -140,7 +142,7 @@ class Array(Arithmetic):
             return self._with(data.reshape(full))
         return self._with(data.rearranged(full, _layout.row_major_strides(full), data.placement[1]))
 
-    def __getitem__(self, key: object) -> "Array":
+    def __getitem__(self, key: object) -> Array:
         items = _layout.basic_key(key, self.ndim)
         if isinstance(self._data, np.ndarray):
             return self._with(self._data[(*items, ...)])
@@ -148,7 +150,7 @@ class Array(Arithmetic):
             self._data.rearranged(*_layout.select(self.shape, *self._data.placement, items))
         )
 
-    def __setitem__(self, key: object, value: "ArrayLike | Array") -> None:
+    def __setitem__(self, key: object, value: ArrayLike | Array) -> None:
         target, value = self[key], adopted(value)
         if isinstance(value, Array) and _is_same_view(value, target):
             return  # `a[key] += b` has already done its work.
@@ -175,7 +177,7 @@ class Array(Arithmetic):
             raise TypeError("an array with no axes has no length.")
         return self.shape[0]
 
-    def __iter__(self) -> Iterator["Array"]:
+    def __iter__(self) -> Iterator[Array]:
         return (self[index] for index in range(len(self)))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -219,10 +221,10 @@ class Array(Arithmetic):
     def __eq__(self, other: object) -> NoReturn:
         raise TypeError("a tercet.Array has no comparisons. Compare what .numpy() returns.")
 
-    def __copy__(self) -> "Array":
+    def __copy__(self) -> Array:
         return self.copy()
 
-    def __deepcopy__(self, memo: object) -> "Array":
+    def __deepcopy__(self, memo: object) -> Array:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -233,13 +235,13 @@ class Array(Arithmetic):
         return _pickles.reduced("Array", self._data, self.backend)
 
     @staticmethod
-    def _restore(data: NDArray[Any], backend: str) -> "Array":
+    def _restore(data: NDArray[Any], backend: str) -> Array:
         return asarray(data, backend=backend)
 
     def __repr__(self) -> str:
         return f"<tercet.Array: {self.dtype} {self.shape} on {self.device}>"
 
-    def _with(self, data: Data) -> "Array":
+    def _with(self, data: Data) -> Array:
         return _wrap(data, self.dtype, self._place)
 
     def _on_host(self) -> NDArray[Any]:
@@ -254,7 +256,7 @@ AnyArray = NDArray[Any] | Array
 
 
 def asarray(
-    x: "ArrayLike | Array", *, dtype: DTypeLike | None = None, backend: str | None = None
+    x: ArrayLike | Array, *, dtype: DTypeLike | None = None, backend: str | None = None
 ) -> Array:
     """Return a copy of ``x`` on a backend's device.
 
@@ -358,7 +360,7 @@ def permuted(array: AnyArray, order: Sequence[int]) -> AnyArray:
     return array._permuted(order) if isinstance(array, Array) else array.transpose(order)
 
 
-def as_operand(value: "ArrayLike | Array", name: str) -> AnyArray:
+def as_operand(value: ArrayLike | Array, name: str) -> AnyArray:
     """Return an array of one of the four types, wherever it is."""
     operand = adopted(value)
     return operand if isinstance(operand, Array) else as_numbers(operand, name)

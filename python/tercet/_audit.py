@@ -9,6 +9,8 @@ So the second trace is watched, and each place that asks for these must be seen 
 else.
 """
 
+from __future__ import annotations
+
 import dis
 import inspect
 import numbers

@@ -1,5 +1,7 @@
 """The choice of backend, and the devices that are open."""
 
+from __future__ import annotations
+
 import operator
 import os
 import sys

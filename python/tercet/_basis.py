@@ -1,5 +1,7 @@
 """A set of plane waves, and its grid."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -149,7 +151,7 @@ class Basis(_pickles.Extensible):
         return _pickles.reduced("planewave.Basis", self._miller, self.shape)
 
     @classmethod
-    def _restore(cls, miller: Any, shape: Any) -> "Basis":
+    def _restore(cls, miller: Any, shape: Any) -> Basis:
         return cls(miller, shape)
 
     def __repr__(self) -> str:

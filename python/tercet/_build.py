@@ -1,5 +1,7 @@
 """The build record."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from tercet import _native

@@ -1,5 +1,7 @@
 """What every computing call does: choose its device, and find the arrays to write to."""
 
+from __future__ import annotations
+
 import itertools
 import math
 from collections.abc import Callable, Sequence

@@ -1,5 +1,7 @@
 """Brings arguments to the four types that kernels compute in."""
 
+from __future__ import annotations
+
 from typing import Any, cast
 
 import numpy as np

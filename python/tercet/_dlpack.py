@@ -1,5 +1,7 @@
 """Arrays that pass to and from other libraries without a copy, by the DLPack protocol."""
 
+from __future__ import annotations
+
 import functools
 import sys
 from pathlib import Path

@@ -1,5 +1,7 @@
 """Hermitian eigenproblems."""
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Sequence

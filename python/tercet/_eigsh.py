@@ -1,5 +1,7 @@
 """A few eigenpairs of a large Hermitian operator."""
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Traced functions of whole arrays: element by element, and with each element's neighbours."""
 
+from __future__ import annotations
+
 import functools
 import operator
 from collections.abc import Callable, Sequence

@@ -1,5 +1,7 @@
 """Tercet's own exceptions. Bad arguments and files raise ``ValueError`` or ``TypeError``."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Linear systems and factorisations."""
 
+from __future__ import annotations
+
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import ArrayLike
 from tercet import _native
 from tercet._array import AnyArray, Array, alike, as_operand
 from tercet._call import compute
+from tercet._convert import REAL_OF
 
 _FORMS = {0: 0, 1: 1, 2: 2, "N": 0, "T": 1, "C": 2, "R": 3, "n": 0, "t": 1, "c": 2, "r": 3}
 
@@ -54,7 +57,7 @@ def solve_triangular(
     a: ArrayLike | Array,
     b: ArrayLike | Array,
     trans: int | str = 0,
-    lower: bool = False,
+    lower: bool | None = None,
     unit_diagonal: bool = False,
     *,
     errors: Literal["raise", "nan"] = "raise",
@@ -64,11 +67,35 @@ def solve_triangular(
     """Return what `solve` does, for matrices of which only one triangle is read.
 
     That is the upper one unless ``lower``, and with ones on the diagonal if ``unit_diagonal``.
+    Without ``lower``, a matrix that is lower triangular is refused, since all of it but the
+    diagonal would be ignored.
     ``trans`` is as in `gemm`. A zero on the diagonal raises `tercet.SingularError`.
     """
     kernel = "solve_triangular"
     options = (fills_nan(kernel, errors), not lower, form(kernel, trans), bool(unit_diagonal))
+    if lower is None:
+        _refuse_lower(kernel, a := as_operand(a, "a"))
     return _system(kernel, a, b, options, out, backend)
+
+
+def _refuse_lower(kernel: str, a: AnyArray) -> None:
+    """Refuse a member that has entries below its diagonal, and none above."""
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2] or a.shape[-1] < 2 or not a.size:
+        return
+    if isinstance(a, Array):
+        weights = np.tri(a.shape[-1], k=-1, dtype=REAL_OF[a.dtype])
+        sizes = abs(a)
+        below, above = ((sizes * half).max((-2, -1)).numpy() for half in (weights, weights.T))
+        is_lower = (below > 0) & (above == 0)
+    else:
+        # One entry above the diagonal clears most members.
+        suspects = a[a[..., 0, 1] == 0]
+        is_lower = np.tril(suspects, -1).any((-2, -1)) & ~np.triu(suspects, 1).any((-2, -1))
+    if is_lower.any():
+        raise ValueError(
+            f"{kernel}: a matrix is lower triangular, but the upper triangle is read by default. "
+            "Pass lower=True, or lower=False if only its diagonal is meant."
+        )
 
 
 def inv(

@@ -1,5 +1,7 @@
 """The functions of `tercet.tb` that take a model's results, and no model."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any, Self
 

@@ -4,6 +4,8 @@ A formula reads nothing but its arguments, numbers and NumPy's element-wise func
 names mean the same objects, tracing it again would give the same tape.
 """
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Callable
 from types import CodeType, FunctionType

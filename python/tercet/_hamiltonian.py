@@ -1,5 +1,7 @@
 """The plane-wave Hamiltonian, and the waves below a cutoff."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Functions that cannot be traced, which the host calls with arrays of many members."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

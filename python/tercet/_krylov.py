@@ -1,5 +1,7 @@
 """Krylov solvers and their preconditioners."""
 
+from __future__ import annotations
+
 import logging
 from dataclasses import dataclass
 from typing import Any

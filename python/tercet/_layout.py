@@ -1,5 +1,7 @@
 """NumPy's basic indexing and reshaping, as arithmetic on shapes and strides."""
 
+from __future__ import annotations
+
 import math
 import operator
 from collections.abc import Sequence

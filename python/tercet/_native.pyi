@@ -286,7 +286,12 @@ class Moments:
         cls, device: Device, h: Operator, num_moments: int, request: dict[str, Any]
     ) -> Moments: ...
     @staticmethod
-    def restore(mu: NDArray[Any], bounds: tuple[float, float], about: _About, precision: tuple[float, list[float]]) -> Moments: ...
+    def restore(
+        mu: NDArray[Any],
+        bounds: tuple[float, float],
+        about: _About,
+        precision: tuple[float, list[float]],
+    ) -> Moments: ...
     @staticmethod
     def merge(shards: list[Moments]) -> Moments: ...
     @property

@@ -1,5 +1,7 @@
 """The operations behind the methods of `tercet.Array`."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

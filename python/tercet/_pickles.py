@@ -1,5 +1,7 @@
 """The stored form of Tercet's objects: a version, a public name, and plain data."""
 
+from __future__ import annotations
+
 import copyreg
 import dataclasses
 import functools

@@ -1,5 +1,7 @@
 """A user's function and its arguments: their precision, their device, and the function's tape."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

@@ -1,5 +1,7 @@
 """Products of matrices and vectors, and norms."""
 
+from __future__ import annotations
+
 import math
 import numbers
 from collections.abc import Callable, Sequence

@@ -1,5 +1,7 @@
 """The data files that a point reads, so that a checkpoint can tell when one has changed."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import hashlib

@@ -1,5 +1,7 @@
 """What every solver's result has."""
 
+from __future__ import annotations
+
 import enum
 import logging
 from dataclasses import dataclass

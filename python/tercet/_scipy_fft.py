@@ -1,5 +1,7 @@
 """Serves the calls of ``scipy.fft``."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What the enclosing ``with`` blocks have set, separately for each thread and each async task."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,7 +18,7 @@ class Scope(NamedTuple):
     records: tuple[_native.Record, ...] = ()
     progress: Callable[[int, int], object] | None = None
     #: A worker's share of the machine, in a scan.
-    settings: "Settings | None" = None
+    settings: Settings | None = None
 
 
 OUTERMOST = Scope()

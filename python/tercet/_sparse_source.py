@@ -1,5 +1,7 @@
 """The unsorted source of a sparse matrix, which SciPy may later sort in place."""
 
+from __future__ import annotations
+
 import zlib
 from typing import Any
 

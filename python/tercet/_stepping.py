@@ -1,5 +1,7 @@
 """What the propagation engine and the optics share: the stepper's options, and how members end."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

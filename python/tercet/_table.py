@@ -1,5 +1,7 @@
 """Tables that traced functions interpolate."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -81,7 +83,7 @@ class Table(_pickles.Extensible):
         return _pickles.reduced("Table", *self._definition)
 
     @classmethod
-    def _restore(cls, axes: Any, values: Any, outside: Any) -> "Table":
+    def _restore(cls, axes: Any, values: Any, outside: Any) -> Table:
         return cls(axes, values, outside=outside)
 
     def __repr__(self) -> str:

@@ -1,5 +1,7 @@
 """What a traced function computes with: numbers and small arrays that record NumPy's operations."""
 
+from __future__ import annotations
+
 import functools
 import math
 import re
@@ -55,7 +57,7 @@ def _forward(name: str) -> Callable[..., Any]:
 def _operator(name: str) -> Callable[..., Any]:
     """Return `_forward`, with a short way for what a small call spends its time on."""
 
-    def operator(a: "Traced", b: Any) -> Any:
+    def operator(a: Traced, b: Any) -> Any:
         other = b.value if type(b) is Traced else b if type(b) is float or type(b) is int else None
         result = None if other is None else _native.operate(name, a.value, other)
         return apply(name, a, b) if result is None else Traced(result)

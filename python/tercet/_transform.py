@@ -1,5 +1,7 @@
 """What the Fourier and cosine transforms share: their axes, lengths, types and plans."""
 
+from __future__ import annotations
+
 import functools
 import math
 import operator

@@ -1,5 +1,7 @@
 """Records of calls, and progress reports."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -4,6 +4,8 @@ A traced function is differentiated exactly. A `tercet.host_function` gets centr
 Richardson's extrapolation. ``x`` and ``args`` broadcast to the batch, and set the precision.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

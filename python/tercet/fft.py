@@ -9,6 +9,8 @@ Plans are cached. The module is also a backend for SciPy, so that existing code 
 array([4., 0., 0.])
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 from numpy.typing import ArrayLike

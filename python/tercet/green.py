@@ -1,5 +1,7 @@
 """Retarded Green's functions at E + iη, for a batch of energies."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -5,6 +5,8 @@ and the leading axes of ``y0`` broadcast to the batch, and their type sets the p
 that fails has its own status, and does not affect the others.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -4,6 +4,8 @@
 from its result at any energy, kernel and temperature.
 """
 
+from __future__ import annotations
+
 import operator as _operator
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -75,7 +77,7 @@ class Moments:
     _native: _native.Moments
     _real: DType
     _backend: str
-    _extension: "_Extension | None"
+    _extension: _Extension | None
 
     def __init__(self) -> None:
         raise TypeError("make Moments with tercet.kpm.moments.")
@@ -166,9 +168,7 @@ class Moments:
         value, error = (_shaped(array, points) for array in found)
         return Estimate(self._narrowed(value), error.astype(self._real))
 
-    def extend(
-        self, num_moments: int | None = None, *, num_vectors: int | None = None
-    ) -> "Moments":
+    def extend(self, num_moments: int | None = None, *, num_vectors: int | None = None) -> Moments:
         """Return them with ``num_moments`` moments, or ``num_vectors`` random vectors, in all.
 
         Only what is new is computed, for the matrix as it was at the first call. That call must
@@ -201,7 +201,7 @@ class Moments:
     @staticmethod
     def _restore(
         mu: Any, bounds: Any, about: Any, real: str, backend: str, precision: Any = None
-    ) -> "Moments":
+    ) -> Moments:
         table = np.ascontiguousarray(mu, np.complex128)
         precision = precision or (float(np.finfo(real).eps), [])
         native = _native.Moments.restore(table, bounds, about, precision)
@@ -221,7 +221,7 @@ class _Extension:
     request: dict[str, Any]
     shards: list[_native.Moments]
 
-    def grown(self, num_moments: int, num_vectors: int) -> "_Extension":
+    def grown(self, num_moments: int, num_vectors: int) -> _Extension:
         device = device_at(place_named(self.address))
         shards = [
             shard if shard.shape[1] == num_moments else shard.extend(device, num_moments)

@@ -4,6 +4,8 @@ Every function takes ``out=``, which names the arrays to write to, and ``backend
 is the backend of a `tercet.Array` among the arguments, and the results then stay there too.
 """
 
+from __future__ import annotations
+
 from tercet._eigh import EighResult, eigh, eigvalsh
 from tercet._factorise import QRResult, cholesky, inv, qr, solve, solve_triangular
 from tercet._products import axpy, gemm, matmul, norm, vdot

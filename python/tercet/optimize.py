@@ -5,6 +5,8 @@ start and ``args`` broadcast to the batch, and their type sets the precision. A 
 has its own status, and does not affect the others.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

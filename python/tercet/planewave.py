@@ -1,5 +1,7 @@
 """Plane waves in a periodic cell."""
 
+from __future__ import annotations
+
 from tercet._basis import Basis
 from tercet._hamiltonian import Hamiltonian, Waves, grid_shape, waves
 

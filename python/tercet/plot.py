@@ -4,6 +4,8 @@ Each function draws on ``ax``, or else on a new figure, and returns the axes. Ot
 matplotlib's ``plot``, or ``pcolormesh`` for an image.
 """
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 

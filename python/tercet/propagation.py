@@ -1,5 +1,7 @@
 """Your own equation du/dz = L(z)u + P(z)N(z, u), with diagonal L and P, on resident fields."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

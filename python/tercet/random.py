@@ -4,6 +4,8 @@ A number depends only on the seed, its member and its element. The last axis of 
 elements, and the others count members, from ``first_member``.
 """
 
+from __future__ import annotations
+
 import operator
 from collections.abc import Sequence
 

@@ -19,6 +19,8 @@ A system that does not converge raises nothing, and does not alter the others: s
 array([1., 1.])
 """
 
+from __future__ import annotations
+
 from tercet._eigsh import Eigenpairs, eigsh
 from tercet._krylov import Preconditioner, Solution, bicgstab, cg, gmres, lsqr, minres
 

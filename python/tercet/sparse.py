@@ -1,5 +1,7 @@
 """Sparse matrices that stay on a device, and Matrix Market files."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 from typing import Any, Self
@@ -151,7 +153,7 @@ class Matrix(_pickles.Extensible):
         return self._backend and place_named(self._backend).backend
 
     @property
-    def H(self) -> "Matrix":
+    def H(self) -> Matrix:
         """A view of the conjugate transpose. Its first product stores the transposed entries."""
         view = Matrix.__new__(Matrix)
         vars(view).update({name: vars(self)[name] for name in Matrix._REBUILT})
@@ -291,7 +293,7 @@ class Matrix(_pickles.Extensible):
         return getattr, (self._values, "H" if self._is_adjoint else "_itself")
 
     @property
-    def _itself(self) -> "Matrix":
+    def _itself(self) -> Matrix:
         """Stored pickles name this."""
         return self
 

@@ -1,5 +1,7 @@
 """Tight-binding models: H(k) = Σ_R exp(2πi k·R) H(R), with H(R)[m, n] = ⟨m,0|H|n,R⟩."""
 
+from __future__ import annotations
+
 import copy
 import math
 import operator
@@ -498,7 +500,7 @@ class Model(_pickles.Extensible):
         path: Any,
         position_matrix: Any = None,
         unplaced: str | None = None,
-    ) -> "Model":
+    ) -> Model:
         hoppings = hoppings.astype(np.complex128, copy=False)
         places = positions, position_matrix, unplaced
         return cls._wrap(_native.Model(cells.tolist(), hoppings, lattice, places, path, math.inf))

@@ -1,5 +1,7 @@
 """A function at many points: here, or on the workers of an executor."""
 
+from __future__ import annotations
+
 import logging
 import os
 import queue

@@ -1,5 +1,7 @@
 """The file of a scan's finished points. It is only ever added to; the manual has its format."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import functools

@@ -4,6 +4,8 @@ A pickle will not do: it also depends on which equal parts are one object and on
 it has a function's name where a change is in its code.
 """
 
+from __future__ import annotations
+
 import copyreg
 import functools
 import hashlib

@@ -1,5 +1,7 @@
 """Values that cross to another process as bytes, so that a bad one cannot break the executor."""
 
+from __future__ import annotations
+
 import io
 import operator
 import os

@@ -1,5 +1,7 @@
 """The points of a scan, each as it was when it was given."""
 
+from __future__ import annotations
+
 import copy
 import weakref
 from collections.abc import Iterable

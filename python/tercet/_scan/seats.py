@@ -1,5 +1,7 @@
 """A worker's share of its machine: its turn among the GPUs, and its number of threads."""
 
+from __future__ import annotations
+
 import itertools
 import multiprocessing
 import os

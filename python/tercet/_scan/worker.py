@@ -1,5 +1,7 @@
 """What runs for each point, in whichever process or thread has it."""
 
+from __future__ import annotations
+
 import threading
 import traceback
 import uuid
@@ -34,7 +36,7 @@ class Job:
         self.function = Parcel(f, may_spill=pool is not None, by_name=self.by_name)
         self.backend, self.fast_mode, self.threads, self.pool = backend, fast_mode, threads, pool
 
-    def itself(self) -> "Job":
+    def itself(self) -> Job:
         return self
 
     def check(self) -> None:

@@ -13,6 +13,8 @@ Every constructor takes ``dtype=``, without which an operator that holds no data
 precision of whatever it meets, and ``backend=``, where its calls then run unless they name another.
 """
 
+from __future__ import annotations
+
 from tercet.ops._calculus import batch, block_diag, dottest, hadamard, hstack, kron, vstack
 from tercet.ops._indexing import (
     Broadcast,

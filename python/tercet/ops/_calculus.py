@@ -1,5 +1,7 @@
 """Operators from several others."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

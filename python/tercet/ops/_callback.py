@@ -1,5 +1,7 @@
 """Operators whose products are Python functions."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import Any

@@ -1,5 +1,7 @@
 """Operators that only move elements."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 

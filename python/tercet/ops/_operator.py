@@ -1,5 +1,7 @@
 """The operator classes."""
 
+from __future__ import annotations
+
 import math
 import numbers
 from collections.abc import Callable, Sequence
@@ -243,7 +245,7 @@ class Operator:
             )
         )
 
-    def jacobian(self, x: ArrayLike | Array, *, backend: str | None = None) -> "LinearOperator":
+    def jacobian(self, x: ArrayLike | Array, *, backend: str | None = None) -> LinearOperator:
         """Return its derivative at ``x``, whose slopes are computed now and kept on the device.
 
         For a function that is not analytic, such as ``abs(z)**2``, it is linear over the real
@@ -279,7 +281,7 @@ class Operator:
         origin = Step("jacobian", [source.origin], [kept], check)
         return linear(Recipe(make, real=REAL_OF[kept.dtype], place=home, origin=origin))
 
-    def _derived(self, step: tuple[Any, ...], make: Make, *others: "Operator") -> Any:
+    def _derived(self, step: tuple[Any, ...], make: Make, *others: Operator) -> Any:
         """``step`` is the name of the operation for a pickle, and then its arguments."""
         parts = [part._recipe for part in (self, *others)]
         return wrap(Recipe(make, parts, origin=Step(step[0], [p.origin for p in parts], step[1:])))
@@ -374,14 +376,14 @@ class LinearOperator(Operator, sets_origin=True):
         self._recipe.origin = Leaf(LinearOperator, [shapes, matvec, rmatvec], named)
 
     @property
-    def H(self) -> "LinearOperator":
+    def H(self) -> LinearOperator:
         """The adjoint: the conjugate transpose."""
         if "_adjoint" not in vars(self):
             self._adjoint: LinearOperator = self._derived(("adjoint",), lambda _, a: a.adjoint())
         return self._adjoint
 
     @property
-    def T(self) -> "LinearOperator":
+    def T(self) -> LinearOperator:
         """The transpose of a real operator."""
         if self.dtype.kind == "c":
             raise TypeError(f"operator: {self} is complex. Its adjoint is .H.")
@@ -394,7 +396,7 @@ class LinearOperator(Operator, sets_origin=True):
 
     def assuming(
         self, *, orthogonal: bool = False, hermitian: bool = False, positive: bool = False
-    ) -> "LinearOperator":
+    ) -> LinearOperator:
         """Return the same with your word for its properties, which is not checked.
 
         A Hermitian one needs no adjoint of its own, and an orthogonal one cancels against that.
@@ -442,7 +444,7 @@ class LinearOperator(Operator, sets_origin=True):
         self._check_matrix("x @ operator", self.dtype)
         return _swapped(self.H.dot(_swapped(as_operand(other, "x")).conj()).conj())
 
-    def __pow__(self, count: int) -> "LinearOperator":
+    def __pow__(self, count: int) -> LinearOperator:
         if not (isinstance(count, numbers.Integral) and 1 <= count <= 1000):
             raise ValueError(f"operator: a power must be from 1 to 1000, not {count!r}.")
         power = self

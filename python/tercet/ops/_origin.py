@@ -1,5 +1,7 @@
 """The calls that made an operator. A pickle holds these, and unpickling makes them again."""
 
+from __future__ import annotations
+
 import array
 import functools
 from collections.abc import Callable, Sequence
@@ -52,7 +54,7 @@ class Step:
     def __init__(
         self,
         name: str,
-        parts: Sequence["Origin"],
+        parts: Sequence[Origin],
         arguments: Sequence[Any] = (),
         check: Callable[[], None] | None = None,
     ) -> None:

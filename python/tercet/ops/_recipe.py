@@ -1,5 +1,7 @@
 """How an operator gets its form in the extension: in either precision, and after a change."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -32,7 +34,7 @@ class Recipe:
     def __init__(
         self,
         make: Make,
-        parts: Sequence["Recipe"] = (),
+        parts: Sequence[Recipe] = (),
         *,
         real: DType | None = None,
         place: Place | None = None,
@@ -54,7 +56,7 @@ class Recipe:
         if self.real is not None and self.real != SINGLE and not self.followed:
             self._make, self._parts = None, ()
 
-    def _include(self, part: "Recipe") -> None:
+    def _include(self, part: Recipe) -> None:
         def other(field: str) -> str:
             known = (one for one in self._parts if getattr(one, field) is not None)
             return next(known, part).first.expression()

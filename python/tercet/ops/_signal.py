@@ -1,5 +1,7 @@
 """Transforms, differences and convolutions."""
 
+from __future__ import annotations
+
 import re
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Operators that hold the caller's arrays or functions."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -3,6 +3,8 @@
 Units are SI, and fields go as e^(−iωt).
 """
 
+from __future__ import annotations
+
 from tercet.optics._gas import Gas
 from tercet.optics._guides import Capillary, Guide
 from tercet.optics._media import Absorber, Fibre, Grid, Raman

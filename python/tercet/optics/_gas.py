@@ -1,5 +1,7 @@
 """Gases, and what the media that hold them share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any

@@ -1,5 +1,7 @@
 """Media with modes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from types import SimpleNamespace

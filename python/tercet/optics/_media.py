@@ -1,5 +1,7 @@
 """Grids and fibres: plain values, which are checked when they are made."""
 
+from __future__ import annotations
+
 import abc
 import math
 from collections.abc import Callable
@@ -108,7 +110,7 @@ class Raman(_pickles.Extensible):
         response: ArrayLike,
         *,
         anisotropic: ArrayLike | None = None,
-    ) -> "Raman":
+    ) -> Raman:
         """Return a response that is linear between samples, in any unit, at times from 0 on.
 
         With samples of h_b as ``anisotropic``, ``response`` is h_a.
@@ -131,7 +133,7 @@ class Raman(_pickles.Extensible):
         return _pickles.reduced("optics.Raman", self._fraction, self._columns)
 
     @classmethod
-    def _restore(cls, fraction: float, columns: dict[str, Any]) -> "Raman":
+    def _restore(cls, fraction: float, columns: dict[str, Any]) -> Raman:
         raman = cls.__new__(cls)
         raman._keep(fraction, **columns)
         return raman

@@ -1,5 +1,7 @@
 """Runs, and their resumption."""
 
+from __future__ import annotations
+
 import os
 import signal
 import threading

@@ -1,5 +1,7 @@
 """Beams that diffract, and the points across them."""
 
+from __future__ import annotations
+
 import abc
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
