@@ -1,6 +1,7 @@
 """What a trace would get silently wrong is refused, and what looks alike is not."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -35,6 +36,8 @@ def test_a_function_of_a_whole_argument_is_refused(backend, call):
         lambda p: np.percentile(p, 50),
         lambda p: np.sum(a=p**2),
         lambda p: p.size,
+        lambda p: np.mean(np.asarray(p)),
+        lambda p: np.array(p).sum(),
     ):
         with pytest.raises(TypeError, match="whole array"):
             CALLS[call](g, np.array([1.0, 2, 3]), backend=backend)
@@ -46,17 +49,33 @@ def test_sums_of_a_lone_number_and_of_a_members_own_vector_are_taken(backend):
         lambda t, y, p: -np.mean(p * y) * np.ones(2), (0, 1), [1, 1], ([1, 2],), backend=backend
     )
     np.testing.assert_allclose(found.y_final[:, 0], np.exp([-1, -2]), rtol=1e-5)
+    found = solve_ivp(
+        lambda t, y, p: -p * np.atleast_1d(np.linalg.norm(y[0])),
+        (0, 1),
+        [1],
+        ([1, 2],),
+        backend=backend,
+    )
+    np.testing.assert_allclose(found.y_final[:, 0], np.exp([-1, -2]), rtol=1e-5)
+
+    def series(x):
+        return np.sum(np.expand_dims(x, -1) * [1, 2] + np.multiply.outer(x, [3, 4]), axis=-1)
+
+    assert tc.elementwise(series)([1.0, 2], backend=backend).tolist() == [10, 20]
 
 
 @pytest.mark.parametrize("call", CALLS)
 def test_a_random_draw_is_refused(backend, call):
-    generator = np.random.default_rng(0)
+    generator, holder = np.random.default_rng(0), SimpleNamespace(source=np.random.default_rng(1))
     for g in (
         lambda _: np.random.normal(),  # noqa: NPY002
         lambda _: generator.normal(),
         lambda _: generator.choice([-1.0, 1.0]),
         lambda _: np.random.default_rng().random(),
         lambda _: random.gauss(0, 1),
+        lambda _: float(np.random.rand() < 1e-9),  # noqa: NPY002
+        lambda _: float(generator.normal() > 9),
+        lambda _: float(holder.source.uniform() < 1e-9),
     ):
         with pytest.raises(TypeError, match=r"tc\.random"):
             CALLS[call](g, np.array([1.0, 2]), backend=backend)
@@ -119,6 +138,7 @@ def test_parts_of_a_plain_array_of_complex_values_are_refused_in_any_function(ba
 
 
 INDEX = 1.5 + 0.25j
+MEDIUM = SimpleNamespace(layers={"core": INDEX})
 
 
 @pytest.mark.parametrize(
@@ -127,6 +147,7 @@ INDEX = 1.5 + 0.25j
         lambda z: second_part(np.stack([z, 2j * z])),
         lambda z: length(np.stack([z, 2j * z])),
         lambda z: pair(z)[1].imag * INDEX.real + np.imag(z) * np.real(INDEX),
+        lambda z: pair(z)[1] * MEDIUM.layers["core"].imag,
         lambda z: length(np.array([z.real, z.imag])) * z,
     ],
 )

@@ -1,7 +1,7 @@
 """Traces a new function once more, and refuses what a trace would get silently wrong.
 
 A random number that is drawn while tracing becomes one constant for all members and steps. Then two
-traces differ.
+traces differ, or a generator's state moves on.
 
 ``np.array([z, w])`` of complex traced values is a plain array of objects. Its ``.real`` is the
 array itself, its ``.imag`` is zeros, its norm conjugates nothing, and nothing tells the elements.
@@ -15,6 +15,8 @@ import dis
 import inspect
 import numbers
 import os
+import pickle
+import random
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -42,6 +44,11 @@ _DRAWS = frozenset(
 )
 _TRACES_OF_A_DRAW = 20
 
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+#: A name, and then names of attributes and subscripts, each of the latter in a tuple.
+_Path = list[Any]
+
 _REMEMBERED = 1024
 #: The pairs of a tape and the code that made it, which have passed.
 _passed: set[tuple[int, CodeType | None]] = set()
@@ -60,7 +67,7 @@ def audit(
     is_same = watch.over(again).identity == first.identity
     if not _DRAWS.isdisjoint(watch.names):
         is_same &= all(again().identity == first.identity for _ in range(_TRACES_OF_A_DRAW))
-    if not is_same:
+    if not is_same or watch.has_drawn():
         raise TypeError(
             f"{kernel}: the function changes from one call to the next, as when it draws a random "
             "number. It is traced, so that one number would serve all members and steps. Draw an "
@@ -94,6 +101,35 @@ def _is_complex(value: object) -> bool:
     return isinstance(value, complex)
 
 
+def _has_dict(value: object) -> bool:
+    return type(value).__dictoffset__ != 0
+
+
+def _state(generator: Any) -> object:
+    return None if isinstance(generator, random.SystemRandom) else pickle.dumps(generator)
+
+
+def _check_wrapped_element(frame: FrameType) -> None:
+    """Refuse ``np.mean(np.asarray(p))`` and its kin, where NumPy sees only a plain array."""
+    name = frame.f_code.co_name
+    if frame.f_code.co_filename.startswith(_NUMPY) and not name.endswith("_dispatcher"):
+        arrays = [one for one in frame.f_locals.values() if type(one) is np.ndarray]
+        _tracing.check_whole(name.lstrip("_"), [one.item() for one in arrays if not one.ndim])
+
+
+def _follow(path: _Path, frame: FrameType) -> object:
+    """Return what a name with its attributes and constant subscripts stands for, or None."""
+    if not path:
+        return None
+    value = frame.f_locals.get(path[0], frame.f_globals.get(path[0]))
+    try:
+        for step in path[1:]:
+            value = getattr(value, step) if isinstance(step, str) else value[step[0]]  # type: ignore[index]
+    except (AttributeError, LookupError, TypeError):
+        return None
+    return value
+
+
 def _is_untraced(value: object) -> bool:
     return isinstance(value, numbers.Number) or (
         isinstance(value, np.ndarray) and value.dtype != object
@@ -111,7 +147,9 @@ class _Watch:
         self._asked: dict[tuple[CodeType, int], int] = {}
         #: The instructions that took a part of something that knows its parts.
         self._answered: set[tuple[CodeType, int | None, int]] = set()
-        self._lines: dict[CodeType, dict[int | None, list[str | None]]] = {}
+        self._lines: dict[CodeType, dict[int | None, list[_Path]]] = {}
+        #: The random generators within the user's reach, each with the state that it had.
+        self._generators: dict[int, tuple[Any, object]] = {}
 
     def over(self, trace: Callable[[], _native.Function]) -> _native.Function:
         previous = sys.gettrace()
@@ -131,9 +169,26 @@ class _Watch:
                 raise _refusal(frame.f_back.f_code, frame.f_back.f_lineno)
             self._answer(frame, code.co_name)
         if _is_library(frame):
+            if frame.f_back and not _is_library(frame.f_back):
+                _check_wrapped_element(frame)
             return None
         self.names.update(code.co_names)
+        self._note_generators(frame)
         return None if _PARTS.isdisjoint(code.co_names) else self._on_line
+
+    def _note_generators(self, frame: FrameType) -> None:
+        names = frame.f_code.co_names
+        near = [*frame.f_locals.values(), *map(frame.f_globals.get, names)]
+        near += [np.random.random, random.random] if "random" in names else []
+        holders = [vars(one) for one in near if _has_dict(one)]
+        near += [holder.get(name) for holder in holders for name in names]
+        for one in near:
+            owner = one.__self__ if inspect.isroutine(one) and hasattr(one, "__self__") else one
+            if isinstance(owner, _GENERATORS) and id(owner) not in self._generators:
+                self._generators[id(owner)] = owner, _state(owner)
+
+    def has_drawn(self) -> bool:
+        return any(_state(owner) != state for owner, state in self._generators.values())
 
     def _on_own_call(self, frame: FrameType) -> None:
         name = frame.f_code.co_name
@@ -156,11 +211,7 @@ class _Watch:
         if event == "line":
             if code not in self._lines:
                 self._lines[code] = _owners_of_parts(code)
-            scope = (frame.f_locals, frame.f_globals)
-            owners = (
-                next((names[owner] for names in scope if owner in names), None) if owner else None
-                for owner in self._lines[code].get(line, [])
-            )
+            owners = (_follow(path, frame) for path in self._lines[code].get(line, []))
             count = sum(not _is_untraced(owner) for owner in owners)
             self._asked[code, line] = max(count, self._asked.get((code, line), 0))
         return self._on_line
@@ -181,13 +232,22 @@ def _is_library(frame: FrameType) -> bool:
     ).startswith("scipy.")
 
 
-def _owners_of_parts(code: CodeType) -> dict[int | None, list[str | None]]:
-    """Return for each line what it takes ``.real`` or ``.imag`` of: a name, or None."""
-    lines: dict[int | None, list[str | None]] = {}
-    owner = None
+def _owners_of_parts(code: CodeType) -> dict[int | None, list[_Path]]:
+    """Return for each line what it takes a part of. A computed value has no path."""
+    lines: dict[int | None, list[_Path]] = {}
+    path: _Path = []
+    subscripted: _Path = []
     for step in dis.get_instructions(code):
-        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval in _PARTS:
-            lines.setdefault(step.positions and step.positions.lineno, []).append(owner)
-        is_name = step.opname.startswith(("LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME"))
-        owner = step.argval if is_name and isinstance(step.argval, str) else None
+        kind, value = step.opname, step.argval
+        before, subscripted = subscripted, []
+        if kind in ("LOAD_ATTR", "LOAD_METHOD"):
+            if value in _PARTS:
+                lines.setdefault(step.positions and step.positions.lineno, []).append(path)
+            path = path and [*path, value]
+        elif kind.startswith(("LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME")):
+            path = [value if isinstance(value, str) else value[-1]]
+        elif kind in ("LOAD_CONST", "LOAD_SMALL_INT"):
+            path, subscripted = [], path and [*path, (value,)]
+        else:
+            path = before if kind == "BINARY_SUBSCR" or step.argrepr == "[]" else []
     return lines

@@ -54,11 +54,8 @@ def _of_elements(kernel: str, f: Callable[..., Any], names: Sequence[str]) -> Ca
     """Return ``f`` with its last arguments named, refusing what would differ on whole arrays."""
 
     def checked(*given: Any) -> Any:
-        count, token = len(given) - len(names), _tracing.of_arrays.set(True)
-        try:
-            returned = f(*given[:count], **dict(zip(names, given[count:], strict=True)))
-        finally:
-            _tracing.of_arrays.reset(token)
+        count = len(given) - len(names)
+        returned = f(*given[:count], **dict(zip(names, given[count:], strict=True)))
         for result in returned if isinstance(returned, tuple) else [returned]:
             if isinstance(result, _tracing.Vector):
                 raise ValueError(
@@ -146,7 +143,7 @@ class _Field(Traced):
             self._taps.setdefault((self._first + part, offset), len(self._taps))
             for part in range(1 + self._has_parts)
         ]
-        return Traced(_native.Value.input(places[0], self._has_parts))
+        return Traced(_native.Value.input(places[0], self._has_parts).element())
 
     __iter__ = None
 

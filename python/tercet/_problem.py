@@ -187,6 +187,7 @@ class Problem:
                 elif length is None:
                     read = _native.Value.input(count, has_parts)
                     is_whole = index >= self.own and _is_whole(self.given[index])
+                    read = read.element() if self._is_batched(index) else read
                     number = Traced(read.whole() if is_whole and not variables else read)
                     given.append(
                         number != 0 if index >= self.own and index in self.masks else number
@@ -202,21 +203,14 @@ class Problem:
                         )
                     )
                     count = starts.stop
-            if isinstance(f, HostFunction):
-                return f.record(given, shape)
-            token = _tracing.of_arrays.set(self._passes_arrays(variables))
-            try:
-                return f(*given)
-            finally:
-                _tracing.of_arrays.reset(token)
+            return f.record(given, shape) if isinstance(f, HostFunction) else f(*given)
 
         return record(self.kernel, f, body, shape, is_complex)
 
-    def _passes_arrays(self, variables: Sequence[object]) -> bool:
-        """Return whether the function gets one element of an array that the caller has in mind."""
-        own_counts = self.kernel == "derivative" or not variables
-        values = self.values[0 if own_counts else self.own :]
-        return any(isinstance(value, np.ndarray | Array) for value in values)
+    def _is_batched(self, index: int) -> bool:
+        """Return whether the function gets one element of an array that the caller has passed."""
+        is_given = index >= self.own or self.kernel == "derivative"
+        return is_given and isinstance(self.values[index], np.ndarray | Array)
 
     def _trace_plain(
         self, f: Callable[..., Any], shape: tuple[int, ...] | None, is_complex: bool

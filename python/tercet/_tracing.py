@@ -24,8 +24,8 @@ _METHODS = re.compile(
 )
 
 
-#: Whether a traced number may stand for one element of an array that the caller has passed.
-of_arrays = ContextVar("of_arrays", default=False)
+#: Whether NumPy is at work on the user's behalf, and what it calls needs no check.
+_within_numpy = ContextVar("within_numpy", default=False)
 
 #: NumPy's functions that do to one element what they do to each element of an array.
 _OF_ONE_ELEMENT = frozenset(
@@ -35,14 +35,15 @@ _OF_ONE_ELEMENT = frozenset(
         *("iscomplexobj", "isrealobj", "iscomplex", "isreal", "result_type", "shape", "ndim"),
         *("zeros_like", "ones_like", "empty_like", "full_like", "full", "copy", "copyto"),
         *("squeeze", "append", "insert", "broadcast_to", "broadcast_arrays", "linspace", "tile"),
-        *("repeat", "fill_diagonal"),
+        *("repeat", "fill_diagonal", "expand_dims", "outer", "real_if_close"),
     )
 )
 
 
-def _check_whole(name: str, operands: Iterable[Any]) -> None:
+def check_whole(name: str, operands: Iterable[Any]) -> None:
     """Refuse a function of a whole array, if it is given an element that stands for one."""
-    if of_arrays.get() and any(isinstance(operand, Traced) for operand in operands):
+    is_given = any(isinstance(one, Traced) and one.value.is_element for one in operands)
+    if is_given and name not in _OF_ONE_ELEMENT and not _within_numpy.get():
         raise TypeError(
             f"{name} needs the whole array, but the function sees one element of it. Compute it "
             "outside and pass it in, or read neighbours in a stencil, as u[-1]. For a vector "
@@ -81,8 +82,8 @@ class _Dispatching:
         if options.pop("where", True) is not True:
             raise TypeError("where= cannot be traced. Use tercet.where.")
         options.pop("dtype", None)
-        if method != "__call__" or ufunc.signature:
-            _check_whole(f"{ufunc.__name__}.{method}".removesuffix(".__call__"), inputs)
+        if method not in ("__call__", "outer") or ufunc.signature:
+            check_whole(f"{ufunc.__name__}.{method}".removesuffix(".__call__"), inputs)
         if ufunc is np.add and method in ("reduce", "accumulate"):
             inputs = (inputs[0] * 1,)  # Conditions are counted.
         on_objects = ufunc if ufunc.signature else _on_objects(ufunc.__name__, ufunc.nin)
@@ -94,10 +95,8 @@ class _Dispatching:
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
         own = _FUNCTIONS.get(function)
-        if function.__name__ not in _OF_ONE_ELEMENT:
-            _check_whole(function.__name__, args or options.values())
-        # What NumPy does on the way is no concern of the check.
-        token = of_arrays.set(False)
+        check_whole(function.__name__, args or options.values())
+        token = _within_numpy.set(True)
         try:
             return (
                 own(*args, **options)
@@ -108,7 +107,7 @@ class _Dispatching:
             error.add_note(f"This arose in tracing {function.__name__}. Write it out, {_HOST}")
             raise
         finally:
-            of_arrays.reset(token)
+            _within_numpy.reset(token)
 
     @property
     def real(self) -> Any:
@@ -148,7 +147,7 @@ class Traced(_Dispatching):
 
     @property
     def size(self) -> int:
-        _check_whole("size", [self])
+        check_whole("size", [self])
         return 1
 
     def astype(self, dtype: Any) -> Any:

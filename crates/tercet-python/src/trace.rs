@@ -28,7 +28,36 @@ pub enum Kind {
 use Kind::{Complex, Real, Truth, Whole};
 
 #[pyclass(frozen, module = "tercet._native")]
-pub struct Value(Kind);
+#[derive(Clone, Copy)]
+pub struct Value {
+    kind: Kind,
+    /// Whether it rests on an argument that is an array, of which it stands for one element.
+    #[pyo3(get)]
+    is_element: bool,
+}
+
+impl From<Kind> for Value {
+    fn from(kind: Kind) -> Self {
+        Self { kind, is_element: false }
+    }
+}
+
+/// The operands of an operation, and whether one of them is an element of an array.
+pub struct Operands(Vec<Kind>, bool);
+
+impl FromPyObject<'_, '_> for Operands {
+    type Error = PyErr;
+
+    fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let mut operands = Self(Vec::new(), false);
+        for operand in object.try_iter()? {
+            let operand = operand?;
+            operands.1 |= operand.cast::<Value>().is_ok_and(|value| value.get().is_element);
+            operands.0.push(operand.extract()?);
+        }
+        Ok(operands)
+    }
+}
 
 impl FromPyObject<'_, '_> for Kind {
     type Error = PyErr;
@@ -36,7 +65,7 @@ impl FromPyObject<'_, '_> for Kind {
     /// A `Value`, or one of Python's own numbers.
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         if let Ok(value) = object.cast::<Value>() {
-            return Ok(value.get().0);
+            return Ok(value.get().kind);
         }
         if let Ok(truth) = object.cast::<pyo3::types::PyBool>() {
             return Ok(Truth(truth.is_true().into()));
@@ -79,17 +108,22 @@ impl Kind {
 impl Value {
     #[getter]
     fn is_complex(&self) -> bool {
-        matches!(self.0, Complex(_))
+        matches!(self.kind, Complex(_))
     }
 
     #[getter]
     fn is_condition(&self) -> bool {
-        matches!(self.0, Truth(_))
+        matches!(self.kind, Truth(_))
     }
 
     /// The same number, known to be an integer.
     fn whole(&self) -> Self {
-        Self(Whole(self.0.complex().re))
+        Self { kind: Whole(self.kind.complex().re), ..*self }
+    }
+
+    /// The same number, as an element of an array.
+    fn element(&self) -> Self {
+        Self { is_element: true, ..*self }
     }
 
     #[staticmethod]
@@ -101,7 +135,7 @@ impl Value {
     #[staticmethod]
     fn input(index: usize, is_complex: bool) -> Self {
         let re = Expr::input(index);
-        Self(if is_complex {
+        Self::from(if is_complex {
             Complex(ComplexExpr::new(re, Expr::input(index + 1)))
         } else {
             Real(re)
@@ -262,7 +296,8 @@ fn keep_whole(name: &str, operands: &[Kind], result: Kind) -> Kind {
 /// Records the NumPy function of this name, or returns `None` if it cannot be traced for these operands.
 #[pyfunction]
 #[pyo3(signature = (name, *operands))]
-pub fn operate(name: &str, operands: Vec<Kind>) -> PyResult<Option<Value>> {
+pub fn operate(name: &str, operands: Operands) -> PyResult<Option<Value>> {
+    let Operands(operands, is_element) = operands;
     if name == "add" && operands.iter().all(|operand| matches!(operand, Truth(_))) {
         return Err(PyTypeError::new_err(
             "NumPy adds two conditions as `or`, but counts them in np.sum, and tracing cannot tell which is meant. Write a | b, or count with 1 * a + 1 * b.",
@@ -278,7 +313,7 @@ pub fn operate(name: &str, operands: Vec<Kind>) -> PyResult<Option<Value>> {
     });
     let result = result.map(|result| keep_whole(name, &operands, result));
     check_recording().or_raise()?;
-    Ok(result.map(Value))
+    Ok(result.map(|kind| Value { kind, is_element }))
 }
 
 #[pyclass(frozen, module = "tercet._native")]
@@ -338,20 +373,19 @@ impl Host for Callback {
 #[pyfunction]
 pub fn record_host(
     callback: Py<PyAny>,
-    inputs: Vec<Kind>,
+    inputs: Operands,
     count: usize,
     is_complex: bool,
 ) -> PyResult<Vec<Value>> {
+    let Operands(inputs, is_element) = inputs;
     let (inputs, parts): (Vec<_>, _) =
         (inputs.into_iter().flat_map(Kind::parts).collect(), 1 + usize::from(is_complex));
     let outputs = call_host(Arc::new(Callback(callback)), &inputs, count * parts);
     check_recording().or_raise()?;
     let value = |parts: &[Expr]| {
-        Value(if is_complex {
-            Complex(ComplexExpr::new(parts[0], parts[1]))
-        } else {
-            Real(parts[0])
-        })
+        let kind =
+            if is_complex { Complex(ComplexExpr::new(parts[0], parts[1])) } else { Real(parts[0]) };
+        Value { kind, is_element }
     };
     Ok(outputs.chunks(parts).map(value).collect())
 }
@@ -382,11 +416,12 @@ impl Table {
         Ok(Self(tercet::trace::Table::new(&axes, values.as_slice()?).or_raise()?.outside(outside)))
     }
 
-    fn at(&self, point: Vec<Kind>) -> PyResult<Value> {
+    fn at(&self, point: Operands) -> PyResult<Value> {
+        let Operands(point, is_element) = point;
         if point.iter().any(|coordinate| matches!(coordinate, Complex(_))) {
             return Err(PyTypeError::new_err("Table: a coordinate must be real."));
         }
         let value = self.0.at(point.into_iter().flat_map(Kind::parts).collect::<Vec<_>>());
-        check_recording().or_raise().map(|()| Value(Real(value)))
+        check_recording().or_raise().map(|()| Value { kind: Real(value), is_element })
     }
 }
