@@ -120,12 +120,15 @@ def eigh_check(cores: int) -> None:
     for n in (2, 4, 8, 16, 32, 64, 256):
         cells = []
         for dtype in ("complex128", "float64"):
-            a = matrices(batch_size(n), n, dtype)
+            a = matrices(max(4, batch_size(n) // 8), n, dtype)
             for solver in (tc.linalg.eigh, tc.linalg.eigvalsh):
                 error("Tercet", a, solver(a))
-                both = {"checked": partial(solver, a), "named": partial(solver, a, UPLO="L")}
-                times = best_times(both, 2)
-                cells.append(f"{times['checked'] / times['named'] - 1:.0%}")
+                # The two take turns call by call, since a few percent are less than the drift.
+                both = [partial(solver, a), partial(solver, a, UPLO="L")]
+                times = [
+                    [timeit.timeit(one, number=1) for one in both] for _ in range(max(15, 400 // n))
+                ]
+                cells.append(f"{np.median(np.divide(*np.transpose(times))) - 1:.0%}")
         row([n, *cells])
 
 

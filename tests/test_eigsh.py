@@ -211,6 +211,14 @@ def test_levels_beside_a_wall_are_right_or_refused(backend):
             eigsh(ops.Dense(a.toarray()), 2)
 
 
+@pytest.mark.parametrize(("height", "dtype"), [(1e30, "f8"), (1e100, "f8"), (1e10, "f4")])
+def test_a_wall_that_swamps_all_else_is_not_taken_for_a_null_space(backend, height, dtype):
+    a = laplacian(80, 1) + sp.diags_array(np.pad(np.zeros(70), 5, constant_values=height))
+    found = eigsh(a.astype(dtype), 2, errors="return", backend=backend)
+    is_right = np.isclose(found.eigenvalues, chain_levels(70)[:2], rtol=1e-3, atol=0)
+    assert (is_right | ~found.success).all()
+
+
 def test_a_null_space_larger_than_the_block(backend):
     a = sp.diags_array(np.maximum(np.arange(200.0) - 40, 0)).tocsr()
     assert_finds(eigsh(a, 3, backend=backend), a, np.zeros(3))

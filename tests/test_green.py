@@ -128,6 +128,19 @@ def test_the_bulk_function_on_a_band_edge_is_right_or_withheld(backend):
         assert np.isfinite(found.surface).all()
 
 
+def test_the_bulk_function_is_kept_away_from_band_edges(backend):
+    def chain(z):
+        return 1 / (np.sqrt(z - 2) * np.sqrt(z + 2))
+
+    found = surface(np.diag([0, 1e12]), np.eye(2), [0.5], 1e-6, backend=backend)
+    assert found.bulk[0, 0, 0] == pytest.approx(chain(0.5 + 1e-6j))
+    h0, h1 = np.float32([[0, 0], [0, 1]]), np.float32([[1, 0], [0, 0]])
+    found = surface(h0, h1, [1.01], 1e-4, backend=backend)
+    assert found.bulk[0, 1, 1] == pytest.approx(1 / (0.01 + 1e-4j), rel=1e-3)
+    found = surface([[0.0]], [[1.0]], [1.9999], 1e-6, rtol=1e-13, backend=backend)
+    assert found.bulk[0, 0, 0] == pytest.approx(chain(1.9999 + 1e-6j))
+
+
 def test_a_majorana_mode_reflects_holes_perfectly(backend):
     h0, h1 = np.diag([-0.4, 0.4]), np.array([[-1, 0.3], [-0.3, 1]])
     link, g = np.diag([-1, 1]), surface(h0, h1, 0.0, 1e-8, backend=backend).surface

@@ -390,3 +390,16 @@ def test_a_pair_beyond_the_reach_of_its_moments_has_an_error():
     found = kpm.moments(CHAIN.supercell(400), 32, pairs=[(0, 50)]).green(z)
     root = np.sqrt(z - 2) * np.sqrt(z + 2)
     assert found.error[0] >= abs(found.value[0] - ((z - root) / 2) ** 50 / root) > 0.1
+
+
+def test_the_error_covers_sites_too_far_apart_for_the_moments(backend):
+    h, far = (
+        sp.diags_array([-1.0, -1], offsets=[-1, 1], shape=(1201, 1201)),
+        np.array([41, 151, 251, 301]),
+    )
+    found = kpm.moments(h, 256, pairs=[(600, 600 + d) for d in far], backend=backend)
+    rho, green = found.density_matrix(0.0), found.green(0.3)
+    assert (abs(rho.value - np.sin(np.pi * far / 2) / (np.pi * far)) <= rho.error).all()
+    wave = np.arccos(-0.15)
+    assert (abs(green.value - np.exp(1j * wave * far) / (2j * np.sin(wave))) <= green.error).all()
+    assert green.error[0] < 1

@@ -81,6 +81,8 @@ class Problem:
                 value = value if type(value) is bool else value.astype(_SINGLE)
             if type(value) is float or type(value) is complex:
                 pass
+            elif isinstance(value, float) and not isinstance(value, np.generic):
+                value = float(value)
             elif type(value) is int or type(value) is bool:
                 value = as_float(value, "an argument")
             elif index >= self.own and not (_is_array(value) or _is_numbers(value)):

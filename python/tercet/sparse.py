@@ -300,7 +300,7 @@ class Matrix(_pickles.Extensible):
     @classmethod
     def _restore(
         cls, shape: Any, places: Any, values: Any, faces: int | None, is_lost: bool = False
-    ) -> "Matrix":
+    ) -> Matrix:
         rows, columns = places
         if faces is None:
             made = cls((values, (rows, columns)), shape=shape)

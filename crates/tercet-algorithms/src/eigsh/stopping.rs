@@ -1,7 +1,7 @@
 //! When an iteration may end.
 
 use tercet_core::contracts::Weighing;
-use tercet_core::{Complex64, Real, Result};
+use tercet_core::{Array, Complex64, Real, Result};
 
 use super::Request;
 use super::block::{Block, Errors, Problem, ROUNDING};
@@ -42,11 +42,23 @@ impl Floor {
 }
 
 impl<R: Real> Problem<'_, R> {
+    /// Whether rows that are not zero lie below the rounding of the largest. A few do so by chance on a random vector.
+    fn has_lost_rows(&self) -> Result<bool> {
+        let random = random_rows(self.job, self.seed.get(), [1, self.n, self.parts])?;
+        let image = self.image(self.a, random.view())?;
+        let mut entries = Array::<R>::host_zeros(image.view().shape())?;
+        self.job.call.transfer(image.view(), entries.view_mut())?;
+        let sizes = entries.as_slice()?.iter().map(|entry| entry.widen().abs());
+        let rounding = self.epsilon * sizes.clone().fold(0.0, f64::max);
+        Ok(sizes.filter(|&size| 0.0 < size && size < rounding).count() > 1 + self.n / 1000)
+    }
+
     /// For each pair, whether it has converged only thanks to the rounding of large entries that its vector hardly
     /// meets, such as a wall's, and is in doubt.
     ///
     /// A vector's own rounding level is that of `A` on the vector with random weights, in which nothing cancels.
-    /// A value of second order in its residual belongs to a null space, and is in no doubt.
+    /// A value of second order in its residual belongs to a null space, and is in no doubt, unless whole rows
+    /// of `A` are lost in its rounding.
     pub fn hidden(
         &self,
         request: &Request<'_, R>,
@@ -54,10 +66,10 @@ impl<R: Real> Problem<'_, R> {
         errors: &[Errors],
     ) -> Result<Vec<bool>> {
         let largest = values.iter().fold(0.0, |a: f64, b| a.max(b.abs()));
-        let is_doubtful = |error: &Errors| {
-            error.spread > DOUBTFUL_SHARE.max(request.rtol) * largest
-                && largest > self.epsilon.sqrt() * error.spread
-        };
+        let is_wide = |error: &Errors| error.spread > DOUBTFUL_SHARE.max(request.rtol) * largest;
+        let is_null = |error: &Errors| largest <= self.epsilon.sqrt() * error.spread;
+        let trusts_null = errors.iter().any(is_null) && !self.has_lost_rows()?;
+        let is_doubtful = |error: &Errors| is_wide(error) && !(trusts_null && is_null(error));
         if !errors.iter().any(is_doubtful) {
             return Ok(vec![false; errors.len()]);
         }

@@ -92,8 +92,13 @@ impl Leads {
 
     /// The relative change that the rounding of `H` makes in a bulk function of this size. At a distance `d`
     /// from a band's edge it is `ε‖H‖/d`, where `d` is about `1/γ‖G‖²`, and at least `η`.
-    fn bulk_rounding(&self, size: f64, [hopping, entry]: [f64; 2]) -> f64 {
-        self.epsilon * ((entry * size) * (hopping * size)).min(entry / self.eta)
+    ///
+    /// There the surface function is about `1/γ`. At a pole it grows as the bulk function does, and `d` is `1/‖G‖`.
+    /// Only levels within reach of the energy count towards `‖H‖`.
+    fn bulk_rounding(&self, [bulk, surface]: [f64; 2], energy: f64, scales: [f64; 2]) -> f64 {
+        let [hopping, entry] = scales;
+        let entry = entry.min(energy.abs() + 2.0 * hopping);
+        self.epsilon * entry * (bulk * (bulk / surface)).min(self.eta.recip())
     }
 
     /// Fills a contiguous output for each wanted function, and returns each member's residual and status. A member is a lead
@@ -208,11 +213,18 @@ impl Leads {
             let [after, before] = [0, 1].map(|side| sides[side].self_energy.view());
             let k = combined(call, [diagonal.view(), after, before], |[d, a, b]| d - (a + b))?;
             sides[1].surface = solve(call, k.view(), None)?;
+            let ends = sizes(call, sides[0].surface.view())?;
             let sizes = sizes(call, sides[1].surface.view())?;
+            // A tighter tolerance on the residual is no reason to withhold more.
+            let doubt = self.rtol.max(RTOL[usize::from(self.epsilon == f64::EPSILON)]);
             for (at, &size) in sizes.iter().enumerate() {
                 if !size.is_finite() {
                     residuals[at] = f64::INFINITY;
-                } else if self.bulk_rounding(size, scales[at]) > self.rtol {
+                } else if self.bulk_rounding([size, ends[at]], z[at].re, scales[at]) > doubt {
+                    tracing::warn!(
+                        "surface: the bulk function at E = {} is NaN, since rounding decides it this near a band's edge. Raise eta.",
+                        z[at].re
+                    );
                     let bulk = sides[1].surface.view_mut().slice(0, at..at + 1, 1)?;
                     call.kernels().fill(call, R::Complex::not_a_number(), bulk)?;
                 }

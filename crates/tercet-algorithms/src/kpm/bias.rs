@@ -39,7 +39,18 @@ pub(super) struct Remainder {
     sensitivity: f64,
 }
 
+/// Whether a row's moments set in too late for the damped series to see them, as those of two distant sites do.
+pub(super) fn sets_in_late(moments: &[Complex64]) -> bool {
+    let peak = |moments: &[Complex64]| moments.iter().map(Complex64::l1_norm).fold(0.0, f64::max);
+    peak(&moments[..moments.len().div_ceil(4)]) <= 0.1 * peak(moments)
+}
+
 impl Remainder {
+    /// The same, for a row on which no estimate can be trusted if `is_late`.
+    pub fn for_row(self, is_late: bool) -> Self {
+        Self { may_estimate: self.may_estimate && !is_late, ..self }
+    }
+
     /// The error of the value, given the sums of all series for a row with this ceiling and rounding.
     pub fn bias<T: Scalar<Real = f64>>(&self, sums: &[T], ceiling: f64, epsilon: f64) -> f64 {
         if sums.len() < SERIES || ceiling == 0.0 {

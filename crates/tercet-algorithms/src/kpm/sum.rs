@@ -2,7 +2,7 @@
 
 use tercet_core::{Array, Call, Context, Result, Scalar, View, host_zeros};
 
-use super::bias::Remainder;
+use super::bias::{Remainder, sets_in_late};
 use super::series::Estimate;
 use super::value::{Moments, Origin};
 use crate::fused::Each;
@@ -47,7 +47,8 @@ impl Moments {
             Estimate { value: Array::host_zeros(&shape)?, error: Array::host_zeros(&shape)? };
         let (values, errors) =
             (estimate.value.view_mut().into_slice()?, estimate.error.view_mut().into_slice()?);
-        let rows = Rows::of(self);
+        let are_late = mu.chunks(len).map(|row| sets_in_late(&row[..terms])).collect();
+        let rows = Rows::of(self, are_late);
         for first in (0..points).step_by(chunk) {
             let own = first..points.min(first + chunk);
             let mut remainders = Vec::new();
@@ -80,6 +81,7 @@ impl Moments {
 struct Rows<'a> {
     ceilings: &'a [f64],
     epsilon: f64,
+    are_late: Vec<bool>,
     /// The scatter of a single row, which for a random vector is unknown.
     unsampled: f64,
     /// The sizes of independent groups: single rows, and the rows of each seed. Those may share a sample
@@ -88,12 +90,13 @@ struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    fn of(moments: &'a Moments) -> Self {
+    fn of(moments: &'a Moments, are_late: Vec<bool>) -> Self {
         let (epsilon, ceilings) = moments.precision();
         let by_seed = moments.parts().2.chunk_by(|a, b| a[0] == b[0]).map(<[_]>::len);
         Self {
             ceilings,
             epsilon,
+            are_late,
             unsampled: if moments.sample.origin == Origin::Random { f64::NAN } else { 0.0 },
             groupings: [vec![1; ceilings.len()], by_seed.collect()],
         }
@@ -106,6 +109,7 @@ impl<'a> Rows<'a> {
         remainder: &Remainder,
     ) -> (T, f64) {
         let own: Each<T> = sums[row..].iter().step_by(self.ceilings.len()).copied().collect();
+        let remainder = remainder.for_row(self.are_late[row]);
         (own[0], self.unsampled + remainder.bias(&own, self.ceilings[row], self.epsilon))
     }
 
@@ -124,6 +128,7 @@ impl<'a> Rows<'a> {
                 .fold(0.0, f64::max),
         };
         let ceiling = self.ceilings.iter().sum::<f64>() / count as f64;
+        let remainder = remainder.for_row(self.are_late.contains(&true));
         (means[0], scatter + remainder.bias(&means, ceiling, self.epsilon))
     }
 }

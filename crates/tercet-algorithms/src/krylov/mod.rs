@@ -91,7 +91,7 @@ impl<'a, T: Scalar> SolverOptions<'a, T> {
         rtol: f64,
         /// By default 0.
         atol: f64,
-        /// The most iterations, over all restarts: by default ten for each unknown.
+        /// The most iterations, over all restarts: by default ten for each unknown, and forty for LSQR.
         maxiter: usize,
         /// The iterations after which GMRES restarts: by default 20.
         restart: usize,
@@ -273,8 +273,14 @@ impl<T: Scalar> Solver<T> {
         let (b, mut x, x0) =
             (rows_of!(b)?, rows_of!(x)?, options.x0.clone().map(|x0| rows_of!(x0)).transpose()?);
         let ([m, n], count, parts) = (a.shape(), b.shape()[0], T::DTYPE.parts());
-        let (limit, restart) =
-            (options.maxiter.unwrap_or(n.saturating_mul(10)), options.restart.unwrap_or(20).min(n));
+        let (limit, restart) = (
+            options.maxiter.unwrap_or(n.saturating_mul(if self.method == Method::Lsqr {
+                40
+            } else {
+                10
+            })),
+            options.restart.unwrap_or(20).min(n),
+        );
         let vectors = if self.method == Method::Gmres { restart + 5 } else { 8 };
         let chunk =
             device.backend().chunk_members(m.max(n).saturating_mul(vectors * size_of::<T>()));
