@@ -20,6 +20,9 @@ from benchmarks.harness import (
     row,
 )
 
+#: MKL's batch routines are for small matrices, and fail at order 256 if the threads change.
+MKL_BATCH_ORDER = 64
+
 
 def relative(found: Array, exact: Array, limit: float) -> str:
     share = float(np.linalg.norm((found - exact).astype(complex)) / np.linalg.norm(exact))
@@ -97,7 +100,10 @@ def dense_batched(cores: int) -> None:
         row(
             [
                 n,
-                *(speed_up(job, x, index < 4, cores) for index, (job, x) in enumerate(jobs)),
+                *(
+                    speed_up(job, x, index < 4 and n <= MKL_BATCH_ORDER, cores)
+                    for index, (job, x) in enumerate(jobs)
+                ),
             ]
         )
 

@@ -1,4 +1,5 @@
 """Guards for the order of new values, where a matrix cannot watch its source."""
+
 from __future__ import annotations
 
 import gc

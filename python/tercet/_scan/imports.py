@@ -1,4 +1,5 @@
 """The user's modules that a function imports as it runs. They are found without running them."""
+
 from __future__ import annotations
 
 import dis

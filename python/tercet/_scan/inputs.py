@@ -1,4 +1,5 @@
 """Which of the files that a scan read are its inputs, and whether they have changed since."""
+
 from __future__ import annotations
 
 import contextlib
