@@ -12,12 +12,14 @@ use crate::{Trial, bounds};
 /// Several of the CPU's blocks, and a ragged end.
 const LEN: usize = 9001;
 
+type Values = Vec<Complex64>;
+
 impl Trial<'_> {
     /// Random arrays on the device, and their values.
     fn resident<T: Scalar, const N: usize>(
         &mut self,
         shape: &[usize],
-    ) -> Result<([Array<T>; N], [Vec<Complex64>; N])> {
+    ) -> Result<([Array<T>; N], [Values; N])> {
         let arrays = (0..N).map(|_| self.array::<T>(shape)).collect::<Result<Vec<_>>>()?;
         let values = arrays.iter().map(|array| self.fetch(array)).collect::<Result<Vec<_>>>()?;
         let arrays = arrays.iter().map(|array| self.device.asarray(array.view()));
