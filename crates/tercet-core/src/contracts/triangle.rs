@@ -8,7 +8,7 @@ use crate::{Real, Scalar, Status};
 pub const HERMITIAN_ROUNDINGS: f64 = 16.0;
 
 /// It may also differ by this share of the largest entry off the diagonal, in single and in double
-/// precision. That admits the inverse of a Hermitian matrix, and no forgotten term.
+/// precision. That admits the inverse of a well-conditioned Hermitian matrix.
 pub const HERMITIAN_SHARE: [f64; 2] = [1e-5, 1e-11];
 
 /// The half of a matrix that is read. The diagonal belongs to both.
