@@ -14,6 +14,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc, fork or 
 
 WORK = """
         a = np.random.default_rng(0).random((20_000, 6, 6))
+        a += a.swapaxes(1, 2)
         model = tc.tb.Model([[1], [-1]], np.ones((2, 3, 3)))
         k = np.linspace(0, 1, 50_000)[:, None]
         def work():
@@ -132,7 +133,7 @@ def test_an_absurd_thread_count_is_refused(count):
     [
         "tc.linalg.eigvalsh(np.broadcast_to(np.tril(np.random.rand(40, 40)), (2000000, 40, 40)))",
         "tc.linalg.eigvalsh(np.broadcast_to(np.tril(np.random.rand(400, 400)), (20000, 400, 400)))",
-        "tc.tb.Model([[0, 0]], [[[1]]]).dos([0, 1], 1_000_000)",
+        "tc.tb.Model([[1, 1], [-1, -1]], [[[1]]] * 2).dos([0, 1], 1_000_000)",
         "tc.tb.Model([[0]], [[[1]]]).dos(np.linspace(0, 2, 5_000_000), 9, sigma=0.1)",
         "tc.kpm.moments(tc.tb.Model([[1], [-1]], np.ones((2, 1, 1))).supercell(10**5), 10**6)",
         "tc.green.surface(np.eye(100), np.ones((100, 100)), np.linspace(-9, 9, 5000), 1e-9)",
@@ -156,7 +157,7 @@ def test_ctrl_c_stops_a_long_call_within_a_second(backend, call):
         tc.set_backend("{backend}")
         # A driver cannot be interrupted while it compiles, and these kernels take it longest.
         tc.linalg.eigvalsh(np.eye(2))
-        tc.tb.Model([[0, 0]], [[[1]]]).dos([0, 1], 10)
+        tc.tb.Model([[1, 1], [-1, -1]], [[[1]]] * 2).dos([0, 1], 10)
         def interrupt():
             global sent
             sent = time.monotonic()
@@ -180,6 +181,6 @@ def test_an_exception_in_a_callback_arrives_intact(backend):
             raise failure
 
     with pytest.raises(KeyError) as caught, tc.progress(callback):
-        tc.tb.Model([[0, 0]], [[[1]]]).dos([0, 1], 1_000_000, backend=backend)
+        tc.tb.Model([[1, 1], [-1, -1]], [[[1]]] * 2).dos([0, 1], 1_000_000, backend=backend)
     assert caught.value is failure
     assert {report[1:] for report in seen} == {(10**12, threading.get_ident())}
