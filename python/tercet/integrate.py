@@ -187,7 +187,8 @@ def solve_ivp(
         A step's error, over ``atol + rtol * abs(y)``, has a root mean square of at most 1. The
         default ``rtol`` is 1e-6 (1e-4 in float32). By default each component's ``atol`` is
         ``rtol / 1000`` times the largest size that it has had so far, so its unit does not matter.
-        A given ``atol`` may be a vector.
+        If a component that has decayed below that comes to matter again, its member is solved once
+        more, to ``rtol`` at every size. A given ``atol`` may be a vector.
     t_eval : array_like, optional
         Times at which to record the state. A step ends on each, so they are as accurate as the end.
     t_stops : array_like, optional

@@ -106,6 +106,10 @@ pub(crate) fn all(conditions: impl IntoIterator<Item = Condition>) -> Condition 
     conditions.into_iter().fold(true.into(), |all, one| all & one)
 }
 
+pub(crate) fn any(conditions: impl IntoIterator<Item = Condition>) -> Condition {
+    conditions.into_iter().fold(false.into(), |any, one| any | one)
+}
+
 /// The given tolerance, or the default.
 pub(crate) fn tolerance(kernel: &str, name: &str, given: Option<f64>, default: f64) -> Result<f64> {
     match given {

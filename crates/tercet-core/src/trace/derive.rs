@@ -28,7 +28,15 @@ impl Linearised<'_> {
 
     /// The derivative of each output by one input. It is the constant 0 where there is no dependence.
     pub fn derivatives(&self, input: usize) -> Vec<Expr> {
-        let seed = |node: &Node, _| f64::from(node.op == Op::Input(input as u32)).into();
+        self.along(|index| f64::from(index == input).into())
+    }
+
+    /// To first order, the change of each output when each input moves by `change` of its index.
+    pub fn along(&self, change: impl Fn(usize) -> Expr) -> Vec<Expr> {
+        let seed = |node: &Node, _| match node.op {
+            Op::Input(index) => change(index as usize),
+            _ => 0.0.into(),
+        };
         self.propagate(seed, |slope| slope)
     }
 

@@ -8,6 +8,7 @@ use tercet_core::Status;
 use tercet_core::trace::{Condition, Expr, Op, Precision};
 
 use super::OdeMethod;
+use super::doubts::{Doubts, Terms};
 use super::events::Events;
 use super::floors::Floors;
 use super::stepper::{Attempt, Step};
@@ -21,6 +22,25 @@ const GREATEST_FACTOR: f64 = 8.0;
 
 /// The fixed steps across the span, if the user gives no length.
 const FIXED_STEPS: f64 = 1000.0;
+
+/// While an implicit method has lost a component, it looks for growth at least this often across the span.
+const LOOKOUTS: f64 = 32.0;
+
+/// How a first pass marks a member whose floors were not good enough. No other verdict uses it.
+pub const NEEDS_SECOND_PASS: Status = Status::Overflow;
+
+/// Where the absolute tolerances come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tolerances {
+    /// The user gives one for all components.
+    Shared,
+    /// The user gives one for each.
+    Own,
+    /// They are [`Floors`].
+    FirstPass,
+    /// The same, but an input after `y0` is 1 for each member that follows its decaying components.
+    SecondPass,
+}
 
 /// The table of times to land on.
 #[derive(Clone, Copy)]
@@ -37,16 +57,14 @@ impl Stops {
 }
 
 /// Its state is `y`, `t`, the next length, the last error's logarithm, the sum of the errors, any
-/// derivative that is carried over, any floors, the events' part, the next stop, and the slot to record in.
+/// derivative that is carried over, any floors and doubts, the events' part, the next stop, and the slot to record in.
 pub struct Integrator<'a> {
     pub function: Callee<'a>,
     pub events: Events<'a>,
     pub stops: Option<Stops>,
     /// Whether the function may jump where a step ends.
     pub restarts: bool,
-    pub has_own_atols: bool,
-    /// Whether the absolute tolerances are [`Floors`].
-    pub follows_sizes: bool,
+    pub tolerances: Tolerances,
     pub method: OdeMethod,
     pub precision: Precision,
 }
@@ -65,13 +83,14 @@ struct Given<'a> {
     stop_count: Expr,
     atols: Vec<Expr>,
     y0: &'a [Expr],
+    terms: Terms,
 }
 
 impl Given<'_> {
     /// The absolute tolerance of each component.
-    fn atols_above(&self, floors: Option<&Floors>) -> Vec<Expr> {
+    fn atols_above(&self, floors: Option<&[Expr]>) -> Vec<Expr> {
         let Some(floors) = floors else { return self.atols.clone() };
-        self.atols.iter().zip(floors.levels()).map(|(&atol, &level)| atol + level).collect()
+        self.atols.iter().zip(floors).map(|(&atol, &level)| atol + level).collect()
     }
 }
 
@@ -134,18 +153,31 @@ impl Integrator<'_> {
         self.slopes() + self.precision.either(self.equations(), 0)
     }
 
+    fn has_floors(&self) -> bool {
+        matches!(self.tolerances, Tolerances::FirstPass | Tolerances::SecondPass)
+    }
+
+    /// How many numbers the doubts take.
+    fn doubts(&self) -> usize {
+        if self.has_floors() { Doubts::len(self.equations()) } else { 0 }
+    }
+
     /// How many numbers the floors take.
     fn floors(&self) -> usize {
         let is_fixed = self.method == OdeMethod::Rk4;
-        if self.follows_sizes { Floors::len(self.equations(), is_fixed) } else { 0 }
+        if self.has_floors() { Floors::len(self.equations(), is_fixed) } else { 0 }
     }
 
     fn given<'g>(&self, all: &'g [Expr]) -> Given<'g> {
         let ([start, end, rtol, first_step, max_step, max_steps, stop_count], n) =
             (first(all), self.equations());
-        let count = if self.has_own_atols { n } else { 1 };
+        let count = if self.tolerances == Tolerances::Own { n } else { 1 };
         let atols = (0..n).map(|i| all[7 + i % count] + self.precision.tiny()).collect();
         let (direction, y0) = (Expr::from(1.0).copysign(end - start), &all[7 + count..][..n]);
+        let follows_decay = match self.tolerances {
+            Tolerances::SecondPass => all[7 + count + n].gt(0.0),
+            _ => false.into(),
+        };
         Given {
             all,
             start,
@@ -158,6 +190,12 @@ impl Integrator<'_> {
             stop_count,
             atols,
             y0,
+            terms: Terms {
+                rtol,
+                span: (end - start).abs(),
+                follows_decay,
+                precision: self.precision,
+            },
         }
     }
 
@@ -231,6 +269,29 @@ impl Integrator<'_> {
         }
     }
 
+    /// The state of the doubts after a step, whether they end the member, and the longest next step.
+    fn review(
+        &self,
+        doubts: &Doubts,
+        given: &Given<'_>,
+        step: &Step<'_>,
+        attempt: &Attempt,
+        atols: &[Expr],
+        accepts: Condition,
+    ) -> (Vec<Expr>, Condition, Expr) {
+        let Terms { rtol, span, follows_decay, .. } = given.terms;
+        let review = doubts.review(step, attempt, atols, given.terms);
+        let certain = review.doubts.without_doubtful(&attempt.y, rtol);
+        let sways_event = self.events.differ(step.ends[1], [&attempt.y, &certain], given.all);
+        let is_users_step =
+            Condition::from(self.method == OdeMethod::Rk4) & given.first_step.gt(0.0);
+        let matters = review.matters | (sways_event & !follows_decay);
+        let longest =
+            review.has_lost_one.select((span / LOOKOUTS).lesser(given.max_step), given.max_step);
+        let state = either(accepts, &review.doubts.state(), &doubts.state());
+        (state, accepts & matters & !is_users_step, longest)
+    }
+
     fn measure(
         &self,
         atols: &[Expr],
@@ -280,12 +341,7 @@ impl Solver for Integrator<'_> {
         let mut key = [
             &self.function.key()[..],
             &stops,
-            &[
-                self.method as u64,
-                self.restarts.into(),
-                self.has_own_atols.into(),
-                self.follows_sizes.into(),
-            ],
+            &[self.method as u64, self.restarts.into(), self.tolerances as u64],
         ]
         .concat();
         key.extend(
@@ -305,7 +361,8 @@ impl Solver for Integrator<'_> {
             None if self.function.tape.calls_host() => RODAS.len() + 2 * self.equations() + 1,
             None => RODAS.len(),
         };
-        [if self.method == OdeMethod::Rk4 { 1 } else { 2 }, each]
+        let for_doubts = usize::from(self.has_floors() && self.function.tape.calls_host());
+        [if self.method == OdeMethod::Rk4 { 1 } else { 2 }, each + for_doubts]
     }
 
     fn start(&self, given: &[Expr]) -> Vec<Expr> {
@@ -342,6 +399,7 @@ impl Solver for Integrator<'_> {
             &slope[..self.slopes()],
             &vec![zero; self.carried() - self.slopes()],
             &floors[..self.floors()],
+            &Doubts::start(given.y0).state()[..self.doubts()],
             &watch,
             &stops,
         ]
@@ -356,6 +414,8 @@ impl Solver for Integrator<'_> {
             (first(rest), rest[4..].split_at(self.carried()));
         let (floors, rest) = rest.split_at(self.floors());
         let floors = Floors::read(floors, y.len());
+        let (doubts, rest) = rest.split_at(self.doubts());
+        let doubts = Doubts::read(doubts);
         let (watch, stop) =
             (self.events.read(rest), self.stops.map(|stops| (stops, rest[self.events.len()])));
 
@@ -375,12 +435,22 @@ impl Solver for Integrator<'_> {
 
         let (slope, lost) = carried.split_at(self.slopes());
         let step = self.span(&given, [t, end], y, lost);
-        let attempt = self.attempt(&step, slope, &given.atols_above(floors.as_ref()), given.rtol);
+        let attempt = self.attempt(
+            &step,
+            slope,
+            &given.atols_above(floors.as_ref().map(Floors::levels)),
+            given.rtol,
+        );
         let shortest = 2.0 * self.resolution(t);
-        let raised = floors
+        let (raised, levels) = floors
             .as_ref()
-            .map(|floors| floors.raised(&step, &attempt, given.rtol, shortest, self.precision));
-        let atols = given.atols_above(raised.as_ref());
+            .zip(doubts.as_ref())
+            .map(|(floors, doubts)| {
+                let is_followed = |i| doubts.is_followed(i, &step, &attempt, given.terms);
+                floors.raised(&step, &attempt, given.rtol, shortest, is_followed, self.precision)
+            })
+            .unzip();
+        let atols = given.atols_above(levels.as_deref());
         let Measure { square, largest, missed } =
             self.measure(&atols, given.rtol, steps, y, &attempt);
         let is_finite = attempt.y.iter().map(|y| y.abs()).sum::<Expr>().is_finite();
@@ -395,6 +465,10 @@ impl Solver for Integrator<'_> {
         let (is_finite, is_good) = (is_finite & !has_nan, is_good & !has_nan);
         let accepts = is_good & !overshoots;
         let arrives = accepts & lands & !seeks_event;
+        let (doubts, is_in_doubt, longest) = match doubts {
+            Some(doubts) => self.review(&doubts, &given, &step, &attempt, &atols, accepts),
+            None => (Vec::new(), never, given.max_step),
+        };
 
         let (taken, (now, before)) = ((end - t).abs(), self.gains());
         let log = 0.5 * rough_log2(is_finite.select(square.lesser(1e30).greater(1e-30), 1e30));
@@ -406,11 +480,8 @@ impl Solver for Integrator<'_> {
             );
         // A step that was cut short to land says little against the length before it.
         let proposed = (is_good & lands).select(proposed.greater(h), proposed);
-        let next_h = if is_fixed {
-            h
-        } else {
-            proposed.lesser(given.max_step).greater(self.resolution(end))
-        };
+        let next_h =
+            if is_fixed { h } else { proposed.lesser(longest).greater(self.resolution(end)) };
 
         let is_stuck = !is_good & (Condition::from(is_fixed) | taken.le(shortest));
         let is_done = fires | (arrives & !stops_first);
@@ -421,11 +492,13 @@ impl Solver for Integrator<'_> {
             Some(floors) => (is_done | is_stuck) & floors.is_in_debt(),
             None => is_finite & square.gt(1.0),
         };
+        let can_repeat = self.tolerances == Tolerances::FirstPass && !is_fixed;
         let verdict = verdict([
             (
                 Condition::from(is_fixed) & given.first_step.eq(0.0) & is_too_long,
                 Status::NotConverged,
             ),
+            (is_in_doubt, if can_repeat { NEEDS_SECOND_PASS } else { Status::NotConverged }),
             (is_stuck & (!is_finite | square.is_nan()), Status::NotFinite),
             (is_done, Status::Ok),
             (is_stuck | (Condition::from(is_fixed) & !lands & taken.eq(0.0)), Status::StepTooSmall),
@@ -447,6 +520,7 @@ impl Solver for Integrator<'_> {
             vec![verdict, steps],
             either(accepts, &new, &old),
             floors,
+            doubts,
             sighting.map_or(Vec::new(), |seen| seen.state),
             stops,
         ]
@@ -458,7 +532,7 @@ impl Solver for Integrator<'_> {
         let ([t, _, _, error], is_solved) = (first(rest), state[0].eq(code(Status::Ok)));
         let fired = self
             .events
-            .read(&rest[4 + self.carried() + self.floors()..])
+            .read(&rest[4 + self.carried() + self.floors() + self.doubts()..])
             .map_or((-1.0).into(), |watch| watch.fired);
         y.iter()
             .map(|&y| is_solved.select(y, f64::NAN))

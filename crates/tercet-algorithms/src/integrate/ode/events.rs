@@ -4,7 +4,7 @@
 use tercet_core::trace::{Condition, Expr};
 
 use super::Direction;
-use crate::solver::{Callee, either};
+use crate::solver::{Callee, any, either};
 
 pub struct Events<'a>(pub Vec<(Callee<'a>, Direction)>);
 
@@ -31,6 +31,14 @@ pub struct Sighting {
 }
 
 impl Events<'_> {
+    /// Whether some event's values at two states differ by more than half of the first.
+    pub fn differ(&self, t: Expr, states: [&[Expr]; 2], given: &[Expr]) -> Condition {
+        any(self.0.iter().map(|(event, _)| {
+            let [first, second] = states.map(|y| event.call(&[&[t], y].concat(), given)[0]);
+            (first - second).abs().gt(0.5 * first.abs())
+        }))
+    }
+
     fn values(&self, t: Expr, y: &[Expr], given: &[Expr]) -> Vec<Expr> {
         self.0.iter().map(|(event, _)| event.call(&[&[t], y].concat(), given)[0]).collect()
     }

@@ -8,10 +8,10 @@
 use tercet_core::trace::{Condition, Expr, Precision};
 
 use super::stepper::{Attempt, Step};
-use crate::solver::either;
+use crate::solver::{any, either};
 
 /// A floor is this share of `rtol` times the component's largest size.
-const DEPTH: f64 = 1e-3;
+pub const DEPTH: f64 = 1e-3;
 
 /// The moment at which a component leaves 0 is found within this share of `rtol` times the longest step.
 const ONSET: f64 = 1e-2;
@@ -22,9 +22,6 @@ const AT_REST: f64 = 1e-3;
 /// A component below this many times one step's rounding passes that on, magnified by the stages' weights.
 const MOSTLY_NOISE: f64 = 1e3;
 const STAGE_GAIN: f64 = 256.0;
-
-/// An implicit step damps rounding that is older than this many of the fastest time scale.
-const STIFF_MEMORY: f64 = 10.0;
 
 /// A member's floors, as a part of its state.
 pub struct Floors {
@@ -82,39 +79,50 @@ impl Floors {
             }
             None => 0.0.into(),
         };
-        let time = (STIFF_MEMORY / attempt.stiffness).lesser(step.h.abs());
+        let time = step.memory(attempt);
         let bounds = function.tape.linearise(&inputs, function.slots).rounding_from(doubt);
         let noise = bounds.into_iter().map(|bound| bound * (0.25 * epsilon) * time);
         noise.map(|noise| noise.lt(f64::INFINITY).select(noise, 0.0)).collect()
     }
 
-    /// The floors by which a step is judged. A step of `shortest` cannot be made shorter.
+    /// The floors after a step, and the levels by which it is judged. Those leave out the past for a
+    /// component that `is_followed`. A step of `shortest` cannot be made shorter.
     pub fn raised(
         &self,
         step: &Step<'_>,
         attempt: &Attempt,
         rtol: Expr,
         shortest: Expr,
+        is_followed: impl Fn(usize) -> Condition,
         precision: Precision,
-    ) -> Self {
+    ) -> (Self, Vec<Expr>) {
         let length = step.h.abs();
         let is_shortest = length.le(shortest);
         let is_short = length.le(ONSET * rtol * self.longest_step);
         let noise = self.rounding(step, attempt, precision);
-        let level = |i: usize| {
+        let present = |i: usize| {
             let error = attempt.errors[0][i].abs();
             let starts = (attempt.first_slope[i].abs() * (length / AT_REST)).le(error);
             let is_excused = starts & (is_shortest | (is_short & step.y[i].eq(0.0)));
-            is_excused.select(2.0 * error, noise[i]).greater(self.levels[i])
+            is_excused.select(2.0 * error, noise[i])
         };
+        let level = |i: usize| {
+            let level = present(i).greater(self.levels[i]);
+            (
+                level,
+                (is_followed(i) & !is_shortest).select(present(i).greater(self.noise[i]), level),
+            )
+        };
+        let (levels, judged) = (0..step.y.len()).map(level).unzip();
         let keeps = 1.0 - self.passes_noise_on;
-        Self {
-            levels: (0..step.y.len()).map(level).collect(),
+        let raised = Self {
+            levels,
             noise: noise.iter().map(|&noise| keeps * noise).collect(),
             debts: self.debts.clone(),
             passes_noise_on: keeps,
             longest_step: length.greater(self.longest_step),
-        }
+        };
+        (raised, judged)
     }
 
     /// Takes in the new state. `missed` is each component's error, or 0 if it met the tolerance.
@@ -140,6 +148,6 @@ impl Floors {
     pub fn is_in_debt(&self) -> Condition {
         let allowance = (self.levels.len() as f64).sqrt() / DEPTH;
         let excesses = self.debts.iter().zip(&self.levels);
-        excesses.fold(false.into(), |any, (debt, &level)| any | debt.gt(allowance * level))
+        any(excesses.map(|(debt, &level)| debt.gt(allowance * level)))
     }
 }

@@ -1,17 +1,18 @@
 //! Ensembles of initial value problems, each member with its own steps.
 
 mod control;
+mod doubts;
 mod events;
 mod floors;
 mod stepper;
 mod tableau;
 
 use tercet_core::trace::{Function, Table};
-use tercet_core::{Array, Context, Error, Result, Scalar, Statuses, View};
+use tercet_core::{Array, Context, Error, Real, Result, Scalar, Statuses, View, host_zeros};
 
 use crate::batch::{Arg, Batch, check_signature};
 use crate::solver::{Callee, Run, cap, precision_on, tolerance};
-use control::{Integrator, Stops};
+use control::{Integrator, NEEDS_SECOND_PASS, Stops, Tolerances};
 use events::Events;
 
 const KERNEL: &str = "solve_ivp";
@@ -88,6 +89,8 @@ impl<'a> IvpOptions<'a> {
 
     /// One absolute tolerance, or one for each element of the state. By default each element's is
     /// `rtol/1000` times the largest size that it has had so far, so its unit does not matter.
+    /// If an element that has decayed below that comes to matter again, its member is solved once
+    /// more, with that element held to `rtol` at every size.
     #[must_use]
     pub fn atol(self, atol: &[f64]) -> Self {
         Self { atol: atol.to_vec(), ..self }
@@ -133,6 +136,39 @@ pub fn solve_ivp<'a, T: Scalar>(
     args: &[Arg<'a, T::Real>],
     options: &IvpOptions<'_>,
 ) -> Result<Trajectories<T>> {
+    let span = [
+        span.0.into().real(KERNEL, "an end of the span")?,
+        span.1.into().real(KERNEL, "an end of the span")?,
+    ];
+    let first = pass(device, function, &span, y0.clone(), args, options, None)?;
+    let failures = first.statuses.failures().iter();
+    let repeated: Vec<_> = failures
+        .filter(|(_, status)| *status == NEEDS_SECOND_PASS)
+        .map(|&(member, _)| member)
+        .collect();
+    if repeated.is_empty() {
+        return Ok(first);
+    }
+    let mut marks = host_zeros::<T::Real>(first.evaluations.len())?;
+    repeated.iter().for_each(|&member| marks[member] = T::Real::of(1.0));
+    let marks = View::from_slice(&marks, first.t_final.shape())?;
+    let spent: Vec<_> = repeated.iter().map(|&member| first.evaluations[member]).collect();
+    drop(first);
+    let mut second = pass(device, function, &span, y0, args, options, Some(marks.into()))?;
+    repeated.into_iter().zip(spent).for_each(|(member, spent)| second.evaluations[member] += spent);
+    Ok(second)
+}
+
+/// Solves every member once. `marks` is 1 for those whose floors failed in an earlier pass.
+fn pass<'a, T: Scalar>(
+    device: &Context,
+    function: &Function<'_>,
+    span: &[Arg<'a, T::Real>; 2],
+    y0: View<'a, T>,
+    args: &[Arg<'a, T::Real>],
+    options: &IvpOptions<'_>,
+    marks: Option<Arg<'a, T::Real>>,
+) -> Result<Trajectories<T>> {
     let (n, parts, method) = (
         y0.shape().last().copied().unwrap_or(0),
         T::DTYPE.parts(),
@@ -151,14 +187,13 @@ pub fn solve_ivp<'a, T: Scalar>(
     })?;
     let (precision, (stops, stop_count)) =
         (precision_on::<T::Real>(device, KERNEL)?, options.stops()?);
-    let span = [
-        span.0.into().real(KERNEL, "an end of the span")?,
-        span.1.into().real(KERNEL, "an end of the span")?,
-    ];
     let settings: Vec<_> =
         options.settings(n, parts, stop_count, precision)?.into_iter().map(Arg::setting).collect();
-    let mut batch =
-        Batch::new(KERNEL, &[&span[..], &settings, &[Arg::vector(y0)?], args].concat(), &[])?;
+    let mut batch = Batch::new(
+        KERNEL,
+        &[&span[..], &settings, &[Arg::vector(y0)?], marks.as_slice(), args].concat(),
+        &[],
+    )?;
     let solver = Integrator {
         function: Callee::new(&mut batch, function),
         events: Events(
@@ -171,8 +206,12 @@ pub fn solve_ivp<'a, T: Scalar>(
         stops: stops
             .map(|table| Stops { slot: batch.add_table(table), depth: stop_count.ilog2() + 1 }),
         restarts: options.t_stops.is_some_and(|stops| !stops.is_empty()),
-        has_own_atols: options.atol.len() > 1,
-        follows_sizes: options.atol.is_empty(),
+        tolerances: match options.atol.len() {
+            0 if marks.is_some() => Tolerances::SecondPass,
+            0 => Tolerances::FirstPass,
+            1 => Tolerances::Shared,
+            _ => Tolerances::Own,
+        },
         method,
         precision,
     };

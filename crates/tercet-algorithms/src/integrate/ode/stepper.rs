@@ -5,6 +5,9 @@ use tercet_core::trace::{Expr, Precision};
 use super::tableau::{RODAS, RODAS_GAMMA, Tableau};
 use crate::solver::Callee;
 
+/// An implicit step damps a disturbance that is older than this many of the fastest time scale.
+const STIFF_MEMORY: f64 = 10.0;
+
 /// The function, and where a step goes.
 pub struct Step<'a> {
     pub function: Callee<'a>,
@@ -27,6 +30,9 @@ pub struct Attempt {
     pub first_slope: Vec<Expr>,
     /// The fastest rate that an implicit step has damped. It is 0 for an explicit one.
     pub stiffness: Expr,
+    /// For an implicit step, the rate `Jᵢᵢ` at which each component drives itself. It is infinite
+    /// where a negative pivot shows a growing mode, which the step damps instead.
+    pub gains: Vec<Expr>,
     pub lost: Vec<Expr>,
     /// The estimated error of each component, and any second estimate of a lower order.
     pub errors: Vec<Vec<Expr>>,
@@ -51,6 +57,16 @@ impl Step<'_> {
 
     pub fn slope(&self, share: f64, y: &[Expr]) -> Vec<Expr> {
         self.function.call(&[&[self.time(share)], y].concat(), self.given)
+    }
+
+    /// The larger of a component's sizes at the two ends.
+    pub fn size(&self, i: usize, attempt: &Attempt) -> Expr {
+        self.y[i].abs().greater(attempt.y[i].abs())
+    }
+
+    /// The time for which an error in the derivative acts on the new state.
+    pub fn memory(&self, attempt: &Attempt) -> Expr {
+        (STIFF_MEMORY / attempt.stiffness).lesser(self.h.abs())
     }
 
     /// The new state, and what its rounding leaves out. The next step adds that back, as in Kahan's sum.
@@ -83,7 +99,7 @@ impl Step<'_> {
         let errors = tableau.errors.iter().map(error).collect();
         let slope = stages.pop().unwrap_or_default();
         let first_slope = stages.swap_remove(0);
-        Attempt { y, slope, first_slope, stiffness: 0.0.into(), lost, errors }
+        Attempt { y, slope, first_slope, stiffness: 0.0.into(), gains: Vec::new(), lost, errors }
     }
 
     /// Each stage solves `(I − γhJ)·k = γ·(h·f + Σ cⱼkⱼ + d·h²·∂f/∂t)`.
@@ -117,7 +133,12 @@ impl Step<'_> {
         let (y, lost) = self
             .advance((0..n).map(|i| combine(error[i], RODAS[RODAS.len() - 1].state, &stages, i)));
         let stiffness = fastest_rate(&columns[1..]);
-        Attempt { y, slope: Vec::new(), first_slope, stiffness, lost, errors: vec![error] }
+        let direction = Expr::from(1.0).copysign(self.h);
+        let gain = |i: usize| {
+            factors[i][i].lt(0.0).select(f64::INFINITY, direction.times(columns[1 + i][i]))
+        };
+        let gains = (0..n).map(gain).collect();
+        Attempt { y, slope: Vec::new(), first_slope, stiffness, gains, lost, errors: vec![error] }
     }
 
     /// The derivative, and its own derivatives by the time and by each component.

@@ -1,0 +1,178 @@
+//! Whether the default floors have been good enough.
+//!
+//! A component that sinks below its floor loses its digits. That is harmless while it stays small
+//! and nothing magnifies it. So each component carries the share of its value that the floor has
+//! put in doubt. Once that doubt matters the member ends, and is solved again with floors that are
+//! dropped wherever a component has sunk. In that second pass only underflow casts doubt.
+
+use tercet_core::trace::{Condition, Expr, Precision};
+
+use super::floors::DEPTH;
+use super::stepper::{Attempt, Step};
+use crate::solver::any;
+
+/// A doubt matters above this many times `rtol` times a component's largest size.
+const ALLOWANCE: f64 = 10.0;
+
+/// The steps' own errors keep a sunk component at a few times its floor, and never at this many.
+const HOVERING: f64 = 100.0;
+
+/// Above this share of doubt, an implicit step no longer follows a component, and may damp its growth.
+const LOST: f64 = 1e-2;
+
+/// A component that holds its size over this many of its own decay times is in a steady state with the others.
+const STEADY: f64 = 10.0;
+
+/// What a step is judged against.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub rtol: Expr,
+    /// The length of the whole span.
+    pub span: Expr,
+    /// Whether this member's floors are dropped under a sunk component.
+    pub follows_decay: Condition,
+    pub precision: Precision,
+}
+
+/// A part of a member's state.
+pub struct Doubts {
+    /// The largest size that each component has had.
+    peaks: Vec<Expr>,
+    /// The share of each component's value that is in doubt, up to 1.
+    shares: Vec<Expr>,
+}
+
+/// The doubts after a step.
+pub struct Review {
+    pub doubts: Doubts,
+    /// Whether the answer can no longer be trusted.
+    pub matters: Condition,
+    /// Whether the steps no longer follow some component.
+    pub has_lost_one: Condition,
+}
+
+impl Doubts {
+    /// The numbers that they add to a state.
+    pub fn len(equations: usize) -> usize {
+        2 * equations
+    }
+
+    pub fn start(y0: &[Expr]) -> Self {
+        Self { peaks: y0.iter().map(|y| y.abs()).collect(), shares: vec![0.0.into(); y0.len()] }
+    }
+
+    pub fn read(state: &[Expr]) -> Option<Self> {
+        let (peaks, shares) = state.split_at(state.len() / 2);
+        (!state.is_empty()).then(|| Self { peaks: peaks.to_vec(), shares: shares.to_vec() })
+    }
+
+    pub fn state(&self) -> Vec<Expr> {
+        [&self.peaks[..], &self.shares].concat()
+    }
+
+    /// Whether a component is so small, at both ends of a step, that its floor outweighs `rtol`.
+    fn is_sunk(&self, i: usize, step: &Step<'_>, attempt: &Attempt) -> Condition {
+        step.size(i, attempt).lt(DEPTH * self.peaks[i])
+    }
+
+    /// Whether a step holds a component to `rtol`, in spite of its floor.
+    ///
+    /// An implicit step also does so for one that grows with all its digits, as the fast variable
+    /// of a relaxation oscillator does between jumps. That saves it a second pass.
+    pub fn is_followed(
+        &self,
+        i: usize,
+        step: &Step<'_>,
+        attempt: &Attempt,
+        terms: Terms,
+    ) -> Condition {
+        let recovers = Condition::from(!attempt.gains.is_empty())
+            & attempt.y[i].abs().gt(step.y[i].abs())
+            & self.shares[i].le(terms.rtol);
+        self.is_sunk(i, step, attempt) & (terms.follows_decay | recovers)
+    }
+
+    /// How far the doubts move the derivative at the start of a step.
+    fn effects(&self, step: &Step<'_>, attempt: &Attempt) -> Vec<Expr> {
+        let function = step.function;
+        let doubts: Vec<_> =
+            step.y.iter().zip(&self.shares).map(|(&y, &share)| share * y).collect();
+        if function.tape.calls_host() {
+            let certain: Vec<_> =
+                step.y.iter().zip(&doubts).map(|(&y, &doubt)| y - doubt).collect();
+            let slopes = attempt.first_slope.iter().zip(step.slope(0.0, &certain));
+            return slopes.map(|(&slope, certain)| slope - certain).collect();
+        }
+        let inputs = function.inputs(&[&[step.ends[0]], step.y].concat(), step.given);
+        let change = |input: usize| input.checked_sub(1).and_then(|i| doubts.get(i).copied());
+        function
+            .tape
+            .linearise(&inputs, function.slots)
+            .along(|input| change(input).unwrap_or(0.0.into()))
+    }
+
+    /// The share of a component that stays in doubt over a step. Growth that comes from the
+    /// doubtful values magnifies the doubt, but growth that is forced from outside dilutes it.
+    fn carried(&self, i: usize, step: &Step<'_>, attempt: &Attempt, effect: Expr) -> Expr {
+        let (share, old, new) = (self.shares[i], step.y[i].abs(), attempt.y[i].abs());
+        let outwards = Expr::from(1.0).copysign(attempt.y[i]) * Expr::from(1.0).copysign(step.h);
+        let growth = attempt.first_slope[i] * outwards;
+        let is_forced = new.gt(old) & growth.gt(0.0) & (effect * outwards).lt(0.5 * share * growth);
+        is_forced.select(share * (old / new), share)
+    }
+
+    /// Takes in a step that was judged with the absolute tolerances `atols`.
+    pub fn review(
+        &self,
+        step: &Step<'_>,
+        attempt: &Attempt,
+        atols: &[Expr],
+        terms: Terms,
+    ) -> Review {
+        let Terms { rtol, span, precision, .. } = terms;
+        let mut doubts = Self { peaks: Vec::new(), shares: Vec::new() };
+        let (mut alarms, mut losses) = (Vec::new(), Vec::new());
+        for (i, effect) in self.effects(step, attempt).into_iter().enumerate() {
+            let size = step.size(i, attempt);
+            let is_floored = self.is_sunk(i, step, attempt)
+                & (!self.is_followed(i, step, attempt, terms) | (rtol * size).lt(precision.tiny()));
+            let error = attempt.errors[0][i].abs();
+            let added = error.gt(rtol * size).select(error / size, 0.0);
+            let added = size.lt(precision.tiny()).select(1.0, added);
+            let share = self.carried(i, step, attempt, effect) + is_floored.select(added, 0.0);
+            let share = match attempt.gains.get(i) {
+                Some(&gain) => {
+                    let (old, new) = (step.y[i], attempt.y[i]);
+                    // It forgets its own errors at once, and has only the doubts of what drives it.
+                    let is_steady =
+                        (gain * step.h.abs()).lt(-STEADY) & (new - old).abs().lt(0.5 * old.abs());
+                    let own = gain * Expr::from(1.0).copysign(step.h) * old;
+                    is_steady.select((effect / own - self.shares[i]).abs(), share)
+                }
+                None => share,
+            };
+            let share = share.lesser(1.0);
+
+            let peak = size.greater(self.peaks[i]);
+            let allowed = ALLOWANCE * rtol * peak + HOVERING * atols[i];
+            alarms.push((share * attempt.y[i].abs()).gt(allowed));
+            alarms.push((effect.abs() * step.memory(attempt)).gt(allowed));
+            if let Some(&gain) = attempt.gains.get(i) {
+                let is_lost = is_floored & share.gt(LOST);
+                alarms.push(is_lost & (gain * span).gt(1.0));
+                losses.push(is_lost);
+            }
+            doubts.peaks.push(peak);
+            doubts.shares.push(share);
+        }
+        Review { doubts, matters: any(alarms), has_lost_one: any(losses) }
+    }
+
+    /// The state `y`, with 0 for each component that is both sunk and in doubt.
+    pub fn without_doubtful(&self, y: &[Expr], rtol: Expr) -> Vec<Expr> {
+        let kept = |((&y, &peak), share): ((&Expr, &Expr), &Expr)| {
+            (y.abs().lt(DEPTH * peak) & share.gt(ALLOWANCE * rtol)).select(0.0, y)
+        };
+        y.iter().zip(&self.peaks).zip(&self.shares).map(kept).collect()
+    }
+}

@@ -1,0 +1,117 @@
+"""A component that decays below its default tolerance, and then matters again."""
+
+import numpy as np
+import pytest
+import scipy.integrate
+
+import tercet as tc
+from tercet.integrate import solve_ivp
+
+pytestmark = pytest.mark.parametrize("method", ["tsit5", "dop853", "rodas"])
+
+
+@pytest.fixture(params=["traced", "host"])
+def wrap(request, backend):
+    if request.param == "traced" or backend == "vulkan":
+        return lambda f: f
+    return tc.host_function
+
+
+def dip(t, y, middle):
+    """y = y(0)·exp(t²/2 − middle·t), which is back at its start at twice the middle."""
+    return [(t - middle) * y[0]]
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_dip_of_any_depth_comes_back(method, direction, backend, wrap):
+    middle, start = (
+        direction * np.array([1.0, 4, 5, 6, 10, 20]),
+        2.0 ** np.c_[[0, 100, -100]][..., None],
+    )
+    found = solve_ivp(wrap(dip), (0, 2 * middle), start, (middle,), method=method, backend=backend)
+    assert found.success.all()
+    np.testing.assert_allclose(found.y_final / start, 1, rtol=2e-4)
+
+
+def test_a_member_is_not_altered_by_one_that_is_solved_again(method, backend):
+    middle, t = np.array([2.0, 10.0]), np.array([1.0, 4, 10, 20])
+    options = {"t_eval": t[:2], "method": method, "backend": backend}
+    alone = solve_ivp(dip, (0, 4), [1], (2.0,), **options)
+    both = solve_ivp(dip, (0, 2 * middle), [1], (middle,), **options | {"t_eval": t})
+    assert both.nfev[0] == alone.nfev
+    assert np.isnan(both.y[0, 0, 2:]).all()
+    np.testing.assert_allclose(both.y[1, 0], np.exp(t**2 / 2 - 10 * t), rtol=2e-4)
+
+
+def test_resident_members_are_solved_again(method, backend):
+    middle = tc.asarray(np.array([2.0, 10.0]), backend=backend)
+    found = solve_ivp(dip, (0, 2 * middle), [1], (middle,), method=method)
+    np.testing.assert_allclose(np.asarray(found.y_final.numpy()), 1, rtol=2e-4)
+
+
+def test_a_slow_passage_through_a_hopf_bifurcation(method, backend):
+    found = solve_ivp(
+        lambda t, z: [(t - 10 + 30j) * z[0]], (0, 20), [1 + 0j], method=method, backend=backend
+    )
+    assert found.success
+    np.testing.assert_allclose(found.y_final, np.exp(600j), rtol=2e-3)
+
+
+def test_a_second_wave_grows_from_what_the_first_left(method, backend):
+    """Neither component drives itself, so only the two together are unstable."""
+
+    def wave(t, y):
+        return [-y[0] + t**2 / 400 * y[1], y[0] - y[1]]
+
+    def scaled(t, y):
+        return 4 * np.array(wave(t, y))
+
+    exact = scipy.integrate.solve_ivp(scaled, (0, 40), [1, 1], "DOP853", rtol=1e-11, atol=1e-100)
+    found = solve_ivp(scaled, (0, 40), [1, 1], method=method, backend=backend)
+    assert found.success
+    assert exact.y.min() < 1e-14
+    np.testing.assert_allclose(found.y_final, exact.y[:, -1], rtol=2e-4)
+
+
+def test_another_component_may_magnify_a_decayed_one(method, backend, wrap):
+    f = wrap(lambda t, y: [-y[0], np.where(t > 39, np.exp(t) * y[0], 0)])
+    found = solve_ivp(f, (0, 40), [1, 0], t_stops=[39], method=method, backend=backend)
+    assert found.success
+    np.testing.assert_allclose(found.y_final[1], 1, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "event", [lambda t, y: y[0] - 1e-20, lambda t, y: y[0] < 1e-20], ids=["value", "condition"]
+)
+def test_an_event_may_wait_for_a_deep_decay(method, event, backend):
+    found = solve_ivp(lambda t, y: -y, (0, 100), [1], events=event, method=method, backend=backend)
+    assert found.event == 0
+    np.testing.assert_allclose(found.t_final, 20 * np.log(10), rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "middle"), [("float64", 45), ("float32", 16)])
+def test_growth_after_an_underflow_is_refused(method, dtype, middle, backend):
+    start = np.ones(1, dtype)
+    found = solve_ivp(dip, (0, 2 * middle), start, (middle,), method=method, backend=backend)
+    assert found.status == tc.Status.NOT_CONVERGED
+    assert np.isnan(found.y_final).all()
+
+
+def test_a_decay_that_never_matters_again_stays_cheap(method, backend):
+    def chain(t, y):
+        return [-10 * y[0], 10 * y[0] - y[1], y[1]]
+
+    options = {"method": method, "backend": backend}
+    found = solve_ivp(chain, (0, 100), [1, 0, 0], **options)
+    given = solve_ivp(chain, (0, 100), [1, 0, 0], atol=1e-9, **options)
+    np.testing.assert_allclose(found.y_final, [0, 0, 1], atol=1e-7)
+    assert found.nfev < 2 * given.nfev
+
+
+def test_a_forcing_may_revive_a_component_that_has_underflowed(method, backend):
+    def pulsed(t, y):
+        return [-1000 * y[0] + np.where(t > 1, 1000, 0)]
+
+    found = solve_ivp(pulsed, (0, 2), [1], t_stops=[1], method=method, backend=backend)
+    assert found.success
+    np.testing.assert_allclose(found.y_final, 1, rtol=1e-5)
