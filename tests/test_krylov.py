@@ -223,6 +223,37 @@ def test_a_matrix_that_is_not_hermitian_is_solved_or_flagged(solve, backend):
         assert found.success == (residual(a, np.ones(30), found.x) <= 1e-5)
 
 
+@pytest.mark.parametrize(
+    ("unit", "dtype"),
+    [(1e-7, "float64"), (1e-9, "complex128"), (1e9, "float64"), (1e-5, "float32")],
+)
+def test_lsqr_does_not_drop_a_column_for_its_unit(unit, dtype, backend, caplog):
+    x = np.linspace(1, 8, 50)
+    b = (1 + x + x**2 + 0.1 * np.sin(9 * x)).astype(dtype)
+    a = np.vander(unit * x, 3).astype(dtype)
+    both = solvers.lsqr(a, np.stack([0 * b, b], 1), backend=backend)
+    assert list(both.status) == [tc.Status.OK, tc.Status.NOT_CONVERGED]
+    assert "too short beside the others" in caplog.text
+    scaled = solvers.lsqr(a, b, M="jacobi", backend=backend)
+    assert scaled.success
+    np.testing.assert_allclose(scaled.x * [unit**2, unit, 1], np.polyfit(x, b, 2), rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_lsqr_takes_columns_of_pure_rounding_for_zero(dtype, backend):
+    n = 30000
+    seen, transform = np.arange(n) % 2, ops.FFT((n,))
+    a = (
+        transform
+        @ (ops.Diagonal(np.ones(n, dtype)) @ transform.H)
+        @ ops.Diagonal(seen.astype(dtype))
+    )
+    b = random_numbers(n, dtype)
+    found = solvers.lsqr(a.H, b, backend=backend)
+    assert found.success
+    np.testing.assert_allclose(found.x, seen * b, atol=1e-4)
+
+
 def test_lsqr_on_a_square_system_with_no_solution(backend):
     a = random_numbers((30, 20), "float64") @ random_numbers((20, 30), "float64", 1)
     b = random_numbers(30, "float64", 2)

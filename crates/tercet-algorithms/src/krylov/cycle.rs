@@ -18,7 +18,9 @@ pub(super) struct Row {
     pub unit: f64,
     /// The recomputed residual.
     pub residual: f64,
-    tolerance: f64,
+    pub tolerance: f64,
+    /// The length of `b`.
+    pub size: f64,
     pub iterations: usize,
     /// Why the last cycle left it, unless it seemed to converge or ran out.
     setback: Option<Status>,
@@ -143,7 +145,8 @@ impl<R: Real> Cycle<'_, R> {
     ) -> Result<()> {
         let (sizes, rtol) = (lengths(self.job.call, b)?, self.rtol);
         self.rows.clear();
-        self.rows.extend(sizes.iter().map(|size| Row {
+        self.rows.extend(sizes.iter().map(|&size| Row {
+            size,
             tolerance: (rtol * size).max(atol),
             residual: f64::INFINITY,
             ..Row::default()

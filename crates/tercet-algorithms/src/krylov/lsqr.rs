@@ -62,7 +62,8 @@ pub(super) fn run<F: Real>(
             .replace(alpha * row.residual)
             .is_some_and(|last| alpha * row.residual > 0.5 * last);
         let enough = if is_stuck && row.iterations < limit {
-            rtol.min(epsilon.sqrt()).max(aim)
+            // The residual itself is known only to the rounding of `b`.
+            rtol.min(epsilon.sqrt()).max(aim).max(epsilon * row.size / row.residual)
         } else {
             aim
         };

@@ -6,6 +6,7 @@
 
 mod bicgstab;
 mod cg;
+mod columns;
 mod cycle;
 mod gains;
 mod gmres;
@@ -88,6 +89,7 @@ impl<'a, T: Scalar> SolverOptions<'a, T> {
         ///
         /// LSQR also stops where the gradient `Aᴴ(b − Ax)` has fallen to the level of rounding, with any
         /// preconditioner in `A`. If `rtol` is given and `A` has more rows than columns, `rtol·‖A‖₂‖b − Ax‖₂` is enough.
+        /// Otherwise it fails where a column is so much shorter than the rest that it has gone unresolved.
         rtol: f64,
         /// By default 0.
         atol: f64,
@@ -349,6 +351,10 @@ impl<T: Scalar> Solver<T> {
                     Method::Gmres => gmres::run(&mut cycle, &mut self.room, restart, x, r),
                     Method::Lsqr => lsqr::run(&mut cycle, x, r),
                 }?;
+            }
+            let is_regularised = options.rtol.is_some() && m > n;
+            if self.method == Method::Lsqr && inverse.is_none() && !is_regularised {
+                columns::check(&job, &forward[1], residuals.view(), n, &mut self.rows)?;
             }
             call.transfer(iterates.view().joined::<T>()?, x.view_mut().slice(0, some, 1)?)?;
             self.convergence.extend(self.rows.iter().map(Row::convergence));
