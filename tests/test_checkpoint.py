@@ -13,6 +13,7 @@ import threading
 import time
 from functools import partial
 
+import h5py
 import numpy as np
 import pytest
 import scanned
@@ -347,3 +348,34 @@ def test_what_another_program_writes_during_a_scan_is_no_input(tmp_path, path):
 
     for count in (2, 2, 3):
         assert tc.scan(f, range(count), checkpoint=path) == list(range(count))
+
+
+@pytest.mark.parametrize("way", ["path", "folder and name", "point"])
+def test_a_change_in_a_file_that_a_compiled_library_reads_is_noticed(way, tmp_path, path):
+    whole, output = tmp_path / "gap.h5", str(tmp_path / "out.h5")
+    f, point = {
+        "path": (lambda n: doubled(whole, output), 1),
+        "folder and name": (lambda n: doubled(f"{tmp_path}/gap.h5", output), 1),
+        "point": (lambda name: doubled(name, output), str(whole)),
+    }[way]
+    store(whole, 1)
+    store(output, 0)
+    assert tc.scan(f, [point], checkpoint=path) == [2]
+    store(output, 7)
+    assert tc.scan(f, [point], checkpoint=path) == [2]
+    store(whole, 2)
+    with pytest.raises(ValueError, match=r"gap\.h5, which has changed"):
+        tc.scan(f, [point], checkpoint=path)
+    assert tc.scan(f, [point], checkpoint=path, changed="recompute") == [4]
+
+
+def store(name, value):
+    with h5py.File(name, "w") as file:
+        file["value"] = value
+
+
+def doubled(name, output):
+    with h5py.File(name) as file:
+        value = 2 * int(file["value"][()])
+    store(output, value)
+    return value

@@ -59,10 +59,17 @@ def watched(reads: Reads) -> Iterator[None]:
         yield
     finally:
         _opened.reset(token)
-    for path, is_read in opened.items():
+    reads |= fingerprints(path for path, is_read in opened.items() if is_read)
+
+
+def fingerprints(paths: Iterable[str]) -> Reads:
+    """Return those of the plain files among these absolute paths, but for installed ones."""
+    reads: Reads = {}
+    for path in paths:
         is_installed = path.startswith(_SYSTEM) or "-packages" in path or path.endswith(".pyc")
-        if is_read and not is_installed and (found := fingerprint(path)) is not None:
+        if not is_installed and (found := fingerprint(path)) is not None:
             reads[path] = found
+    return reads
 
 
 def fingerprint(path: str) -> bytes | None:
@@ -76,7 +83,7 @@ def fingerprint(path: str) -> bytes | None:
         # A small file may change twice within one tick of the file system's clock.
         digest = _digest if about.st_size > 1 << 20 else _digest.__wrapped__
         return digest(path, about.st_size, about.st_ctime_ns, about.st_mtime_ns)
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 
