@@ -127,6 +127,25 @@ pub fn trajectories<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     Ok(())
 }
 
+/// `y′ = (t − m)y` is back at 1 at `t = 2m`. For `m = 8` it dips to e⁻³², far below the default floor.
+pub fn dip<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
+    let (middles, ends) = ([1.0, 8.0].map(R::of), [2.0, 16.0].map(R::of));
+    let function = Function::new(|[t, y, middle]| (t - middle) * y)?;
+    let rtol = 0.1 * bounds::epsilon::<R>().sqrt();
+    let y0 = [R::one()];
+    for method in [OdeMethod::Tsit5, OdeMethod::Dop853, OdeMethod::Rodas] {
+        let options = IvpOptions::default().method(method).rtol(rtol);
+        let span = (Arg::number(R::zero()), &ends);
+        let y0 = View::from_slice(&y0, [1])?;
+        let found = solve_ivp(trial.device, &function, span, y0, &[(&middles).into()], &options)?;
+        // The steps' relative errors add up. Each of the 64 e-folds takes fewer than rtol^(−1/4) steps.
+        let bound = 64.0 * rtol.powf(0.75);
+        let pairs = found.y_final.as_slice()?.iter().map(|&y| (y, 1.0));
+        judge(trial, &format!("{method:?}"), &found.statuses, pairs, bound);
+    }
+    Ok(())
+}
+
 /// The method integrates `y′ = 3t²` exactly, so its records err only by the rounding of a few steps.
 pub fn polynomial<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     let rate = parameters::<R>(trial);

@@ -163,7 +163,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("planewave", "pruned transforms and densities", fft::plane_waves::<T::Real>),
         ]);
     } else {
-        cases.extend::<[Case; 17]>([
+        cases.extend::<[Case; 18]>([
             ("fft", "real and cosine transforms", fft::real::<T::Real>),
             ("phases", "near, far and special points", bloch::phases::<T::Real>),
             ("map", "elementary functions of any size", map::elementary::<T::Real>),
@@ -179,6 +179,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("ensemble", "roots, with a bad member", ensemble::roots::<T::Real>),
             ("ensemble", "singular integrals to infinity", ensemble::integrals::<T::Real>),
             ("ensemble", "recorded trajectories", ensemble::trajectories::<T::Real>),
+            ("ensemble", "a decay that grows back", ensemble::dip::<T::Real>),
             (
                 "ensemble",
                 "a polynomial's records, which are exact",
