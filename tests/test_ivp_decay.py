@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import scipy.integrate
+import scipy.linalg
 
 import tercet as tc
 from tercet.integrate import solve_ivp
@@ -115,3 +116,35 @@ def test_a_forcing_may_revive_a_component_that_has_underflowed(method, backend):
     found = solve_ivp(pulsed, (0, 2), [1], t_stops=[1], method=method, backend=backend)
     assert found.success
     np.testing.assert_allclose(found.y_final, 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("has_stop", [True, False])
+@pytest.mark.parametrize(("dtype", "rest"), [("float64", 1500), ("float32", 150)])
+@pytest.mark.parametrize(
+    "matrix", [[[-1, 0, 0], [1, -1, 0], [0, 1, -1]], [[-1.4, -1, 0], [1, 0, 0], [0, 1, -2]]]
+)
+def test_a_system_may_be_driven_after_a_long_rest(method, matrix, dtype, rest, has_stop, backend):
+    drive = np.array([1, 0, 0])
+
+    def driven(t, y):
+        return np.array(matrix) @ y + drive * np.where(t > rest, 1, 0)
+
+    options = {"t_stops": [rest] * has_stop, "method": method, "backend": backend}
+    found = solve_ivp(driven, (0, rest + 5), np.ones(3, dtype), **options)
+    exact = np.linalg.solve(matrix, scipy.linalg.expm(5 * np.array(matrix)) @ drive - drive)
+    assert found.success
+    np.testing.assert_allclose(found.y_final, exact, atol=1e-5 if dtype == "float64" else 1e-3)
+
+
+@pytest.mark.parametrize(("dtype", "end"), [("float64", 2500), ("float32", 300)])
+def test_an_underflow_is_no_crossing(method, dtype, end, backend):
+    found = solve_ivp(
+        lambda t, y: [y[1], -y[0] - 3 * y[1]],
+        (0, 2 * end),
+        np.array([1, 0], dtype),
+        events=[lambda t, y: y[0], lambda t, y: t - end],
+        method=method,
+        backend=backend,
+    )
+    assert found.event == 1
+    np.testing.assert_allclose(found.t_final, end, rtol=1e-5)

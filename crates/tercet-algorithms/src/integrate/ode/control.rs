@@ -9,11 +9,11 @@ use tercet_core::trace::{Condition, Expr, Op, Precision};
 
 use super::OdeMethod;
 use super::doubts::{Doubts, Terms};
-use super::events::Events;
+use super::events::{Events, Watch};
 use super::floors::Floors;
 use super::stepper::{Attempt, Step};
 use super::tableau::{DOP853, RK4, RODAS, TSIT5, Tableau};
-use crate::solver::{Callee, Solver, all, code, either, first, verdict};
+use crate::solver::{Callee, Solver, all, any, code, either, first, verdict};
 
 /// A step is this much shorter than its predecessor's error suggests, and within these factors of it.
 const SAFETY: f64 = 0.9;
@@ -269,27 +269,27 @@ impl Integrator<'_> {
         }
     }
 
-    /// The state of the doubts after a step, whether they end the member, and the longest next step.
-    fn review(
+    /// The events' values at the end of a step, and whether a first pass can no longer trust one.
+    ///
+    /// In a second pass the doubt is that of underflow, which is no crossing, so the event keeps its value.
+    fn event_values(
         &self,
-        doubts: &Doubts,
+        watch: &Watch,
         given: &Given<'_>,
-        step: &Step<'_>,
-        attempt: &Attempt,
-        atols: &[Expr],
-        accepts: Condition,
-    ) -> (Vec<Expr>, Condition, Expr) {
-        let Terms { rtol, span, follows_decay, .. } = given.terms;
-        let review = doubts.review(step, attempt, atols, given.terms);
-        let certain = review.doubts.without_doubtful(&attempt.y, rtol);
-        let sways_event = self.events.differ(step.ends[1], [&attempt.y, &certain], given.all);
-        let is_users_step =
-            Condition::from(self.method == OdeMethod::Rk4) & given.first_step.gt(0.0);
-        let matters = review.matters | (sways_event & !follows_decay);
-        let longest =
-            review.has_lost_one.select((span / LOOKOUTS).lesser(given.max_step), given.max_step);
-        let state = either(accepts, &review.doubts.state(), &doubts.state());
-        (state, accepts & matters & !is_users_step, longest)
+        (end, y): (Expr, &[Expr]),
+        doubts: Option<&Doubts>,
+    ) -> (Vec<Expr>, Condition) {
+        let values = self.events.values(end, y, given.all);
+        let Some(doubts) = doubts else { return (values, false.into()) };
+        let (certain, has_doubt) = doubts.without_doubtful(y, given.rtol);
+        let others = self.events.values(end, &certain, given.all);
+        let is_swayed = |(&value, other): (&Expr, Expr)| {
+            has_doubt & (value - other).abs().ge(0.5 * value.abs())
+        };
+        let swayed: Vec<_> = values.iter().zip(others).map(is_swayed).collect();
+        let follows_decay = given.terms.follows_decay;
+        let kept = |i: usize| (follows_decay & swayed[i]).select(watch.values[i], values[i]);
+        ((0..values.len()).map(kept).collect(), !follows_decay & any(swayed))
     }
 
     fn measure(
@@ -455,9 +455,16 @@ impl Solver for Integrator<'_> {
             self.measure(&atols, given.rtol, steps, y, &attempt);
         let is_finite = attempt.y.iter().map(|y| y.abs()).sum::<Expr>().is_finite();
         let is_good = is_finite & (Condition::from(is_fixed) | square.le(1.0));
-        let sighting = watch.map(|watch| {
-            self.events.sight(&watch, is_good, [t, end, slack], &attempt.y, given.all)
-        });
+        let review =
+            doubts.as_ref().map(|doubts| doubts.review(&step, &attempt, &atols, given.terms));
+        let (sighting, sways_event) = watch
+            .map(|watch| {
+                let doubts = review.as_ref().map(|review| &review.doubts);
+                let (values, is_swayed) =
+                    self.event_values(&watch, &given, (end, &attempt.y), doubts);
+                (self.events.sight(&watch, is_good, [t, end, slack], values), is_swayed)
+            })
+            .unzip();
         let never = Condition::from(false);
         let (overshoots, fires, has_nan) = sighting
             .as_ref()
@@ -465,10 +472,19 @@ impl Solver for Integrator<'_> {
         let (is_finite, is_good) = (is_finite & !has_nan, is_good & !has_nan);
         let accepts = is_good & !overshoots;
         let arrives = accepts & lands & !seeks_event;
-        let (doubts, is_in_doubt, longest) = match doubts {
-            Some(doubts) => self.review(&doubts, &given, &step, &attempt, &atols, accepts),
-            None => (Vec::new(), never, given.max_step),
-        };
+        let is_in_doubt = review.as_ref().map_or(never, |review| {
+            let is_users_step = Condition::from(is_fixed) & given.first_step.gt(0.0);
+            accepts & (review.matters | sways_event.unwrap_or(never)) & !is_users_step
+        });
+        let longest = review.as_ref().map_or(given.max_step, |review| {
+            review
+                .has_lost_one
+                .select(given.terms.span / LOOKOUTS, f64::INFINITY)
+                .lesser(given.max_step)
+        });
+        let doubts = doubts.zip(review).map_or(Vec::new(), |(old, review)| {
+            either(accepts, &review.doubts.state(), &old.state())
+        });
 
         let (taken, (now, before)) = ((end - t).abs(), self.gains());
         let log = 0.5 * rough_log2(is_finite.select(square.lesser(1e30).greater(1e-30), 1e30));

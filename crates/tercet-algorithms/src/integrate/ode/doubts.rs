@@ -23,6 +23,11 @@ const LOST: f64 = 1e-2;
 /// A component that holds its size over this many of its own decay times is in a steady state with the others.
 const STEADY: f64 = 10.0;
 
+/// In one step a doubt grows to at most these many times what its first slope suggests: where a
+/// drive is seen to set in, and anywhere.
+const DRIVEN_GAIN: f64 = 4.0;
+const GREATEST_GAIN: f64 = 1e6;
+
 /// What a step is judged against.
 #[derive(Clone, Copy)]
 pub struct Terms {
@@ -111,14 +116,31 @@ impl Doubts {
             .along(|input| change(input).unwrap_or(0.0.into()))
     }
 
-    /// The share of a component that stays in doubt over a step. Growth that comes from the
+    /// The share of each component that stays in doubt over a step. Growth that comes from the
     /// doubtful values magnifies the doubt, but growth that is forced from outside dilutes it.
-    fn carried(&self, i: usize, step: &Step<'_>, attempt: &Attempt, effect: Expr) -> Expr {
-        let (share, old, new) = (self.shares[i], step.y[i].abs(), attempt.y[i].abs());
-        let outwards = Expr::from(1.0).copysign(attempt.y[i]) * Expr::from(1.0).copysign(step.h);
-        let growth = attempt.first_slope[i] * outwards;
-        let is_forced = new.gt(old) & growth.gt(0.0) & (effect * outwards).lt(0.5 * share * growth);
-        is_forced.select(share * (old / new), share)
+    fn carried(&self, step: &Step<'_>, attempt: &Attempt, effects: &[Expr]) -> Vec<Expr> {
+        let components = || 0..effects.len();
+        let ratio = |i: usize| (step.y[i] / attempt.y[i]).abs();
+        let is_forced = |i: usize| {
+            let outwards =
+                Expr::from(1.0).copysign(attempt.y[i]) * Expr::from(1.0).copysign(step.h);
+            let growth = attempt.first_slope[i] * outwards;
+            ratio(i).lt(1.0)
+                & growth.gt(0.0)
+                & (effects[i] * outwards).lt(0.5 * self.shares[i] * growth)
+        };
+        let forced: Vec<_> = components().map(is_forced).collect();
+        // Further from a drive that sets in, a component grows by far more than its first slope shows.
+        let is_driven =
+            any(components().map(|i| forced[i] & ratio(i).lt(0.5) & self.shares[i].gt(LOST)));
+        let gain = is_driven.select(DRIVEN_GAIN, GREATEST_GAIN);
+        let share = |i: usize| {
+            let share = self.shares[i];
+            let most = gain * ((share * step.y[i]).abs() + (effects[i] * step.h).abs());
+            let new = attempt.y[i].abs();
+            forced[i].select(share * ratio(i), (share * new).gt(most).select(most / new, share))
+        };
+        components().map(share).collect()
     }
 
     /// Takes in a step that was judged with the absolute tolerances `atols`.
@@ -132,14 +154,16 @@ impl Doubts {
         let Terms { rtol, span, precision, .. } = terms;
         let mut doubts = Self { peaks: Vec::new(), shares: Vec::new() };
         let (mut alarms, mut losses) = (Vec::new(), Vec::new());
-        for (i, effect) in self.effects(step, attempt).into_iter().enumerate() {
+        let effects = self.effects(step, attempt);
+        let carried = self.carried(step, attempt, &effects);
+        for (i, effect) in effects.into_iter().enumerate() {
             let size = step.size(i, attempt);
             let is_floored = self.is_sunk(i, step, attempt)
                 & (!self.is_followed(i, step, attempt, terms) | (rtol * size).lt(precision.tiny()));
             let error = attempt.errors[0][i].abs();
             let added = error.gt(rtol * size).select(error / size, 0.0);
             let added = size.lt(precision.tiny()).select(1.0, added);
-            let share = self.carried(i, step, attempt, effect) + is_floored.select(added, 0.0);
+            let share = carried[i] + is_floored.select(added, 0.0);
             let share = match attempt.gains.get(i) {
                 Some(&gain) => {
                     let (old, new) = (step.y[i], attempt.y[i]);
@@ -168,11 +192,11 @@ impl Doubts {
         Review { doubts, matters: any(alarms), has_lost_one: any(losses) }
     }
 
-    /// The state `y`, with 0 for each component that is both sunk and in doubt.
-    pub fn without_doubtful(&self, y: &[Expr], rtol: Expr) -> Vec<Expr> {
-        let kept = |((&y, &peak), share): ((&Expr, &Expr), &Expr)| {
-            (y.abs().lt(DEPTH * peak) & share.gt(ALLOWANCE * rtol)).select(0.0, y)
-        };
-        y.iter().zip(&self.peaks).zip(&self.shares).map(kept).collect()
+    /// The state `y` with 0 for each component that is both sunk and in doubt, and whether there is one.
+    pub fn without_doubtful(&self, y: &[Expr], rtol: Expr) -> (Vec<Expr>, Condition) {
+        let is_doubtful =
+            |i: usize| y[i].abs().lt(DEPTH * self.peaks[i]) & self.shares[i].gt(ALLOWANCE * rtol);
+        let doubtful: Vec<_> = (0..y.len()).map(is_doubtful).collect();
+        (y.iter().zip(&doubtful).map(|(&y, is_so)| is_so.select(0.0, y)).collect(), any(doubtful))
     }
 }

@@ -4,7 +4,7 @@
 use tercet_core::trace::{Condition, Expr};
 
 use super::Direction;
-use crate::solver::{Callee, any, either};
+use crate::solver::{Callee, either};
 
 pub struct Events<'a>(pub Vec<(Callee<'a>, Direction)>);
 
@@ -16,7 +16,7 @@ pub struct Watch {
     streak: Expr,
     /// The event that ended the member, or −1.
     pub fired: Expr,
-    values: Vec<Expr>,
+    pub values: Vec<Expr>,
     values_beyond: Vec<Expr>,
 }
 
@@ -31,15 +31,7 @@ pub struct Sighting {
 }
 
 impl Events<'_> {
-    /// Whether some event's values at two states differ by more than half of the first.
-    pub fn differ(&self, t: Expr, states: [&[Expr]; 2], given: &[Expr]) -> Condition {
-        any(self.0.iter().map(|(event, _)| {
-            let [first, second] = states.map(|y| event.call(&[&[t], y].concat(), given)[0]);
-            (first - second).abs().gt(0.5 * first.abs())
-        }))
-    }
-
-    fn values(&self, t: Expr, y: &[Expr], given: &[Expr]) -> Vec<Expr> {
+    pub fn values(&self, t: Expr, y: &[Expr], given: &[Expr]) -> Vec<Expr> {
         self.0.iter().map(|(event, _)| event.call(&[&[t], y].concat(), given)[0]).collect()
     }
 
@@ -95,16 +87,14 @@ impl Events<'_> {
         distance.lt(gap.abs()).select(t + distance.copysign(gap), watch.beyond)
     }
 
-    /// Judges the step from `t` to `(end, y)`, which counts only if `is_good`.
+    /// Judges the step from `t` to `end`, where the events have these `values`. It counts only if `is_good`.
     pub fn sight(
         &self,
         watch: &Watch,
         is_good: Condition,
         [t, end, slack]: [Expr; 3],
-        y: &[Expr],
-        given: &[Expr],
+        values: Vec<Expr>,
     ) -> Sighting {
-        let values = self.values(end, y, given);
         let (share, which) = self.first_crossing(&watch.values, &values, 1.0.into());
         let has_nan =
             values.iter().fold(false.into(), |any: Condition, value| any | value.is_nan());
