@@ -239,6 +239,26 @@ def test_lsqr_does_not_drop_a_column_for_its_unit(unit, dtype, backend, caplog):
     np.testing.assert_allclose(scaled.x * [unit**2, unit, 1], np.polyfit(x, b, 2), rtol=1e-3)
 
 
+@pytest.mark.parametrize("rtol", [None, 1e-12])
+@pytest.mark.parametrize(
+    ("first", "last", "terms"), [(1530e-9, 1570e-9, 3), (1.7e9, 1.7002e9, 2), (1990, 2020, 4)]
+)
+def test_lsqr_does_not_drop_a_short_column_beside_a_parallel_one(first, last, terms, rtol, backend):
+    x, k = np.linspace(first, last, 50), np.arange(50)
+    b = (k / 10) ** (terms - 1) + 0.1 * np.sin(k)
+    best = np.linalg.norm(np.polynomial.Polynomial.fit(x, b, terms - 1)(x) - b)
+    found = solvers.lsqr(np.vander(x, terms), b, rtol=rtol, backend=backend)
+    assert found.success == (found.residual < 1.001 * best)
+
+
+def test_lsqr_keeps_the_shortest_solution_where_columns_differ_in_length(backend):
+    a = random_numbers((40, 6), "float64") @ random_numbers((6, 9), "float64", 1)
+    a, b = a * np.logspace(0, -4, 9), random_numbers(40, "float64", 2)
+    found = solvers.lsqr(a, b, backend=backend)
+    assert found.success
+    np.testing.assert_allclose(found.x, np.linalg.lstsq(a, b, 1e-12)[0], rtol=1e-6, atol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 def test_lsqr_takes_columns_of_pure_rounding_for_zero(dtype, backend):
     n = 30000

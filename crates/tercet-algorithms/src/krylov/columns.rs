@@ -1,83 +1,134 @@
-//! Whether LSQR has passed over a column that is tiny only because of its unit.
+//! Whether LSQR has passed over a column that is short only because of its unit.
 //!
 //! LSQR stops where the gradient `Aᴴr` is at the rounding of the whole of `A`. At a true solution `r`
 //! is also at right angles to each column `aⱼ`, however short. For normal numbers `p`, `(Aᴴp)ⱼ` is
-//! about `‖aⱼ‖`, so that angle can be measured for any operator.
+//! about `‖aⱼ‖`, so those angles can be measured for any operator. Where one is off, a second solve
+//! with the columns scaled alike shows whether the residual could have been smaller.
 
-use tercet_core::{Complex64, Real, Result, Status, View, ViewMut, host_zeros};
+use tercet_core::{Complex64, Real, Result, Scalar, Status, View, ViewMut, host_zeros};
 
 use super::cycle::Row;
+use super::{SolverOptions, lsqr};
 use crate::fused::axpby;
-use crate::lanczos::{Product, epsilon, random_rows};
-use crate::ops::Job;
+use crate::lanczos::{epsilon, random_rows};
+use crate::ops::{Job, LinearOperator, by_rows};
+use crate::sparse::Matrix;
 
-/// A column is passed over only if this many probes all find it short. One alone may by chance.
+/// The probes that measure a column's length. One alone may find it short by chance.
 const PROBES: u64 = 4;
 
-/// It has nothing in common with the powers of two, so it changes every rounding.
-const ODD_FACTOR: f64 = 0.618_033_988_749_895;
+/// A column's cosine with the residual is suspect at this many times what LSQR aims at for the whole.
+const SUSPECT: f64 = 30.0;
 
-/// Fails each row that has stopped on its gradient with a column still to be resolved.
-pub(super) fn check<R: Real>(
-    job: &Job<'_, R>,
-    adjoint: Product<'_, R>,
-    residuals: View<'_, R>,
-    columns: usize,
-    rows: &mut [Row],
-) -> Result<()> {
-    for (index, row) in rows.iter_mut().enumerate() {
-        if row.verdict != Some(Status::Ok) || row.residual <= row.tolerance || columns == 0 {
-            continue;
-        }
-        let residual = residuals.clone().slice(0, index..index + 1, 1)?;
-        if let Some(column) = passed_over(job, adjoint, (residual, row.residual), columns)? {
-            tracing::warn!(
-                "lsqr: column {column} is too short beside the others to be resolved. Give the columns similar lengths, as the Jacobi preconditioner does for a tall matrix."
-            );
-            row.verdict = Some(Status::NotConverged);
-        }
-    }
-    Ok(())
+/// They have nothing in common with the powers of two, so they change every rounding.
+const DETOURS: [f64; 2] = [0.618_033_988_749_895, 0.754_877_666_246_693];
+
+/// The operator whose columns are checked.
+pub(super) struct Columns<'a, T: Scalar> {
+    pub job: &'a Job<'a, T::Real>,
+    pub a: &'a dyn LinearOperator<T>,
+    /// The caller's own tolerance.
+    pub rtol: Option<f64>,
 }
 
-/// Returns a column that the residual `r`, of one row and of this length, still points along.
-fn passed_over<R: Real>(
-    job: &Job<'_, R>,
-    adjoint: Product<'_, R>,
-    (r, length): (View<'_, R>, f64),
-    columns: usize,
-) -> Result<Option<usize>> {
-    let [_, rows, parts] = [0, 1, 2].map(|axis| r.shape()[axis]);
-    let epsilon = epsilon(job)?;
-    // Only a column far shorter than the others can have this cosine, once LSQR has stopped.
-    let least_cosine = epsilon.sqrt().min(1e-5).sqrt();
-    // `|Aᴴv|` times `scale`, worked out at another magnitude if `detour` is not 1.
-    let sizes = |v: View<'_, R>, scale: f64, detour: f64| -> Result<Vec<f64>> {
-        let (mut scaled, mut image) = (job.lease(v.shape())?, job.lease(&[1, columns, parts])?);
-        axpby(job.call, (scale * detour).into(), v, Complex64::ZERO, scaled.view_mut())?;
-        adjoint(scaled.view(), image.view_mut())?;
-        let mut host = host_zeros::<R>(columns * parts)?;
-        job.call.transfer(image.view(), ViewMut::from_slice(&mut host, [1, columns, parts])?)?;
-        let size = |parts: &[R]| parts.iter().fold(0.0, |size: f64, part| size.hypot(part.widen()));
-        Ok(host.chunks(parts).map(|parts| size(parts) / detour).collect())
-    };
+impl<T: Scalar> Columns<'_, T> {
+    /// Fails each row that has stopped on its gradient with a column still to be resolved.
+    pub fn check(&self, residuals: View<'_, T::Real>, rows: &mut [Row]) -> Result<()> {
+        let ([m, n], epsilon) = (self.a.shape(), epsilon(self.job)?);
+        let slack = self.rtol.filter(|_| m > n);
+        // A loose tolerance on a tall system asks for the small singular values to be left out.
+        if n == 0 || slack.is_some_and(|slack| slack > epsilon.sqrt()) {
+            return Ok(());
+        }
+        let aim = lsqr::aim(slack, self.rtol.unwrap_or(super::DEFAULT_RTOL), epsilon).max(epsilon);
+        for (index, row) in rows.iter_mut().enumerate() {
+            if row.verdict != Some(Status::Ok) || row.residual <= row.tolerance {
+                continue;
+            }
+            let r = residuals.clone().slice(0, index..index + 1, 1)?;
+            let gradient = self.sizes(r.clone(), row.residual.recip())?;
+            let Some(lengths) = self.lengths_if_suspect(&gradient, SUSPECT * aim)? else {
+                continue;
+            };
+            let least = self.scaled_residual(r, &lengths, row.iterations)?;
+            if least < (1.0 - epsilon.sqrt()) * row.residual {
+                tracing::warn!(
+                    "lsqr: a column is too short beside the others to be resolved. Give the columns similar lengths, as the Jacobi preconditioner does for a tall matrix, or remove a column that is only rounding."
+                );
+                row.verdict = Some(Status::NotConverged);
+            }
+        }
+        Ok(())
+    }
 
-    let gradient = sizes(r.clone(), length.recip(), 1.0)?;
-    let mut suspects: Vec<_> = (0..columns).filter(|&j| gradient[j] > 0.0).collect();
-    for seed in 0..PROBES {
-        if suspects.is_empty() {
-            return Ok(None);
-        }
-        let probe = random_rows(job, seed, [1, rows, parts])?;
-        let lengths = sizes(probe.view(), 1.0, 1.0)?;
-        suspects.retain(|&j| gradient[j] > least_cosine * lengths[j]);
+    /// `|Aᴴ(scale·v)|`, on the host.
+    fn sizes(&self, v: View<'_, T::Real>, scale: f64) -> Result<Vec<f64>> {
+        let (job, shape) = (self.job, [1, self.a.shape()[1], T::DTYPE.parts()]);
+        let (mut scaled, mut image) = (job.lease(v.shape())?, job.lease(&shape)?);
+        axpby(job.call, scale.into(), v, Complex64::ZERO, scaled.view_mut())?;
+        by_rows(self.a, &job.device, true)(scaled.view(), image.view_mut())?;
+        let mut host = host_zeros::<T::Real>(shape[1] * shape[2])?;
+        job.call.transfer(image.view(), ViewMut::from_slice(&mut host, shape)?)?;
+        let size =
+            |parts: &[T::Real]| parts.iter().fold(0.0, |size: f64, part| size.hypot(part.widen()));
+        Ok(host.chunks(shape[2]).map(size).collect())
     }
-    // Where an operator's zero column comes out as rounding, it does not scale with the vector.
-    for detour in [ODD_FACTOR, ODD_FACTOR.powi(2)] {
-        if !suspects.is_empty() {
-            let again = sizes(r.clone(), length.recip(), detour)?;
-            suspects.retain(|&j| (again[j] - gradient[j]).abs() <= epsilon.sqrt() * gradient[j]);
-        }
+
+    /// A probe's `|Aᴴp|`, worked out at `detour` times its size.
+    fn probe(&self, seed: u64, detour: f64) -> Result<Vec<f64>> {
+        let probe = random_rows(self.job, seed, [1, self.a.shape()[0], T::DTYPE.parts()])?;
+        Ok(self.sizes(probe.view(), detour)?.into_iter().map(|size| size / detour).collect())
     }
-    Ok(suspects.first().copied())
+
+    /// The columns' lengths, unless each column's share of the gradient is below `cosine` times its length.
+    ///
+    /// An operator's zero column may come out as rounding. That does not scale with the vector, and counts as 0.
+    fn lengths_if_suspect(&self, gradient: &[f64], cosine: f64) -> Result<Option<Vec<f64>>> {
+        let (mut lengths, mut probes) = (host_zeros::<f64>(gradient.len())?, Vec::new());
+        let is_suspect = |(&slope, &length): (&f64, &f64)| length > 0.0 && slope > cosine * length;
+        for seed in 0..PROBES {
+            let sizes = self.probe(seed, 1.0)?;
+            lengths.iter_mut().zip(&sizes).for_each(|(length, &size)| *length = length.hypot(size));
+            if !gradient.iter().zip(&lengths).any(is_suspect) {
+                return Ok(None);
+            }
+            probes.push(sizes);
+        }
+        let reproducible = epsilon(self.job)?.sqrt();
+        for (seed, sizes) in (0..).zip(&probes) {
+            for detour in DETOURS {
+                let again = self.probe(seed, detour)?;
+                for ((length, size), again) in lengths.iter_mut().zip(sizes).zip(again) {
+                    if (again - size).abs() > reproducible * *length {
+                        *length = 0.0;
+                    }
+                }
+            }
+        }
+        Ok(gradient.iter().zip(&lengths).any(is_suspect).then_some(lengths))
+    }
+
+    /// What is left of `r` by a fit with the columns scaled alike, given the first solve's `iterations`.
+    fn scaled_residual(
+        &self,
+        r: View<'_, T::Real>,
+        lengths: &[f64],
+        iterations: usize,
+    ) -> Result<f64> {
+        let [m, n] = self.a.shape();
+        let inverse = |&length: &f64| T::Real::of(if length > 0.0 { length.recip() } else { 0.0 });
+        let scales: Vec<_> = lengths.iter().map(inverse).collect();
+        let places: Vec<_> = (0..=n).collect();
+        let scaling = Matrix::<T>::from_csr(
+            [n, n],
+            &places,
+            &places[..n],
+            View::from_slice(&scales.into_iter().map(T::from_real).collect::<Vec<_>>(), [n])?,
+        )?;
+        let options =
+            SolverOptions::default().preconditioner(&scaling).maxiter(2 * iterations + 20);
+        let found =
+            super::lsqr(&self.job.device, self.a, r.joined::<T>()?.reshape([m])?, &options)?;
+        Ok(found.convergence[0].residual)
+    }
 }

@@ -27,6 +27,14 @@ struct State {
     turn: f64,
 }
 
+/// The share of `‖A‖‖r‖` that the gradient must fall to.
+///
+/// A small gradient may mean a small singular value as well as a residual that must stay. So it must fall
+/// to rounding, unless the system is tall and the caller has chosen a tolerance, which is the `slack`.
+pub(super) fn aim(slack: Option<f64>, rtol: f64, epsilon: f64) -> f64 {
+    slack.unwrap_or(rtol.min(1000.0 * epsilon))
+}
+
 pub(super) fn run<F: Real>(
     cycle: &mut Cycle<'_, F>,
     mut x: ViewMut<'_, F>,
@@ -43,10 +51,8 @@ pub(super) fn run<F: Real>(
         m.iter().try_for_each(|m| product(m[1], v, BETWEEN, IMAGE))
     };
     let reciprocal = |length: f64| if length > 0.0 { length.recip() } else { 0.0 };
-    // A small gradient may mean a small singular value as well as a residual that must stay. So it must fall
-    // to rounding, unless the system is tall and the caller has chosen a tolerance.
     let is_tall = u[0].shape()[1] > v[X].shape()[1];
-    let aim = cycle.slack.filter(|_| is_tall).unwrap_or(rtol.min(1000.0 * epsilon));
+    let aim = aim(cycle.slack.filter(|_| is_tall), rtol, epsilon);
 
     back(u, v)?;
     let unit = cycle.each(|i| cycle.rows[i].scale / cycle.rows[i].residual);

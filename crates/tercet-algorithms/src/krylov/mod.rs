@@ -18,6 +18,7 @@ mod preconditioner;
 use std::fmt;
 use std::marker::PhantomData;
 
+use columns::Columns;
 use cycle::{Cycle, Row};
 use gains::Gains;
 pub use preconditioner::{Preconditioner, PreconditionerKind};
@@ -26,6 +27,8 @@ use tercet_core::{Array, Call, Context, Error, Result, Scalar, Status, View, Vie
 use crate::lanczos::{Product, epsilon};
 use crate::ops::{Job, LinearOperator, by_rows};
 use crate::temporary::Workspace;
+
+const DEFAULT_RTOL: f64 = 1e-5;
 
 /// A Krylov method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +92,7 @@ impl<'a, T: Scalar> SolverOptions<'a, T> {
         ///
         /// LSQR also stops where the gradient `Aᴴ(b − Ax)` has fallen to the level of rounding, with any
         /// preconditioner in `A`. If `rtol` is given and `A` has more rows than columns, `rtol·‖A‖₂‖b − Ax‖₂` is enough.
-        /// Otherwise it fails where a column is so much shorter than the rest that it has gone unresolved.
+        /// Unless that is above √ε, it fails where a column is so much shorter than the rest that it has gone unresolved.
         rtol: f64,
         /// By default 0.
         atol: f64,
@@ -316,7 +319,7 @@ impl<T: Scalar> Solver<T> {
                     .as_ref()
                     .map(|ways| ways.each_ref().map(|way| way as Product<'_, _>)),
                 slack: options.rtol,
-                rtol: options.rtol.unwrap_or(1e-5),
+                rtol: options.rtol.unwrap_or(DEFAULT_RTOL),
                 epsilon: epsilon(&job)?,
                 rows: &mut self.rows,
                 job: &job,
@@ -352,9 +355,9 @@ impl<T: Scalar> Solver<T> {
                     Method::Lsqr => lsqr::run(&mut cycle, x, r),
                 }?;
             }
-            let is_regularised = options.rtol.is_some() && m > n;
-            if self.method == Method::Lsqr && inverse.is_none() && !is_regularised {
-                columns::check(&job, &forward[1], residuals.view(), n, &mut self.rows)?;
+            if self.method == Method::Lsqr && inverse.is_none() {
+                Columns { job: &job, a, rtol: options.rtol }
+                    .check(residuals.view(), &mut self.rows)?;
             }
             call.transfer(iterates.view().joined::<T>()?, x.view_mut().slice(0, some, 1)?)?;
             self.convergence.extend(self.rows.iter().map(Row::convergence));
