@@ -7,6 +7,7 @@ import functools
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -350,32 +351,59 @@ def test_what_another_program_writes_during_a_scan_is_no_input(tmp_path, path):
         assert tc.scan(f, range(count), checkpoint=path) == list(range(count))
 
 
-@pytest.mark.parametrize("way", ["path", "folder and name", "point"])
-def test_a_change_in_a_file_that_a_compiled_library_reads_is_noticed(way, tmp_path, path):
-    whole, output = tmp_path / "gap.h5", str(tmp_path / "out.h5")
-    f, point = {
-        "path": (lambda n: doubled(whole, output), 1),
-        "folder and name": (lambda n: doubled(f"{tmp_path}/gap.h5", output), 1),
-        "point": (lambda name: doubled(name, output), str(whole)),
-    }[way]
-    store(whole, 1)
-    store(output, 0)
-    assert tc.scan(f, [point], checkpoint=path) == [2]
-    store(output, 7)
-    assert tc.scan(f, [point], checkpoint=path) == [2]
-    store(whole, 2)
-    with pytest.raises(ValueError, match=r"gap\.h5, which has changed"):
-        tc.scan(f, [point], checkpoint=path)
-    assert tc.scan(f, [point], checkpoint=path, changed="recompute") == [4]
-
-
 def store(name, value):
-    with h5py.File(name, "w") as file:
-        file["value"] = value
+    if name.suffix == ".h5":
+        with h5py.File(name, "w") as file:
+            file["value"] = value
+    elif name.suffix == ".db":
+        with contextlib.closing(sqlite3.connect(name)) as base:
+            base.execute(f"pragma user_version = {value}")
+    else:
+        name.write_text(str(value))
 
 
-def doubled(name, output):
+def from_hdf5(name):
     with h5py.File(name) as file:
-        value = 2 * int(file["value"][()])
-    store(output, value)
-    return value
+        return file["value"][()]
+
+
+def from_sqlite(name):
+    with contextlib.closing(sqlite3.connect(name)) as base:
+        return base.execute("pragma user_version").fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "read"),
+    [
+        ("gap1.h5", from_hdf5),
+        ("gap1.db", from_sqlite),
+        ("INCAR1", lambda name: subprocess.check_output(["cat", name.name], cwd=name.parent)),
+        ("IN CAR1", lambda name: subprocess.check_output(f"cat <'{name}'|cat", shell=True)),
+    ],
+)
+def test_a_change_in_a_file_that_compiled_code_reads_is_noticed(name, read, tmp_path, path):
+    def f(n):
+        store(tmp_path / "out.h5", n)
+        return int(read(tmp_path / name))
+
+    store(tmp_path / name, 1)
+    for output in (5, 6):
+        store(tmp_path / "out.h5", output)
+        assert tc.scan(f, [1, 2], checkpoint=path) == [1, 1]
+    store(tmp_path / name, 2)
+    with pytest.raises(ValueError, match=f"{name}, which has changed"):
+        tc.scan(f, [1, 2], checkpoint=path)
+    assert tc.scan(f, [1, 2], checkpoint=path, changed="recompute") == [2, 2]
+
+
+def test_h5py_is_watched_when_the_function_imports_it(tmp_path, path):
+    script = f"""
+import tercet as tc
+def f(n):
+    import h5py
+    return int(h5py.File({str(tmp_path / "gap.h5")!r})["value"][()])
+print(tc.scan(f, [1], checkpoint={str(path)!r}, changed="recompute"))
+"""
+    for value in (1, 2):
+        store(tmp_path / "gap.h5", value)
+        assert python(script).strip() == f"[{value}]"

@@ -83,10 +83,6 @@ class Checkpoint:
         self._folders = os.path.dirname(self._real_path), os.getcwd()
         self._generation = 0
         self._reads: Reads = {}
-        texts = inputs.texts_of(f)
-        self._named_folders = inputs.folders_among(texts)
-        #: Looked up with the first result, by when the function has written its own outputs.
-        self._unnoted = texts
         self._synced = time.monotonic() - _SYNC_SECONDS
         self._file = open(self._path, "a+b")  # noqa: SIM115
         try:
@@ -129,11 +125,6 @@ class Checkpoint:
         except Exception as error:
             return TypeError(f"scan: the result cannot be pickled for the checkpoint: {error}")
         data = pickle.dumps((*parts, self._function), PROTOCOL)
-        own = inputs.texts_of(pickle.loads(self._points[index]))
-        self.note(
-            inputs.named(own | self._unnoted, self._named_folders | inputs.folders_among(own))
-        )
-        self._unnoted = set()
         reads, self._reads = self._reads, {}
         origin = reads, self._digests[index], self._generation, self._folders if reads else None
         data += pickle.dumps(origin, PROTOCOL)

@@ -9,10 +9,8 @@ from __future__ import annotations
 import copyreg
 import functools
 import hashlib
-import os
 import sys
 import types
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -59,14 +57,10 @@ class Digester:
     def __init__(self) -> None:
         #: By identity. It keeps each value alive, and has an empty digest for one that is begun.
         self._known: dict[int, tuple[Any, bytes]] = {}
-        #: The strings and paths that the values hold.
-        self.texts: set[str] = set()
 
     def of(self, value: Any) -> bytes:
         if type(value) in (np.int64, np.float64, np.complex128, np.str_, np.bool_):
             value = value.item()
-        if type(value) is str or isinstance(value, PurePath):
-            self.texts.add(os.fspath(value))
         if type(value) in _PLAIN:
             return _hashed(repr(value).encode(errors="surrogatepass"))
         if type(value) in (bytes, bytearray):

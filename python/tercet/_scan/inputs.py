@@ -6,19 +6,15 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from tercet._reads import Reads, fingerprints
-from tercet._scan.digest import Digester
+from tercet._reads import Reads
 
 #: The checkpoint's folder and the working one. A job that is copied takes its files along.
 Folders = tuple[str, str]
 
 #: The coarsest file systems keep times to two seconds.
 _MAX_TICK_SECONDS = 2.1
-
-#: Each name is looked for in this many folders at most, so that the time grows only with the names.
-_MAX_FOLDERS = 16
 
 
 def _changed_at(path: str) -> int:
@@ -39,34 +35,6 @@ def next_tick(path: str) -> int:
     except OSError:
         pass
     return time.time_ns()
-
-
-def texts_of(value: object) -> set[str]:
-    """Return the strings and paths that a function or a point holds."""
-    digester = Digester()
-    # A function that cannot be read through never matches a stored result anyway.
-    with contextlib.suppress(Exception):
-        digester.of(value)
-    return digester.texts
-
-
-def folders_among(texts: Iterable[str]) -> set[str]:
-    return {os.path.abspath(text) for text in texts if os.path.isdir(text)}
-
-
-def named(texts: Iterable[str], folders: set[str]) -> Reads:
-    """Return the files that texts name, alone or within one of the folders.
-
-    A compiled library or another program may read them, which Python does not see. Source code is
-    left out, since the digest has the part of it that matters.
-    """
-    names = [text for text in texts if ("." in text or os.sep in text) and not text.endswith(".py")]
-    within = (
-        os.path.join(folder, name.lstrip(os.sep))
-        for folder in sorted(folders)[:_MAX_FOLDERS]
-        for name in names
-    )
-    return fingerprints({os.path.abspath(path) for path in [*names, *within]})
 
 
 def older_than(start: int, reads: Reads) -> Reads:
