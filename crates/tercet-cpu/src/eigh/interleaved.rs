@@ -40,10 +40,12 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
         for (pack, iteration) in iterations.iter_mut().enumerate() {
             // Without vectors the reflections are not needed again, and one place serves all.
             let a = &mut a[if with_vectors { pack * size } else { 0 }..][..size];
-            let largest = load(simd, members, held(pack), [&mut *a, &mut *staged], &mut refused);
-            let scaling = Scaling::<S, RealOf<T>>::new(simd, largest);
-            scaling.apply(simd, a);
-            tridiagonalise(simd, a, &mut rows, &mut bands[pack * n..][..n]);
+            let (packs, bands) = ([a, &mut *staged], &mut bands[pack * n..]);
+            // At order 2 the loops cost as much as their bodies, and a constant unrolls them.
+            let scaling = match n {
+                2 => reduce(simd, (members, 2), held(pack), packs, &mut rows, bands, &mut refused),
+                _ => reduce(simd, (members, n), held(pack), packs, &mut rows, bands, &mut refused),
+            };
             *iteration = Iteration::new(simd, scaling);
         }
         if with_vectors {
@@ -73,6 +75,24 @@ pub(super) fn solve<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) 
         members.fail(member, status);
     }
     scratch::give_back(logs);
+}
+
+/// Loads some members of order `n`, scales them, and reduces them to the tridiagonal in `bands`.
+#[inline(always)]
+fn reduce<S: Simd, T: Element>(
+    simd: S,
+    (members, n): (&Members<'_, T>, usize),
+    held: Range<usize>,
+    [a, staged]: [&mut [Pack<S, T>]; 2],
+    rows: &mut [Row<S, T>],
+    bands: &mut [Band<S, RealOf<T>>],
+    refused: &mut Vec<(usize, Status)>,
+) -> Scaling<S, RealOf<T>> {
+    let a = &mut a[..triangle(n)];
+    let scaling = Scaling::new(simd, load(simd, members, n, held, [&mut *a, staged], refused));
+    scaling.apply(simd, a);
+    tridiagonalise(simd, a, &mut rows[..n], &mut bands[..n]);
+    scaling
 }
 
 /// Reduces `a` to the tridiagonal in `bands`, and leaves the reflections in its place.

@@ -18,22 +18,25 @@ use crate::transpose::{Rows, load_rows};
 const STAGED_PACKS: usize = 64;
 
 /// The room that [`load`] needs beside the triangle.
+#[inline(always)]
 pub(super) fn staged_len(n: usize) -> usize {
     (STAGED_PACKS / n).clamp(1, n) * n
 }
 
-/// Packs the lower triangles of some members by columns, and returns each lane's largest part.
+/// Packs the lower triangles of some members of order `n` by columns, and returns each lane's largest part.
 ///
 /// Spare lanes repeat the last member. Members that are not Hermitian are added to `refused`.
 #[inline(always)]
 pub(super) fn load<S: Simd, T: Element>(
     simd: S,
     members: &Members<'_, T>,
+    n: usize,
     held: Range<usize>,
     [a, staged]: [&mut [Pack<S, T>]; 2],
     refused: &mut Vec<(usize, Status)>,
 ) -> Part<S, T> {
-    let (n, triangle) = (members.problem.order, members.problem.triangle);
+    let triangle = members.problem.triangle;
+    let staged = &mut staged[..staged_len(n)];
     let (source, parts) = (Source::new(cast_slice(members.matrices)), T::DTYPE.parts());
     let mut asymmetry = Asymmetry::new(simd);
     let (mut row, mut diagonal) = (0, 0);

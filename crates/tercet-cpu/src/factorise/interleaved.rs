@@ -49,12 +49,16 @@ pub(super) fn run<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
     let (a, rest) = room.split_at_mut(read[0]);
     let (b, rest) = rest.split_at_mut(second);
     let (diagonal, spare) = rest.split_at_mut(n);
+    let are_plain = problem.readings.map(|reading| reading == Reading::default());
     let mut refused = Vec::new();
     for first in (0..members.count).step_by(Pack::<S, T>::LANES) {
         for (input, packs) in [&mut *a, &mut b[..read[1]]].into_iter().enumerate() {
+            if packs.is_empty() {
+                continue;
+            }
             let (source, reading) =
                 (Source::new(cast_slice(members.inputs[input])), problem.readings[input]);
-            let is_plain = reading == Reading::default();
+            let is_plain = are_plain[input];
             let stored = if is_plain { &mut *packs } else { &mut *spare };
             let rows = Rows::of::<S, T>(first, members.count, read[input]);
             load_rows(
@@ -64,11 +68,11 @@ pub(super) fn run<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
                 #[inline(always)]
                 |index, pack| stored[index] = pack,
             );
-            if reading.fill == Fill::Hermitian(Triangle::Both) {
-                let held = first..first + rows.count;
-                resolve(simd, members.inputs[input], n, held, spare, &mut refused);
-            }
             if !is_plain {
+                if reading.fill == Fill::Hermitian(Triangle::Both) {
+                    let held = first..first + rows.count;
+                    resolve(simd, members.inputs[input], n, held, spare, &mut refused);
+                }
                 interpret(simd, reading, problem.widths()[input], spare, packs);
             }
         }
@@ -110,7 +114,7 @@ pub(super) fn run<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
                 [a, b]
             }
         };
-        for output in 0..2 {
+        for output in (0..2).filter(|&output| written[output] > 0) {
             let target = Target::new(cast_slice_mut(members.outputs[output]));
             let rows = Rows::of::<S, T>(first, members.count, written[output]);
             store_rows(
@@ -125,8 +129,8 @@ pub(super) fn run<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
                 },
             );
         }
-        for (member, status) in refused.drain(..) {
-            members.fail(member, status);
+        if !refused.is_empty() {
+            refused.drain(..).for_each(|(member, status)| members.fail(member, status));
         }
         let poisoned = health.poison.is_nan();
         if (health.deficient | poisoned).any_true() {
