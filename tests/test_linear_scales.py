@@ -35,7 +35,12 @@ def test_factorisations_to_the_ends_of_the_range(n, backend, dtype):
             x = np.linalg.solve(wide, b)
             assert_near(linalg.solve(a * scale, b * scale), x, rtol)
             assert_near(unscaled(linalg.solve(a, b * scale), scale), x, rtol)
-            assert_near(unscaled(linalg.inv(a * scale), 1 / scale), np.linalg.inv(wide), rtol)
+            # An entry of the answer that is itself subnormal may be flushed to zero by a GPU.
+            exact, inverse = np.linalg.inv(wide), unscaled(linalg.inv(a * scale), 1 / scale)
+            least = float(np.finfo(dtype).tiny) * scale
+            parts = [own.view(float) for own in (exact, inverse)]
+            parts[0][(abs(parts[0]) < least) & (parts[1] == 0)] = 0
+            assert_near(inverse, exact, rtol)
             x = np.linalg.solve(np.triu(wide), b)
             assert_near(linalg.solve_triangular(a * scale, b * scale), x, rtol)
             found = linalg.qr(a * scale)
