@@ -1,4 +1,4 @@
-//! Cases for ensembles, against closed forms. Each batch holds a bad member.
+//! Cases for ensembles, against closed forms. Each large batch holds a bad member.
 
 use std::f64::consts::PI;
 
@@ -140,8 +140,12 @@ pub fn dip<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         let found = solve_ivp(trial.device, &function, span, y0, &[(&middles).into()], &options)?;
         // The steps' relative errors add up. Each of the 64 e-folds takes fewer than rtol^(−1/4) steps.
         let bound = 64.0 * rtol.powf(0.75);
-        let pairs = found.y_final.as_slice()?.iter().map(|&y| (y, 1.0));
-        judge(trial, &format!("{method:?}"), &found.statuses, pairs, bound);
+        let failures = found.statuses.failures();
+        trial.tally.require(failures.is_empty(), || format!("{method:?} failed: {failures:?}"));
+        for (y, middle) in found.y_final.as_slice()?.iter().zip(middles) {
+            let what = || format!("{method:?} through a dip at {middle:?}");
+            trial.tally.within((y.widen() - 1.0).abs(), bound, what);
+        }
     }
     Ok(())
 }
