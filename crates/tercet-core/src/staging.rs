@@ -47,10 +47,22 @@ fn gather<S: Scalar, T: Scalar>(
     Ok(())
 }
 
-fn scatter<T: Scalar>(source: &[T], target: ViewMut<'_, T>, elements: Range<usize>) -> Result<()> {
+fn scatter<T: Scalar>(
+    mut source: &[T],
+    target: ViewMut<'_, T>,
+    elements: Range<usize>,
+) -> Result<()> {
     let (data, layout) = target.into_host_memory()?;
-    let positions = layout.runs(elements).flat_map(|run| run.positions());
-    positions.zip(source).for_each(|(at, &value)| data[at] = value);
+    let [layout, _] = Layout::merge_axes(&layout, &layout);
+    for run in layout.runs(elements) {
+        let (head, rest) = source.split_at(run.len);
+        if run.stride == 1 {
+            data[run.start..][..run.len].copy_from_slice(head);
+        } else {
+            run.positions().zip(head).for_each(|(at, &value)| data[at] = value);
+        }
+        source = rest;
+    }
     Ok(())
 }
 
