@@ -38,6 +38,7 @@ TABLES = {
     "response_other": "Fermi levels, density matrices and Berry curvature",
     "optics": "a supercontinuum, at equal error",
     "optics_batch": "a batch of pulses on several threads",
+    "compressor": "the search for the best GDD",
     "beams": "a step of a capillary and of free space",
     "beams_memory": "the peak memory of those",
     "gpu": "complex128 eigenvalues and eigenvectors, resident on a GPU",
@@ -54,7 +55,7 @@ TABLES = {
 
 # The CPU tables run on two cores, but for these.
 CORES = {
-    **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics"], (1,)),
+    **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics", "compressor"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
 }

@@ -30,7 +30,7 @@ ROWS = [
     [71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40],
 ]
 
-ARGON, PRESSURE, BAND = Gas("Ar"), 1e5, (150e-9, 3e-6)
+ARGON, PRESSURE, BAND = Gas("Ar", ionisation="adk"), 1e5, (150e-9, 3e-6)
 ATOMS = PRESSURE / (constants.k * 293.15)
 CHI3 = 23.5 * 4 * 3.43e-28 * PRESSURE / 101325 * 273.15 / 293.15
 ENERGY = 0.5792 * constants.value("Hartree energy")
@@ -116,6 +116,7 @@ def capillary() -> Case:
     grid, radius, rings = Grid(8192, 1e-12, 800e-9, carrier=True, band=BAND), 100e-6, 24
     pulse = np.sqrt(8e9) / np.cosh(grid.t / 17e-15) * np.cos(grid.omega0 * grid.t)
     medium = partial(Capillary, radius, gas=ARGON, pressure=PRESSURE, modes=4, nodes=rings)
+    medium = partial(medium, wall_index=1.4533)
     field, step = np.outer([1, 0, 0, 0], pulse), grid.window / grid.points
 
     def baseline(cores: int) -> tuple[Array, Array, Slope, Callable[[Array], Array]]:
@@ -167,7 +168,7 @@ def free_space(has_plasma: bool) -> Case:
 
     grid, section = Grid(512, 400e-15, 800e-9, band=BAND), Cartesian(64, 1.2e-3)
     field = 8e8 * np.exp(-((section.r[..., None] / 200e-6) ** 2) - (grid.t / 40e-15) ** 2) + 0j
-    gas, step = Gas("Ar", ionisation=has_plasma), grid.window / grid.points
+    gas, step = ARGON if has_plasma else Gas("Ar", ionisation=False), grid.window / grid.points
     medium = partial(FreeSpace, section=section, gas=gas, pressure=PRESSURE)
 
     def baseline(cores: int) -> tuple[Array, Array, Slope, Callable[[Array], Array]]:
@@ -183,6 +184,10 @@ def free_space(has_plasma: bool) -> Case:
         kerr, places = back * factors[0], np.linspace(np.log(1e19), np.log(1e24), 8192)
         rates = np.log(ARGON.ionisation_rate(np.exp(places / 2), mean=True) * step)
         rises, transform = np.diff(rates), partial(ducc0.fft.c2c, nthreads=cores)
+        phases = np.pi / 2 * (np.arange(32) + 0.5) / 32
+        births = ARGON.ionisation_rate(np.outer(np.exp(places / 2), np.cos(phases)))
+        crests = births @ np.cos(2 * phases) / births.sum(axis=1)
+        bends, quiver = np.diff(crests), (constants.e / grid.omega0) ** 2 / (4 * constants.m_e)
         each: Any = ThreadPoolExecutor(cores).map if cores > 1 else map
 
         def respond(e: Array) -> None:
@@ -195,8 +200,14 @@ def free_space(has_plasma: bool) -> Case:
             np.maximum(square, 1e19, out=square)
             place = (np.log(square) - places[0]) / (places[1] - places[0])
             cell = place.astype(np.intp)
-            rate = np.exp(rates[cell] + (place - cell) * rises[cell])
+            place -= cell
+            rate = np.exp(rates[cell] + place * rises[cell])
             currents(rate, square, e, list(terms[1:]))
+            # Electrons that are born near a crest keep less than the ponderomotive energy.
+            square *= crests[cell] + place * bends[cell]
+            refund = terms[1] * square
+            zaxpy(refund.ravel(), terms[1].ravel(), a=quiver / ENERGY)
+            zaxpy(refund.ravel(), terms[2].ravel(), a=-1j / (grid.omega0 * step))
             ducc0.fft.c2c(terms, (2,), out=terms)
             terms *= np.array(factors)[:, None]
             np.sum(terms, axis=0, out=e)

@@ -10,7 +10,7 @@ import numpy as np
 import tercet as tc
 from tercet.optics import Absorber, FreeSpace, Gas, Grid, Propagation, Radial, propagate
 
-ARGON, PRESSURE = Gas("Ar", ionisation="ppt"), 1e5
+ARGON, PRESSURE = Gas("Ar"), 1e5
 WAVELENGTH, WAIST, DURATION = 800e-9, 250e-6, 50e-15
 CRITICAL = 1.86225 * WAVELENGTH**2 / (4 * np.pi * ARGON.n2(WAVELENGTH, PRESSURE))
 
@@ -26,7 +26,7 @@ def focus(points: tuple[int, int] = (128, 256), saves: int = 101) -> Propagation
 def main(plot: str, is_quick: bool = False) -> None:
     from matplotlib.figure import Figure
 
-    run = focus((48, 64)) if is_quick else focus()
+    run = focus((48, 128)) if is_quick else focus()
     assert run.peak_intensity is not None
     assert run.electron_density is not None
     top = run.peak_intensity.argmax()

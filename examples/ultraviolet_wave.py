@@ -8,14 +8,14 @@ import sys
 import numpy as np
 
 import tercet as tc
-from tercet.optics import Capillary, Gas, Grid, Propagation, propagate
+from tercet.optics import Capillary, Grid, Propagation, propagate
 
-CAPILLARY = Capillary(125e-6, 3.0, gas=Gas("He", fit="ermolov"), pressure=0.4e5)
-ENERGY, DURATION = 400e-6, 10e-15
+CAPILLARY = Capillary(125e-6, 3.0, gas="He", pressure=1e5)
+ENERGY, DURATION = 150e-6, 10e-15
 
 
 def compress(points: int = 4096, window: float = 0.4e-12, saves: int = 151) -> Propagation:
-    grid = Grid(points, window, 800e-9, carrier=True, band=(90e-9, 4e-6))
+    grid = Grid(points, window, 800e-9, carrier=True, band=(120e-9, 4e-6))
     t0 = DURATION / (2 * np.arcsinh(1))
     field = np.sqrt(ENERGY / (2 * t0)) / np.cosh(grid.t / t0) * np.cos(grid.omega0 * grid.t)
     return propagate(CAPILLARY, grid, field, saves=saves, rtol=1e-6)

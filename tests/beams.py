@@ -2,22 +2,24 @@
 
 import numpy as np
 from pulses import integrated, offsets, sech
-from scipy import constants, special
+from scipy import constants, integrate, special
 from scipy.constants import c, epsilon_0
 
-from tercet.optics import Grid
+from tercet.optics import Gas, Grid
 
 HARTREE = constants.value("Hartree energy")
 HELIUM_CHI3 = 4 * 3.43e-28 / 1.01325
 # B and C in µm², χ³ at 1 bar and 273.15 K, and the ionisation energy.
 GASES = {
-    "He": ([(4977.77e-8, 28.54e-6), (1856.94e-8, 7.76e-3)], HELIUM_CHI3, 0.9036 * HARTREE),
+    "He": ([(2 * 0.01470091 / 423.98 / 1.01325, 1 / 423.98)], HELIUM_CHI3, 0.9036 * HARTREE),
     "Ar": (
         [(20332.29e-8, 206.12e-6), (34458.31e-8, 8.066e-3)],
         23.5 * HELIUM_CHI3,
         0.5792 * HARTREE,
     ),
 }
+# The solver here has the ADK rate, which is smooth.
+ARGON, HELIUM = (Gas(name, ionisation="adk") for name in ("Ar", "He"))
 ATOMS = 1e5 / (constants.k * 273.15)
 BAND = 200e-9, 3e-6
 
@@ -29,6 +31,17 @@ def density(pressure):
 def chi(gas, omega):
     square = (2e6 * np.pi * c / omega) ** 2
     return sum(b * square / (square - pole) for b, pole in GASES[gas][0])
+
+
+def silica(wavelength):
+    """Malitson's index."""
+    terms = [(0.6961663, 0.0684043), (0.4079426, 0.1162414), (0.8974794, 9.896161)]
+    return np.sqrt(1 + sum(b / (1 - (1e-6 * pole / wavelength) ** 2) for b, pole in terms))
+
+
+def leakage(index):
+    """Marcatili and Schmeltzer's factor for an HE mode."""
+    return (index**2 + 1) / (2 * np.sqrt(index**2 - 1))
 
 
 def adk(gas, field):
@@ -80,7 +93,15 @@ def ionised(grid, gas, field):
     return rate, -np.expm1(-(np.cumsum(rate, axis=-1) - rate / 2) * grid.window / grid.points)
 
 
-def polarisation(grid, gases, field, plasma=True):
+def refund(grid, gas, field):
+    """The power for each atom that an envelope's electrons do not keep of their quiver energy."""
+    turns = np.exp(1j * np.pi * (np.arange(24) + 0.5) / 24).reshape(-1, *[1] * field.ndim)
+    squares = np.sum((turns * field).real ** 2, axis=-2, keepdims=True)
+    swings = np.mean(adk(gas, np.sqrt(squares)) * (squares - squares.mean(axis=0)), axis=0)
+    return constants.e**2 * swings / (2 * constants.m_e * grid.omega0**2)
+
+
+def polarisation(grid, gases, field, plasma=True, refunds=True):
     """The analytic P of a field in V/m, in gases at their densities."""
     omega, is_open = frequencies(grid)
     own = field.real if grid.carrier else field
@@ -94,6 +115,9 @@ def polarisation(grid, gases, field, plasma=True):
             mean = square + 1 if grid.carrier else square / 2 + 1
             loss = np.fft.fft(GASES[gas][2] * rate * (1 - share) * own / mean)
             drude = constants.e**2 / constants.m_e * np.fft.fft(share * own)
+            if refunds and not grid.carrier:
+                back = np.fft.fft(refund(grid, gas, field) * (1 - share) * own / mean)
+                loss = loss - back * (2 * grid.omega0 / omega - 1)
             total = total + amount * ATOMS * (1j * loss / omega - drude / omega**2)
     return np.fft.ifft(total * is_open * (2 if grid.carrier else 1))
 
@@ -113,7 +137,7 @@ def capillary_run(grid, pulse, radius, length, gases, plasma=True):
     omega, is_open = frequencies(grid)
 
     def excess(omega):
-        x, v = zeros * c / (radius * omega), (1.4533**2 + 1) / (2 * np.sqrt(1.4533**2 - 1))
+        x, v = zeros * c / (radius * omega), leakage(silica(2 * np.pi * c / omega))
         total = sum(amount * chi(gas, omega) for gas, amount in gases.items())
         return total / 2 - x**2 / 2 + 1j * v * x**3 / zeros
 
@@ -126,6 +150,47 @@ def capillary_run(grid, pulse, radius, length, gases, plasma=True):
 
     start = np.fft.ifft(is_open * np.fft.fft(2 * pulse.real if grid.carrier else pulse))
     return integrated(start, length, lambda z: linear, lambda z: 0.25j * omega * scale, response)
+
+
+def first_format_run(grid, pulse, length, gas, radius, pressure):
+    """An envelope as files of version 1 have it: with a wall of one index, and with no refund.
+
+    The radius and the pressure are functions of z. One mode is averaged.
+    """
+    omega, is_open = frequencies(grid)
+
+    def modes(z):
+        zeros, values, areas = bessel_modes(len(pulse), radius(z))
+        if len(pulse) > 1:
+            return zeros, values, areas
+        height = np.sqrt(values**4 @ areas)
+        return zeros, height[None], height**-2
+
+    def excess(omega, z):
+        x = modes(z)[0] * c / (radius(z) * omega)
+        wall = 1j * leakage(1.4533) * x**2 * c / (radius(z) * omega)
+        return density(pressure(z)) * chi(gas, omega) / 2 - x**2 / 2 + wall
+
+    def scale(z):
+        return np.sqrt(2 / (epsilon_0 * c * (1 + excess(omega, z).real)))[:, None]
+
+    def slope(z, flat):
+        u, (zeros, values, areas) = flat.reshape(pulse.shape), modes(z)
+        field = np.einsum("mq,mpt->qpt", values, np.fft.ifft(scale(z) * u))
+        own = polarisation(grid, {gas: density(pressure(z))}, field, refunds=False)
+        driven = np.fft.fft(np.einsum("mq,qpt->mpt", values * areas, own))
+        linear = in_frame(grid, lambda omega: omega / c * excess(omega, z))[:, None]
+        # The overlaps of the modes with their derivatives along a taper.
+        signed = zeros * np.sign(special.j1(zeros))
+        gaps = zeros**2 - zeros.T**2 + np.diag(np.full(len(zeros), np.inf))
+        widening = np.log(radius(z + 1e-6) / radius(z - 1e-6)) / 2e-6
+        coupled = -widening * np.tensordot(2 * signed * signed.T / gaps, u, 1)
+        return (1j * linear * u + 0.25j * omega * scale(z) * driven + coupled).ravel()
+
+    start = (is_open * np.fft.fft(pulse)).ravel()
+    options = {"rtol": 1e-10, "atol": 1e-12 * abs(start).max()}
+    end = integrate.solve_ivp(slope, (0, length), start, "DOP853", **options).y[:, -1]
+    return np.fft.ifft(end.reshape(pulse.shape))
 
 
 def cartesian_run(grid, pulse, section, length, gas, pressure, plasma=True):

@@ -46,13 +46,15 @@ def operators():
 
 
 def media():
-    gas, raman = {optics.Gas("He"): 0.5, "Ar": 0.5}, optics.Raman(0.18, 12e-15, 32e-15)
+    """A stored medium keeps the fit, the rate and the wall that were the defaults in format 1."""
+    gas = {optics.Gas("He", fit="borzsonyi", ionisation="adk"): 0.5, "Ar": 0.5}
+    raman = optics.Raman(0.18, 12e-15, 32e-15)
     return [
         optics.Fibre(0.1, [-1e-26], 0.1, raman=raman),
-        optics.Capillary(1e-4, 0.01, gas=gas, pressure=1e5, modes=2),
+        optics.Capillary(1e-4, 0.01, gas=gas, pressure=1e5, modes=2, wall_index=1.4533),
         optics.FreeSpace(0.01, optics.Radial(8, 1e-3), gas="Ar", pressure=1e5),
         optics.FreeSpace(0.01, optics.Cartesian(4, 1e-3)),
-        optics.PlanarGuide(1e-4, 0.01, optics.Line(8, 1e-3)),
+        optics.PlanarGuide(1e-4, 0.01, optics.Line(8, 1e-3), wall_index=1.4533),
     ]
 
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from beams import (
+    ARGON,
     ATOMS,
     GASES,
+    HELIUM,
     bessel_modes,
     capillary_run,
     density,
@@ -12,11 +14,12 @@ from beams import (
     linear_fields,
     polarisation,
     pulse_on,
+    refund,
     sech_on,
 )
 from helpers import example
 from pulses import delayed, distance, integrated
-from scipy import constants, integrate, special
+from scipy import constants, integrate, signal, special
 from scipy.constants import c, epsilon_0
 
 import tercet as tc
@@ -27,7 +30,7 @@ KERR = Gas("Ar", ionisation=False)
 
 
 def tube(length=0.01, **changes):
-    return Capillary(RADIUS, length, **{"gas": "Ar", "pressure": 1e5} | changes)
+    return Capillary(RADIUS, length, **{"gas": ARGON, "pressure": 1e5, "modes": 1} | changes)
 
 
 def test_the_published_capillary_has_its_numbers():
@@ -53,8 +56,9 @@ def test_a_faint_pulse_loses_the_published_decibels():
 def test_modes_with_plasma_follow_an_independent_solver(carrier, polarisations):
     grid = grid_of(carrier)
     rows = np.outer([1, 0.2j, 0], [0.9, 0.4j][:polarisations])[..., None] * pulse_on(grid, 1.5e10)
-    medium = tube(0.004, gas={"Ar": 3, "He": 1}, modes=3, polarisations=polarisations, nodes=40)
-    run = propagate(medium, grid, rows.reshape(*medium.shape, -1), rtol=1e-9)
+    medium = tube(0.004, gas={ARGON: 3, HELIUM: 1}, modes=3, polarisations=polarisations, nodes=40)
+    # Both solvers have the same few modes and times, which need not be enough.
+    run = propagate(medium, grid, rows.reshape(*medium.shape, -1), rtol=1e-9, watch=False)
     gases = {"Ar": 0.75 * density(1e5), "He": 0.25 * density(1e5)}
     exact, kerr = (capillary_run(grid, rows, RADIUS, 0.004, gases, own) for own in (True, False))
     assert distance(kerr, exact) > 0.02
@@ -105,7 +109,7 @@ def as_guide(grid, count, length, radius=lambda z: RADIUS, **options):
         return 3 * e, 3 * h * np.reshape(indices, (-1, 1, 1)), areas
 
     losses = [lambda w, z, u=u: wall * (u * c / w) ** 2 / radius(z) ** 3 for u in zeros]
-    options = {"gas": "Ar", "pressure": 1e5, "loss": losses} | options
+    options = {"gas": ARGON, "pressure": 1e5, "loss": losses} | options
     return Guide(length, [beta(u) for u in zeros], fields, **options)
 
 
@@ -116,9 +120,10 @@ def test_the_general_route_is_the_capillarys_on_the_same_modes(carrier, slope):
         return RADIUS + slope * z
 
     grid = grid_of(carrier)
-    options = {"gas": "Ar", "pressure": 1e5, "modes": 3, "nodes": 40, "adiabatic": True}
+    options = {"gas": ARGON, "pressure": 1e5, "modes": 3, "nodes": 40, "adiabatic": True}
+    options["wall_index"] = 1.4533
     found, exact = (
-        propagate(medium, grid, pulse_on(grid, 1e10), rtol=1e-9)
+        propagate(medium, grid, pulse_on(grid, 1e10), rtol=1e-9, watch=False)
         for medium in (as_guide(grid, 3, 0.005, radius), Capillary(radius, 0.005, **options))
     )
     assert np.linalg.norm(exact.field[-1, 1]) > 0.01 * np.linalg.norm(exact.field[-1])
@@ -170,7 +175,8 @@ def test_the_energy_lost_is_what_ionisation_and_the_electrons_took(carrier):
     potential = np.fft.ifft(np.fft.fft(field) / (1j * omega))
     square = potential.real**2 if carrier else abs(potential) ** 2 / 2
     each = GASES["Ar"][2] + constants.e**2 * square / (2 * constants.m_e)
-    taken = (rate * (1 - share) * each).sum(axis=(2, 3)) @ areas * grid.window / grid.points
+    power = rate * each - (0 if carrier else refund(grid, "Ar", field))
+    taken = (power * (1 - share)).sum(axis=(2, 3)) @ areas * grid.window / grid.points
     total = integrate.simpson(taken * ATOMS * density(1e5), x=run.z)
     assert total > 1e-3 * run.energy[0]
     assert run.energy[0] - run.energy[-1] == pytest.approx(total, rel=1e-2)
@@ -185,7 +191,11 @@ def test_the_statistics_on_the_axis_are_those_of_the_field_there(carrier, backen
     axis = np.einsum("m,bzmt->bzt", heights, run.field)
     assert run.peak_intensity == pytest.approx(abs(axis).max(axis=-1) ** 2, rel=1e-4)
     scale = np.sqrt(2 / (epsilon_0 * c * KERR.index(800e-9, 1e5)))
-    share = ionised(grid, "Ar", axis[..., None, :] * scale)[1][..., 0, -1]
+    finer, field = (
+        grid_of(carrier, 8 * grid.points),
+        signal.resample(axis, 8 * grid.points, axis=-1),
+    )
+    share = ionised(finer, "Ar", field[..., None, :] * scale)[1][..., 0, -1]
     assert run.electron_density == pytest.approx(share * ATOMS * density(1e5), rel=1e-3)
     assert propagate(Fibre(1, [], 0), grid, rows).peak_intensity is None
 
@@ -212,7 +222,7 @@ def test_dispersion_and_kerr_phase_follow_the_mean_pressure(pressure, mean):
 
 def test_vector_modes_have_marcatilis_phases_and_losses():
     names, grid = ["HE11", "TE01", "TM01", "HE21", "he21y", "HE3,2"], Grid(8, 1e-9, 800e-9)
-    run = propagate(Capillary(RADIUS, 0.1, modes=names), grid, np.ones((6, 8)))
+    run = propagate(Capillary(RADIUS, 0.1, modes=names, wall_index=1.4533), grid, np.ones((6, 8)))
     zeros = np.array([special.jn_zeros(n, m)[-1] for n, m in [(0, 1), *[(1, 1)] * 4, (2, 2)]])
     square, k = 1.4533**2, 2 * np.pi / 800e-9
     v = np.array([(square + 1) / 2, 1, square, *[(square + 1) / 2] * 3]) / np.sqrt(square - 1)
@@ -266,8 +276,9 @@ def test_energy_in_the_highest_mode_gives_a_warning(options):
 def test_helium_sends_out_a_dispersive_wave_where_its_phase_matches():
     own = example("ultraviolet_wave")
     run, tube = own["compress"](points=1024, window=0.12e-12, saves=2), own["CAPILLARY"]
+    assert run.success
     wavelength, spectrum = 2 * np.pi * c / run.grid.omega, run.spectrum()[-1]
-    ultraviolet = (wavelength < 300e-9) & (wavelength > 100e-9)
+    ultraviolet = (wavelength < 300e-9) & (wavelength > 130e-9)
     found = wavelength[ultraviolet][spectrum[ultraviolet].argmax()]
     beta0, beta1, _ = tube.betas(800e-9)
     own = wavelength[ultraviolet]
@@ -306,6 +317,11 @@ def test_a_bad_capillary_is_refused_with_the_cause(changes, message):
 def test_a_bad_guide_is_refused_with_the_cause():
     e, h, areas = linear_fields(*bessel_modes(3, RADIUS)[1:])
     few = linear_fields(*bessel_modes(3, RADIUS, 3)[1:])
+
+    def turned(factor):
+        factors = np.reshape([1, factor, 1], (3, 1, 1))
+        return lambda z: (e, h, areas) if z < 0.4 else (e * factors, h * factors, areas)
+
     for betas, fields, options, message in [
         (3, few, {}, "too few nodes for the modes"),
         (2, (e, h, areas), {}, "fields of 3 modes, but betas of 2"),
@@ -314,8 +330,9 @@ def test_a_bad_guide_is_refused_with_the_cause():
         (3, (e, h[1:], areas), {}, "must both be"),
         (3, (e, h, areas), {"fill": [1, 2]}, "each of 40 nodes"),
         (3, (e, h, areas), {"loss": [1, 2]}, "one for each of 3 modes"),
-        (3, (e, h, areas), {"chi3": 1, "gas": "He", "pressure": 1}, "either a gas"),
-        (3, lambda z: (e * np.sign(0.4 - z), h * np.sign(0.4 - z), areas), {}, "not smooth"),
+        (3, (e, h, areas), {"chi3": 1, "gas": "He", "pressure": 1e5}, "either a gas"),
+        (3, turned(-1), {}, "mode 1 is not smooth at z = 4.0+e-1"),
+        (3, turned(1j), {}, "mode 1 is not smooth at z = 4.0+e-1"),
     ]:
         with pytest.raises(ValueError, match=message):
             propagate(Guide(1, [[0]] * betas, fields, **options), grid_of(False), np.ones(64))

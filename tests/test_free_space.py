@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
-from beams import cartesian_run, grid_of, pulse_on
+from beams import ARGON, cartesian_run, grid_of, pulse_on
 from helpers import example
 from pulses import distance
-from scipy import integrate, optimize, special
+from scipy import constants, integrate, optimize, special
+from scipy.constants import epsilon_0
 
 import tercet as tc
 from tercet.optics import (
@@ -57,7 +58,7 @@ def test_a_gaussian_beam_diffracts_as_the_closed_form_says(section, axes, gas):
 
 def test_a_planar_guide_diffracts_along_x_and_loses_as_its_walls_say():
     line, gap, m = Line(64, 16e-3), 400e-6, np.arange(1, 4)[:, None, None]
-    medium = PlanarGuide(gap, RAYLEIGH, line, modes=3, polarisations=2)
+    medium = PlanarGuide(gap, RAYLEIGH, line, modes=3, polarisations=2, wall_index=1.4533)
     run = propagate(medium, STEADY, steady(gaussian(line.x, 0, 1)[:, None] * np.ones((3, 1, 2))))
     angle, v = m * np.pi / (K * gap), np.array([1, 1.4533**2]) / np.sqrt(1.4533**2 - 1)
     beta = K * np.sqrt(1 - angle**2)
@@ -94,8 +95,8 @@ def test_a_jet_with_plasma_follows_an_independent_solver(carrier, polarisations)
     y, x = 2 * np.pi * section.y[:, None] / 5e-4, 2 * np.pi * section.x / 4e-4
     beam = (1 + 0.1 * np.cos(y) + 0.1 * np.exp(1j * x))[..., None, None]
     field = beam * np.array([[1], [0.5j]])[:polarisations] * pulse_on(grid, 1.2e18)
-    medium = FreeSpace(2e-3, section, gas="Ar", pressure=pressure, polarisations=polarisations)
-    run = propagate(medium, grid, field.reshape(*medium.shape, -1), rtol=1e-9)
+    medium = FreeSpace(2e-3, section, gas=ARGON, pressure=pressure, polarisations=polarisations)
+    run = propagate(medium, grid, field.reshape(*medium.shape, -1), rtol=1e-9, watch=False)
     exact = cartesian_run(grid, field, section, 2e-3, "Ar", pressure)
     assert distance(cartesian_run(grid, field, section, 2e-3, "Ar", pressure, False), exact) > 0.02
     assert distance(run.field[-1].reshape(exact.shape), exact) < 1e-6
@@ -103,9 +104,9 @@ def test_a_jet_with_plasma_follows_an_independent_solver(carrier, polarisations)
 
 def test_radial_and_cartesian_agree_on_self_focusing_with_plasma():
     grid, waist, runs = grid_of(False, 32), 150e-6, []
-    for section in Radial(48, 0.6e-3), Cartesian(64, 1.2e-3):
+    for section in Radial(64, 0.6e-3), Cartesian(72, 1.2e-3):
         field = np.exp(-((section.r / waist) ** 2))[..., None] * pulse_on(grid, 7e17, 8e-15)
-        medium = FreeSpace(0.03, section, gas="Ar", pressure=1e5)
+        medium = FreeSpace(0.03, section, gas=ARGON, pressure=1e5)
         runs.append(propagate(medium, grid, field, saves=4, rtol=1e-6))
     assert runs[0].peak_intensity[-1] > 1.2 * runs[0].peak_intensity[0]
     assert runs[0].electron_density[-1] > 1e22
@@ -158,9 +159,7 @@ def focusing(powers, section, **options):
 def test_a_collapse_stops_near_marburgers_distance_and_is_named(section):
     run = focusing([0.5, 3], section)
     assert run.status.tolist() == [tc.Status.OK, tc.Status.UNRESOLVED]
-    assert any(
-        "outrun its transverse grid, as a beam does that collapses" in w for w in run.warnings
-    )
+    assert "too fine for the cross-section, as it does in a collapse" in run.warnings[-1]
     marburger = 0.367 * RAYLEIGH / np.sqrt((np.sqrt(3) - 0.852) ** 2 - 0.0219)
     assert 0.8 * marburger < run.reached[1] < 1.02 * marburger
     assert np.isnan(run.field[1, -1]).all()
@@ -229,11 +228,15 @@ def test_the_bits_do_not_depend_on_the_threads():
 
 
 def test_the_example_focuses_until_its_plasma_stops_it():
-    run = example("self_focusing")["focus"](points=(48, 64), saves=21)
+    run = example("self_focusing")["focus"](points=(48, 128), saves=21)
     top = run.peak_intensity.argmax()
     assert run.success
     assert 0 < top < 20
-    assert run.peak_intensity[top] > 3 * run.peak_intensity[0]
+    assert run.peak_intensity[top] > 2 * run.peak_intensity[0]
+    # The index of the electrons then makes up for the Kerr index.
+    critical = epsilon_0 * constants.m_e * (run.grid.omega0 / constants.e) ** 2
+    kerr = Gas("Ar").n2(800e-9, 1e5) * run.peak_intensity[top]
+    assert 0.5 < run.electron_density[top] / (2 * critical) / kerr < 4
 
 
 @pytest.mark.parametrize(

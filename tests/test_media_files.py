@@ -7,7 +7,16 @@ from xml.etree import ElementTree
 import h5py
 import numpy as np
 import pytest
-from beams import adk, bessel_modes, grid_of, linear_fields, pulse_on
+from beams import (
+    ARGON,
+    GASES,
+    adk,
+    bessel_modes,
+    first_format_run,
+    grid_of,
+    linear_fields,
+    pulse_on,
+)
 from helpers import FULL, ROOT, python, tercet
 from matplotlib.figure import Figure
 from pulses import distance
@@ -24,11 +33,12 @@ from tercet.optics import (
     PlanarGuide,
     Radial,
     Raman,
+    Solid,
     propagate,
     resume,
 )
 
-GRID, FILLED = grid_of(False, 32, 60e-15), {"gas": "Ar", "pressure": (2e5, 1e5)}
+GRID, FILLED = grid_of(False, 32, 60e-15), {"gas": ARGON, "pressure": (2e5, 1e5)}
 TAPER = [0, 1e-3], [100e-6, 95e-6]
 
 
@@ -37,7 +47,7 @@ def narrowing(z):
 
 
 MEDIA = {
-    "averaged": (Capillary(TAPER, 1e-3, **FILLED), 2e10),
+    "averaged": (Capillary(TAPER, 1e-3, modes=1, **FILLED), 2e10),
     "tapered": (Capillary(TAPER, 1e-3, modes=2, polarisations=2, **FILLED), 1e9),
     "guide": (Guide(1e-3, [[0], [-100]], narrowing, coupling=np.ones((2, 2)), **FILLED), 3e9),
     "radial": (FreeSpace(1e-3, Radial(12, 1e-3), **FILLED), 1e18),
@@ -47,12 +57,13 @@ MEDIA = {
 }
 
 
-def launched(name, **options):
-    medium, power = MEDIA[name]
+def launched(name, medium=None, **options):
+    """A run on too coarse a grid, which is only to be compared with its like."""
+    medium, power = medium or MEDIA[name][0], MEDIA[name][1]
     field = np.ones((*medium.shape, 1)) * pulse_on(GRID, power)
     if name == "radial":
         field *= np.exp(-((medium.section.r[:, None] / 5e-4) ** 2))
-    return propagate(medium, GRID, [field, field / 2], **options)
+    return propagate(medium, GRID, [field, field / 2], watch=False, **options)
 
 
 @pytest.mark.parametrize("name", MEDIA)
@@ -111,7 +122,7 @@ def test_h5py_reads_the_axes_and_a_changed_statistic_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "named"),
     [
-        ({"gas": Gas("Ar", fit="bideau-mehu")}, "gas or dispersion fit"),
+        ({"gas": Gas("Ar", fit="bideau-mehu", ionisation="adk")}, "gas or dispersion fit"),
         ({"gas": Gas("Ar", ionisation="ppt")}, "ionisation"),
         ({"pressure": (2e5, 0)}, "pressure"),
         ({"radius": ([0, 5e-4], TAPER[1])}, "(pressure or radius|set of modes)"),
@@ -130,7 +141,32 @@ def test_a_stored_beam_of_format_version_1_resumes(tmp_path):
     shutil.copy(ROOT / "tests" / "stored" / "beam-1.h5", tmp_path)
     with h5py.File(tmp_path / "beam-1.h5") as file:
         assert (file.attrs["format_version"], file.attrs["finished"]) == (1, 0)
-    assert distance(resume(tmp_path / "beam-1.h5").field, launched("tapered").field) < 1e-6
+    shutil.copy(tmp_path / "beam-1.h5", tmp_path / "copy.h5")
+    run, pulse = (
+        resume(tmp_path / "beam-1.h5", watch=False),
+        np.ones((2, 2, 1)) * pulse_on(GRID, 1e9),
+    )
+    along = (lambda z: 100e-6 - 5e-3 * z), (lambda z: 1e5 * np.sqrt(4 - 3e3 * z))
+    assert distance(run.field[0, -1], first_format_run(GRID, pulse, 1e-3, "Ar", *along)) < 1e-6
+    # The call that began it named no rate and no wall.
+    medium = replace(MEDIA["tapered"][0], gas="Ar")
+    again = launched("tapered", medium, output=tmp_path / "copy.h5", resume=True)
+    assert distance(again.field, run.field) < 1e-6
+
+
+def test_a_stored_run_keeps_the_fit_and_the_rate_that_it_was_begun_with(tmp_path, monkeypatch):
+    path, pulse = (
+        shutil.copy(ROOT / "tests" / "stored" / "helium-1.h5", tmp_path),
+        pulse_on(GRID, 1e11),
+    )
+    medium = Capillary(1e-4, 0.01, gas="He", pressure=1e5)
+    run = propagate(medium, GRID, pulse, output=path, resume=True)
+    assert (run.success, run.fits) == (True, ("He: borzsonyi",))
+    monkeypatch.setitem(
+        GASES, "He", ([(4977.77e-8, 28.54e-6), (1856.94e-8, 7.76e-3)], *GASES["He"][1:])
+    )
+    exact = first_format_run(GRID, pulse[None, None], 0.01, "He", lambda z: 1e-4, lambda z: 1e5)
+    assert distance(run.field[-1], exact[0, 0]) < 1e-5
 
 
 def test_the_plots_sum_over_the_rows():
@@ -237,6 +273,61 @@ def test_every_key_of_a_capillary_reaches_the_physics(tmp_path):
     assert distance(from_file(tmp_path, text), exact.field) < 1e-9
 
 
+def test_partial_pressures_and_a_coherent_metal_wall_reach_the_physics(tmp_path):
+    text = """
+    [capillary]
+    radius = 100e-6
+    length = 2e-3
+    modes = 2
+    wall_index = [0.04, 5.6]
+    coherent_wall = true
+    temperature = 90
+    check_units = false
+    [[gas]]
+    name = "N2"
+    pressure = 1e4
+    raman = false
+    [[gas]]
+    name = "Ne"
+    pressure = 0
+    taper = [{z = 2e-3, pressure = 1e5}]
+    """
+    gas = {Gas("N2", raman=False): 1e4, "Ne": ([0, 2e-3], [0, 1e5])}
+    walls = {"wall_index": 0.04 + 5.6j, "coherent_wall": True}
+    medium = Capillary(1e-4, 2e-3, gas=gas, modes=2, temperature=90, check_units=False, **walls)
+    exact = propagate(medium, GRID, pulse_on(GRID, 1e10))
+    assert distance(from_file(tmp_path, text), exact.field) < 1e-9
+
+
+@pytest.mark.parametrize(
+    ("text", "solid"),
+    [
+        ('solid = "CaF2"', "CaF2"),
+        (
+            '[solid]\nname = "silica"\nn2 = 3e-20\nraman = false\nband_gap = 1.2e-18\nmass = 0.5\n'
+            "collision_time = 5e-15\ndensity = 1e28",
+            Solid(
+                "silica",
+                n2=3e-20,
+                raman=False,
+                band_gap=1.2e-18,
+                mass=0.5,
+                collision_time=5e-15,
+                density=1e28,
+            ),
+        ),
+    ],
+)
+def test_a_solid_from_a_file_is_pythons(text, solid, tmp_path):
+    text = f"waist = 3e-4\n[free_space]\nlength = 2e-5\npoints = 24\nradius = 1e-3\n{text}"
+    medium = FreeSpace(2e-5, Radial(24, 1e-3), solid=solid)
+    beam = np.exp(-((medium.section.r / 3e-4) ** 2))
+    field = beam[..., None] * pulse_on(GRID, 1e10 / np.sum(medium.section.areas * beam**2))
+    exact = propagate(medium, GRID, field)
+    assert exact.electron_density[-1] > 1e15
+    assert distance(from_file(tmp_path, text), exact.field) < 1e-9
+
+
 @pytest.mark.parametrize(
     ("text", "medium"),
     [
@@ -252,7 +343,8 @@ def test_every_key_of_a_capillary_reaches_the_physics(tmp_path):
     ],
 )
 def test_a_beam_from_a_file_is_pythons_and_is_drawn(text, medium, tmp_path):
-    text = f'waist = 3e-4\n{text}\nlength = 1e-2\ngas = "Ar"\npressure = [2e5, 1e5]'
+    text = f"waist = 3e-4\n{text}\nlength = 1e-2\npressure = [2e5, 1e5]\n"
+    text += '[[gas]]\nname = "Ar"\nionisation = "adk"'
     found = from_file(tmp_path, text, "--plot", tmp_path / "p.svg")
     section = medium.section
     beam = np.exp(-(((section.x if isinstance(section, Line) else section.r) / 3e-4) ** 2))
@@ -315,7 +407,7 @@ TUBE = "[capillary]\nradius = 1e-4\nlength = 1\n"
         ("", "exactly one of fibre, capillary"),
         (TUBE + "pressure = 1e5", "a pressure needs a gas"),
         (TUBE + 'gas = "Ar"', "[capillary]: pressure is missing"),
-        (TUBE + 'gas = "Xe"\npressure = 1', '[capillary]: "Xe" is neither'),
+        (TUBE + 'gas = "SF6"\npressure = 1e5', '[capillary]: "SF6" is n'),
         (TUBE + "modes = 4\nnodes = 5", "[capillary]: 5 rings are too few nodes"),
         (TUBE + "coupling = [[1, 2]]", "should be square"),
         ("modes = [1, 1]\n" + TUBE, "up to 1 modes"),

@@ -468,7 +468,7 @@ GRID, FIBRE, PULSE = Grid(8, PS, 1e-6), Fibre(1, [], 1), np.ones(8)
         ),
         (
             lambda: propagate(Fibre(1, [], lambda w, z: w[:2]), GRID, PULSE),
-            r"gamma must return \(8,\)",
+            r"gamma must return \(\d+,\), not \(2,\)",
         ),
     ],
 )

@@ -115,13 +115,13 @@ def test_adams_is_exact_for_a_stiff_operator_under_a_slow_source():
     assert run.nfev < 100
 
 
-def test_a_narrow_bump_in_a_table_is_found_and_an_undeclared_kink_is_named():
+def test_a_narrow_bump_in_a_table_is_found_and_so_is_an_undeclared_kink():
     bump = propagate(
         lambda z: 1j * np.exp(-(((z - 0.4) / 0.004) ** 2)), lambda z, u: 0 * u, [1], [0, 1]
     )
     assert bump.u[-1, 0] == pytest.approx(np.exp(0.004j * np.sqrt(np.pi)), abs=1e-11)
-    with pytest.raises(ValueError, match=r"not smooth between z = 2\.9999\d+e-1.*Declare a kink"):
-        propagate(lambda z: 1j * abs(z - 0.3), kerr, [1], [0, 1])
+    kink = propagate(lambda z: 1j * abs(z - 0.3), lambda z, u: 0 * u, [1], [0, 1])
+    assert kink.u[-1, 0] == pytest.approx(np.exp(0.29j), abs=1e-10)
 
 
 @pytest.mark.parametrize("options", [{}, {"method": "rk"}, {"steps": 40}])

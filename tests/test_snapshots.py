@@ -38,7 +38,7 @@ def test_h5py_reads_the_axes_fields_statistics_problem_and_record(real, path):
     with h5py.File(path) as file:
         assert dict(file.attrs) == {
             "format": "tercet propagation",
-            "format_version": 1,
+            "format_version": 2,
             "finished": 1,
             "backend": "cpu",
         }
@@ -102,11 +102,12 @@ def test_a_taper_with_every_response_resumes_without_its_functions(options, path
         grid,
         [[pulse / 4, pulse / 9], [pulse / 5, pulse / 6]] * np.cos(grid.omega0 * grid.t),
     )
-    options = options | {"noise": 2**63, "absorber": Absorber(rate=100), "saves": 3}
+    options = options | {"noise": 2**63, "absorber": Absorber(rate=100), "saves": 3, "watch": False}
     run = propagate(*given, output=path, max_steps=23, **options)
     assert not run.success.any()
-    while not run.success.all():
+    while (run.status == tc.Status.NOT_CONVERGED).any():
         run = resume(path, max_steps=61)
+    assert run.success.all()
     np.testing.assert_array_equal(run.field, propagate(*given, **options).field)
 
 
@@ -202,8 +203,8 @@ def test_a_cut_off_or_newer_file_is_refused(path):
         assert path.stat().st_size == size
     path.write_bytes(whole)
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = np.uint64(2)
-    with pytest.raises(ValueError, match="format version 2"):
+        file.attrs["format_version"] = np.uint64(3)
+    with pytest.raises(ValueError, match="format version 3"):
         resume(path)
 
 

@@ -37,7 +37,7 @@ class Status(enum.IntEnum):
     BREAKDOWN = 9
     """A Krylov method cannot go on, as when conjugate gradients meet an indefinite operator."""
     UNRESOLVED = 10
-    """A field has grown finer than its grid, as a beam does that collapses."""
+    """A field has outgrown its grid: its window, its band, its modes or its points."""
     NOT_HERMITIAN = 11
     """The matrix differs from its adjoint by more than rounding."""
 

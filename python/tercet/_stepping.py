@@ -21,6 +21,7 @@ class Stepping(NamedTuple):
     max_steps: int | None
     steps: int | None
     schedule: list[float] | None
+    watch: bool | None = None
 
 
 def floats(values: ArrayLike, name: str) -> list[float]:

@@ -104,7 +104,8 @@ def evolution(
     ]
     pair = _axes(ax, ncols=2, sharey=True, figsize=(10, 4.5))
     for axes, (name, x, values) in zip(pair, panels, strict=True):
-        total = run.areas.ravel() @ values.reshape(len(run.z), -1, len(x))
+        rows = values.reshape(len(run.z), -1, len(x))
+        total = np.resize(run.areas, rows.shape[1]) @ rows
         image = _image(axes, (name, x, run.z), total, decibels, style)
     pair[0].set_ylabel("z (m)")
     pair[1].figure.colorbar(image, ax=pair[1], label="dB")
@@ -141,13 +142,13 @@ def beam(
 
 
 def _member(plot: str, run: Propagation, member: Any, decibels: float) -> Propagation:
-    """Return the run with one member's field, on the host, and its peak intensity."""
+    """Return the run with one member's field in all modes, on the host, and its peak intensity."""
     if not isinstance(run, Propagation) or not decibels > 0:
         raise TypeError(f"{plot}: give a result of tercet.optics.propagate, and positive decibels.")
     index = (0,) * (run.energy.ndim - 1) if member is None else member
     if run.energy[index].shape != run.z.shape or (run.energy.ndim == 1 and member is not None):
         raise ValueError(f"{plot}: {member} is no member of a batch {run.energy.shape[:-1]}.")
-    field = run.field[index]
+    field = (run.field if run.modes is None else run.modes)[index]
     return replace(
         run,
         field=field if isinstance(field, np.ndarray) else field.numpy(),

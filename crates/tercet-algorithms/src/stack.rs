@@ -245,7 +245,7 @@ pub(crate) fn pick_into<T: Scalar>(
 }
 
 /// Some members of a contiguous stack, and at least one.
-pub(crate) fn pick<T: Scalar>(
+pub fn pick<T: Scalar>(
     call: &Call<'_>,
     source: View<'_, T>,
     members: &[usize],
@@ -299,12 +299,21 @@ pub(crate) fn combination<'a, T: Scalar>(
     terms: impl Iterator<Item = (f64, &'a Temporary<T>)>,
     sum: &mut Temporary<T>,
 ) -> Result<()> {
-    let shape = [1, sum.view().layout().len() * T::DTYPE.parts(), 1];
+    combine_views(call, terms.map(|(factor, array)| (factor, array.view())), sum.view_mut())
+}
+
+/// The same for contiguous views.
+pub(crate) fn combine_views<'a, T: Scalar>(
+    call: &Call<'_>,
+    terms: impl Iterator<Item = (f64, View<'a, T>)>,
+    sum: ViewMut<'_, T>,
+) -> Result<()> {
+    let shape = [1, sum.layout().len() * T::DTYPE.parts(), 1];
     let (factors, arrays): (Vec<_>, Vec<_>) =
         terms.map(|(factor, array)| ([Complex64::from(factor)], array)).unzip();
-    let read = arrays.iter().map(|array| array.view().into_parts().reshape(shape));
+    let read = arrays.into_iter().map(|array| array.into_parts().reshape(shape));
     let terms: Vec<_> = factors.iter().zip(1..).map(|(factor, at)| Term(at, factor)).collect();
-    let mut written = [sum.view_mut().into_parts().reshape(shape)?];
+    let mut written = [sum.into_parts().reshape(shape)?];
     crate::fused::pass(
         call,
         &mut written,

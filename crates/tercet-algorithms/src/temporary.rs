@@ -8,7 +8,7 @@ use tercet_core::{Array, Call, Layout, Result, Scalar, View, ViewMut};
 
 /// A thread keeps this much host memory between calls, in at most `MAX_KEPT` arrays.
 const KEPT_BYTES: usize = 128 << 20;
-const MAX_KEPT: usize = 16;
+const MAX_KEPT: usize = 32;
 
 /// A host array of this many bytes or more starts on a cache line, since a vector that straddles two costs two loads.
 const ALIGNED_BYTES: usize = 4 << 10;

@@ -7,6 +7,7 @@ use tercet_core::{Array, Complex64, Context, Real, Result, Scalar};
 use tercet_physics::optics::{
     self, Absorber, Along, Capillary, Coupling, CrossSection, Curve, Filling, FreeSpace, Gas, Grid,
     Guide, Ionisation, Medium, ModeFields, PlanarGuide, PropagateOptions, Propagation, Raman,
+    Solid,
 };
 
 use crate::matrices::widen;
@@ -79,7 +80,8 @@ fn media(depth: Depth) -> Result<Vec<Named>> {
     let argon = Gas::named("Ar", None)?;
     let (plain, area) = (Filling::new(argon.clone(), 1e5), PI * RADIUS * RADIUS / 16.0);
     let raman = Raman::new(0.2, 3e-15, 4e-15)?.with_anisotropy(&[0.3])?;
-    let other = Gas::named("He", None)?.with_ionisation(Ionisation::Ppt)?.with_raman(raman.clone());
+    let other = Gas::named("He", None)?.with_ionisation(Ionisation::Adk)?.with_raman(raman.clone());
+    let apart = [(Gas::named("N2", None)?, Along::flow(2e5, 1e5)), (argon.clone(), 1e5.into())];
     let mixed = Filling::mixture(&[(argon, 1.0), (other, 1.0)], Along::flow(2e5, 1e5));
     let (line, taper) =
         (CrossSection::line(6, 1e-3)?, Along::table(&[0.0, LENGTH], &[RADIUS, 0.99 * RADIUS])?);
@@ -94,7 +96,7 @@ fn media(depth: Depth) -> Result<Vec<Named>> {
             "a Cartesian beam",
             Box::new(FreeSpace::new(
                 LENGTH,
-                CrossSection::cartesian([5, 4], [1e-3; 2])?,
+                CrossSection::cartesian([6; 2], [1e-3; 2])?,
                 plain.clone(),
             )),
             true,
@@ -108,12 +110,32 @@ fn media(depth: Depth) -> Result<Vec<Named>> {
         ),
     ];
     if depth == Depth::Full {
-        all.extend::<[Named; 5]>([
+        all.extend::<[Named; 7]>([
             (
                 "an averaged capillary",
-                Box::new(Capillary::new(RADIUS, LENGTH, mixed.clone())),
+                Box::new(Capillary::new(RADIUS, LENGTH, mixed.clone()).modes(1)),
                 false,
                 4.0 * area,
+            ),
+            (
+                "partial pressures and a coherent wall",
+                Box::new(
+                    Capillary::new(RADIUS, LENGTH, Filling::partial(&apart))
+                        .modes(2)
+                        .coherent_wall(true),
+                ),
+                false,
+                area,
+            ),
+            (
+                "a solid",
+                Box::new(FreeSpace::new(
+                    LENGTH / 500.0,
+                    line.clone(),
+                    Solid::named("silica")?.into(),
+                )),
+                false,
+                0.05,
             ),
             (
                 "vector modes",
@@ -154,13 +176,14 @@ pub fn geometries<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
             if has_carrier { Grid::carrier_resolved } else { Grid::new }(90, 36e-15, 800e-9)?;
         let (grid, carrier) =
             (grid.clone().with_band([200e-9, 2e-6])?, f64::from(has_carrier) * grid.omega0());
+        let rows = medium.shape()?.iter().product::<usize>().max(20) as f64;
         let pulse = |row: usize, t: f64| {
-            (1.5e18 * area).sqrt() * (1.0 - 0.02 * row as f64) / (t / 3e-15).cosh()
+            (1.5e18 * area).sqrt() * (1.0 - 0.4 * row as f64 / rows) / (t / 3e-15).cosh()
                 * Complex64::cis(0.1 * row as f64 - carrier * t)
         };
         let absorber = Absorber::default().with_rate(0.1 / LENGTH)?;
         let options = PropagateOptions::default()
-            .stepping(StepOptions::default().steps(STEPS).rtol(0.5))
+            .stepping(StepOptions::default().steps(STEPS).rtol(0.5).watch(false))
             .absorber(absorber);
         let [found, exact] = [trial.device, trial.oracle]
             .map(|device| run::<R>(device, (&*medium, &grid), pulse, &options));

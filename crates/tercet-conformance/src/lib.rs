@@ -21,6 +21,7 @@ pub mod matrices;
 mod operators;
 mod optional;
 mod propagation;
+mod pulses;
 mod random;
 mod repeats;
 mod response;
@@ -129,7 +130,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("kpm", "time evolution", chebyshev::evolution::<T>),
     ];
     if T::DTYPE.is_complex() {
-        cases.extend::<[Case; 19]>([
+        cases.extend::<[Case; 21]>([
             ("green", "fused decimation, where there is one", optional::decimation::<T::Real>),
             (
                 "propagate",
@@ -154,6 +155,8 @@ fn cases<T: Scalar>() -> Vec<Case> {
                 "plasma in each geometry against the oracle",
                 beams::geometries::<T::Real>,
             ),
+            ("propagate", "a pulse that leaves its window", pulses::watch::<T::Real>),
+            ("compress", "a chirped Gaussian", pulses::compressor::<T::Real>),
             ("bands", "random models against the plain sum", bloch::models::<T::Real>),
             ("fft", "lengths, along rows and columns", fft::lengths::<T::Real>),
             ("fft", "several axes, and in place", fft::shapes::<T::Real>),

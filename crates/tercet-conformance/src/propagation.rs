@@ -106,7 +106,8 @@ pub fn responses<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
             Array::<R::Complex>::from_vec((0..2 * polarisations * n).map(pulse).collect(), shape)?;
         let stepping = StepOptions::default().steps(steps).rtol(0.5);
         let absorber = Absorber::new(0.1, 0.1)?.with_rate(1.0 / length)?;
-        let options = PropagateOptions::default().stepping(stepping).noise(7).absorber(absorber);
+        let options =
+            PropagateOptions::default().stepping(stepping.watch(false)).noise(7).absorber(absorber);
         let [found, exact] = [trial.device, trial.oracle].map(|device| {
             let session = optics::propagate(device, &fibre, grid, field.view(), &options);
             session.and_then(|own| Ok(widen(own.field.as_slice()?)))

@@ -19,6 +19,7 @@ mod factorise;
 mod fft;
 mod gather;
 mod gemm;
+mod interleaved;
 mod level;
 mod map;
 mod multistep;

@@ -6,13 +6,14 @@ use tercet_core::contracts::MAX_VECTORS;
 use tercet_core::{Call, Result, View, ViewMut};
 
 use crate::Cpu;
+use crate::interleaved::Interleaved;
 use crate::level::dispatch;
-use crate::pack::{Lane, Pack, Vector, constant};
+use crate::pack::{Lane, Vector, constant};
 use crate::strided::{Source, Target, ends};
-use crate::transpose::{load_pack, store_pack};
 use crate::tuning::{NANOS_A_MOVED_NUMBER, VECTOR_BLOCK};
 
-pub type Pair<S, R> = Pack<S, <R as Lane>::Pair>;
+/// The vectors that the predictor works on side by side. Their sums take twelve registers.
+const ABREAST: usize = 4;
 
 /// A weight, an array, and the array's share in the plain sum.
 type Term<'a, R> = (Source<'a, R>, Source<'a, R>, R);
@@ -39,8 +40,7 @@ impl Cpu {
         let nanos = (4 * terms.len() * plain.layout().len()) as f64 * NANOS_A_MOVED_NUMBER;
         let tasks = blocks::<R>(weighted)?.zip(blocks::<R>(plain)?);
         self.pool.run(call, nanos, tasks, |((first, weighted), (_, plain))| {
-            let (count, mut own) =
-                (weighted.len() / 2, SmallVec::<[Term<'_, R>; MAX_VECTORS]>::new());
+            let (count, mut own) = (weighted.len(), SmallVec::<[Term<'_, R>; MAX_VECTORS]>::new());
             for (views, share) in terms {
                 let [weight, array] = views.each_ref().map(reals::<R>);
                 own.push((
@@ -67,7 +67,7 @@ impl Cpu {
         self.pool.run(call, nanos, blocks.zip(sums.iter_mut()), |((first, u), sums)| {
             let [a, b, c, d] =
                 read.each_ref().map(|view| Ok(Source::new(&reals::<R>(view)?[first..])));
-            let (read, count): ([_; 4], _) = ([a?, b?, c?, d?], u.len() / 2);
+            let (read, count): ([_; 4], _) = ([a?, b?, c?, d?], u.len());
             let u = ends(None, u);
             *sums = dispatch!(self.level.token, simd => correct(simd, read, u, count));
             Ok(())
@@ -76,6 +76,7 @@ impl Cpu {
     }
 }
 
+/// `count` is that of the real numbers.
 #[inline(always)]
 fn predict<S: Simd, R: Lane>(
     simd: S,
@@ -83,31 +84,45 @@ fn predict<S: Simd, R: Lane>(
     targets: [Target<'_, R>; 2],
     count: usize,
 ) {
-    let lanes = Pair::<S, R>::LANES;
-    for at in (0..count / lanes).map(|pack| pack * lanes) {
-        predict_pack(simd, terms, targets, at, lanes);
+    let lanes = Vector::<S, R>::LEN;
+    let whole = count - count % (ABREAST * lanes);
+    for at in (0..whole).step_by(ABREAST * lanes) {
+        predict_vectors::<S, R, ABREAST>(simd, terms, targets, at, lanes);
     }
-    predict_pack(simd, terms, targets, count - count % lanes, count % lanes);
+    for at in (whole..count).step_by(lanes) {
+        predict_vectors::<S, R, 1>(simd, terms, targets, at, lanes.min(count - at));
+    }
 }
 
+/// For `N` vectors in a row, of `count` numbers each.
 #[inline(always)]
-fn predict_pack<S: Simd, R: Lane>(
+fn predict_vectors<S: Simd, R: Lane, const N: usize>(
     simd: S,
     terms: &[Term<'_, R>],
     targets: [Target<'_, R>; 2],
-    at: usize,
+    first: usize,
     count: usize,
 ) {
-    let (mut weighted, mut plain) = (Pair::<S, R>::zero(simd), Pair::<S, R>::zero(simd));
+    let pairs = Interleaved::<S, R>::new(simd);
+    let [mut straight, mut crossed, mut plain] = [[constant::<S, R>(simd, 0.0); N]; 3];
     for &(weight, array, share) in terms {
-        let x = load_pack::<S, R::Pair>(simd, array, at, count);
-        weighted = weighted.add_product(load_pack(simd, weight, at, count), x);
-        plain = plain.add_scaled(x, Vector::<S, R>::splat(simd, share));
+        let share = Vector::<S, R>::splat(simd, share);
+        for k in 0..N {
+            let at = first + k * Vector::<S, R>::LEN;
+            let (w, x) = (weight.load_some(simd, at, count), array.load_some(simd, at, count));
+            straight[k] = w.mul_add(x, straight[k]);
+            crossed[k] = w.mul_add(pairs.swapped(x), crossed[k]);
+            plain[k] = x.mul_add(share, plain[k]);
+        }
     }
-    store_pack(targets[0], at, count, weighted);
-    store_pack(targets[1], at, count, plain);
+    for k in 0..N {
+        let at = first + k * Vector::<S, R>::LEN;
+        targets[0].store_some::<S>(at, count, pairs.sum_of_products(straight[k], crossed[k]));
+        targets[1].store_some::<S>(at, count, plain[k]);
+    }
 }
 
+/// `count` is that of the real numbers.
 #[inline(always)]
 fn correct<S: Simd, R: Lane>(
     simd: S,
@@ -115,26 +130,27 @@ fn correct<S: Simd, R: Lane>(
     u: (Source<'_, R>, Target<'_, R>),
     count: usize,
 ) -> [f64; 2] {
-    let (lanes, mut sums) = (Pair::<S, R>::LANES, [constant::<S, R>(simd, 0.0); 2]);
-    for at in (0..count / lanes).map(|pack| pack * lanes) {
-        correct_pack(simd, read, u, (at, lanes), &mut sums);
+    let (lanes, mut sums) = (Vector::<S, R>::LEN, [constant::<S, R>(simd, 0.0); 2]);
+    for at in (0..count / lanes).map(|vector| vector * lanes) {
+        correct_vector(simd, read, u, (at, lanes), &mut sums);
     }
-    correct_pack(simd, read, u, (count - count % lanes, count % lanes), &mut sums);
+    correct_vector(simd, read, u, (count - count % lanes, count % lanes), &mut sums);
     [sums[0].reduce_sum().widen(), sums[1].reduce_sum().widen()]
 }
 
 #[inline(always)]
-fn correct_pack<S: Simd, R: Lane>(
+fn correct_vector<S: Simd, R: Lane>(
     simd: S,
     [gain, doubt, a, b]: [Source<'_, R>; 4],
     u: (Source<'_, R>, Target<'_, R>),
     (at, count): (usize, usize),
     sums: &mut [Vector<S, R>; 2],
 ) {
-    let d = load_pack::<S, R::Pair>(simd, a, at, count).plus(load_pack(simd, b, at, count));
-    let error = d.times(load_pack(simd, doubt, at, count));
-    let new = load_pack::<S, R::Pair>(simd, u.0, at, count)
-        .add_product(load_pack(simd, gain, at, count), d);
-    store_pack(u.1, at, count, new);
-    *sums = [error.add_real_dot(error, sums[0]), new.add_real_dot(new, sums[1])];
+    let pairs = Interleaved::<S, R>::new(simd);
+    let surprise = a.load_some(simd, at, count) + b.load_some(simd, at, count);
+    let error = pairs.times(doubt.load_some(simd, at, count), surprise);
+    let new =
+        u.0.load_some(simd, at, count) + pairs.times(gain.load_some(simd, at, count), surprise);
+    u.1.store_some::<S>(at, count, new);
+    *sums = [error.mul_add(error, sums[0]), new.mul_add(new, sums[1])];
 }

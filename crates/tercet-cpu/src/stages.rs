@@ -6,15 +6,18 @@ use tercet_core::contracts::{Link, MAX_VECTORS};
 use tercet_core::{Call, Result, ViewMut};
 
 use crate::Cpu;
+use crate::interleaved::Interleaved;
 use crate::level::dispatch;
-use crate::multistep::{Pair, reals};
-use crate::pack::{Lane, Vector};
+use crate::multistep::reals;
+use crate::pack::{Lane, Vector, constant};
 use crate::strided::{Source, Target};
-use crate::transpose::{load_pack, store_pack};
 use crate::tuning::{NANOS_A_MOVED_NUMBER, STAGE_BYTES_AHEAD, VECTOR_BLOCK};
 
 /// An array's factor, the array, and any turn.
 type Term<'a, R> = (R, Source<'a, R>, Option<Source<'a, R>>);
+
+/// The vectors that are worked on side by side, to hide the latency of their products.
+const ABREAST: usize = 4;
 
 impl Cpu {
     pub(crate) fn nest_in_blocks<R: Lane>(
@@ -42,34 +45,47 @@ impl Cpu {
     }
 }
 
+/// `count` is that of the complex numbers.
 #[inline(always)]
 fn nest<S: Simd, R: Lane>(simd: S, terms: &[Term<'_, R>], count: usize, target: Target<'_, R>) {
-    let lanes = Pair::<S, R>::LANES;
-    for at in (0..count / lanes).map(|pack| pack * lanes) {
-        nest_pack(simd, terms, target, at, lanes);
+    let (lanes, count) = (Vector::<S, R>::LEN, 2 * count);
+    let whole = count - count % (ABREAST * lanes);
+    for at in (0..whole).step_by(ABREAST * lanes) {
+        nest_vectors::<S, R, ABREAST>(simd, terms, target, at, lanes);
     }
-    nest_pack(simd, terms, target, count - count % lanes, count % lanes);
+    for at in (whole..count).step_by(lanes) {
+        nest_vectors::<S, R, 1>(simd, terms, target, at, lanes.min(count - at));
+    }
 }
 
+/// For `N` vectors in a row, of `count` real numbers each.
 #[inline(always)]
-fn nest_pack<S: Simd, R: Lane>(
+fn nest_vectors<S: Simd, R: Lane, const N: usize>(
     simd: S,
     terms: &[Term<'_, R>],
     target: Target<'_, R>,
-    at: usize,
+    first: usize,
     count: usize,
 ) {
-    let (mut sum, ahead) = (Pair::<S, R>::zero(simd), 2 * at + STAGE_BYTES_AHEAD / size_of::<R>());
+    let (pairs, lanes) = (Interleaved::<S, R>::new(simd), Vector::<S, R>::LEN);
+    let (mut sums, ahead) =
+        ([constant::<S, R>(simd, 0.0); N], first + STAGE_BYTES_AHEAD / size_of::<R>());
     for &(factor, array, turn) in terms {
         if factor != R::zero() {
-            array.prefetch(ahead, 2 * count);
-            sum = sum
-                .add_scaled(load_pack(simd, array, at, count), Vector::<S, R>::splat(simd, factor));
+            array.prefetch(ahead, N * count);
+            let factor = Vector::<S, R>::splat(simd, factor);
+            for k in 0..N {
+                sums[k] = array.load_some(simd, first + k * lanes, count).mul_add(factor, sums[k]);
+            }
         }
         if let Some(turn) = turn {
-            turn.prefetch(ahead, 2 * count);
-            sum = sum.times(load_pack(simd, turn, at, count));
+            turn.prefetch(ahead, N * count);
+            for k in 0..N {
+                sums[k] = pairs.times(sums[k], turn.load_some(simd, first + k * lanes, count));
+            }
         }
     }
-    store_pack(target, at, count, sum);
+    for k in 0..N {
+        target.store_some::<S>(first + k * lanes, count, sums[k]);
+    }
 }

@@ -39,6 +39,9 @@ fn read(reader: &str, input: &[u8], folder: &Path) -> Result<()> {
             tercet_io::run_plan::read_run_plan(&write(&["run.toml", "left.txt", "right.txt"]))
                 .map(drop)
         }
+        "spectrum" => {
+            tercet_io::read_spectrum(&write(&["a.txt"]), 800e-9, &Default::default()).map(drop)
+        }
         "hdf5" => tercet_io::run_file::check::<f64>(&write(&["run.h5"])),
         _ => panic!("there is no reader {reader:?}"),
     }

@@ -10,9 +10,11 @@ mod path;
 pub mod run_file;
 #[cfg(feature = "toml")]
 pub mod run_plan;
+mod spectrum;
 mod text;
 mod wannier90;
 
 pub use kpoints::read_kpoints;
 pub use path::{is_gamma, parse_path};
+pub use spectrum::{SpectrumOptions, SpectrumUnit, read_spectrum};
 pub use wannier90::{read_wannier90, wannier90_files, wannier90_name};

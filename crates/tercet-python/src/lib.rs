@@ -19,6 +19,7 @@ mod operand;
 mod operator;
 mod optics;
 mod propagation;
+mod pulses;
 mod resident;
 mod solvers;
 mod sparse;
@@ -130,6 +131,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(propagation::propagate, module)?)?;
     leaves::register(module)?;
     optics::register(module)?;
+    pulses::register(module)?;
     media::register(module)?;
     module.add_class::<gas::Gas>()?;
     module.add_class::<hamiltonian::Hamiltonian>()?;

@@ -4,6 +4,7 @@ use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use tercet::optics::{
     self, Coupling, CrossSection, Curve, FreeSpace, Guide, Medium as _, ModeFields, PlanarGuide,
+    Wall,
 };
 use tercet::{Complex64, Result};
 
@@ -82,6 +83,30 @@ impl CouplingData {
     }
 }
 
+#[derive(FromPyObject)]
+enum WallData {
+    /// Whether it is fused silica, and not lossless.
+    Silica(bool),
+    Index(Complex64),
+    /// It returns an index for each wavelength.
+    Function(Py<PyAny>),
+}
+
+impl WallData {
+    fn wall(self) -> Wall {
+        match self {
+            Self::Silica(true) => Wall::default(),
+            Self::Silica(false) => None.into(),
+            Self::Index(index) => Wall::index(index),
+            Self::Function(function) => Wall::vectorised(move |wavelengths| {
+                call_back(|py| {
+                    list(&function.bind(py).call1((PyArray1::from_slice(py, wavelengths),))?)
+                })
+            }),
+        }
+    }
+}
+
 /// Whether it is radial, and the points and the extent of each axis.
 type SectionData = (bool, Vec<(usize, f64)>);
 
@@ -116,10 +141,11 @@ struct CapillaryData {
     radius: AlongData,
     length: f64,
     filling: FillingData,
-    modes: ModesData,
+    modes: Option<ModesData>,
     polarisations: usize,
     nodes: Option<(usize, usize)>,
-    wall_index: Option<f64>,
+    wall: WallData,
+    coherent_wall: bool,
     coupling: Option<CouplingData>,
     adiabatic: bool,
     tables: Tables,
@@ -130,8 +156,9 @@ impl CapillaryData {
         let own =
             optics::Capillary::new(self.radius.along()?, self.length, self.filling.filling()?);
         let own = match self.modes {
-            ModesData::Count(count) => own.modes(count),
-            ModesData::Names(names) => {
+            None => own,
+            Some(ModesData::Count(count)) => own.modes(count),
+            Some(ModesData::Names(names)) => {
                 own.named_modes(&names.iter().map(|name| name.parse()).collect::<Result<Vec<_>>>()?)
             }
         };
@@ -143,7 +170,8 @@ impl CapillaryData {
             .fold(own, optics::Capillary::coupling);
         Ok(own
             .polarisations(self.polarisations)
-            .wall_index(self.wall_index)
+            .wall(self.wall.wall())
+            .coherent_wall(self.coherent_wall)
             .adiabatic(self.adiabatic)
             .tables(fit_options(&self.tables)))
     }
@@ -278,7 +306,7 @@ impl Medium {
         across: (SectionData, usize),
         filling: FillingData,
         tables: Tables,
-        walls: Option<(f64, usize, Option<usize>, Option<f64>)>,
+        walls: Option<(f64, usize, Option<usize>, WallData)>,
     ) -> PyResult<Self> {
         let (section, filling, tables) =
             (section(&across.0)?, filling.filling().or_raise()?, fit_options(&tables));
@@ -287,7 +315,7 @@ impl Medium {
                 FreeSpace::new(length, section, filling).polarisations(across.1).tables(tables),
             );
         };
-        let own = PlanarGuide::new(gap, length, section, filling).modes(modes).wall_index(index);
+        let own = PlanarGuide::new(gap, length, section, filling).modes(modes).wall(index.wall());
         Self::checked(
             nodes.into_iter().fold(own, PlanarGuide::nodes).polarisations(across.1).tables(tables),
         )
@@ -297,6 +325,7 @@ impl Medium {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(section_axes, module)?)?;
     module.add_function(wrap_pyfunction!(capillary_property, module)?)?;
+    module.add_class::<crate::gas::Solid>()?;
     module.add_class::<Raman>()?;
     module.add_class::<Medium>()
 }

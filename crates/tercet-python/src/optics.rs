@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use tercet::Real;
 use tercet::optics::{
-    self, Absorber, Existing, Grid, PropagateOptions, Propagation, RunFile, Statistics,
+    self, Absorber, Existing, Grid, Planes, PropagateOptions, Propagation, RunFile, Statistics,
 };
+use tercet::{Complex32, Real};
 
 use crate::argument::{Solved, export};
 use crate::device::Device;
@@ -18,9 +18,9 @@ use crate::operand::{Operand, with_real};
 use crate::propagation::{Stepping, ended};
 
 /// The points, the window, the wavelength, whether it has the carrier, and the band.
-type GridData = (usize, f64, f64, bool, Option<[f64; 2]>);
+pub type GridData = (usize, f64, f64, bool, Option<[f64; 2]>);
 
-fn grid((points, window, wavelength, carrier, band): GridData) -> PyResult<Grid> {
+pub fn grid((points, window, wavelength, carrier, band): GridData) -> PyResult<Grid> {
     let new = if carrier { Grid::carrier_resolved } else { Grid::new };
     band.into_iter()
         .fold(new(points, window, wavelength), |grid, band| grid?.with_band(band))
@@ -57,10 +57,11 @@ impl Options {
     }
 }
 
-/// The path, whether to overwrite, whether to resume, and the seconds between snapshots.
-type FileData = (PathBuf, bool, bool, f64);
+/// The path, whether to overwrite, whether to resume, the seconds between snapshots, and whether planes are stored in
+/// single precision.
+type FileData = (PathBuf, bool, bool, f64, bool);
 
-fn file((path, overwrite, resume, seconds): FileData) -> RunFile {
+fn file((path, overwrite, resume, seconds, is_single): FileData) -> RunFile {
     let existing = match (overwrite, resume) {
         (true, _) => Existing::Overwrite,
         (_, true) => Existing::Resume,
@@ -68,17 +69,46 @@ fn file((path, overwrite, resume, seconds): FileData) -> RunFile {
     };
     RunFile::new(path)
         .existing(existing)
+        .single_precision(is_single)
         .snapshot_every(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
-type Finished = (Solved, GridData, Vec<usize>, [Vec<String>; 2], Vec<(String, Vec<f64>)>);
+/// Stored planes up to this size are read at once, so that many small results hold no files open.
+const LOADED_BYTES: usize = 32 << 20;
 
-/// The arrays are the field, z, the areas and the statistics, of which a fibre's last two are empty. After them come
-/// the grid, the batch, the warnings with the fits, and the coordinates.
+/// Whether the field holds modes that a capillary has chosen, whether it is one averaged mode, and the nodes.
+type Modes = (bool, bool, usize);
+
+type Finished = (Solved, GridData, Vec<usize>, [Vec<String>; 2], Vec<(String, Vec<f64>)>, Modes);
+
+/// Stored planes as an array, or as the path, the offset, the type and the shape from which to map one.
+fn stored<R: Real<Complex: numpy::Element>>(
+    py: Python<'_>,
+    planes: &Planes,
+) -> PyResult<Py<PyAny>> {
+    let (shape, is_double) = (planes.shape(), planes.dtype().is_double());
+    let bytes =
+        shape.iter().product::<usize>() * (size_of::<Complex32>() << usize::from(is_double));
+    match (bytes > LOADED_BYTES).then(|| planes.mapping()).flatten() {
+        Some((path, offset)) => {
+            Ok((path, offset, is_double, shape).into_pyobject(py)?.into_any().unbind())
+        }
+        None if is_double => export(py, planes.read_all::<R::Complex>().or_raise()?),
+        None => export(py, planes.read_all::<Complex32>().or_raise()?),
+    }
+}
+
+/// The arrays are the field with all modes, z, the areas and the statistics, of which a fibre's last two are empty.
+/// After them come the grid, the batch, the warnings with the fits, the coordinates, and what it says of its modes.
 fn finished<R: Real<Complex: numpy::Element>>(
     py: Python<'_>,
-    run: Propagation<R>,
+    (run, planes): (Propagation<R>, Option<Planes>),
 ) -> PyResult<Finished> {
+    let modes = (run.modes.is_some(), run.is_averaged, run.nodes);
+    let field = match planes {
+        Some(planes) => stored::<R>(py, &planes),
+        None => export(py, run.modes.unwrap_or(run.field)),
+    };
     let columns: [fn(&Statistics) -> Option<f64>; 5] = [
         |own| Some(own.energy),
         |own| Some(own.peak_power),
@@ -89,7 +119,7 @@ fn finished<R: Real<Complex: numpy::Element>>(
     let lists = [run.z, run.areas]
         .into_iter()
         .chain(columns.map(|column| run.statistics.iter().filter_map(column).collect()));
-    let arrays = [export(py, run.field)?]
+    let arrays = [field?]
         .into_iter()
         .chain(lists.map(|list| PyArray1::from_vec(py, list).into_any().unbind()));
     let (own, solved) = (&run.grid, ended(py, arrays.collect(), &run.tallies, &run.statuses));
@@ -99,6 +129,7 @@ fn finished<R: Real<Complex: numpy::Element>>(
         run.batch,
         [run.warnings, run.fits],
         run.coordinates,
+        modes,
     ))
 }
 
@@ -116,8 +147,8 @@ fn propagate_pulse(
     with_real!(field.dtype, R => {
         let field = field.view::<<R as Real>::Complex>()?;
         finished(py, device.run(py, |device| match file {
-            Some(file) => file.propagate(device, medium, &grid, field, &options),
-            None => optics::propagate(device, medium, &grid, field, &options),
+            Some(file) => file.propagate_lazily(device, medium, &grid, field, &options).map(|(run, planes)| (run, Some(planes))),
+            None => optics::propagate(device, medium, &grid, field, &options).map(|run| (run, None)),
         })?)
     })
 }
@@ -130,7 +161,10 @@ fn resume_pulse(
     stepping: Stepping,
 ) -> PyResult<Finished> {
     let (file, options) = (file(output), stepping.options()?);
-    with_real!(file.dtype().or_raise()?, R => finished(py, device.run(py, |device| file.resume::<R>(device, &options))?))
+    with_real!(file.dtype().or_raise()?, R => {
+        let (run, planes) = device.run(py, |device| file.resume_lazily::<R>(device, &options))?;
+        finished(py, (run, Some(planes)))
+    })
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

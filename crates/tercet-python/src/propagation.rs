@@ -22,6 +22,7 @@ pub struct Stepping {
     max_steps: Option<usize>,
     steps: Option<usize>,
     schedule: Option<Vec<f64>>,
+    watch: Option<bool>,
 }
 
 impl Stepping {
@@ -33,6 +34,7 @@ impl Stepping {
         let options = self.max_step.into_iter().fold(options, StepOptions::max_step);
         let options = self.max_steps.into_iter().fold(options, StepOptions::max_steps);
         let options = self.steps.into_iter().fold(options, StepOptions::steps);
+        let options = self.watch.into_iter().fold(options, StepOptions::watch);
         Ok(self.schedule.as_deref().into_iter().fold(options, StepOptions::schedule))
     }
 }

@@ -280,11 +280,30 @@ pub mod optics {
     //! assert!((kept - (-0.05 * capillary.loss(800e-9, 0.0)?).exp()).abs() < 1e-4);
     //! # Ok::<(), tercet::Error>(())
     //! ```
+    //!
+    //! ```
+    //! use tercet::optics::{self, Grid, Spectrum};
+    //! use tercet::{Complex64, ComputeBackend, Device};
+    //!
+    //! // A pulse from its spectrum is stretched by 500 fs², and the compressor finds that.
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let grid = Grid::new(512, 1e-12, 800e-9)?;
+    //! let wavelengths: Vec<_> = (700..=900).map(|nm| f64::from(nm) * 1e-9).collect();
+    //! let counts: Vec<_> = wavelengths.iter().map(|own| (-((own - 800e-9) / 20e-9).powi(2)).exp()).collect();
+    //! let pulse = Spectrum::over_wavelengths(&wavelengths, &counts, None)?.pulse::<Complex64>(&device, &grid, 1e-3)?;
+    //! let stretched = optics::disperse(&device, &grid, pulse.view(), &[500e-30])?;
+    //! assert!((optics::compress(&device, &grid, stretched.view())?.gdd[0] + 500e-30).abs() < 1e-30);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
 
+    #[cfg(feature = "hdf5")]
+    pub use tercet_io::run_file::Planes;
+    pub use tercet_io::{SpectrumOptions, SpectrumUnit, read_spectrum};
     pub use tercet_physics::optics::{
-        Absorber, Along, Capillary, Coupling, CrossSection, Curve, Fibre, Filling, FreeSpace, Gas,
-        Grid, Guide, HollowMode, Ionisation, Medium, ModeFields, PlanarGuide, PropagateOptions,
-        Propagation, Raman, Statistics, propagate,
+        Absorber, Along, Capillary, Compressed, Coupling, CrossSection, Curve, Fibre, Filling,
+        FreeSpace, Gas, Grid, Guide, HollowMode, Ionisation, Medium, ModeFields, PlanarGuide,
+        PropagateOptions, Propagation, Raman, Solid, Spectrum, Statistics, Wall, compress,
+        disperse, propagate,
     };
 
     #[cfg(feature = "hdf5")]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use tercet_io::run_file::{self, Target};
+use tercet_io::run_file::{self, Outcome, Planes, Target};
 use tercet_physics::optics::Session;
 
 use crate::optics::{Grid, Medium, PropagateOptions, Propagation};
@@ -33,12 +33,13 @@ pub struct RunFile {
     path: PathBuf,
     existing: Existing,
     period: Duration,
+    is_single: bool,
 }
 
 impl RunFile {
     /// The file at `path`. Nothing is opened yet.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), existing: Existing::default(), period: PERIOD }
+        Self { path: path.into(), existing: Existing::default(), period: PERIOD, is_single: false }
     }
 
     /// What [`propagate`](Self::propagate) does if the file is there.
@@ -53,7 +54,13 @@ impl RunFile {
         Self { period, ..self }
     }
 
-    /// The type of the stored field.
+    /// Whether a new file holds its planes in single precision, whatever the run computes in. Its snapshots lose nothing.
+    #[must_use]
+    pub fn single_precision(self, is_single: bool) -> Self {
+        Self { is_single, ..self }
+    }
+
+    /// The type that the stored run computes in.
     pub fn dtype(&self) -> Result<DType> {
         run_file::stored_type(&self.path)
     }
@@ -67,6 +74,29 @@ impl RunFile {
         field: View<'_, T>,
         options: &PropagateOptions,
     ) -> Result<Propagation<T::Real>> {
+        self.run(device, medium, grid, field, options)?.loaded()
+    }
+
+    /// The same, but the planes stay in the file and take no memory. The result's arrays have none.
+    pub fn propagate_lazily<T: Scalar>(
+        &self,
+        device: &Context,
+        medium: &dyn Medium,
+        grid: &Grid,
+        field: View<'_, T>,
+        options: &PropagateOptions,
+    ) -> Result<(Propagation<T::Real>, Planes)> {
+        self.run(device, medium, grid, field, &options.streamed())?.lazy()
+    }
+
+    fn run<T: Scalar>(
+        &self,
+        device: &Context,
+        medium: &dyn Medium,
+        grid: &Grid,
+        field: View<'_, T>,
+        options: &PropagateOptions,
+    ) -> Result<Outcome<T::Real>> {
         if self.existing == Existing::Refuse {
             run_file::check_absent(&self.path)?;
         }
@@ -76,7 +106,7 @@ impl RunFile {
                 return run_file::resume(
                     device,
                     &self.target(),
-                    Some(&session),
+                    Some(session),
                     options.step_options(),
                 );
             }
@@ -105,7 +135,16 @@ impl RunFile {
         device: &Context,
         options: &StepOptions,
     ) -> Result<Propagation<R>> {
-        run_file::resume(device, &self.target(), None, options)
+        run_file::resume(device, &self.target(), None, options)?.loaded()
+    }
+
+    /// The same, but the planes stay in the file.
+    pub fn resume_lazily<R: Real>(
+        &self,
+        device: &Context,
+        options: &StepOptions,
+    ) -> Result<(Propagation<R>, Planes)> {
+        run_file::resume(device, &self.target(), None, options)?.lazy()
     }
 
     fn target(&self) -> Target<'_> {
@@ -119,6 +158,11 @@ impl RunFile {
             ("features", &build.features.join(" ")),
         ];
         let build = record.iter().map(|(name, text)| (format!("build_{name}"), (*text).to_owned()));
-        Target { path: &self.path, period: self.period, build: build.collect() }
+        Target {
+            path: &self.path,
+            period: self.period,
+            is_single: self.is_single,
+            build: build.collect(),
+        }
     }
 }

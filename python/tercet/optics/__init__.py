@@ -5,9 +5,10 @@ Units are SI, and fields go as e^(−iωt).
 
 from __future__ import annotations
 
-from tercet.optics._gas import Gas
 from tercet.optics._guides import Capillary, Guide
+from tercet.optics._matter import Gas, Solid
 from tercet.optics._media import Absorber, Fibre, Grid, Raman
+from tercet.optics._pulses import Compressed, compress, disperse, read_pulse
 from tercet.optics._run import Propagation, propagate, resume
 from tercet.optics._space import Cartesian, FreeSpace, Line, PlanarGuide, Radial
 
@@ -15,6 +16,7 @@ __all__ = [
     "Absorber",
     "Capillary",
     "Cartesian",
+    "Compressed",
     "Fibre",
     "FreeSpace",
     "Gas",
@@ -25,6 +27,10 @@ __all__ = [
     "Propagation",
     "Radial",
     "Raman",
+    "Solid",
+    "compress",
+    "disperse",
     "propagate",
+    "read_pulse",
     "resume",
 ]

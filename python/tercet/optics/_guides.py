@@ -13,11 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 from tercet import _native
 from tercet._backends import device_for
 from tercet._convert import as_numbers, as_reals, count_or_none
-from tercet.optics._gas import Along, Filled, along
+from tercet.optics._filled import Along, Filled, along
 from tercet.optics._media import Curve, Raman, curve, delayed, one_or_two
 
-SILICA = 1.4533
-
+Wall = str | complex | Callable[[Any], ArrayLike] | None
 Coupling = ArrayLike | Callable[[NDArray[np.float64], float], ArrayLike]
 Fields = tuple[ArrayLike, ArrayLike, ArrayLike]
 
@@ -38,15 +37,19 @@ class Capillary(Filled):
     length: float
     """In m."""
     _: KW_ONLY
-    modes: int | Sequence[str] = 1
-    """1 for HE11 averaged over its effective area; a count of HE11, HE12, …; or names such as
-    "HE11", "HE11y", "HE21", "TE01" and "TM01". Apart from 1, a field has an axis for them."""
+    modes: int | Sequence[str] | None = None
+    """By default a field goes into HE11, and a run takes as many modes as it needs. Otherwise it is
+    1 for HE11 averaged over its effective area; a count of HE11, HE12, …; or names such as "HE11",
+    "HE11y", "HE21", "TE01" and "TM01". For the last two, a field has an axis for the modes."""
     polarisations: int = 1
     """With 2, each mode comes in both orientations, on a further axis."""
     nodes: int | tuple[int, int] | None = None
     """The rings, or the rings and the angles, at which the responses are formed."""
-    wall_index: float | None = SILICA
-    """It sets the loss. With None there is none."""
+    wall_index: Wall = "silica"
+    """It sets the loss: "silica" with its dispersion, a number that may be complex, or a function
+    of the wavelength. With None there is no loss."""
+    coherent_wall: bool = False
+    """Whether the wall absorbs the sum of the modes' fields, which couples them."""
     coupling: Coupling | None = None
     """A matrix κ over the modes, or a function of ``(omega, z)`` that returns one, or one for each
     frequency. It adds iκa to ∂a/∂z."""
@@ -70,7 +73,8 @@ class Capillary(Filled):
             else count_or_none(modes, "Capillary: modes"),
             polarisations=one_or_two(self.polarisations, "Capillary"),
             nodes=nodes,
-            wall_index=self.wall_index,
+            wall=wall(self.wall_index, "Capillary"),
+            coherent_wall=bool(self.coherent_wall),
             coupling=_coupling(self.coupling, "Capillary"),
             adiabatic=bool(self.adiabatic),
             tables=self._tables(),
@@ -153,6 +157,28 @@ class Guide(Filled):
             tables=self._tables(),
         )
         return _native.Medium.guide(data)
+
+
+def wall(given: Wall, subject: str) -> Any:
+    """Return the data of a wall's index."""
+    name = f"{subject}: wall_index"
+    if given is None or (isinstance(given, str) and given.strip().lower() == "silica"):
+        return given is not None
+    if callable(given):
+        function = given
+
+        def indices(wavelengths: NDArray[np.float64]) -> Any:
+            # It may take only one wavelength at a time.
+            try:
+                found = np.broadcast_to(function(wavelengths), wavelengths.shape)
+            except (TypeError, ValueError):
+                found = np.array([function(own) for own in wavelengths.tolist()])
+            return as_numbers(found, f"{name}'s result").astype(complex).reshape(wavelengths.shape)
+
+        return indices
+    if isinstance(given, str) or np.ndim(given):
+        raise ValueError(f'{name} must be "silica", a number, a function or None, not {given!r}.')
+    return complex(as_numbers(given, name))
 
 
 def _flat_fields(fields: Fields) -> list[NDArray[Any]]:

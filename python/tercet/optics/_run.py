@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +33,12 @@ class Propagation(Stepped):
     """The times and frequencies."""
     field: Any
     """In the input's unit, of shape ``(..., len(z), *medium.shape, points)``. With the carrier it
-    is the analytic signal, whose real part is the field."""
+    is the analytic signal, whose real part is the field. Where a capillary has chosen its modes it
+    holds HE11. A large one in an output file is read from there as it is used."""
     z: NDArray[np.float64]
     """The save planes, in m."""
     energy: NDArray[np.float64]
-    """In J, of shape ``(..., len(z))``."""
+    """In J and over all modes, of shape ``(..., len(z))``."""
     peak_power: NDArray[np.float64]
     """The highest sample, in W."""
     duration: NDArray[np.float64]
@@ -54,6 +55,10 @@ class Propagation(Stepped):
     """Each gas and its dispersion fit."""
     warnings: tuple[str, ...]
     """What this call logged."""
+    modes: Any = None
+    """The field in each mode of a capillary or a guide, on an axis after that of the planes."""
+    nodes: int | None = None
+    """The nodes at which their responses were formed."""
 
     def spectrum(self) -> NDArray[Any]:
         """Return the energy for each hertz, in J/Hz, at ``grid.omega`` on the field's last axis.
@@ -88,6 +93,8 @@ def propagate(
     absorber: Absorber | None = None,
     noise: int | None = None,
     first_member: int = 0,
+    watch: bool | None = None,
+    storage: DTypeLike | None = None,
     overwrite: bool = False,
     resume: bool = False,
     snapshot_every: float = 60.0,
@@ -118,6 +125,11 @@ def propagate(
     noise : int, optional
         The seed of one photon in each mode. The phases also depend on each member's number, which
         counts from ``first_member``.
+    watch : bool, optional
+        By default a member that outgrows its grid stops, with the status ``UNRESOLVED`` and a
+        warning that names a grid that would do. With False it goes on, with that warning.
+    storage : dtype, optional
+        With "float32", an ``output`` holds its planes in single precision.
     overwrite, resume : bool
         What to do with an ``output`` that is there. It is resumed only if its physics is the same.
     snapshot_every : float
@@ -150,22 +162,29 @@ def propagate(
     real = REAL_OF[pulse.dtype] if dtype is None else precision(dtype)
     pulse = _converted(pulse, COMPLEX_OF[real])
     options = _Options(
-        stepping(method, (rtol, None), steps, (None, max_steps)),
+        _stepping(method, rtol, steps, max_steps, watch),
         0 if np.ndim(saves) else count_or_none(saves, "saves") or 2,  # type: ignore[arg-type]
         floats(saves, "saves") if np.ndim(saves) else None,
         (absorber.time, absorber.frequency, absorber.space, absorber.rate),
         None if noise is None else _whole(noise, "noise"),
         _whole(first_member, "first_member"),
     )
-    file = None if output is None else _file(output, overwrite, resume, snapshot_every)
+    is_single = storage is not None and precision(storage) == np.float32
+    if storage is not None and precision(storage) != real and (output is None or not is_single):
+        raise ValueError("propagate: storage can only narrow the planes of an output to float32.")
+    file = None if output is None else _file(output, (overwrite, resume), snapshot_every, is_single)
     device = Call("propagate", [pulse], [], None, backend, None).device
     with _stopping_on_sigterm(file is not None):
         found = _native.propagate_pulse(
             device, (medium._made(), grid._data), data_of(pulse), options, file
         )
-    if isinstance(pulse, Array):
-        found[0][0][0] = wrap_result(found[0][0][0], pulse._place)
-    return _result(device, found)
+    run = _result(device, found)
+    if not isinstance(pulse, Array):
+        return run
+    sent = wrap_result(np.ascontiguousarray(run.field), pulse._place)
+    if run.modes is None or run.modes is run.field:
+        return replace(run, field=sent, modes=None if run.modes is None else sent)
+    return replace(run, field=sent, modes=wrap_result(np.asarray(run.modes), pulse._place))
 
 
 def resume(
@@ -175,6 +194,7 @@ def resume(
     method: str | None = None,
     steps: int | ArrayLike | None = None,
     max_steps: int | None = None,
+    watch: bool | None = None,
     snapshot_every: float = 60.0,
     backend: str | None = None,
 ) -> Propagation:
@@ -183,10 +203,17 @@ def resume(
     It returns all the planes, so it also reads a finished run. What is not given stays as it was,
     and a change is logged and recorded in the file.
     """
-    device, file = device_for(backend, None), _file(path, False, True, snapshot_every)
-    options = stepping(method, (rtol, None), steps, (None, max_steps))
+    device, file = device_for(backend, None), _file(path, (False, True), snapshot_every, False)
+    options = _stepping(method, rtol, steps, max_steps, watch)
     with _stopping_on_sigterm(True):
         return _result(device, _native.resume_pulse(device, file, options))
+
+
+def _stepping(
+    method: str | None, rtol: float | None, steps: Any, max_steps: int | None, watch: bool | None
+) -> Stepping:
+    options = stepping(method, (rtol, None), steps, (None, max_steps))
+    return options._replace(watch=None if watch is None else bool(watch))
 
 
 def _converted(pulse: Any, dtype: np.dtype[Any]) -> Any:
@@ -203,21 +230,30 @@ def _whole(value: int, name: str) -> int:
     return int(value)
 
 
-def _file(path: Path, overwrite: bool, resume: bool, seconds: float) -> Any:
+def _file(path: Path, existing: tuple[bool, bool], seconds: float, is_single: bool) -> Any:
+    """``existing`` says whether to overwrite and whether to resume."""
     if not seconds >= 0:
         raise ValueError(f"snapshot_every must be a number of seconds, not {seconds}.")
-    return os.fspath(path), bool(overwrite), bool(resume), seconds
+    return os.fspath(path), *map(bool, existing), seconds, is_single
 
 
 def _result(device: _native.Device, found: Any) -> Propagation:
-    solved, (*sizes, carrier, band), batch, (warnings, fits), coordinates = found
-    field, z, areas, *statistics = solved[0][:8]
+    solved, (*sizes, carrier, band), batch, (warnings, fits), coordinates, kind = found
+    whole, z, areas, *statistics = solved[0][:8]
+    if isinstance(whole, tuple):
+        path, offset, is_double, extents = whole
+        # What is written into the array stays out of the file.
+        dtype = np.complex128 if is_double else np.complex64
+        whole = np.asarray(np.memmap(path, dtype, "c", offset, tuple(extents)))
+    (are_chosen, is_averaged, nodes), planes = kind, (slice(None),) * (len(batch) + 1)
+    field = whole[*planes, 0] if are_chosen else whole
+    modes = whole[*planes, None] if is_averaged else whole if nodes else None
     grid, shape = Grid(*sizes, carrier=carrier, band=band), (*batch, len(z))
     statistics = [each.reshape(shape) if each.size or 0 in shape else None for each in statistics]
     areas = areas.reshape(field.shape[len(shape) : -1])
     axes = {name: np.array(places) for name, places in coordinates}
     own: list[Any] = [grid, field, z, *statistics, areas, axes, tuple(fits), tuple(warnings)]
-    return Propagation(*stepped(device, tuple(batch), solved), *own)
+    return Propagation(*stepped(device, tuple(batch), solved), *own, modes, nodes or None)  # type: ignore[call-arg]
 
 
 class _Terminated(BaseException):

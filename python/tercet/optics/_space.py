@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from tercet import _native, _pickles
 from tercet._convert import count_or_none
-from tercet.optics._gas import Filled
-from tercet.optics._guides import SILICA
+from tercet.optics._filled import Filled
+from tercet.optics._guides import Wall, wall
+from tercet.optics._matter import ROOM, Solid
 from tercet.optics._media import one_or_two
 
 
@@ -100,7 +101,7 @@ class Cartesian(_Section):
 
 @dataclass(frozen=True, eq=False)
 class FreeSpace(Filled):
-    """A gas or a vacuum without walls. A field has the section's axes, and is in √(W/m²).
+    """A gas, a solid or a vacuum. A field has the section's axes, and is in √(W/m²).
 
     Examples
     --------
@@ -115,6 +116,17 @@ class FreeSpace(Filled):
     _: KW_ONLY
     polarisations: int = 1
     """With 2, a field has a further axis for x and y."""
+    solid: str | Solid | None = None
+    """A name or a `Solid`, in place of a gas."""
+
+    def _matter(self) -> Any:
+        if self.solid is None:
+            return super()._matter()
+        if self.gas is not None or self.pressure is not None or self.temperature != ROOM:
+            raise ValueError("FreeSpace: a solid takes no gas, pressure or temperature.")
+        if not isinstance(self.solid, str | Solid):
+            raise TypeError(f"FreeSpace: solid must be a name or a Solid, not {self.solid!r}.")
+        return (Solid(self.solid) if isinstance(self.solid, str) else self.solid)._made()
 
     def _made(self) -> _native.Medium:
         if not isinstance(self.section, _Section):
@@ -145,13 +157,14 @@ class PlanarGuide(Filled):
     """With 2, a field has a further axis for TE, along x, and TM. With 1 it is TE."""
     nodes: int | None = None
     """The points across the gap at which the responses are formed."""
-    wall_index: float | None = SILICA
-    """It sets the loss. With None there is none."""
+    wall_index: Wall = "silica"
+    """As in `Capillary`."""
 
     def _made(self) -> _native.Medium:
         if not isinstance(self.section, Line):
             raise TypeError(f"PlanarGuide: section must be a Line, not {self.section!r}.")
         modes = count_or_none(self.modes, "PlanarGuide: modes")
-        walls = self.gap, modes, count_or_none(self.nodes, "PlanarGuide: nodes"), self.wall_index
+        nodes = count_or_none(self.nodes, "PlanarGuide: nodes")
+        walls = self.gap, modes, nodes, wall(self.wall_index, "PlanarGuide")
         across = self.section._data(), one_or_two(self.polarisations, "PlanarGuide")
         return _native.Medium.open(self.length, across, self._filling(), self._tables(), walls)

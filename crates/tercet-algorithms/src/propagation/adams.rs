@@ -6,13 +6,14 @@
 //! An operator that varies is frozen for some steps. What remains of it is integrated exactly too: its
 //! exponential turns the field and the history at each step.
 
-use tercet_core::{Call, Real, Result};
+use tercet_core::{Call, Real, Result, View};
 
 use super::control::HISTORY;
 use super::flow::Field;
-use super::lane::{Estimate, Stepper};
+use super::lane::{Estimate, Stepper, Work};
 use super::profile::Weights;
-use crate::stack::{combination, weighed};
+use super::rows::Pass;
+use crate::stack::{combination, combine_views, sizes, weighed};
 
 /// The error of a step is held to this share of the tolerance, so that a run errs about as much as with
 /// Runge–Kutta, whose steps are several times fewer.
@@ -72,7 +73,14 @@ fn turn<R: Real>(s: &mut Stepper<'_, R>, first: usize, factors: &[Field<R>]) -> 
     let (mut spare, device) = (s.fresh()?, s.call.uninterrupted());
     let call = Call::unrecorded(&device, s.call.kernel(), 0);
     for (slope, factor) in s.lane.history[first..].iter_mut().zip(factors.iter().cycle()) {
-        weighed(&call, factor.view(), slope.view(), spare.view_mut(), None)?;
+        let pass = Pass {
+            tables: vec![factor.view()],
+            read: vec![slope.view()],
+            written: vec![spare.view_mut()],
+        };
+        s.equation.rows.run(&call, pass, |call, mut own| {
+            weighed(call, own.tables.remove(0), own.read.remove(0), own.written.remove(0), None)
+        })?;
         std::mem::swap(slope, &mut spare);
     }
     s.release([spare]);
@@ -107,85 +115,133 @@ fn shares(nodes: &[f64]) -> impl Iterator<Item = f64> {
     (0..nodes.len()).map(|j| -others(nodes, j).map(|x| (1.0 - x) / (nodes[j] - x)).product::<f64>())
 }
 
-/// An array times the remainder, if there is one.
-fn turned<R: Real>(
+/// The predicted field, and the negated slope that the history foretells. Where rows share their tables, memory
+/// is short, so the latter is not kept but formed again when it is needed.
+fn predict<R: Real>(
     s: &mut Stepper<'_, R>,
-    remainder: &Option<Field<R>>,
-    x: Field<R>,
-) -> Result<Field<R>> {
-    let Some(remainder) = remainder else { return Ok(x) };
-    let mut y = s.fresh()?;
-    weighed(s.call, remainder.view(), x.view(), y.view_mut(), None)?;
-    s.release([x]);
-    Ok(y)
+    nodes: &[f64],
+    remainder: Option<&Field<R>>,
+) -> Result<(Field<R>, Option<Field<R>>)> {
+    let mut u = s.fresh()?;
+    let mut foretold = (!s.equation.rows.are_shared()).then(|| s.fresh()).transpose()?;
+    let (Work { exponentials, weights, .. }, order) = (&s.lane.work, nodes.len());
+    let tables = [&exponentials.1[0]].into_iter().chain(&weights.1[..order]).chain(remainder);
+    let read = [&s.lane.u].into_iter().chain(&s.lane.history[..order]);
+    let pass = Pass {
+        tables: tables.map(Field::<R>::view).collect(),
+        read: read.map(Field::<R>::view).collect(),
+        written: [&mut u].into_iter().chain(&mut foretold).map(Field::<R>::view_mut).collect(),
+    };
+    s.equation.rows.run(s.call, pass, |call, Pass { tables, read, mut written }| {
+        let (remainder, shape) = (tables.get(order + 1), read[0].shape());
+        let direct = if remainder.is_some() { 0 } else { written.len() };
+        let scratch = (direct..2).map(|_| Field::<R>::new(call, shape));
+        let mut scratch = scratch.collect::<Result<Vec<_>>>()?;
+        let outputs = written[..direct].iter_mut().map(|own| own.view_mut());
+        let mut sums = outputs.chain(scratch.iter_mut().map(Field::<R>::view_mut));
+        let [mut u, mut foretold] = [(); 2].map(|()| sums.next().expect("there are two"));
+        let factors = [0.0].into_iter().chain(shares(nodes));
+        let pairs = tables.iter().zip(&read).map(|(weight, x)| [weight.clone(), x.clone()]);
+        let terms: Vec<_> = pairs.zip(factors).collect();
+        if !call.real_kernels::<R>().predict(call, &terms, [u.view_mut(), foretold.view_mut()])? {
+            for (index, ([weight, x], _)) in terms.into_iter().enumerate() {
+                weighed(call, weight, x, u.view_mut(), (index > 0).then_some(1.0))?;
+            }
+            combine_views(call, shares(nodes).zip(read[1..].iter().cloned()), foretold)?;
+        }
+        let Some(remainder) = remainder else { return Ok(()) };
+        let mut turned = scratch.iter().zip(written);
+        turned.try_for_each(|(x, y)| weighed(call, remainder.clone(), x.view(), y, None))
+    })?;
+    Ok((u, foretold))
 }
 
-/// The predicted field, and the negated slope that the history foretells.
-fn predict<R: Real>(s: &mut Stepper<'_, R>, nodes: &[f64]) -> Result<[Field<R>; 2]> {
-    let (mut u, mut foretold, call, lane) = (s.fresh()?, s.fresh()?, s.call, &*s.lane);
-    let old = lane.work.weights.1.iter().zip(&lane.history).zip(shares(nodes));
-    let all = [((&lane.work.exponentials.1[0], &lane.u), 0.0)].into_iter().chain(old);
-    let terms: Vec<_> =
-        all.map(|((weight, x), share)| ([weight.view(), x.view()], share)).collect();
-    if !call.real_kernels::<R>().predict(call, &terms, [u.view_mut(), foretold.view_mut()])? {
-        for (index, ([weight, x], _)) in terms.into_iter().enumerate() {
-            weighed(call, weight, x, u.view_mut(), (index > 0).then_some(1.0))?;
-        }
-        combination(call, shares(nodes).zip(&lane.history), &mut foretold)?;
-    }
-    Ok([u, foretold])
+/// The negated slope that some slopes at `nodes` foretell, times any remainder.
+fn foretell<R: Real>(
+    call: &Call<'_>,
+    nodes: &[f64],
+    slopes: &[View<'_, R::Complex>],
+    remainder: Option<&View<'_, R::Complex>>,
+) -> Result<Field<R>> {
+    let mut sum = Field::<R>::new(call, slopes[0].shape())?;
+    combine_views(call, shares(nodes).zip(slopes.iter().cloned()), sum.view_mut())?;
+    let Some(remainder) = remainder else { return Ok(sum) };
+    let mut turned = Field::<R>::new(call, slopes[0].shape())?;
+    weighed(call, remainder.clone(), sum.view(), turned.view_mut(), None).map(|()| turned)
+}
+
+/// The surprise, which is a new slope less what was foretold, and the norm of its product with a weight.
+fn surprise<R: Real>(
+    call: &Call<'_>,
+    weight: View<'_, R::Complex>,
+    terms: [View<'_, R::Complex>; 2],
+) -> Result<(Field<R>, f64)> {
+    let mut sum = Field::<R>::new(call, terms[0].shape())?;
+    let mut error = Field::<R>::new(call, terms[0].shape())?;
+    combine_views(call, terms.into_iter().map(|own| (1.0, own)), sum.view_mut())?;
+    weighed(call, weight, sum.view(), error.view_mut(), None)?;
+    Ok((sum, sizes(call, error.view())?[0]))
+}
+
+/// The norm of an array, from those of its pieces.
+fn joined(norms: impl Iterator<Item = f64>) -> f64 {
+    norms.fold(0.0, f64::hypot)
 }
 
 impl<R: Real> Trial<R> {
-    /// The new slope, less what was foretold.
-    fn surprise(&self, s: &mut Stepper<'_, R>, foretold: Field<R>) -> Result<Field<R>> {
-        let mut sum = s.fresh()?;
-        combination(s.call, [(1.0, &self.slope), (1.0, &foretold)].into_iter(), &mut sum)?;
-        s.release([foretold]);
-        Ok(sum)
-    }
-
     /// Corrects the predicted field.
     fn correct(
         &self,
-        s: &mut Stepper<'_, R>,
+        s: &Stepper<'_, R>,
         u: &mut Field<R>,
-        foretold: Field<R>,
+        foretold: Option<&Field<R>>,
     ) -> Result<Estimate> {
-        let (call, order) = (s.call, s.lane.control.order);
-        let weights = &s.lane.work.weights.1[order..];
-        let read = [&weights[0], &weights[1], &self.slope, &foretold].map(Field::<R>::view);
-        let squares = call.real_kernels::<R>().correct(call, &read, u.view_mut())?;
-        // Above this, an error whose square underflows is far below any tolerance.
-        let safe = if R::DTYPE.is_double() { 1e-250 } else { 1e-12 }..f64::INFINITY;
-        if let Some([error, size]) =
-            squares.filter(|own| safe.contains(&own[1]) && own[0].is_finite())
-        {
-            s.release([foretold]);
-            return Ok(Estimate { error: error.sqrt(), size: size.sqrt() });
-        }
-        let (surprise, mut error) = (self.surprise(s, foretold)?, s.fresh()?);
-        let weights = &s.lane.work.weights.1[order..];
-        if squares.is_none() {
-            weighed(call, weights[0].view(), surprise.view(), u.view_mut(), Some(1.0))?;
-        }
-        weighed(call, weights[1].view(), surprise.view(), error.view_mut(), None)?;
-        let estimate = s.estimates(&error, u)?[0];
-        s.release([surprise, error]);
-        Ok(estimate)
+        let (order, is_kept) = (s.lane.control.order, foretold.is_some());
+        let tables = s.lane.work.weights.1[order..].iter().chain(&self.remainder);
+        let old = foretold.map_or(&s.lane.history[..order], std::slice::from_ref);
+        let pass = Pass {
+            tables: tables.map(Field::<R>::view).collect(),
+            read: [&self.slope].into_iter().chain(old).map(Field::<R>::view).collect(),
+            written: vec![u.view_mut()],
+        };
+        let work = |call: &Call<'_>, Pass { tables, read, mut written }: Pass<'_, R::Complex>| {
+            let again = || foretell::<R>(call, &self.nodes[..order], &read[1..], tables.get(2));
+            let (again, mut u) = ((!is_kept).then(again).transpose()?, written.remove(0));
+            let foretold = again.as_ref().map_or(read[1].clone(), Field::<R>::view);
+            let read = [tables[0].clone(), tables[1].clone(), read[0].clone(), foretold];
+            let squares = call.real_kernels::<R>().correct(call, &read, u.view_mut())?;
+            // Above this, an error whose square underflows is far below any tolerance.
+            let safe = if R::DTYPE.is_double() { 1e-250 } else { 1e-12 }..f64::INFINITY;
+            if let Some(own) = squares.filter(|own| safe.contains(&own[1]) && own[0].is_finite()) {
+                return Ok(own.map(f64::sqrt));
+            }
+            let [gain, doubt, slope, foretold] = read;
+            let (surprise, error) = surprise::<R>(call, doubt, [slope, foretold])?;
+            if squares.is_none() {
+                weighed(call, gain, surprise.view(), u.view_mut(), Some(1.0))?;
+            }
+            Ok([error, sizes(call, u.view())?[0]])
+        };
+        let pieces = s.equation.rows.run(s.call, pass, work)?;
+        let [error, size] = [0, 1].map(|which| joined(pieces.iter().map(|own| own[which])));
+        Ok(Estimate { error, size })
     }
 
     /// How much longer a step of another order could be, for a field of this size.
-    fn growth(&self, s: &mut Stepper<'_, R>, order: usize, size: f64) -> Result<f64> {
-        let (moments, p) = (&s.lane.work.exponentials.1, error_polynomial(&self.nodes[..order]));
-        let weight = weight::<R>(s.call, moments, s.lane.control.step, &p)?;
-        let mut foretold = s.fresh()?;
-        combination(s.call, shares(&self.nodes[..order]).zip(&s.lane.history), &mut foretold)?;
-        let foretold = turned(s, &self.remainder, foretold)?;
-        let (surprise, mut error) = (self.surprise(s, foretold)?, s.fresh()?);
-        weighed(s.call, weight.view(), surprise.view(), error.view_mut(), None)?;
-        let estimate = Estimate { error: crate::stack::sizes(s.call, error.view())?[0], size };
-        s.release([surprise, error]);
+    fn growth(&self, s: &Stepper<'_, R>, order: usize, size: f64) -> Result<f64> {
+        let (moments, nodes) = (&s.lane.work.exponentials.1, &self.nodes[..order]);
+        let weight = weight::<R>(s.call, moments, s.lane.control.step, &error_polynomial(nodes))?;
+        let read = [&self.slope].into_iter().chain(&s.lane.history[..order]);
+        let pass = Pass {
+            tables: [&weight].into_iter().chain(&self.remainder).map(Field::<R>::view).collect(),
+            read: read.map(Field::<R>::view).collect(),
+            written: Vec::new(),
+        };
+        let errors = s.equation.rows.run(s.call, pass, |call, Pass { tables, read, .. }| {
+            let foretold = foretell::<R>(call, nodes, &read[1..], tables.get(1))?;
+            Ok(surprise::<R>(call, tables[0].clone(), [read[0].clone(), foretold.view()])?.1)
+        })?;
+        let estimate = Estimate { error: joined(errors.into_iter()), size };
         Ok(growth(estimate.share(&s.equation.settings) / STRICTNESS, order))
     }
 }
@@ -227,10 +283,10 @@ pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
     let remainder = varies.then(|| flow.linear.integral(z, h).plus(-h, &frozen));
     let remainder =
         remainder.map(|of| flow.exponential::<R>(call, &of, s.entries())).transpose()?;
-    let [u, foretold] = predict(s, &nodes[..order])?;
-    let (mut u, foretold) = (turned(s, &remainder, u)?, turned(s, &remainder, foretold)?);
-    let trial = Trial::<R> { nodes, remainder, slope: s.slope(end, Some(u.view()))? };
-    let estimate = trial.correct(s, &mut u, foretold)?;
+    let (mut u, foretold) = predict(s, &nodes[..order], remainder.as_ref())?;
+    let trial = Trial::<R> { nodes, remainder, slope: s.slope(end, Some(u.view()), true)? };
+    let estimate = trial.correct(s, &mut u, foretold.as_ref())?;
+    s.release(foretold);
 
     let share = estimate.share(&s.equation.settings) / STRICTNESS;
     let (best, is_weighed) = choose(s, &trial, share, estimate.size)?;
@@ -259,7 +315,7 @@ pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
 
 /// The order that allows the longest step, with that step's growth; and whether other orders were weighed.
 fn choose<R: Real>(
-    s: &mut Stepper<'_, R>,
+    s: &Stepper<'_, R>,
     trial: &Trial<R>,
     share: f64,
     size: f64,

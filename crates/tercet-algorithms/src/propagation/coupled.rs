@@ -136,7 +136,7 @@ impl Coupled {
                 self.combine(s, &columns, index, [1.0, 0.0])?,
                 if node == 1.0 { end } else { z + node * h },
             );
-            let slope = s.slope(at, Some(stage.view()))?;
+            let slope = s.slope(at, Some(stage.view()), index + 1 == ERROR)?;
             enter(
                 &mut columns,
                 index + 2,

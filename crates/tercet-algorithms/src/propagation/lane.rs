@@ -7,7 +7,8 @@ use tercet_core::{Call, Context, Real, Result, Status, View};
 
 use super::control::{Control, Member};
 use super::flow::{Field, Flow};
-use super::{Method, Settings, Source, adams, coupled, runge_kutta};
+use super::rows::Rows;
+use super::{Accepted, KERNEL, Method, Settings, Source, adams, coupled, runge_kutta};
 use crate::stack::sizes;
 
 /// A step below this many roundings of z is too small.
@@ -16,15 +17,13 @@ const LEAST_STEP: f64 = 4.0;
 /// A fixed step that errs by this share of the field has lost it.
 const HOPELESS: f64 = 0.1;
 
-/// The steps between looks at whether the grid still resolves a field.
-const STEPS_BETWEEN_LOOKS: u64 = 8;
-
 /// What all lanes share.
 pub(super) struct Equation<'a, R: Real> {
     pub flow: Flow,
     pub coupled: Option<coupled::Coupled>,
     pub source: &'a dyn Source<R>,
     pub len: usize,
+    pub rows: Rows,
     pub span: [f64; 2],
     /// These ascend.
     pub kinks: Vec<f64>,
@@ -47,6 +46,8 @@ pub(super) struct Lane<R: Real> {
 /// What a lane can make again, with the same bits.
 pub(super) struct Work<R: Real> {
     pub spare: Vec<Field<R>>,
+    /// The norm of each member after the last step.
+    pub sizes: Vec<f64>,
     pub exponentials: Kept<Vec<Field<R>>>,
     pub weights: Kept<Vec<Field<R>>>,
 }
@@ -67,7 +68,7 @@ impl<V: Default> Kept<V> {
 impl<R: Real> Default for Work<R> {
     fn default() -> Self {
         let empty = || Kept(Vec::new(), Vec::new());
-        Self { spare: Vec::new(), exponentials: empty(), weights: empty() }
+        Self { spare: Vec::new(), sizes: Vec::new(), exponentials: empty(), weights: empty() }
     }
 }
 
@@ -111,15 +112,17 @@ impl<R: Real> Stepper<'_, R> {
     /// Its entries of the linear operator.
     pub fn entries(&self) -> Range<usize> {
         let (len, range) = (self.equation.len, &self.lane.range);
-        if self.equation.flow.linear.len() == len {
-            0..len
-        } else {
-            range.start * len..range.end * len
-        }
+        let own = self.equation.flow.linear.len();
+        if own <= len { 0..own } else { range.start * len..range.end * len }
     }
 
     /// The source at the field `u`, or at the lane's own. A step sees its own side of a kink.
-    pub fn slope(&mut self, z: f64, u: Option<View<'_, R::Complex>>) -> Result<Field<R>> {
+    pub fn slope(
+        &mut self,
+        z: f64,
+        u: Option<View<'_, R::Complex>>,
+        is_last: bool,
+    ) -> Result<Field<R>> {
         let z = match (self.is_kink(z), u.is_some()) {
             (true, true) => z.next_down(),
             (true, false) => z.next_up(),
@@ -127,7 +130,8 @@ impl<R: Real> Stepper<'_, R> {
         };
         let mut slope = self.fresh()?;
         let (range, u) = (self.lane.range.clone(), u.unwrap_or_else(|| self.lane.u.view()));
-        self.equation.source.evaluate(&self.device, z, range, u, slope.view_mut())?;
+        let evaluate = if is_last { Source::evaluate_last } else { Source::evaluate };
+        evaluate(self.equation.source, &self.device, z, range, u, slope.view_mut())?;
         self.lane.members.iter_mut().for_each(|member| member.tally.evaluations += 1);
         Ok(slope)
     }
@@ -157,6 +161,7 @@ impl<R: Real> Stepper<'_, R> {
         lane.control.gaps.truncate(lane.history.len().saturating_sub(1));
         lane.control.ages = lane.control.ages.map(|age| age + 1);
         lane.control.z = end;
+        lane.work.sizes = estimates.iter().map(|estimate| estimate.size).collect();
         for (member, estimate) in lane.members.iter_mut().zip(estimates) {
             if member.status == Status::Ok && estimate.share(&self.equation.settings).is_nan() {
                 member.status = Status::NotFinite;
@@ -178,16 +183,26 @@ impl<R: Real> Stepper<'_, R> {
         running.for_each(|member| member.status = status);
     }
 
-    /// Stops the members that have outrun their grid.
-    fn look(&mut self) -> Result<()> {
-        let (lane, source) = (&mut *self.lane, self.equation.source);
-        let steps = lane.members.iter().map(|member| member.tally.steps).max().unwrap_or(0);
-        if steps.is_multiple_of(STEPS_BETWEEN_LOOKS) {
-            let lost = source.unresolved(&self.device, lane.range.clone(), lane.u.view())?;
-            for (member, is_lost) in lane.members.iter_mut().zip(lost) {
-                if is_lost && member.status == Status::Ok {
-                    member.status = Status::Unresolved;
-                }
+    /// Stops the members that have outrun their grid, given their norms if a step has just found them. It belongs
+    /// to that step, and so cannot be cancelled.
+    pub fn review(&mut self, norms: Option<Vec<f64>>) -> Result<()> {
+        let (lane, device) = (&mut *self.lane, self.call.uninterrupted());
+        let is_stepping = norms.is_some() && self.equation.settings.steps == 0;
+        let call = Call::unrecorded(&device, KERNEL, 0);
+        let mut norms = norms.map_or_else(|| sizes(&call, lane.u.view()), Ok)?;
+        let failed = norms.iter_mut().zip(&lane.members).filter(|own| own.1.status != Status::Ok);
+        failed.for_each(|(norm, _)| *norm = f64::NAN);
+        let step = Accepted {
+            members: lane.range.clone(),
+            z: lane.control.z,
+            sizes: &norms,
+            next: if is_stepping { lane.control.limit } else { 0.0 },
+        };
+        let review = self.equation.source.review(&device, &step, lane.u.view())?;
+        lane.control.limit = lane.control.limit.min(review.max_step);
+        for (member, is_lost) in lane.members.iter_mut().zip(review.unresolved) {
+            if is_lost && member.status == Status::Ok {
+                member.status = Status::Unresolved;
             }
         }
         Ok(())
@@ -196,7 +211,7 @@ impl<R: Real> Stepper<'_, R> {
     /// Starts a history, with a step over which the source changes the field by little.
     fn restart(&mut self) -> Result<()> {
         let (z, Equation { settings, span, .. }) = (self.lane.control.z, self.equation);
-        let (slope, length) = (self.slope(z, None)?, span[1] - span[0]);
+        let (slope, length) = (self.slope(z, None, false)?, span[1] - span[0]);
         let limit = if settings.steps > 0 {
             length / settings.steps as f64
         } else {
@@ -253,7 +268,8 @@ impl<R: Real> Stepper<'_, R> {
             self.lane.tried += 1;
             let Control { z, step, limit, .. } = self.lane.control;
             if z == end {
-                self.look()?;
+                let sizes = std::mem::take(&mut self.lane.work.sizes);
+                self.review(Some(sizes))?;
             }
             let least = LEAST_STEP * f64::EPSILON * z.abs().max(1e-6 * (span[1] - span[0]));
             if settings.steps == 0 && limit < step.min(least) {

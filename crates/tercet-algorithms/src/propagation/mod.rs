@@ -9,8 +9,10 @@ mod lane;
 mod matrices;
 mod options;
 mod profile;
+mod rows;
 mod run;
 mod runge_kutta;
+mod snapshot;
 
 use std::ops::Range;
 
@@ -18,7 +20,8 @@ pub use control::{Control, Tally};
 pub use fit::FitOptions;
 pub use options::{Method, Settings, StepOptions};
 pub use profile::{Pieces, Profile};
-pub use run::{Run, Snapshot, check_planes};
+pub use run::{Equations, Run, check_planes};
+pub use snapshot::{Snapshot, State};
 use tercet_core::{Array, Context, Error, Real, Result, Scalar, Statuses, View, ViewMut};
 
 const KERNEL: &str = "propagate";
@@ -51,15 +54,34 @@ pub trait Source<R: Real>: Sync {
         f64::INFINITY
     }
 
-    /// Which of the fields `u` are no longer resolved by their grid, and must stop. It is asked every few steps.
+    /// [`evaluate`](Self::evaluate) at the end of a step, where it may note what [`review`](Self::review) needs.
     #[doc(hidden)]
-    fn unresolved(
+    fn evaluate_last(
+        &self,
+        device: &Context,
+        z: f64,
+        members: Range<usize>,
+        u: View<'_, R::Complex>,
+        slope: ViewMut<'_, R::Complex>,
+    ) -> Result<()> {
+        self.evaluate(device, z, members, u, slope)
+    }
+
+    /// Looks at the fields `u` after each step that is accepted.
+    #[doc(hidden)]
+    fn review(
         &self,
         _device: &Context,
-        _members: Range<usize>,
+        _step: &Accepted<'_>,
         _u: View<'_, R::Complex>,
-    ) -> Result<Vec<bool>> {
-        Ok(Vec::new())
+    ) -> Result<Review> {
+        Ok(Review { unresolved: Vec::new(), max_step: f64::INFINITY })
+    }
+
+    /// Why a review stopped a member, and what to do about it.
+    #[doc(hidden)]
+    fn grievance(&self, _member: usize) -> String {
+        String::new()
     }
 
     /// Whether threads other than the caller's may call it.
@@ -67,6 +89,26 @@ pub trait Source<R: Real>: Sync {
     fn is_concurrent(&self) -> bool {
         true
     }
+}
+
+/// Where some members stand after a step.
+#[doc(hidden)]
+pub struct Accepted<'a> {
+    pub members: Range<usize>,
+    pub z: f64,
+    /// The norm of each member's field, or NaN for one that has failed.
+    pub sizes: &'a [f64],
+    /// How long the next step is meant to be.
+    pub next: f64,
+}
+
+/// What a source makes of a step.
+#[doc(hidden)]
+pub struct Review {
+    /// Which members their grid no longer resolves, so that they must stop.
+    pub unresolved: Vec<bool>,
+    /// It may depend only on the fields, so that a resumed run takes the same steps.
+    pub max_step: f64,
 }
 
 impl<R: Real, F> Source<R> for F
@@ -119,7 +161,8 @@ pub fn propagate<R: Real>(
     let members = batch.iter().product();
     let call = Run::<R>::begin(device, members)?;
     let settings = options.settings::<R>(&call)?;
-    let mut run = Run::new(&call, (linear, &[], source), [members, len], span, settings)?;
+    let equations = Equations { linear, classes: &[], coupling: &[], source };
+    let mut run = Run::new(&call, equations, [members, len], span, settings)?;
     let shape = [batch, &[planes.len(), len]].concat();
     let mut u = call.allocate_beside(&start, &shape)?;
     if members > 0 {

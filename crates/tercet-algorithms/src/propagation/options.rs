@@ -66,6 +66,7 @@ pub struct StepOptions {
     max_steps: Option<usize>,
     steps: Option<usize>,
     schedule: Option<Vec<f64>>,
+    watch: Option<bool>,
 }
 
 /// The options, checked and complete.
@@ -82,6 +83,7 @@ pub struct Settings {
     pub schedule: Vec<f64>,
     /// The ε of the device's arithmetic.
     pub epsilon: f64,
+    pub watch: bool,
 }
 
 impl StepOptions {
@@ -100,6 +102,8 @@ impl StepOptions {
         /// A fixed schedule of this many equal steps, or more where planes and kinks fall between them.
         /// All members go in lockstep. An error estimate above the tolerance then only gives a warning.
         steps: usize,
+        /// Whether a pulse stops once it has outgrown its grid, which is the default. Otherwise it goes on with a warning.
+        watch: bool,
     }
 
     /// A fixed schedule, whose steps end at these ascending positions, and at the planes and kinks.
@@ -115,10 +119,11 @@ impl StepOptions {
         self.method.unwrap_or(if is_fixed { Method::RungeKutta } else { Method::Adams })
     }
 
-    /// For coupled modes.
+    /// For coupled modes. Adams is refused for those, unless the coupling was not the caller's choice.
     #[doc(hidden)]
-    pub fn coupled(&self) -> Self {
-        self.clone().method(self.method.unwrap_or(Method::RungeKutta))
+    pub fn coupled(&self, is_chosen: bool) -> Self {
+        let method = self.method.filter(|&method| is_chosen || method != Method::Adams);
+        self.clone().method(method.unwrap_or(Method::RungeKutta))
     }
 
     /// With those of an earlier run for what is not given.
@@ -140,12 +145,14 @@ impl StepOptions {
         own.rtol(self.rtol.unwrap_or(earlier.rtol))
             .atol(self.atol.unwrap_or(earlier.atol))
             .max_step(self.max_step.unwrap_or(earlier.max_step))
+            .watch(self.watch.unwrap_or(earlier.watch))
     }
 
     /// Whether they ask for other steps than an earlier run took.
     #[doc(hidden)]
     pub fn differ_from(&self, earlier: &Settings) -> bool {
-        Self { max_steps: None, ..self.or(earlier) } != Self::default().or(earlier)
+        Self { max_steps: None, ..self.or(earlier).watch(earlier.watch) }
+            != Self::default().or(earlier)
     }
 
     #[doc(hidden)]
@@ -161,6 +168,7 @@ impl StepOptions {
             steps: self.steps.unwrap_or(is_fixed.into()),
             schedule: self.schedule.clone().unwrap_or_default(),
             epsilon,
+            watch: self.watch.unwrap_or(true),
         };
         let Settings { rtol, atol, max_step, ref schedule, .. } = settings;
         let problem = if !(rtol > 0.0 && rtol < 1.0) {

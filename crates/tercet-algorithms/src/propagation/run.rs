@@ -1,5 +1,6 @@
 //! A batch on its way from plane to plane, and its snapshots.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -10,8 +11,9 @@ use super::control::{Control, Member, Tally};
 use super::coupled::Coupled;
 use super::flow::{Field, Flow};
 use super::lane::{Equation, Lane, Stepper, Work};
+use super::rows::Rows;
 use super::runge_kutta::Stages;
-use super::{KERNEL, Method, Profile, Settings, Source, invalid};
+use super::{KERNEL, Method, Profile, Settings, Snapshot, Source, State, invalid};
 use crate::stack::fetch;
 
 /// Progress counts this many parts for each member.
@@ -27,13 +29,22 @@ const ARRAYS_IN_A_LANE: usize = 4;
 pub struct Run<'a, R: Real> {
     equation: Equation<'a, R>,
     members: usize,
+    /// It cannot be cancelled, so that a snapshot can follow a step that was.
+    device: Context,
     lanes: Vec<Mutex<Lane<R>>>,
 }
 
-/// A run on the host, from which it goes on as if it had not stopped.
-pub struct Snapshot<R: Real> {
-    /// Each member's controller and tally, and its field followed by its slopes.
-    pub members: Vec<(Control, Tally, Vec<R::Complex>)>,
+/// The terms of `du/dz`.
+pub struct Equations<'e, 'a, R: Real> {
+    /// The diagonal of the linear operator.
+    pub linear: &'e Profile,
+    /// Unless it is empty, a member is `(rows, bins)`, and this gives the row of `linear` for each.
+    pub classes: &'e [usize],
+    /// Dense terms of the operator, for a member that is `(modes, bins)`. Each is a pair of the modes' number and a
+    /// profile of `(modes, modes)` or `(bins, modes, modes)`.
+    pub coupling: &'e [(usize, Profile)],
+    /// The rest.
+    pub source: &'a dyn Source<R>,
 }
 
 /// The first and the last of planes that ascend.
@@ -58,18 +69,15 @@ impl<'a, R: Real> Run<'a, R> {
     }
 
     /// A run without fields. It allocates nothing.
-    ///
-    /// With `coupling`, a member is `(modes, bins)`, and the sum of those terms adds to the linear operator. Each is
-    /// a pair of the modes' number and a profile of `(modes, modes)` or `(bins, modes, modes)`.
     pub fn new(
         call: &Call<'_>,
-        (linear, coupling, source): (&Profile, &[(usize, Profile)], &'a dyn Source<R>),
+        Equations { linear, classes, coupling, source }: Equations<'_, 'a, R>,
         [members, len]: [usize; 2],
         span: [f64; 2],
         settings: Settings,
     ) -> Result<Self> {
         let (ends, own) = (&linear.pieces().ends, linear.len());
-        if own != len && own != members * len {
+        if classes.is_empty() && own != len && own != members * len {
             return Err(invalid(format!(
                 "the linear operator needs {len} values, or as many for each member, not {own}"
             )));
@@ -99,8 +107,9 @@ impl<'a, R: Real> Run<'a, R> {
         kinks.sort_by(f64::total_cmp);
         let (flow, stages) = (Flow::new(call, linear)?, Stages::new()?);
         let coupled = Coupled::new(call, linear, coupling)?;
-        let equation = Equation { flow, coupled, source, len, span, kinks, settings, stages };
-        Ok(Self { equation, members, lanes: Vec::new() })
+        let rows = Rows { len, classes: classes.to_vec() };
+        let equation = Equation { flow, coupled, source, len, rows, span, kinks, settings, stages };
+        Ok(Self { equation, members, device: call.uninterrupted(), lanes: Vec::new() })
     }
 
     /// The most members in a lane.
@@ -155,12 +164,14 @@ impl<'a, R: Real> Run<'a, R> {
         };
         let alike = snapshot.members.chunk_by(|a, b| a.0 == b.0 && a.2.len() == b.2.len());
         for some in alike.flat_map(|alike| alike.chunks(width)) {
-            let (control, count) =
-                (&some[0].0, if reason.is_some() { 1 } else { some[0].2.len() / len });
+            let (control, count) = (&some[0].0, if reason.is_some() { 1 } else { some[0].2.len() });
             let array = |index: usize| {
-                let rows: Vec<_> =
-                    some.iter().flat_map(|own| &own.2[index * len..][..len]).copied().collect();
-                Field::<R>::copy_of(call, View::from_slice(&rows, [some.len(), len])?)
+                let mut rows = Field::<R>::new(call, &[some.len(), len])?;
+                for (row, own) in some.iter().enumerate() {
+                    let target = rows.view_mut().slice(0, row..row + 1, 1)?;
+                    call.transfer(View::from_slice(&own.2[index], [1, len])?, target)?;
+                }
+                Ok(rows)
             };
             // Only a member that was carried along in lockstep after it failed lags behind its controller.
             let status = |tally: &Tally| {
@@ -174,27 +185,11 @@ impl<'a, R: Real> Run<'a, R> {
                 (0..count).map(array).collect::<Result<_>>()?,
             );
         }
-        Ok(reason)
-    }
-
-    /// Copies it to the host. It can follow a step that was cancelled.
-    pub fn snapshot(&self, call: &Call<'_>) -> Result<Snapshot<R>> {
-        let (device, mut members) = (call.uninterrupted(), Vec::new());
-        let call = Call::unrecorded(&device, KERNEL, 0);
-        for lane in self.lanes.iter().map(open) {
-            let first = members.len();
-            members.extend(
-                lane.members.iter().map(|own| (lane.control.clone(), own.tally, Vec::new())),
-            );
-            for array in [&lane.u].into_iter().chain(&lane.history) {
-                let rows = fetch::<R::Complex>(&call, array.view())?;
-                for (member, row) in members[first..].iter_mut().zip(rows.chunks(self.equation.len))
-                {
-                    member.2.extend_from_slice(row);
-                }
-            }
+        for lane in &self.lanes {
+            let lane = &mut *open(lane);
+            Stepper { call, device: call.within(), equation: &self.equation, lane }.review(None)?;
         }
-        Ok(Snapshot { members })
+        Ok(reason)
     }
 
     fn parts(&self, z: f64) -> usize {
@@ -223,6 +218,8 @@ impl<'a, R: Real> Run<'a, R> {
             let mut stepper =
                 Stepper { call: part, device: part.within(), equation: &self.equation, lane };
             stepper.advance(target, deadline, &mut moved)?;
+            // Whoever looks at the field next needs room.
+            lane.work.spare.clear();
             if self.lanes.len() > 1 {
                 lane.work = Work::default();
             }
@@ -244,10 +241,12 @@ impl<'a, R: Real> Run<'a, R> {
     ) -> Result<()> {
         for lane in self.lanes.iter().map(open).filter(|lane| lane.control.z == z) {
             let mut first = 0;
-            for alike in lane.members.chunk_by(|a, b| a.tally.reached == b.tally.reached) {
+            let is_there =
+                |own: &Member| own.tally.reached == z && own.status != Status::Unresolved;
+            for alike in lane.members.chunk_by(|a, b| is_there(a) == is_there(b)) {
                 let rows = first..first + alike.len();
                 first = rows.end;
-                if alike[0].tally.reached == z {
+                if is_there(&alike[0]) {
                     let members = lane.range.start + rows.start..lane.range.start + rows.end;
                     see(members, lane.u.view().slice(0, rows, 1)?)?;
                 }
@@ -297,9 +296,7 @@ impl<'a, R: Real> Run<'a, R> {
                     "its step became too small. It blows up, or is so near 0 that it needs atol"
                         .into()
                 }
-                Status::Unresolved => {
-                    "it has outrun its transverse grid, as a beam does that collapses. Use a finer grid, or less power".into()
-                }
+                Status::Unresolved => self.equation.source.grievance(index),
                 status => format!("it {status}"),
             };
             complaints.push(format!(
@@ -315,6 +312,27 @@ impl<'a, R: Real> Run<'a, R> {
             ));
         }
         complaints
+    }
+}
+
+impl<R: Real> State<R> for Run<'_, R> {
+    fn each_member(
+        &self,
+        see: &mut dyn FnMut(&Control, &Tally, &[&[R::Complex]]) -> Result<()>,
+    ) -> Result<()> {
+        let (call, len) = (Call::unrecorded(&self.device, KERNEL, 0), self.equation.len);
+        for lane in self.lanes.iter().map(open) {
+            let arrays = [&lane.u].into_iter().chain(&lane.history).map(|array| {
+                let own = array.view().as_slice().map(Cow::Borrowed);
+                own.or_else(|_| fetch::<R::Complex>(&call, array.view()).map(Cow::Owned))
+            });
+            let arrays = arrays.collect::<Result<Vec<_>>>()?;
+            for (row, member) in lane.members.iter().enumerate() {
+                let own: Vec<_> = arrays.iter().map(|array| &array[row * len..][..len]).collect();
+                see(&lane.control, &member.tally, &own)?;
+            }
+        }
+        Ok(())
     }
 }
 

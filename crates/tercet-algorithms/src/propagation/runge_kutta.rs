@@ -9,6 +9,7 @@ use tercet_core::{Real, Result};
 
 use super::flow::Field;
 use super::lane::{Estimate, Stepper};
+use super::rows::Pass;
 use crate::batch::Arg;
 use crate::elementwise::apply_within;
 
@@ -74,36 +75,34 @@ impl Stages {
 /// One row, from the slopes after the first.
 fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) -> Result<Field<R>> {
     let mut sum = s.fresh()?;
-    let (lane, call, len) = (&*s.lane, s.call, s.equation.len);
-    let own = (index != ERROR).then(|| Link { factor: 1.0, array: lane.u.view(), turn: None });
-    let mut links = Vec::from_iter(own);
-    for (j, (&a, slope)) in ROWS[index].iter().zip(lane.history.iter().chain(later)).enumerate() {
-        let turn = lane
-            .work
-            .exponentials
-            .1
-            .get(j)
-            .map(|own| own.view().reshape([own.view().shape()[0] / len, len]));
-        links.push(Link {
-            factor: a * lane.control.step,
-            array: slope.view(),
-            turn: turn.transpose()?,
+    let (lane, row, function) = (&*s.lane, ROWS[index], &s.equation.stages.0[index]);
+    let (h, own) = (lane.control.step, usize::from(index != ERROR));
+    let slopes = lane.history.iter().chain(later).take(row.len());
+    let pass = Pass {
+        tables: lane.work.exponentials.1.iter().take(row.len()).map(Field::<R>::view).collect(),
+        read: [&lane.u].into_iter().take(own).chain(slopes).map(Field::<R>::view).collect(),
+        written: vec![sum.view_mut()],
+    };
+    s.equation.rows.run(s.call, pass, |call, Pass { tables, read, mut written }| {
+        let start = read[..own].iter().map(|u| Link { factor: 1.0, array: u.clone(), turn: None });
+        let slopes = row.iter().zip(&read[own..]).enumerate().map(|(j, (a, slope))| Link {
+            factor: a * h,
+            array: slope.clone(),
+            turn: tables.get(j).cloned(),
         });
-    }
-    if call.real_kernels::<R>().nest(call, &links, sum.view_mut())? {
-        return Ok(sum);
-    }
-    let slopes = links.split_off(usize::from(index != ERROR));
-    let mut args: Vec<_> = links.into_iter().map(|own| Arg::from(own.array)).collect();
-    for (Link { factor, array, turn }, &a) in slopes.into_iter().zip(ROWS[index]) {
-        args.extend(
-            [Arg::setting(factor), array.into()]
-                .into_iter()
-                .filter(|_| a != 0.0)
-                .chain(turn.map(Arg::from)),
-        );
-    }
-    apply_within(s.call, &s.equation.stages.0[index], &args, sum.view_mut()).map(|()| sum)
+        let mut links: Vec<_> = start.chain(slopes).collect();
+        if call.real_kernels::<R>().nest(call, &links, written[0].view_mut())? {
+            return Ok(());
+        }
+        let slopes = links.split_off(own);
+        let mut args: Vec<_> = links.into_iter().map(|own| Arg::from(own.array)).collect();
+        for (Link { factor, array, turn }, &a) in slopes.into_iter().zip(row) {
+            let term = [Arg::setting(factor), array.into()].into_iter().filter(|_| a != 0.0);
+            args.extend(term.chain(turn.map(Arg::from)));
+        }
+        apply_within(call, function, &args, written.remove(0))
+    })?;
+    Ok(sum)
 }
 
 /// Tries the step to `end`, and returns its error as a share of what is allowed.
@@ -121,7 +120,8 @@ pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
     for (index, &node) in NODES[1..].iter().enumerate() {
         s.release(u.take());
         let stage = combine(s, index, &slopes)?;
-        slopes.push(s.slope(if node == 1.0 { end } else { z + node * h }, Some(stage.view()))?);
+        let at = if node == 1.0 { end } else { z + node * h };
+        slopes.push(s.slope(at, Some(stage.view()), index + 1 == ERROR)?);
         u = Some(stage);
     }
     let (u, error) = (u.expect("there are stages"), combine(s, ERROR, &slopes)?);

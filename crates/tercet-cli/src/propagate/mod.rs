@@ -67,7 +67,11 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
         }
         _ => (Existing::Refuse, false),
     };
-    let file = plan.period.into_iter().fold(RunFile::new(&arguments.out), RunFile::snapshot_every);
+    let file = plan
+        .period
+        .into_iter()
+        .fold(RunFile::new(&arguments.out), RunFile::snapshot_every)
+        .single_precision(plan.is_single);
     let is_double = match common.precision {
         None if is_there => file.dtype()?.is_double(),
         precision => precision != Some(Precision::Single),
@@ -85,21 +89,24 @@ fn run_in<R: Real>(
     file: &RunFile,
 ) -> Outcome {
     let (members, shape) = plan.pulse.shape(&plan.grid);
-    check_memory::<R>(device, (members, &shape, false), &plan.grid, &plan.options)?;
-    let field = plan.pulse.field::<R::Complex>(&plan.grid)?;
-    let (device, is_ending) = stoppable(device)?;
-    let outcome = file.propagate(&device, &*plan.medium, &plan.grid, field.view(), &plan.options);
-    // From here on a signal has its usual effect.
-    is_ending.store(true, Ordering::Relaxed);
-    drop(device);
-    let result = outcome.map_err(|error| match error.kind() {
+    let tables = (plan.medium.table_share(), false);
+    check_memory::<R>(device, (members, &shape), tables, &plan.grid, &plan.options.streamed())?;
+    let in_file = |error: tercet::Error| match error.kind() {
         ErrorKind::InvalidArgument => {
             Failure::Run(format!("{}: {error}", arguments.file.display()))
         }
         _ => error.into(),
-    })?;
+    };
+    let field = plan.pulse.field::<R::Complex>(host, &plan.grid).map_err(in_file)?;
+    let (device, is_ending) = stoppable(device)?;
+    let outcome =
+        file.propagate_lazily(&device, &*plan.medium, &plan.grid, field.view(), &plan.options);
+    // From here on a signal has its usual effect.
+    is_ending.store(true, Ordering::Relaxed);
+    drop(device);
+    let (result, planes) = outcome.map_err(in_file)?;
     if let Some(path) = &arguments.plot {
-        let (panels, title) = (plot::panels(host, &result)?, arguments.file.file_stem());
+        let (panels, title) = (plot::panels(host, &result, &planes)?, arguments.file.file_stem());
         write_to(Some(path), |out| {
             plot::draw(out, &title.unwrap_or_default().to_string_lossy(), &result.z, &panels)
         })?;

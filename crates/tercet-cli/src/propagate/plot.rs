@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::io::{self, Write};
 
 use tercet::fft::Plan;
-use tercet::optics::Propagation;
+use tercet::optics::{Planes, Propagation};
 use tercet::{Context, Real, Result, Scalar, View};
 
 use crate::svg::{self, Frame};
@@ -84,25 +84,30 @@ fn fluence<C: Scalar>(
 }
 
 /// The first member's spectrum over the wavelength, its power over time, and any beam.
-pub fn panels<R: Real>(host: &Context, result: &Propagation<R>) -> Result<Vec<Panel>> {
+pub fn panels<R: Real>(
+    host: &Context,
+    result: &Propagation<R>,
+    planes: &Planes,
+) -> Result<Vec<Panel>> {
     let (grid, n, omega) = (&result.grid, result.grid.points(), result.grid.frequencies());
     let mut bins: Vec<_> = (0..n).filter(|&bin| omega[bin] > grid.omega0() / 8.0).collect();
     bins.sort_by(|&a, &b| omega[b].total_cmp(&omega[a]));
     let power = |rows: &[R::Complex]| {
         let mut sums = vec![0.0; n];
-        for (row, area) in rows.chunks(n).zip(&result.areas) {
+        for (row, area) in rows.chunks(n).zip(result.areas.iter().cycle()) {
             sums.iter_mut().zip(row).for_each(|(sum, a)| *sum += area * a.abs_squared().widen());
         }
         sums
     };
     let (plan, mut spectra, mut powers, mut beams) =
         (Plan::new([n]), Vec::new(), Vec::new(), Vec::new());
-    let (count, rows, each) = (result.z.len(), result.z.len().min(MAX_ROWS), result.areas.len());
+    let (count, rows) = (result.z.len(), result.z.len().min(MAX_ROWS));
     // An axis of a cross-section has four points or more.
     let inner = 1 + usize::from(result.field.shape().iter().rev().nth(1) == Some(&2));
     for plane in (0..rows).map(|row| row * (count - 1) / (rows - 1).max(1)) {
-        let field = &result.field.as_slice()?[plane * each * n..][..each * n];
-        let spectrum = power(plan.fft(host, View::from_slice(field, [each, n])?)?.as_slice()?);
+        let field = &planes.read::<R::Complex>(0, plane)?.into_vec()?;
+        let spectrum =
+            power(plan.fft(host, View::from_slice(field, [field.len() / n, n])?)?.as_slice()?);
         spectra.push((plane, bins.iter().map(|&bin| spectrum[bin]).collect()));
         powers.push((plane, power(field)));
         if !result.coordinates.is_empty() {

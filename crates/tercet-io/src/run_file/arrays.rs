@@ -1,8 +1,11 @@
 //! Arrays and attributes of the four scalar types.
 
+use std::ops::Range;
+use std::path::Path;
+
 use bytemuck::{Pod, cast_slice};
 use rust_hdf5::{H5Dataset, H5File, H5Group, H5Type, VarLenUnicode};
-use tercet_core::{DType, Scalar};
+use tercet_core::{Complex32, Complex64, DType, Scalar};
 
 use super::{Attempt, Fault};
 
@@ -49,7 +52,9 @@ pub fn put<T: Scalar>(
     values: &[T],
 ) -> Attempt<H5Dataset> {
     let dataset = reserve::<T>(group, name, shape)?;
-    if !values.is_empty() {
+    if values.len() > PART {
+        patch::<T, T>(&dataset, &vec![0; shape.len()], shape, values)?;
+    } else if !values.is_empty() {
         dataset.write_raw_bytes(cast_slice(values))?;
     }
     Ok(dataset)
@@ -68,17 +73,59 @@ pub fn put_list<T: H5Type>(
     Ok(dataset)
 }
 
-/// Writes a box of an array that is there.
-pub fn patch<T: Scalar>(
+/// A box is copied for the library in parts of at most this many elements.
+const PART: usize = 1 << 17;
+
+/// It is shown the start and the extents of such a part, and where its elements lie.
+type See<'a> = dyn FnMut(&[u64], &[u64], Range<usize>) -> Attempt<()> + 'a;
+
+/// Shows `see` each part, in row-major order.
+fn in_parts(starts: &[usize], counts: &[usize], first: usize, see: &mut See<'_>) -> Attempt<()> {
+    let len = counts.iter().product::<usize>();
+    let Some(axis) = counts.iter().position(|&count| count > 1).filter(|_| len > PART) else {
+        return see(&extents(starts), &extents(counts), first..first + len);
+    };
+    let (inner, mut own) = (len / counts[axis], [starts.to_vec(), counts.to_vec()]);
+    let step = (PART / inner).max(1);
+    (0..counts[axis]).step_by(step).try_for_each(|at| {
+        (own[0][axis], own[1][axis]) = (starts[axis] + at, step.min(counts[axis] - at));
+        in_parts(&own[0], &own[1], first + at * inner, see)
+    })
+}
+
+/// Writes a box of an array that is there, and whose elements have the type `S`.
+pub fn patch<T: Scalar, S: Scalar>(
     dataset: &H5Dataset,
     starts: &[usize],
     counts: &[usize],
     values: &[T],
 ) -> Attempt<()> {
-    let (starts, counts) = (extents(starts), extents(counts));
-    Ok(
-        stored_as!(T, H, make => dataset.write_slice(&starts, &counts, &values.iter().map(make).collect::<Vec<H>>()))?,
-    )
+    in_parts(starts, counts, 0, &mut |starts, counts, range| {
+        let own: Vec<S> = values[range].iter().map(|value| value.convert()).collect();
+        Ok(
+            stored_as!(S, H, make => dataset.write_slice(starts, counts, &own.iter().map(make).collect::<Vec<H>>()))?,
+        )
+    })
+}
+
+/// Reads a box of a complex array whose elements have the type `S`.
+pub fn fetch<T: Scalar, S: Scalar>(
+    dataset: &H5Dataset,
+    starts: &[usize],
+    counts: &[usize],
+    values: &mut [T],
+) -> Attempt<()> {
+    in_parts(starts, counts, 0, &mut |starts, counts, range| {
+        let places = values[range].iter_mut();
+        if S::DTYPE.is_double() {
+            let found = dataset.read_slice::<rust_hdf5::Complex64>(starts, counts)?;
+            places.zip(found).for_each(|(to, own)| *to = Complex64::new(own.re, own.im).convert());
+        } else {
+            let found = dataset.read_slice::<rust_hdf5::Complex32>(starts, counts)?;
+            places.zip(found).for_each(|(to, own)| *to = Complex32::new(own.re, own.im).convert());
+        }
+        Ok(())
+    })
 }
 
 pub fn label(dataset: &H5Dataset, units: &str) -> Attempt<()> {
@@ -98,24 +145,31 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// An array and its shape. One that claims more than the file holds is refused before it is read.
-    pub fn array<T: Pod>(&self, name: &str) -> Attempt<(Vec<T>, Vec<usize>)> {
+    pub fn open(path: &Path) -> Attempt<Self> {
+        let bytes = std::fs::File::open(path)?.metadata()?.len();
+        Ok(Self { file: H5File::options().no_locking().open(path)?, bytes })
+    }
+
+    /// That of an array with elements of this size. One that claims more than the file holds is refused.
+    pub fn shape(&self, name: &str, size: usize) -> Attempt<Vec<usize>> {
         let dataset = self.file.dataset(name)?;
-        let (shape, size) = (dataset.shape()?, size_of::<T>());
+        let shape = dataset.shape()?;
         let bytes = shape.iter().try_fold(size as u64, |bytes, &extent| bytes.checked_mul(extent));
-        let Some(bytes) =
-            bytes.filter(|&bytes| bytes <= self.bytes && dataset.element_size() == size)
-        else {
-            return malformed(name);
-        };
-        let raw = if bytes == 0 { Vec::new() } else { dataset.read_raw_bytes()? };
-        if raw.len() as u64 != bytes {
+        if bytes.is_none_or(|bytes| bytes > self.bytes) || dataset.element_size() != size {
             return malformed(name);
         }
-        Ok((
-            bytemuck::pod_collect_to_vec(&raw),
-            shape.iter().map(|&extent| extent as usize).collect(),
-        ))
+        Ok(shape.iter().map(|&extent| extent as usize).collect())
+    }
+
+    /// An array and its shape.
+    pub fn array<T: Pod>(&self, name: &str) -> Attempt<(Vec<T>, Vec<usize>)> {
+        let (dataset, shape) = (self.file.dataset(name)?, self.shape(name, size_of::<T>())?);
+        let bytes = shape.iter().product::<usize>() * size_of::<T>();
+        let raw = if bytes == 0 { Vec::new() } else { dataset.read_raw_bytes()? };
+        if raw.len() != bytes {
+            return malformed(name);
+        }
+        Ok((bytemuck::pod_collect_to_vec(&raw), shape))
     }
 
     pub fn list<T: Pod>(&self, name: &str) -> Attempt<Vec<T>> {

@@ -1,23 +1,26 @@
 //! Keeps the file up to date while a run goes on.
 
-use same_file::Handle;
 use std::fs::{File, TryLockError};
+use std::io::{Seek, SeekFrom};
 use std::path::Path;
 use std::time::Duration;
 
 use rust_hdf5::H5File;
-use tercet_algorithms::propagation::{Settings, Snapshot};
+use same_file::Handle;
+use tempfile::NamedTempFile;
+use tercet_algorithms::propagation::{Settings, State};
 use tercet_core::{Context, Real, Result};
-use tercet_physics::optics::{Journal, Propagation, Session};
+use tercet_physics::optics::{Journal, Session};
 
-use super::arrays::{extents, patch};
+use super::arrays::{Reader, extents, patch};
 use super::layout::{self, PROGRESS};
-use super::{Attempt, Stretch, Target, additions, check_absent, snapshots};
+use super::planes::{self, Planes};
+use super::{Attempt, Fault, Outcome, Stretch, Target, additions, check_absent, snapshots};
 use crate::output::Draft;
 
 const WARNINGS: &str = "warnings";
 
-pub struct Writer<'a, R: Real> {
+pub struct Writer<'a> {
     target: &'a Target<'a>,
     /// The backend, and then the rest of the record.
     texts: Vec<(String, String)>,
@@ -25,18 +28,20 @@ pub struct Writer<'a, R: Real> {
     may_replace: bool,
     /// Whether the file may hold things of the user's. That is known once a resumed run has first written it.
     has_additions: bool,
-    open: Option<Open<R>>,
+    is_single: bool,
+    /// Those of a run that is resumed, until they are in its new file.
+    earlier: Option<Planes>,
+    open: Option<Open>,
+    /// The file of an attempt with too few modes, until the next has taken its name.
+    given_up: Option<Open>,
 }
 
 /// The file while its arrays are written in place. The library would rewrite its structure on closing it,
 /// so it is closed only after another has taken its name.
-struct Open<R: Real> {
+struct Open {
     file: H5File,
     disk: File,
-    /// The planes of each member that it holds.
-    saved: Vec<usize>,
     sequence: u64,
-    snapshot: Snapshot<R>,
 }
 
 /// Refuses a file that another run or a reader holds.
@@ -52,11 +57,11 @@ fn check_idle(path: &Path) -> Attempt<()> {
     }
 }
 
-impl<'a, R: Real> Writer<'a, R> {
+impl<'a> Writer<'a> {
     pub fn new(
         device: &Context,
         target: &'a Target<'a>,
-        mut stretches: Vec<Stretch>,
+        (mut stretches, earlier): (Vec<Stretch>, Option<Planes>),
         may_replace: bool,
     ) -> Self {
         let own = [("backend", device.name()), ("hardware", device.hardware())];
@@ -72,28 +77,49 @@ impl<'a, R: Real> Writer<'a, R> {
                 .retain(|(name, _)| name == WARNINGS || texts.iter().any(|own| own.0 == *name));
         }
         let has_additions = !stretches.is_empty();
-        Self { target, texts, stretches, may_replace, has_additions, open: None }
+        let is_single = earlier.as_ref().map_or(target.is_single, |own| !own.dtype().is_double());
+        Self {
+            target,
+            texts,
+            stretches,
+            may_replace,
+            has_additions,
+            is_single,
+            earlier,
+            open: None,
+            given_up: None,
+        }
     }
 
     /// Writes the whole file beside its place, and gives it the name.
-    fn replace(&mut self, session: &Session<R>, snapshot: Option<&Snapshot<R>>) -> Attempt<()> {
+    fn replace<R: Real>(
+        &mut self,
+        session: &Session<R>,
+        snapshot: Option<&dyn State<R>>,
+        old: Option<&Planes>,
+    ) -> Attempt<()> {
         if let Some(stretch) = self.stretches.last_mut() {
             stretch.texts.clone_from(&self.texts);
             stretch.texts.push((WARNINGS.into(), session.result.warnings.join("\n")));
         }
         let path = self.target.path;
         let draft = Draft::new(path)?;
-        layout::write(draft.path(), session, &self.stretches, snapshot)?;
+        layout::write(draft.path(), session, &self.stretches, snapshot, (old, self.is_single))?;
         if self.has_additions && path.exists() {
             let is_due = |name: &String| snapshot.is_some() || !additions::is_in_snapshots(name);
             let mut added = additions::lacking(path, draft.path())?;
             added.retain(is_due);
             additions::refuse_loss(added.iter().filter(|name| additions::is_in_snapshots(name)))?;
+            if let Some(name) = added.first().filter(|_| self.given_up.is_some()) {
+                return Err(Fault::Content(format!(
+                    "the run must start again with more modes, which would lose {name}. Run it into another file"
+                )));
+            }
             self.has_additions = !added.is_empty();
             if self.has_additions {
                 // Only the bytes of the old file hold whatever HDF5 allows.
                 std::fs::copy(path, draft.path())?;
-                layout::amend(draft.path(), session, &self.stretches, snapshot)?;
+                layout::amend(draft.path(), session, &self.stretches, snapshot, old)?;
                 let lost = additions::lacking(path, draft.path())?;
                 additions::refuse_loss(lost.iter().filter(|name| is_due(name)))?;
             }
@@ -103,21 +129,24 @@ impl<'a, R: Real> Writer<'a, R> {
         Ok(())
     }
 
-    fn write(
+    fn write<R: Real>(
         &mut self,
         session: &Session<R>,
         settings: &Settings,
-        snapshot: Snapshot<R>,
+        state: &dyn State<R>,
     ) -> Attempt<()> {
         if let Some(open) = &mut self.open {
-            return open.update(session, snapshot);
+            return open.update(session, state);
+        } else if self.given_up.is_none() {
+            check_idle(self.target.path)?;
         }
-        check_idle(self.target.path)?;
         let from =
             session.result.tallies.iter().fold(f64::INFINITY, |least, own| own.reached.min(least));
         self.stretches.push(Stretch { settings: settings.clone(), texts: Vec::new(), from });
-        if let Err(fault) = self.replace(session, Some(&snapshot)) {
+        let earlier = self.earlier.take();
+        if let Err(fault) = self.replace(session, Some(state), earlier.as_ref()) {
             self.stretches.pop();
+            self.earlier = earlier;
             return Err(fault);
         }
         let file = H5File::options().no_locking().open_rw(self.target.path)?;
@@ -126,88 +155,96 @@ impl<'a, R: Real> Writer<'a, R> {
         if cfg!(unix) {
             let _ = disk.try_lock_shared();
         }
-        self.open = Some(Open { file, disk, saved: session.saved.clone(), sequence: 1, snapshot });
+        (self.open, self.given_up) = (Some(Open { file, disk, sequence: 1 }), None);
         Ok(())
     }
 
-    /// Writes the file a last time: with all warnings, and without snapshots if the run is finished.
-    pub fn close(mut self, mut session: Session<R>, outcome: Result<()>) -> Result<Propagation<R>> {
-        let Some(open) = self.open.take() else { return outcome.map(|()| session.result) };
-        let is_finished = session.saved.iter().all(|&saved| saved == session.result.z.len());
-        let (path, own) = (self.target.path, open.disk.try_clone().and_then(Handle::from_file));
-        self.may_replace =
-            own.is_ok_and(|own| Handle::from_path(path).is_ok_and(|there| own == there));
-        let written = if !self.may_replace && path.exists() {
+    fn finish<R: Real>(&mut self, open: &mut Open, session: &mut Session<R>) -> Attempt<Planes> {
+        let path = self.target.path;
+        self.may_replace = open.is_at(path);
+        let copy = (!self.may_replace).then(|| open.copy()).transpose()?;
+        let source = copy.as_ref().map_or(path, NamedTempFile::path);
+        let old = Planes::new(Reader::open(source)?, source, session)?;
+        if !self.may_replace && path.exists() {
             session.warn(format!(
                 "{} is no longer this run's output, and is left alone.",
                 path.display()
             ));
-            Ok(())
-        } else if is_finished || open.saved == session.saved {
-            self.replace(&session, (!is_finished).then_some(&open.snapshot))
+            return Ok(old);
+        } else if session.saved.iter().all(|&saved| saved == session.result.z.len()) {
+            self.replace(session, None, Some(&old))?;
         } else {
-            // The last snapshot has failed, and the one that is there goes with fewer planes.
-            Ok(())
-        };
+            let (snapshot, saved) =
+                snapshots::read::<R>(&old.reader, session.saved.len(), session.problem.entries())?;
+            if saved != session.saved {
+                // The last snapshot has failed, and the one that is there goes with fewer planes.
+                return Ok(old);
+            }
+            self.replace(session, Some(&snapshot), Some(&old))?;
+        }
+        Planes::new(Reader::open(path)?, path, session)
+    }
+
+    /// Writes the file a last time: with all warnings, and without snapshots if the run is finished.
+    pub fn close<R: Real>(
+        mut self,
+        mut session: Session<R>,
+        outcome: Result<()>,
+    ) -> Result<Outcome<R>> {
+        let planes = self.open.take().map(|mut open| self.finish(&mut open, &mut session));
         outcome?;
-        written
-            .map(|()| session.result)
-            .map_err(|fault| fault.error(self.target.path, "it cannot be written"))
+        let planes = planes.expect("a run that ends well has recorded a snapshot");
+        Ok(Outcome { planes: planes.map_err(|fault| self.unwritten(fault))?, session })
+    }
+
+    fn unwritten(&self, fault: Fault) -> tercet_core::Error {
+        fault.error(self.target.path, "it cannot be written")
     }
 }
 
-impl<R: Real> Open<R> {
-    fn update(&mut self, session: &Session<R>, snapshot: Snapshot<R>) -> Attempt<()> {
-        let (result, batch, len) = (&session.result, &session.result.batch, session.row_len());
-        let (field, planes) = (self.file.dataset_writer("field")?, result.z.len());
-        for (member, (&old, &new)) in
-            self.saved.iter().zip(&session.saved).enumerate().filter(|own| own.1.0 < own.1.1)
-        {
-            let along =
-                |axis: usize| member / batch[axis + 1..].iter().product::<usize>() % batch[axis];
-            let starts: Vec<_> = (0..batch.len()).map(along).chain([old]).collect();
-            let counts: Vec<_> = batch.iter().map(|_| 1).chain([new - old]).collect();
-            let (rows, row) = (
-                member * planes + old..member * planes + new,
-                &result.field.shape()[starts.len()..],
-            );
-            let values = &result.field.as_slice()?[rows.start * len..rows.end * len];
-            patch(
-                &field,
-                &[&starts[..], &vec![0; row.len()]].concat(),
-                &[&counts, row].concat(),
-                values,
-            )?;
-            let (sums, place) = (layout::checksums(session, rows.clone()), [rows.start as u64]);
-            self.file.dataset_writer("progress/checksums")?.write_slice(
-                &place,
-                &[sums.len() as u64],
-                &sums,
-            )?;
-            for (name, _, value) in layout::statistics(session) {
-                let values: Vec<_> = result.statistics[rows.clone()].iter().map(value).collect();
-                patch(
-                    &self.file.dataset_writer(&format!("statistics/{name}"))?,
-                    &starts,
-                    &counts,
-                    &values,
-                )?;
-            }
-        }
+impl Open {
+    /// Whether it still has this name.
+    fn is_at(&self, path: &Path) -> bool {
+        let own = self.disk.try_clone().and_then(Handle::from_file);
+        own.is_ok_and(|own| Handle::from_path(path).is_ok_and(|there| own == there))
+    }
+
+    /// The library opens files only by name, and this one has lost its own.
+    fn copy(&mut self) -> Attempt<NamedTempFile> {
+        let mut copy = NamedTempFile::new()?;
+        self.disk.seek(SeekFrom::Start(0))?;
+        std::io::copy(&mut self.disk, copy.as_file_mut())?;
+        Ok(copy)
+    }
+
+    fn store<R: Real>(
+        &self,
+        session: &Session<R>,
+        member: usize,
+        field: &[R::Complex],
+    ) -> Attempt<()> {
+        let (result, file) = (&session.result, &self.file);
+        let row = member * result.z.len() + session.saved[member] - 1;
+        planes::write_row(file, session, row, field)?;
+        let sum = layout::checksum_of(session, row, field);
+        file.dataset_writer("progress/checksums")?.write_slice(&[row as u64], &[1], &[sum])?;
+        let shape = [&result.batch[..], &[result.z.len()]].concat();
+        let [starts, counts] = planes::place(&shape, shape.len(), row);
+        layout::statistics(session).iter().try_for_each(|(name, _, value)| {
+            let dataset = file.dataset_writer(&format!("statistics/{name}"))?;
+            patch::<_, f64>(&dataset, &starts, &counts, &[value(&result.statistics[row])])
+        })
+    }
+
+    fn update<R: Real>(&mut self, session: &Session<R>, state: &dyn State<R>) -> Attempt<()> {
         // The new planes and the last snapshot must be on the disk before the one before it is given up.
         self.file.flush()?;
         self.disk.sync_data()?;
-        snapshots::write(
-            &self.file,
-            self.sequence + 1,
-            &snapshot,
-            &session.saved,
-            session.problem.entries(),
-        )?;
+        snapshots::write(&self.file, self.sequence + 1, state, &session.saved)?;
         let members = [session.saved.len()];
         for (name, _, value) in PROGRESS {
-            let values: Vec<_> = result.tallies.iter().map(value).collect();
-            patch(
+            let values: Vec<_> = session.result.tallies.iter().map(value).collect();
+            patch::<_, f64>(
                 &self.file.dataset_writer(&format!("progress/{name}"))?,
                 &[0],
                 &members,
@@ -220,27 +257,39 @@ impl<R: Real> Open<R> {
             &extents(&session.saved),
         )?;
         self.file.flush()?;
-        (self.saved, self.sequence, self.snapshot) =
-            (session.saved.clone(), self.sequence + 1, snapshot);
+        self.sequence += 1;
         Ok(())
     }
 }
 
-impl<R: Real> Journal<R> for Writer<'_, R> {
+impl<R: Real> Journal<R> for Writer<'_> {
     fn period(&self) -> Duration {
         self.target.period
+    }
+
+    fn is_single(&self) -> bool {
+        self.is_single
+    }
+
+    fn store(&mut self, session: &Session<R>, member: usize, field: &[R::Complex]) -> Result<()> {
+        let open = self.open.as_ref().expect("a snapshot comes before the first plane");
+        open.store(session, member, field).map_err(|fault| self.unwritten(fault))
     }
 
     fn record(
         &mut self,
         session: &Session<R>,
         settings: &Settings,
-        snapshot: Snapshot<R>,
+        state: &dyn State<R>,
     ) -> Result<()> {
         if !self.may_replace {
             check_absent(self.target.path)?;
         }
-        self.write(session, settings, snapshot)
-            .map_err(|fault| fault.error(self.target.path, "it cannot be written"))
+        self.write(session, settings, state).map_err(|fault| self.unwritten(fault))
+    }
+
+    fn restart(&mut self) {
+        self.given_up = self.open.take();
+        self.may_replace = self.given_up.as_ref().is_some_and(|own| own.is_at(self.target.path));
     }
 }

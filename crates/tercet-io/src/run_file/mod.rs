@@ -9,6 +9,7 @@ mod arrays;
 mod compare;
 mod journal;
 mod layout;
+mod planes;
 mod problem;
 mod profiles;
 mod snapshots;
@@ -21,9 +22,12 @@ use std::time::Duration;
 use journal::Writer;
 use layout::Stored;
 pub use layout::stored_type;
+pub use planes::Planes;
 use tercet_algorithms::propagation::{Settings, StepOptions};
 use tercet_core::{Context, Error, ErrorKind, Real, Result};
 use tercet_physics::optics::{Propagation, Session};
+
+const DAMAGED: &str = "it is cut off, damaged, or no output of a propagation";
 
 /// Where and how a run is stored.
 pub struct Target<'a> {
@@ -31,8 +35,29 @@ pub struct Target<'a> {
     pub path: &'a Path,
     /// The time between snapshots.
     pub period: Duration,
+    /// Whether a new file holds its planes in single precision.
+    pub is_single: bool,
     /// The build record.
     pub build: Vec<(String, String)>,
+}
+
+/// A run whose planes are in its file.
+pub struct Outcome<R: Real> {
+    session: Session<R>,
+    planes: Planes,
+}
+
+impl<R: Real> Outcome<R> {
+    /// The result, with its planes in memory.
+    pub fn loaded(mut self) -> Result<Propagation<R>> {
+        self.session.result.field = self.planes.read_all()?;
+        self.session.into_result()
+    }
+
+    /// The result with no planes in its arrays, and the way to read them.
+    pub fn lazy(self) -> Result<(Propagation<R>, Planes)> {
+        Ok((self.session.into_result()?, self.planes))
+    }
 }
 
 /// One stretch of a run, on one backend.
@@ -114,8 +139,8 @@ pub fn start<R: Real>(
     mut session: Session<R>,
     stepping: &StepOptions,
     may_replace: bool,
-) -> Result<Propagation<R>> {
-    let mut writer = Writer::new(device, target, Vec::new(), may_replace);
+) -> Result<Outcome<R>> {
+    let mut writer = Writer::new(device, target, (Vec::new(), None), may_replace);
     let outcome = session.run(device, stepping, None, Some(&mut writer));
     writer.close(session, outcome)
 }
@@ -124,24 +149,33 @@ pub fn start<R: Real>(
 pub fn resume<R: Real>(
     device: &Context,
     target: &Target<'_>,
-    expected: Option<&Session<R>>,
+    expected: Option<Session<R>>,
     stepping: &StepOptions,
-) -> Result<Propagation<R>> {
-    let Stored { mut session, stretches, snapshot } = layout::read::<R>(target.path)?;
-    if let Some(change) = expected.and_then(|expected| compare::difference(&session, expected)) {
-        let news =
-            format!("it was run with another {change}, so it cannot be resumed with this one");
-        return Err(about(target.path, ErrorKind::Refused, news));
+) -> Result<Outcome<R>> {
+    let Stored { mut session, planes, stretches, snapshot } = layout::read::<R>(target.path)?;
+    if let Some(mut expected) = expected {
+        let count = session.problem.chosen_modes();
+        if count > 1 && expected.problem.bore().is_some() {
+            expected = expected.with_modes(count)?;
+        }
+        if let Some(change) = compare::difference(&session, &expected) {
+            let news =
+                format!("it was run with another {change}, so it cannot be resumed with this one");
+            return Err(about(target.path, ErrorKind::Refused, news));
+        } else if compare::is_outdated(&session.problem) {
+            let path = target.path.display();
+            session.warn(format!("resume: {path} was begun in format version 1, and keeps the dispersion fit, the rate, the wall and the modes that it had then."));
+        }
     }
     let (Some(snapshot), Some(last)) = (snapshot, stretches.last()) else {
         if stretches.last().is_some_and(|last| stepping.differ_from(&last.settings)) {
             let path = target.path.display();
             session.warn(format!("resume: {path} is finished, with another tolerance or method than is now asked for. It is only read."));
         }
-        return Ok(session.result);
+        return Ok(Outcome { session, planes });
     };
     let (earlier, mut writer) =
-        (last.settings.clone(), Writer::new(device, target, stretches, true));
+        (last.settings.clone(), Writer::new(device, target, (stretches, Some(planes)), true));
     let outcome =
         session.run(device, &stepping.or(&earlier), Some((snapshot, &earlier)), Some(&mut writer));
     writer.close(session, outcome)

@@ -97,7 +97,7 @@ pub fn read<R: Real>(reader: &Reader) -> Attempt<Session<R>> {
     };
     let ((input, shape), z) =
         (reader.array::<R::Complex>("problem/input")?, reader.list::<f64>("z")?);
-    let fits = (size_of_val(&input[..]) as u64).saturating_mul(z.len() as u64) <= reader.bytes;
+    let fits = (8 * input.len() as u64).saturating_mul(z.len() as u64) <= reader.bytes;
     if !(problem.is_sound() && fits && z.is_sorted()) {
         return malformed("problem");
     }

@@ -1,22 +1,24 @@
 //! The two slots for snapshots. A seal holds a number that counts up, and a checksum of that and the content.
 
 use bytemuck::cast_slice;
+use flate2::Crc;
 use rust_hdf5::{H5File, H5Group};
-use tercet_algorithms::propagation::{Control, Snapshot};
-use tercet_core::Real;
+use tercet_algorithms::propagation::{Control, Snapshot, State};
+use tercet_core::{Error, Real, host_zeros};
 
-use super::arrays::{Reader, checksum, malformed, patch, put_list, reserve};
+use super::arrays::{Reader, fetch, malformed, patch, put_list, reserve};
 use super::{Attempt, Fault};
 
 /// A member's controller, and then the counts of its arrays and of its saved planes.
 const NUMBERS: usize = Control::NUMBERS + 2;
 
-fn seal_of<'a>(
-    sequence: &'a [u64],
-    numbers: &'a [f64],
-    arrays: impl Iterator<Item = &'a [u8]>,
-) -> u64 {
-    checksum([cast_slice(sequence), cast_slice(numbers)].into_iter().chain(arrays))
+/// From the checksum of the arrays.
+fn seal_of(sequence: u64, numbers: &[f64], arrays: &Crc) -> u64 {
+    let mut sum = Crc::new();
+    sum.update(bytemuck::bytes_of(&sequence));
+    sum.update(cast_slice(numbers));
+    sum.combine(arrays);
+    sum.sum().into()
 }
 
 /// Sets aside room for `[members, arrays, len]`.
@@ -35,26 +37,30 @@ pub fn reserve_slots<R: Real>(root: &H5Group, shape: [usize; 3]) -> Attempt<()> 
 pub fn write<R: Real>(
     file: &H5File,
     sequence: u64,
-    snapshot: &Snapshot<R>,
+    state: &dyn State<R>,
     saved: &[usize],
-    len: usize,
 ) -> Attempt<()> {
     let part = |name: &str| file.dataset_writer(&format!("snapshots/{}/{name}", sequence % 2));
-    let (arrays, mut numbers) = (part("arrays")?, Vec::new());
-    for (member, ((control, tally, own), &saved)) in snapshot.members.iter().zip(saved).enumerate()
-    {
+    let (dataset, mut numbers, mut sum, mut fault) =
+        (part("arrays")?, Vec::new(), Crc::new(), None);
+    let outcome = state.each_member(&mut |control, tally, arrays| {
+        let member = numbers.len() / NUMBERS;
         numbers.extend(
-            control.to_numbers(tally).into_iter().chain([(own.len() / len) as f64, saved as f64]),
+            control
+                .to_numbers(tally)
+                .into_iter()
+                .chain([arrays.len() as f64, saved[member] as f64]),
         );
-        patch(&arrays, &[member, 0, 0], &[1, own.len() / len, len], own)?;
-    }
-    patch(&part("control")?, &[0, 0], &[saved.len(), NUMBERS], &numbers)?;
-    let sum = seal_of(
-        std::slice::from_ref(&sequence),
-        &numbers,
-        snapshot.members.iter().map(|own| cast_slice(&own.2)),
-    );
-    Ok(part("seal")?.write_slice(&[0], &[2], &[sequence, sum])?)
+        arrays.iter().enumerate().try_for_each(|(index, own)| {
+            sum.update(cast_slice(own));
+            fault = patch::<_, R::Complex>(&dataset, &[member, index, 0], &[1, 1, own.len()], own)
+                .err();
+            if fault.is_some() { Err(Error::invalid("")) } else { Ok(()) }
+        })
+    });
+    fault.map_or(outcome.map_err(Fault::from), Err)?;
+    patch::<_, f64>(&part("control")?, &[0, 0], &[saved.len(), NUMBERS], &numbers)?;
+    Ok(part("seal")?.write_slice(&[0], &[2], &[sequence, seal_of(sequence, &numbers, &sum)])?)
 }
 
 /// The last whole snapshot of members with `len` entries, and the planes that each had saved.
@@ -68,8 +74,10 @@ pub fn read<R: Real>(
     seals.sort();
     for (seal, slot) in seals.into_iter().rev() {
         let numbers = reader.list::<f64>(&format!("snapshots/{slot}/control"))?;
-        let (arrays, shape) = reader.array::<R::Complex>(&format!("snapshots/{slot}/arrays"))?;
-        let (&[sequence, sum], &[rows, depth @ 1..=Control::ARRAYS, columns]) =
+        let name = format!("snapshots/{slot}/arrays");
+        let (dataset, shape) =
+            (reader.file.dataset(&name)?, reader.shape(&name, size_of::<R::Complex>())?);
+        let (&[sequence, expected], &[rows, depth @ 1..=Control::ARRAYS, columns]) =
             (&seal[..], &shape[..])
         else {
             return malformed("snapshot");
@@ -77,24 +85,32 @@ pub fn read<R: Real>(
         if [rows, columns, numbers.len()] != [members, len, members * NUMBERS] {
             return malformed("snapshot");
         }
-        let rows = numbers.chunks(NUMBERS).zip(arrays.chunks(depth * len));
-        let used =
-            rows.map(|(row, own)| (row, &own[..(row[NUMBERS - 2] as usize).clamp(1, depth) * len]));
-        if sequence == 0
-            || sum
-                != seal_of(
-                    std::slice::from_ref(&sequence),
-                    &numbers,
-                    used.clone().map(|own| cast_slice(own.1)),
-                )
-        {
+        let mut sum = Crc::new();
+        let mut array = |member: usize, index: usize| -> Attempt<_> {
+            let mut own = host_zeros::<R::Complex>(len)?;
+            fetch::<_, R::Complex>(&dataset, &[member, index, 0], &[1, 1, len], &mut own)?;
+            sum.update(cast_slice(&own));
+            Ok(own)
+        };
+        let each = numbers.chunks(NUMBERS).enumerate().map(|(member, row)| {
+            (0..(row[NUMBERS - 2] as usize).clamp(1, depth))
+                .map(|index| array(member, index))
+                .collect()
+        });
+        let arrays = each.collect::<Attempt<Vec<Vec<_>>>>()?;
+        if sequence == 0 || expected != seal_of(sequence, &numbers, &sum) {
             continue;
         }
-        let member = |(row, own): (&[f64], &[R::Complex])| {
-            let (control, tally) = Control::from_numbers(row.first_chunk()?, own.len() / len - 1)?;
-            Some(((control, tally, own.to_vec()), row[NUMBERS - 1] as usize))
+        let member = |(row, own): (&[f64], Vec<_>)| {
+            let (control, tally) = Control::from_numbers(row.first_chunk()?, own.len() - 1)?;
+            Some(((control, tally, own), row[NUMBERS - 1] as usize))
         };
-        return match used.map(member).collect::<Option<(Vec<_>, Vec<_>)>>() {
+        return match numbers
+            .chunks(NUMBERS)
+            .zip(arrays)
+            .map(member)
+            .collect::<Option<(Vec<_>, Vec<_>)>>()
+        {
             Some((members, saved)) => Ok((Snapshot { members }, saved)),
             None => malformed("snapshot"),
         };

@@ -88,8 +88,12 @@ fn tapered(knots: Vec<(f64, Vec<f64>)>, omega0: f64) -> Curve {
 
 /// The entries `taper` of a medium, each with its z.
 pub fn tapers(section: &Section, keys: &[&str]) -> Result<Vec<(f64, Section)>> {
-    let (length, tapers) =
-        (section.need::<f64>("length")?, section.tables("taper", &[&["z"], keys].concat())?);
+    tapers_within(section, keys, section.need("length")?)
+}
+
+/// The same of any section, in a medium of this length.
+pub fn tapers_within(section: &Section, keys: &[&str], length: f64) -> Result<Vec<(f64, Section)>> {
+    let tapers = section.tables("taper", &[&["z"], keys].concat())?;
     let kinks = tapers.iter().map(|taper| taper.need("z")).collect::<Result<Vec<f64>>>()?;
     if !kinks.is_sorted_by(|a, b| a < b) || kinks.iter().any(|&z| z <= 0.0 || z > length) {
         return Err(

@@ -6,15 +6,19 @@ use tercet_core::Result;
 use tercet_physics::optics::{Along, Filling, Gas, Ionisation};
 
 use super::section::Section;
-use super::{columns, fibre};
+use super::{columns, fibre, solid};
 
 /// Those of a medium.
-pub const FILLING: [&str; 5] = ["gas", "pressure", "temperature", "third_harmonic", "taper"];
+pub const FILLING: [&str; 6] =
+    ["gas", "pressure", "temperature", "check_units", "third_harmonic", "taper"];
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 14] = [
     "name",
     "fit",
     "share",
+    "pressure",
+    "taper",
+    "orbital",
     "sellmeier",
     "wavelengths",
     "chi3",
@@ -25,54 +29,73 @@ const KEYS: [&str; 11] = [
     "raman",
 ];
 
-fn dispersion(section: &Section) -> Result<Gas> {
-    let (name, fit) = (section.need::<String>("name")?, section.get::<String>("fit")?);
+/// The terms and the wavelengths of the user's own fit, if there is one.
+#[expect(clippy::type_complexity, reason = "they are a constructor's arguments")]
+pub fn sellmeier(section: &Section) -> Result<Option<(Vec<[f64; 2]>, [f64; 2])>> {
     let Some(terms) = section.get::<Vec<Vec<f64>>>("sellmeier")? else {
-        if section.has("wavelengths") {
-            return Err(section.error("wavelengths go with sellmeier"));
-        }
-        let gas = section
-            .set("chi3", Gas::named(&name, fit.as_deref()), |gas, chi3| gas?.with_chi3(chi3))?;
-        return section.check(gas);
+        let stray =
+            section.has("wavelengths").then(|| section.error("wavelengths go with sellmeier"));
+        return stray.map_or(Ok(None), Err);
     };
     let terms: Option<Vec<_>> = terms.into_iter().map(|term| term.try_into().ok()).collect();
-    let (Some(terms), Ok(wavelengths)) =
-        (terms, section.need::<Vec<f64>>("wavelengths")?.try_into())
-    else {
-        return Err(section.error("sellmeier should be pairs [B, C], and wavelengths two numbers"));
-    };
-    section.check(Gas::new(
-        &name,
-        fit.as_deref().unwrap_or("own"),
-        &terms,
-        wavelengths,
-        section.need("chi3")?,
-    ))
+    let both = terms.zip(section.need::<Vec<f64>>("wavelengths")?.try_into().ok());
+    both.map(Some).ok_or_else(|| {
+        section.error("sellmeier should be pairs [B, C], and wavelengths two numbers")
+    })
 }
 
-fn gas(section: &Section, files: &mut Vec<PathBuf>) -> Result<(Gas, f64)> {
-    let gas =
-        section.set("ionisation_energy", Ok(dispersion(section)?), |gas: Result<Gas>, own| {
-            gas?.with_ionisation_energy(own)
-        })?;
-    let mut gas = section.set("ionised", gas, |gas, share| gas?.with_ionised(share))?;
-    if section.has("ionisation") || section.has("rates") {
-        let ionisation = match section.one_of(&["ionisation", "rates"])? {
-            "rates" => {
-                let (fields, rates) = columns::read(
-                    &section.file("rates", files)?,
-                    ["the field in V/m", "the rate in 1/s"],
-                    [&["field", "e"], &["rate", "w"]],
-                )?;
-                Ionisation::Table(fields, rates)
-            }
-            _ if section.get("ionisation").ok() == Some(Some(false)) => Ionisation::None,
-            _ => section.check(section.need::<String>("ionisation")?.parse())?,
-        };
-        gas = gas.and_then(|gas| gas.with_ionisation(ionisation));
+/// The rate that a section names, if it does.
+pub fn ionisation(section: &Section, files: &mut Vec<PathBuf>) -> Result<Option<Ionisation>> {
+    if !section.has("ionisation") && !section.has("rates") {
+        return Ok(None);
     }
-    let gas = fibre::raman(section, files)?.into_iter().fold(section.check(gas)?, Gas::with_raman);
-    Ok((gas, section.get("share")?.unwrap_or(1.0)))
+    Ok(Some(match section.one_of(&["ionisation", "rates"])? {
+        "rates" => {
+            let (fields, rates) = columns::read(
+                &section.file("rates", files)?,
+                ["the field in V/m", "the rate in 1/s"],
+                [&["field", "e"], &["rate", "w"]],
+            )?;
+            Ionisation::Table(fields, rates)
+        }
+        _ if section.is_false("ionisation") => Ionisation::None,
+        _ => section.check(section.need::<String>("ionisation")?.parse())?,
+    }))
+}
+
+fn gas(section: &Section, files: &mut Vec<PathBuf>) -> Result<Gas> {
+    let (name, fit) = (section.need::<String>("name")?, section.get::<String>("fit")?);
+    let gas = match sellmeier(section)? {
+        Some((terms, ends)) => {
+            Gas::new(&name, fit.as_deref().unwrap_or("own"), &terms, ends, section.need("chi3")?)
+        }
+        None => section
+            .set("chi3", Gas::named(&name, fit.as_deref()), |gas, chi3| gas?.with_chi3(chi3))?,
+    };
+    let gas = section.set("ionisation_energy", gas, |gas, own| gas?.with_ionisation_energy(own))?;
+    let gas = section.set("orbital", gas, |gas, own| gas?.with_orbital(own))?;
+    let gas = section.set("ionised", gas, |gas, share| gas?.with_ionised(share))?;
+    let gas = section.check(
+        ionisation(section, files)?.into_iter().fold(gas, |gas, rate| gas?.with_ionisation(rate)),
+    )?;
+    if section.is_false("raman") {
+        return Ok(gas.without_raman());
+    }
+    Ok(fibre::raman(section, files)?.into_iter().fold(gas, Gas::with_raman))
+}
+
+/// Gases that each have their own pressure.
+fn partial(sections: &[Section], length: f64, files: &mut Vec<PathBuf>) -> Result<Filling> {
+    let each = sections.iter().map(|own| {
+        if own.has("share") {
+            return Err(own.error("give each gas a share, or each a pressure"));
+        }
+        Ok((
+            gas(own, files)?,
+            along(own, "pressure", &fibre::tapers_within(own, &["pressure"], length)?)?,
+        ))
+    });
+    Ok(Filling::partial(&each.collect::<Result<Vec<_>>>()?))
 }
 
 /// A medium's radius or pressure, which is linear through the tapers that name it.
@@ -99,25 +122,37 @@ pub fn filling(
     tapers: &[(f64, Section)],
     files: &mut Vec<PathBuf>,
 ) -> Result<Filling> {
-    let mut gases =
-        root.tables("gas", &KEYS)?.iter().map(|own| gas(own, files)).collect::<Result<Vec<_>>>()?;
-    match section.get::<String>("gas")? {
-        Some(_) if root.has("gas") => {
-            return Err(section.error("give either gas or the section [gas]"));
+    let (sections, named) = (root.tables("gas", &KEYS)?, section.get::<String>("gas")?);
+    let has_pressure =
+        section.has("pressure") || tapers.iter().any(|taper| taper.1.has("pressure"));
+    let filling = if named.is_some() && root.has("gas") {
+        return Err(section.error("give either gas or the section [gas]"));
+    } else if let Some(name) = named {
+        Filling::new(section.check(Gas::named(&name, None))?, along(section, "pressure", tapers)?)
+    } else if sections.iter().any(|own| own.has("pressure") || own.has("taper")) {
+        if has_pressure {
+            return Err(section.error("give either the whole pressure here, or that of each gas"));
         }
-        Some(name) => gases.push((section.check(Gas::named(&name, None))?, 1.0)),
-        None => {}
-    }
-    let filling = if !gases.is_empty() {
-        Filling::mixture(&gases, along(section, "pressure", tapers)?)
-    } else if section.has("pressure") || tapers.iter().any(|taper| taper.1.has("pressure")) {
+        partial(&sections, section.need("length")?, files)?
+    } else if !sections.is_empty() {
+        let gases =
+            sections.iter().map(|own| Ok((gas(own, files)?, own.get("share")?.unwrap_or(1.0))));
+        Filling::mixture(&gases.collect::<Result<Vec<_>>>()?, along(section, "pressure", tapers)?)
+    } else if has_pressure {
         return Err(section.error("a pressure needs a gas"));
     } else {
         Filling::default()
     };
+    let filling = match solid::read([root, section], files)? {
+        Some(_) if root.has("gas") || section.has("gas") => {
+            return Err(section.error("give either a gas or a solid"));
+        }
+        solid => solid.map_or(filling, Filling::from),
+    };
+    let filling = section.set("temperature", filling, Filling::temperature)?;
     section.set(
         "third_harmonic",
-        section.set("temperature", filling, Filling::temperature)?,
+        section.set("check_units", filling, Filling::check_units)?,
         Filling::third_harmonic,
     )
 }

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use tercet_core::Result;
-use tercet_physics::optics::{Capillary, CrossSection, FreeSpace, Grid, Medium, PlanarGuide};
+use tercet_core::{Complex64, Result};
+use tercet_physics::optics::{Capillary, CrossSection, FreeSpace, Grid, Medium, PlanarGuide, Wall};
 
 use super::section::Section;
 use super::{fibre, gas, guide};
@@ -21,12 +21,18 @@ fn polarisations(section: &Section) -> Result<usize> {
     Ok(section.get("polarisations")?.unwrap_or(1))
 }
 
-/// Applies the key `wall_index`, which is `false` for no loss.
-fn walled<M>(section: &Section, medium: M, setter: fn(M, Option<f64>) -> M) -> Result<M> {
-    if section.get("wall_index").ok() == Some(Some(false)) {
-        return Ok(setter(medium, None));
+/// The key `wall_index`: a number, its real and imaginary parts, `"silica"`, or `false` for no loss.
+fn wall(section: &Section) -> Result<Wall> {
+    let is_silica = section
+        .get::<String>("wall_index")
+        .is_ok_and(|own| own.is_none_or(|own| own.eq_ignore_ascii_case("silica")));
+    match section.get::<Vec<f64>>("wall_index").ok().flatten().as_deref() {
+        _ if is_silica => Ok(Wall::default()),
+        _ if section.is_false("wall_index") => Ok(None.into()),
+        Some(&[index]) => Ok(Wall::index(index)),
+        Some(&[re, im]) => Ok(Wall::index(Complex64::new(re, im))),
+        _ => Err(section.error("wall_index should be a finite number, its real and imaginary parts, \"silica\" or false")),
     }
-    section.set("wall_index", medium, |medium, index| setter(medium, Some(index)))
 }
 
 fn capillary(root: &Section, files: &mut Vec<PathBuf>) -> Result<(Capillary, Section)> {
@@ -37,6 +43,7 @@ fn capillary(root: &Section, files: &mut Vec<PathBuf>) -> Result<(Capillary, Sec
         "polarisations",
         "nodes",
         "wall_index",
+        "coherent_wall",
         "adiabatic",
         "coupling",
         "coupling_imag",
@@ -63,11 +70,8 @@ fn capillary(root: &Section, files: &mut Vec<PathBuf>) -> Result<(Capillary, Sec
             return Err(section.error("nodes should be the rings, or the rings and the angles"));
         }
     };
-    own = section.set(
-        "adiabatic",
-        walled(&section, own, Capillary::wall_index)?,
-        Capillary::adiabatic,
-    )?;
+    own = section.set("adiabatic", own.wall(wall(&section)?), Capillary::adiabatic)?;
+    own = section.set("coherent_wall", own, Capillary::coherent_wall)?;
     Ok((guide::coupling(&section)?.into_iter().fold(own, Capillary::coupling), section))
 }
 
@@ -90,8 +94,11 @@ fn open(
     name: &str,
     files: &mut Vec<PathBuf>,
 ) -> Result<(Box<dyn Medium>, Section, CrossSection)> {
-    let own: &[&str] =
-        if name == "free_space" { &["radius"] } else { &["gap", "modes", "nodes", "wall_index"] };
+    let own: &[&str] = if name == "free_space" {
+        &["radius", "solid"]
+    } else {
+        &["gap", "modes", "nodes", "wall_index"]
+    };
     let section = root.table(
         name,
         &[&["length", "points", "width", "polarisations"], own, &gas::FILLING].concat(),
@@ -113,7 +120,7 @@ fn open(
         section.set("modes", guide, PlanarGuide::modes)?,
         PlanarGuide::nodes,
     )?;
-    Ok((Box::new(walled(&section, guide, PlanarGuide::wall_index)?), section, across))
+    Ok((Box::new(guide.wall(wall(&section)?)), section, across))
 }
 
 pub fn read(
@@ -123,6 +130,9 @@ pub fn read(
 ) -> Result<(Box<dyn Medium>, Rows)> {
     let (medium, section, across): (Box<dyn Medium>, _, _) =
         match root.one_of(&NAMES)? {
+            name if name != "free_space" && root.has("solid") => {
+                return Err(root.error("only [free_space] takes a [solid]"));
+            }
             "fibre" if root.has("gas") => return Err(root.error("a [fibre] takes no [gas]")),
             "fibre" => fibre::fibre(root, grid, files)
                 .map(|(own, section)| (Box::new(own) as _, section, None))?,

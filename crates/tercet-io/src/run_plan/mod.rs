@@ -7,6 +7,7 @@ mod guide;
 mod media;
 mod pulse;
 mod section;
+mod solid;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -38,6 +39,8 @@ pub struct RunPlan {
     pub options: PropagateOptions,
     /// The time between snapshots.
     pub period: Option<Duration>,
+    /// Whether the planes are stored in single precision.
+    pub is_single: bool,
     /// The files that it was read from.
     pub files: Vec<PathBuf>,
 }
@@ -59,13 +62,17 @@ fn stepping(section: &Section) -> Result<StepOptions> {
     let options = method.into_iter().fold(StepOptions::default(), StepOptions::method);
     let options = section.get("rtol")?.into_iter().fold(options, StepOptions::rtol);
     let options = section.get("steps")?.into_iter().fold(options, StepOptions::steps);
+    let options = section.set("watch", options, StepOptions::watch)?;
     Ok(section.get("max_steps")?.into_iter().fold(options, StepOptions::max_steps))
 }
 
 /// Reads the file, and those that it names.
 pub fn read_run_plan(path: &Path) -> Result<RunPlan> {
-    let keys =
-        [&["version", "grid"][..], &media::NAMES, &["gas", "pulse", "noise", "absorber", "run"]];
+    let keys = [
+        &["version", "grid"][..],
+        &media::NAMES,
+        &["gas", "solid", "pulse", "noise", "absorber", "run"],
+    ];
     let root = Section::read(path, &keys.concat())?;
     if let Some(version) = root.get::<usize>("version")?.filter(|&version| version != VERSION) {
         return Err(root
@@ -75,8 +82,10 @@ pub fn read_run_plan(path: &Path) -> Result<RunPlan> {
     let mut files = vec![path.to_owned()];
     let (medium, rows) = media::read(&root, &grid, &mut files)?;
 
-    let run =
-        root.optional("run", &["method", "rtol", "steps", "max_steps", "saves", "snapshot_every"])?;
+    let run = root.optional(
+        "run",
+        &["method", "rtol", "steps", "max_steps", "saves", "snapshot_every", "watch", "storage"],
+    )?;
     let mut options = PropagateOptions::default().stepping(stepping(&run)?);
     options = match run.get::<Vec<f64>>("saves")? {
         Some(planes) if run.is_list("saves") => options.planes(&planes),
@@ -84,6 +93,12 @@ pub fn read_run_plan(path: &Path) -> Result<RunPlan> {
     };
     let period = run.get("snapshot_every")?.map(Duration::try_from_secs_f64).transpose();
     let period = period.map_err(|_| run.error("snapshot_every should be a number of seconds"))?;
+
+    let is_single = match run.get::<String>("storage")?.map(|own| own.to_lowercase()).as_deref() {
+        None | Some("float64" | "complex128" | "double") => false,
+        Some("float32" | "complex64" | "single") => true,
+        Some(_) => return Err(run.error("storage should be \"float32\" or \"float64\"")),
+    };
 
     let ends = root.optional("absorber", &["time", "frequency", "space", "rate"])?;
     if root.has("absorber") {
@@ -104,6 +119,6 @@ pub fn read_run_plan(path: &Path) -> Result<RunPlan> {
             (noise.get::<usize>("seed")?.unwrap_or(0), noise.get("first_member")?.unwrap_or(0));
         options = options.noise(seed as u64).first_member(first);
     }
-    let pulse = Pulse::read(&root, &grid, &rows, noise.get("members")?)?;
-    Ok(RunPlan { grid, medium, pulse, options, period, files })
+    let pulse = Pulse::read(&root, &grid, &rows, noise.get("members")?, &mut files)?;
+    Ok(RunPlan { grid, medium, pulse, options, period, is_single, files })
 }

@@ -1,14 +1,22 @@
 //! The section `[pulse]`.
 
 use std::f64::consts::{LN_2, PI, SQRT_2};
+use std::path::PathBuf;
 
-use tercet_core::{Array, Complex64, Result, Scalar};
-use tercet_physics::optics::{CrossSection, Grid, LIGHT};
+use tercet_algorithms::fft::Plan;
+use tercet_core::{Array, Complex64, Context, Result, Scalar, View};
+use tercet_physics::optics::{CrossSection, Grid, LIGHT, Spectrum, disperse};
 
 use super::media::Rows;
 use super::section::Section;
+use crate::{SpectrumOptions, read_spectrum};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 16] = [
+    "spectrum",
+    "unit",
+    "background",
+    "phase",
+    "phases",
     "shape",
     "peak_power",
     "energy",
@@ -27,15 +35,63 @@ pub struct Pulse {
     /// An axis for a list of powers or energies, and then one for the members of the noise.
     batch: Vec<usize>,
     shape: Vec<usize>,
-    /// The root of each peak power.
+    /// The root of each peak power, or of each energy for a measured spectrum.
     heights: Vec<f64>,
     /// The amplitude of each row, and by how much it comes early, for a power of 1.
     rows: Vec<[f64; 2]>,
-    /// The amplitude of x = t/t0.
-    envelope: fn(f64) -> f64,
-    t0: f64,
-    chirp: f64,
+    form: Form,
     delay: f64,
+    /// The spectral phases that are added, from the GDD on.
+    phases: Vec<f64>,
+}
+
+enum Form {
+    Formula {
+        /// The amplitude of x = t/t0.
+        envelope: fn(f64) -> f64,
+        t0: f64,
+        chirp: f64,
+    },
+    Measured(Spectrum),
+}
+
+/// A formula, and its energy for a peak power of 1.
+fn formula(section: &Section) -> Result<(Form, f64)> {
+    if let Some(key) = ["unit", "background", "phase"].into_iter().find(|key| section.has(key)) {
+        return Err(section.error(format!("{key} goes with a spectrum")));
+    }
+    // With the width at half maximum and the area of its square.
+    let (envelope, width, area): (fn(f64) -> f64, _, _) =
+        match &section.need::<String>("shape")?.to_lowercase()[..] {
+            "sech" => (|x| 1.0 / x.cosh(), 2.0 * (1.0 + SQRT_2).ln(), 2.0),
+            "gaussian" => (|x| (-x * x / 2.0).exp(), 2.0 * LN_2.sqrt(), PI.sqrt()),
+            _ => return Err(section.error("shape should be \"sech\" or \"gaussian\"")),
+        };
+    let time = section.one_of(&["duration", "t0"])?;
+    let t0 = section.need::<f64>(time)? / if time == "t0" { 1.0 } else { width };
+    if t0 <= 0.0 {
+        return Err(section.error(format!("{time} must be positive")));
+    }
+    Ok((Form::Formula { envelope, t0, chirp: section.get("chirp")?.unwrap_or(0.0) }, area * t0))
+}
+
+fn measured(section: &Section, grid: &Grid, files: &mut Vec<PathBuf>) -> Result<Form> {
+    if let Some(key) =
+        ["shape", "duration", "t0", "chirp", "peak_power"].into_iter().find(|key| section.has(key))
+    {
+        return Err(
+            section.error(format!("a spectrum takes an energy and any phases, but no {key}"))
+        );
+    }
+    let unit = section.get::<String>("unit")?.map(|own| section.check(own.parse())).transpose()?;
+    let options = unit.into_iter().fold(SpectrumOptions::default(), SpectrumOptions::unit);
+    let options = section.set(
+        "phase",
+        section.set("background", options, SpectrumOptions::background)?,
+        SpectrumOptions::phase,
+    )?;
+    read_spectrum(&section.file("spectrum", files)?, grid.wavelength(), &options)
+        .map(Form::Measured)
 }
 
 /// A Gaussian beam of power 1 behind a mirror that focuses it: each point's amplitude, and its lead in m.
@@ -98,24 +154,18 @@ impl Pulse {
         grid: &Grid,
         medium: &Rows,
         copies: Option<usize>,
+        files: &mut Vec<PathBuf>,
     ) -> Result<Self> {
         let section = root.table("pulse", &KEYS)?;
-        // With the width at half maximum and the area of its square.
-        let (envelope, width, area): (fn(f64) -> f64, _, _) =
-            match &section.need::<String>("shape")?.to_lowercase()[..] {
-                "sech" => (|x| 1.0 / x.cosh(), 2.0 * (1.0 + SQRT_2).ln(), 2.0),
-                "gaussian" => (|x| (-x * x / 2.0).exp(), 2.0 * LN_2.sqrt(), PI.sqrt()),
-                _ => return Err(section.error("shape should be \"sech\" or \"gaussian\"")),
-            };
-        let (time, strength) =
-            (section.one_of(&["duration", "t0"])?, section.one_of(&["peak_power", "energy"])?);
-        let t0 = section.need::<f64>(time)? / if time == "t0" { 1.0 } else { width };
+        let (form, area) = if section.has("spectrum") {
+            (measured(&section, grid, files)?, 1.0)
+        } else {
+            formula(&section)?
+        };
+        let strength = section.one_of(&["peak_power", "energy"])?;
         let strengths = section.need::<Vec<f64>>(strength)?;
-        let (chirp, delay) =
-            (section.get("chirp")?.unwrap_or(0.0), section.get::<f64>("delay")?.unwrap_or(0.0));
-        let problem = if t0 <= 0.0 {
-            format!("{time} must be positive")
-        } else if strengths.is_empty() || strengths.iter().any(|&own| own < 0.0) {
+        let delay = section.get::<f64>("delay")?.unwrap_or(0.0);
+        let problem = if strengths.is_empty() || strengths.iter().any(|&own| own < 0.0) {
             format!("{strength} needs a value, and none may be negative")
         } else if delay.abs() > grid.window() / 2.0 {
             "the delay, in seconds, lies outside the window".into()
@@ -123,13 +173,13 @@ impl Pulse {
             "the noise needs a member".into()
         } else {
             let scan = section.is_list(strength).then_some(strengths.len());
-            let peaks = strengths
-                .iter()
-                .map(|own| if strength == "energy" { own / (area * t0) } else { *own });
+            let peaks =
+                strengths.iter().map(|own| if strength == "energy" { own / area } else { *own });
             let (batch, heights) =
                 (scan.into_iter().chain(copies).collect(), peaks.map(f64::sqrt).collect());
             let (shape, rows) = (medium.shape.clone(), rows(&section, medium)?);
-            return Ok(Self { batch, shape, heights, rows, envelope, t0, chirp, delay });
+            let phases = section.get("phases")?.unwrap_or_default();
+            return Ok(Self { batch, shape, heights, rows, form, delay, phases });
         };
         Err(section.error(problem))
     }
@@ -140,22 +190,59 @@ impl Pulse {
         (members, [&self.shape[..], &[grid.points()]].concat())
     }
 
-    /// The field of all members.
-    pub fn field<C: Scalar>(&self, grid: &Grid) -> Result<Array<C>> {
+    /// The pulse of height 1 that comes this much early. `terms` are the transform of a measured one.
+    fn early(
+        &self,
+        host: &Context,
+        grid: &Grid,
+        terms: &[Complex64],
+        lead: f64,
+    ) -> Result<Array<Complex64>> {
+        let (omega0, carrier) = (grid.omega0(), f64::from(grid.is_carrier_resolved()));
+        let Form::Formula { envelope, t0, chirp } = self.form else {
+            let turn = |omega: f64| (omega - (1.0 - carrier) * omega0) * self.delay - omega * lead;
+            let terms: Vec<_> = terms
+                .iter()
+                .zip(grid.frequencies())
+                .map(|(own, omega)| own * Complex64::cis(turn(omega)))
+                .collect();
+            return Plan::new([terms.len()]).ifft(host, View::from_slice(&terms, [terms.len()])?);
+        };
+        let value = |t: f64| {
+            let x = (t - self.delay + lead) / t0;
+            envelope(x)
+                * Complex64::cis(
+                    -chirp * x * x / 2.0 - omega0 * (carrier * (t - self.delay) + lead),
+                )
+        };
+        Array::from_vec(grid.times().into_iter().map(value).collect(), [grid.points()])
+    }
+
+    /// The field of all members. Any transforms run on the `host`.
+    pub fn field<C: Scalar>(&self, host: &Context, grid: &Grid) -> Result<Array<C>> {
         let (members, shape) = self.shape(grid);
         let mut field = Array::host_zeros(&[self.batch.clone(), shape].concat())?;
-        let (times, omega0, carrier) =
-            (grid.times(), grid.omega0(), f64::from(grid.is_carrier_resolved()));
+        let terms = match &self.form {
+            Form::Measured(spectrum) => Plan::new([grid.points()])
+                .fft(host, spectrum.pulse::<Complex64>(host, grid, 1.0)?.view())?
+                .into_vec()?,
+            Form::Formula { .. } => Vec::new(),
+        };
+        let mut last = (f64::NAN, Vec::new());
         for (index, row) in field.view_mut().into_slice()?.chunks_mut(grid.points()).enumerate() {
             let [amplitude, lead] = self.rows[index % self.rows.len()];
+            if lead != last.0 {
+                let pulse = self.early(host, grid, &terms, lead)?;
+                let pulse = if self.phases.is_empty() {
+                    pulse
+                } else {
+                    disperse(host, grid, pulse.view(), &self.phases)?
+                };
+                last = (lead, pulse.into_vec()?);
+            }
             let height =
                 amplitude * self.heights[index / self.rows.len() / (members / self.heights.len())];
-            for (value, t) in row.iter_mut().zip(&times) {
-                let x = (t - self.delay + lead) / self.t0;
-                let phase =
-                    -self.chirp * x * x / 2.0 - omega0 * (carrier * (t - self.delay) + lead);
-                *value = (height * (self.envelope)(x) * Complex64::cis(phase)).convert();
-            }
+            row.iter_mut().zip(&last.1).for_each(|(value, own)| *value = (height * own).convert());
         }
         Ok(field)
     }

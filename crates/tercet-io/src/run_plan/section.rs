@@ -214,6 +214,11 @@ impl Section {
         self.table.contains_key(key)
     }
 
+    /// Whether a key turns something off.
+    pub fn is_false(&self, key: &str) -> bool {
+        self.table.get(key).and_then(Value::as_bool) == Some(false)
+    }
+
     pub fn is_list(&self, key: &str) -> bool {
         self.table.get(key).is_some_and(Value::is_array)
     }

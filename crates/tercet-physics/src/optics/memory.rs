@@ -10,8 +10,8 @@ use tercet_core::{Call, Context, Error, ErrorKind, Real, Result};
 
 use super::{Grid, KERNEL, PropagateOptions};
 
-/// Arrays of a member's state that a step needs at least, with its tables: by Adams, and by Runge–Kutta.
-const STEPPER: [f64; 2] = [30.0, 18.0];
+/// Arrays of a member's state that a step needs at least, and those of its tables: by Adams, and by Runge–Kutta.
+const STEPPER: [[f64; 2]; 2] = [[10.0, 20.0], [11.0, 7.0]];
 
 /// Coupled modes need this many more for each mode.
 const PROPAGATORS: f64 = 10.0;
@@ -32,10 +32,12 @@ fn host_bytes() -> Option<f64> {
     Some(cgroup::limit(read).map_or(total, |limit| total.min(limit)))
 }
 
-/// Checks some members, of this shape with the times and perhaps with coupled modes, against the host's memory and a device's reach.
+/// Checks some members of this shape, with the times, against the host's memory and a device's reach. Their tables
+/// are this share of a member, and their modes may be coupled.
 pub fn check_memory<R: Real>(
     device: &Context,
-    (members, shape, is_coupled): (usize, &[usize], bool),
+    (members, shape): (usize, &[usize]),
+    (table_share, is_coupled): (f64, bool),
     grid: &Grid,
     options: &PropagateOptions,
 ) -> Result<()> {
@@ -46,13 +48,14 @@ pub fn check_memory<R: Real>(
     if state > call.backend().window_bytes() as f64 {
         return Err(too_large(&call, &format!("a field of {shape:?}"), state as usize));
     }
+    let [adams, stages] = STEPPER.map(|[fields, tables]| fields + table_share * tables);
     let working = match options.step_options().chosen() {
         _ if call.place().is_some() => TABLES,
         _ if is_coupled => {
-            STEPPER[1] + PROPAGATORS * field / (grid.points() * size_of::<R::Complex>()) as f64
+            stages + PROPAGATORS * field / (grid.points() * size_of::<R::Complex>()) as f64
         }
-        Method::Adams => STEPPER[0],
-        _ => STEPPER[1],
+        Method::Adams => adams,
+        _ => stages,
     };
     let (planes, gibibytes) = (options.count(), |bytes: f64| bytes / f64::from(1 << 30));
     let needed = state * working + field * members as f64 * (planes + 1) as f64;
@@ -64,7 +67,7 @@ pub fn check_memory<R: Real>(
     };
     let [field, needed, limit] = [field, needed, limit].map(gibibytes);
     let message = format!(
-        "{KERNEL}: a field of {shape:?} takes {field:.3} GiB, so {members} of them at {planes} planes need {needed:.1} GiB with the stepper's arrays, and the host has {limit:.1} GiB. Use fewer points, modes or planes, single precision, or the method \"rk\"."
+        "{KERNEL}: a field of {shape:?} takes {field:.3} GiB, so {members} of them at {planes} planes need {needed:.1} GiB with the stepper's arrays, and the host has {limit:.1} GiB. Use fewer points, modes or planes, single precision, or an output file for the planes."
     );
     Err(Error::new(ErrorKind::OutOfMemory, message))
 }

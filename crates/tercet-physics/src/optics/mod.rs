@@ -2,25 +2,32 @@
 //!
 //! Units are SI, and fields go as `e^(−iωt)`.
 
+mod compressor;
 mod grid;
+mod matter;
 mod media;
 mod memory;
 mod planes;
 mod problem;
 mod session;
 mod source;
+mod spectrum;
 mod statistics;
 mod transverse;
 mod walk;
+mod watch;
 
+pub use compressor::{Compressed, compress, disperse};
 pub use grid::Grid;
+pub use matter::{Gas, Ionisation, Raman, Solid};
 pub use media::{
-    Along, Capillary, Coupling, CrossSection, Curve, Fibre, Filling, FreeSpace, Gas, Guide,
-    HollowMode, Ionisation, ModeFields, PlanarGuide, Raman,
+    Along, Bore, Capillary, Coupling, CrossSection, Curve, Fibre, Filling, FreeSpace, Guide,
+    HollowMode, ModeFields, PlanarGuide, Wall,
 };
 pub use memory::check_memory;
 pub use problem::{Absorber, Medium, Problem};
 pub use session::{Journal, PropagateOptions, Propagation, Session, propagate};
+pub use spectrum::Spectrum;
 pub use statistics::Statistics;
 use tercet_core::{Error, Result};
 pub use transverse::{Species, Transverse};

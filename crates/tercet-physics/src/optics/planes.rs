@@ -8,41 +8,17 @@ use tercet_algorithms::temporary::Temporary;
 use tercet_core::trace::{ComplexExpr, Function};
 use tercet_core::{Call, Real, Result, View};
 
-use super::problem::depths;
 use super::source::{Beam, Window, send};
-use super::statistics::EDGE;
-use super::{HBAR, LIGHT, Problem};
+use super::watch::Zone;
+use super::{HBAR, Problem};
 
 pub(super) struct Planes<'a, R: Real> {
-    problem: &'a Problem,
-    window: &'a Window<'a, R>,
+    pub problem: &'a Problem,
+    pub window: &'a Window<'a, R>,
     pub beam: Option<&'a Beam<'a, R>>,
-    /// 1 on the bins at the band's edges, and on any where a fit is extrapolated.
-    watched: Vec<Temporary<R>>,
 }
 
-impl<'a, R: Real> Planes<'a, R> {
-    pub fn new(
-        call: &Call<'_>,
-        problem: &'a Problem,
-        window: &'a Window<'a, R>,
-        beam: Option<&'a Beam<'a, R>>,
-    ) -> Result<Self> {
-        let all = || problem.grid.bin_frequencies().into_iter().zip(&problem.open);
-        let omega: Vec<_> = all().filter(|bin| *bin.1 > 0.0).map(|bin| bin.0).collect();
-        let mut depths = depths(&omega, problem.grid.omega0(), EDGE);
-        let is_edge =
-            |&open: &f64| f64::from(open > 0.0 && depths.next().is_some_and(|depth| depth > 0.0));
-        let mut watched = vec![send(call, &problem.open.iter().map(is_edge).collect::<Vec<_>>())?];
-        let trusted = problem.transverse.as_ref().map_or(0.0, |own| own.trusted);
-        let doubtful: Vec<_> =
-            all().map(|(omega, open)| open * f64::from(omega * trusted > TAU * LIGHT)).collect();
-        if doubtful.contains(&1.0) {
-            watched.push(send(call, &doubtful)?);
-        }
-        Ok(Self { problem, window, beam, watched })
-    }
-
+impl<R: Real> Planes<'_, R> {
     /// The state `(members, entries)` of a field `(members, rows, points)`, and the largest share
     /// of a member's energy that lay outside the band.
     pub fn enter(
@@ -84,16 +60,12 @@ impl<'a, R: Real> Planes<'a, R> {
         Ok((u, lost))
     }
 
-    /// The largest shares of a state's energy at the band's edges, and where a fit is extrapolated.
-    pub fn strays(&self, call: &Call<'_>, u: View<'_, R::Complex>) -> Result<[f64; 2]> {
-        let (mut found, mut part, all) =
-            ([0.0; 2], Temporary::new(call, u.shape())?, sizes(call, u.clone())?);
-        for (share, mask) in found.iter_mut().zip(&self.watched) {
-            weighed(call, mask.view(), u.clone(), part.view_mut(), None)?;
-            let shares = sizes(call, part.view())?.into_iter().zip(&all);
-            *share = shares.map(|(part, all)| (part / all).powi(2)).fold(0.0, f64::max);
-        }
-        Ok(found)
+    /// The largest share of a state's energy that lies where a fit is extrapolated.
+    pub fn doubtful(&self, call: &Call<'_>, u: View<'_, R::Complex>) -> Result<f64> {
+        let rows = [u.shape()[0], self.problem.areas().len(), self.problem.grid.bins()];
+        let parts = Zone::doubtful(self.problem).norms(call, u.clone().reshape(rows)?)?;
+        let shares = parts.into_iter().zip(sizes(call, u)?).map(|(part, all)| (part / all).powi(2));
+        Ok(shares.fold(0.0, f64::max))
     }
 
     /// The fields of some states. A real field comes as its analytic signal.

@@ -5,7 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use tercet_algorithms::propagation::Profile;
 use tercet_core::{Call, Complex64, Result};
 
-use super::{Grid, Transverse, check_fraction, check_positive};
+use super::{Bore, Grid, Transverse, check_fraction, check_positive};
 
 /// An absorber's default rate, times the medium's length.
 const ABSORPTION: f64 = 500.0;
@@ -19,6 +19,12 @@ pub trait Medium: Send + Sync {
     #[doc(hidden)]
     fn has_modes(&self) -> bool {
         false
+    }
+
+    /// About the size of its linear operator, as a share of a field's.
+    #[doc(hidden)]
+    fn table_share(&self) -> f64 {
+        1.0
     }
 
     /// Whether its rows hold a power, and not one for each metre.
@@ -40,7 +46,7 @@ pub struct Problem {
     pub grid: Grid,
     /// The components of the field where the responses are formed: 1, 2 or 3.
     pub polarisations: usize,
-    /// `L`, for each entry of the state.
+    /// `L`, for each entry of the state, or of its distinct rows.
     pub linear: Profile,
     /// `P`, for each bin.
     pub prefactor: Profile,
@@ -48,7 +54,7 @@ pub struct Problem {
     pub open: Vec<f64>,
     /// The weights of the Kerr term and of an envelope's third harmonic.
     pub cubic: [f64; 2],
-    /// The length of the padded window of the Raman filters.
+    /// The length of the window of the Raman filters, which is padded unless the light is periodic.
     pub padded: usize,
     /// None, one, or one more for the anisotropic part.
     pub filters: Vec<Vec<Complex64>>,
@@ -84,18 +90,72 @@ impl Problem {
             .map_or_else(|| &[1.0; 2][..self.polarisations], |own| &own.areas[..])
     }
 
+    fn distinct_rows(&self) -> usize {
+        self.transverse.as_ref().map_or(self.polarisations, Transverse::distinct_rows)
+    }
+
+    /// For each row of the state, its row in the linear operator, unless each has its own.
+    pub fn classes(&self) -> &[usize] {
+        self.transverse.as_ref().map_or(&[], |own| &own.classes)
+    }
+
+    /// What a capillary that chooses its own modes makes them from.
+    pub fn bore(&self) -> Option<&Bore> {
+        self.transverse.as_ref()?.bore.as_ref()
+    }
+
+    /// How many such a capillary has taken. Any other medium counts as having taken one.
+    pub fn chosen_modes(&self) -> usize {
+        self.bore().map_or(1, |bore| self.areas().len() / bore.polarisations)
+    }
+
+    /// The nodes at which the responses of modes are formed, or 0 if it has no such modes.
+    pub fn nodes(&self) -> usize {
+        let modal = self.transverse.as_ref().filter(|own| own.coordinates.is_empty());
+        modal.map_or(0, |own| own.spread() / self.polarisations)
+    }
+
+    /// Whether it is a capillary with one averaged mode, whose field has no axis for the modes.
+    pub fn is_averaged(&self) -> bool {
+        self.nodes() == 1 && self.shape() == &[2][2 - self.polarisations.min(2)..]
+    }
+
+    /// The same capillary with this many modes.
+    pub fn with_modes(&self, count: usize) -> Result<Self> {
+        let (Some(old), Some(bore)) = (&self.transverse, self.bore()) else {
+            return Ok(self.clone());
+        };
+        let (linear, new) = bore.with_count(&self.grid, count)?;
+        let Transverse { shape, rows, matrices, axis, weights, coupling, areas, highest, .. } = new;
+        let transverse = Transverse {
+            shape,
+            rows,
+            matrices,
+            axis,
+            weights,
+            coupling,
+            areas,
+            highest,
+            ..old.clone()
+        };
+        Ok(Self { linear, transverse: Some(transverse), ..self.clone() })
+    }
+
     /// Whether the arrays fit each other, as those from a file may not.
     pub fn is_sound(&self) -> bool {
         let (points, bins) = (self.grid.points(), self.grid.bins());
         (1..=2 + usize::from(self.transverse.is_some())).contains(&self.polarisations)
             && self.transverse.as_ref().is_none_or(|own| own.is_sound(bins, self.polarisations))
             && [self.linear.len(), self.prefactor.len(), self.open.len()]
-                == [self.entries(), bins, bins]
+                == [self.distinct_rows() * bins, bins, bins]
+            && self.transverse.iter().flat_map(|own| own.mixture.chunks(2)).all(|mixture| {
+                mixture.get(1).map_or(0, Profile::len) == self.filters.concat().len()
+            })
             && self.filters.len() <= self.polarisations.min(2)
             && self
                 .filters
                 .iter()
-                .all(|own| self.padded > points && own.len() == self.padded / 2 + 1)
+                .all(|own| self.padded >= points && own.len() == self.padded / 2 + 1)
             && [0, points].contains(&self.absorption.len())
     }
 }
@@ -109,11 +169,13 @@ pub struct Absorber {
     frequency: f64,
     space: f64,
     rate: Option<f64>,
+    /// Whether the light is periodic in the window, so that a delayed response wraps round with it.
+    pub(crate) wraps: bool,
 }
 
 impl Default for Absorber {
     fn default() -> Self {
-        Self { time: 0.1, frequency: 0.1, space: 0.1, rate: None }
+        Self { time: 0.1, frequency: 0.1, space: 0.1, rate: None, wraps: false }
     }
 }
 
@@ -122,7 +184,7 @@ impl Absorber {
     pub fn new(time: f64, frequency: f64) -> Result<Self> {
         check_fraction("Absorber", "the share of the window", time, 0.5)?;
         check_fraction("Absorber", "the share of the band", frequency, 0.5)?;
-        Ok(Self { time, frequency, space: 0.0, rate: None })
+        Ok(Self { time, frequency, space: 0.0, rate: None, wraps: false })
     }
 
     /// Also over this share of a cross-section's width or diameter, at each edge.

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use tercet_algorithms::propagation::{Settings, Snapshot, StepOptions, Tally};
+use tercet_algorithms::propagation::{Settings, State, StepOptions, Tally};
 use tercet_algorithms::stack::fetch;
 use tercet_core::{Array, Call, Context, Real, Result, Scalar, Statuses, View};
 
+use super::watch::Filled;
 use super::{Absorber, Grid, KERNEL, Medium, Problem, Statistics, check_memory, invalid};
 
 const MAX_SAVES: usize = 1 << 24;
@@ -20,6 +21,7 @@ pub struct PropagateOptions {
     absorber: Option<Absorber>,
     noise: Option<u64>,
     first_member: usize,
+    is_streamed: bool,
 }
 
 impl PropagateOptions {
@@ -59,6 +61,12 @@ impl PropagateOptions {
         Self { first_member, ..self }
     }
 
+    /// For a run whose planes stay in a file.
+    #[doc(hidden)]
+    pub fn streamed(&self) -> Self {
+        Self { is_streamed: true, ..self.clone() }
+    }
+
     #[doc(hidden)]
     pub fn step_options(&self) -> &StepOptions {
         &self.stepping
@@ -91,8 +99,11 @@ impl PropagateOptions {
         }
     }
 
-    /// How many there are, as far as that is right.
+    /// How many are in memory at once, as far as their number is right.
     pub(super) fn count(&self) -> usize {
+        if self.is_streamed {
+            return 1;
+        }
         self.planes.as_ref().map_or(self.saves.unwrap_or(2).min(MAX_SAVES), Vec::len)
     }
 }
@@ -108,13 +119,20 @@ pub struct Propagation<R: Real> {
     /// In the input's unit. Its axes are the batch, the planes, the medium's [`shape`](Medium::shape) and the times.
     /// With the carrier it is the analytic signal, whose real part is the field.
     pub field: Array<R::Complex>,
+    /// Where a capillary has chosen to take several modes: all of them, on an axis after that of the planes.
+    /// The field then holds HE11 alone.
+    pub modes: Option<Array<R::Complex>>,
+    /// The nodes at which the responses of a capillary or a guide were formed. Other media have none.
+    pub nodes: usize,
+    /// Whether it was a capillary with one averaged mode.
+    pub is_averaged: bool,
     /// The extents of the batch.
     pub batch: Vec<usize>,
     /// For each entry of the medium's shape, the weight of its square in the power: 1 for a mode, or a point's area.
     pub areas: Vec<f64>,
     /// The name and the positions of each axis of a cross-section.
     pub coordinates: Vec<(String, Vec<f64>)>,
-    /// Each gas and its dispersion fit, as in `He: borzsonyi`.
+    /// Each gas and its dispersion fit, as in `He: mansfield`.
     pub fits: Vec<String>,
     /// For each member and then each plane.
     pub statistics: Vec<Statistics>,
@@ -130,13 +148,13 @@ pub struct Propagation<R: Real> {
 pub struct Session<R: Real> {
     /// The physics.
     pub problem: Problem,
-    /// The field as it was given.
+    /// The field as it was given, until it is no longer needed.
     pub input: Array<R::Complex>,
     /// The seed of the noise, and the number of the first member.
     pub noise: Option<[u64; 2]>,
     /// The planes that each member has saved.
     pub saved: Vec<usize>,
-    /// The result so far.
+    /// The result so far. Its field has all modes, and has no planes while those go to a journal.
     pub result: Propagation<R>,
 }
 
@@ -145,13 +163,22 @@ pub trait Journal<R: Real> {
     /// The time between snapshots, apart from those at the planes.
     fn period(&self) -> Duration;
 
-    /// Stores the snapshot, with the planes that are new.
+    /// Whether it stores the planes in single precision.
+    fn is_single(&self) -> bool;
+
+    /// Stores the plane that a member has just counted.
+    fn store(&mut self, session: &Session<R>, member: usize, field: &[R::Complex]) -> Result<()>;
+
+    /// Stores a snapshot.
     fn record(
         &mut self,
         session: &Session<R>,
         settings: &Settings,
-        snapshot: Snapshot<R>,
+        state: &dyn State<R>,
     ) -> Result<()>;
+
+    /// Gives up what it has stored, since the run starts again with more modes.
+    fn restart(&mut self);
 }
 
 /// Takes a field through a medium. Its axes are any batch, the medium's [`shape`](Medium::shape) and the times.
@@ -166,7 +193,8 @@ pub fn propagate<T: Scalar>(
     options: &PropagateOptions,
 ) -> Result<Propagation<T::Real>> {
     let mut session = Session::prepare(device, medium, grid, field, options)?;
-    session.run(device, &options.stepping, None, None).map(|()| session.result)
+    session.run(device, &options.stepping, None, None)?;
+    session.into_result()
 }
 
 /// The axes of a field before those of a member.
@@ -191,21 +219,40 @@ impl<R: Real> Session<R> {
         let is_launched = medium.has_modes() && field.shape() == [grid.points()];
         let shape = if is_launched { member.clone() } else { field.shape().to_vec() };
         let members = batch_of(&shape, &member)?.iter().product();
-        check_memory::<R>(device, (members, &member, false), grid, options)?;
+        check_memory::<R>(
+            device,
+            (members, &member),
+            (medium.table_share(), false),
+            grid,
+            options,
+        )?;
         if options.noise.is_some() && !medium.has_photons() {
             return Err(invalid(
                 KERNEL,
                 "a beam on a line has no height, so it cannot take one photon in each mode",
             ));
         }
-        let absorber = options.absorber.clone().map_or(Absorber::new(0.0, 0.0), Ok)?;
-        let problem = medium.translate(&call, grid, &absorber)?;
+        let mut absorber = options.absorber.clone().map_or(Absorber::new(0.0, 0.0), Ok)?;
+        let mut problem = medium.translate(&call, grid, &absorber)?;
         if problem.transverse.as_ref().is_some_and(|own| !own.coupling.is_empty()) {
-            check_memory::<R>(device, (members, &member, true), grid, options)?;
+            check_memory::<R>(device, (members, &member), (1.0, true), grid, options)?;
         }
         let (z, mut input) =
             (options.positions(problem.length)?, fetch::<R::Complex>(&call, field)?);
         input.resize(shape.iter().product(), 0.0.convert());
+        if !problem.filters.is_empty() && problem.absorption.is_empty() {
+            let is_wave = |own: &&[R::Complex]| Filled::by(&problem, own) == Filled::Wave;
+            let waves = input.chunks(member.iter().product()).filter(is_wave).count();
+            if waves == members {
+                absorber.wraps = true;
+                problem = medium.translate(&call, grid, &absorber)?;
+            } else if waves > 0 {
+                return Err(invalid(
+                    KERNEL,
+                    "the batch has both pulses and continuous waves, and the Raman response wraps round the window only for the latter. Run them in two calls",
+                ));
+            }
+        }
         let input = Array::from_vec(input, shape)?;
         Self::new(problem, z, input, options.noise.map(|seed| [seed, options.first_member as u64]))
     }
@@ -226,14 +273,16 @@ impl<R: Real> Session<R> {
                 "first_member and the members of the noise must stay within 2³²",
             ));
         }
-        let mut field = Array::host_zeros(&[batch, &[z.len()], member].concat())?;
-        field.view_mut().into_slice()?.fill(R::Complex::not_a_number());
+        let field = Array::host_zeros(&[batch, &[0], member].concat())?;
         let (unknown, transverse) = (Statistics::unknown(&problem), problem.transverse.as_ref());
         let result = Propagation {
             grid: problem.grid.clone(),
             statistics: vec![unknown; members * z.len()],
             z,
             field,
+            modes: None,
+            nodes: problem.nodes(),
+            is_averaged: problem.is_averaged(),
             batch: batch.to_vec(),
             areas: problem.areas().to_vec(),
             coordinates: transverse.map(|own| own.coordinates.clone()).unwrap_or_default(),
@@ -245,25 +294,75 @@ impl<R: Real> Session<R> {
         Ok(Self { problem, input, noise, saved: vec![0; members], result })
     }
 
+    /// The same run from its start, with this many modes of a capillary that chooses them.
+    pub fn with_modes(&self, count: usize) -> Result<Self> {
+        let (problem, old) = (self.problem.with_modes(count)?, self.row_len());
+        let shape = [&self.result.batch[..], problem.shape(), &[problem.grid.points()]].concat();
+        let (mut input, new) =
+            (Array::host_zeros(&shape)?, problem.areas().len() * problem.grid.points());
+        for (to, from) in
+            input.view_mut().into_slice()?.chunks_mut(new).zip(self.input.as_slice()?.chunks(old))
+        {
+            to[..old.min(new)].copy_from_slice(&from[..old.min(new)]);
+        }
+        let mut session = Self::new(problem, self.result.z.clone(), input, self.noise)?;
+        session.result.warnings.clone_from(&self.result.warnings);
+        Ok(session)
+    }
+
+    /// That of all members at all planes.
+    pub fn field_shape(&self) -> Vec<usize> {
+        let planes = [self.result.z.len()];
+        [&self.result.batch[..], &planes, self.problem.shape(), &[self.problem.grid.points()]]
+            .concat()
+    }
+
+    /// Where a capillary has chosen several modes, the shape of the first of them in a field of this shape.
+    pub fn first_mode_shape(&self, shape: &[usize]) -> Option<Vec<usize>> {
+        let (before, after) = shape.split_at(self.result.batch.len() + 1);
+        (self.problem.chosen_modes() > 1).then(|| [before, &after[1..]].concat())
+    }
+
+    /// The result, with NaN at the planes that are not reached, and with any chosen modes set apart.
+    pub fn into_result(mut self) -> Result<Propagation<R>> {
+        let (len, planes) = (self.row_len(), self.result.z.len());
+        let members = self.result.field.view_mut().into_slice()?.chunks_mut(planes * len);
+        members
+            .zip(&self.saved)
+            .for_each(|(own, saved)| own[saved * len..].fill(R::Complex::not_a_number()));
+        if let Some(shape) = self.first_mode_shape(self.result.field.shape()) {
+            let first = len / self.problem.chosen_modes();
+            let values = self.result.field.as_slice()?.chunks(len).flat_map(|own| &own[..first]);
+            let field = Array::from_vec(values.copied().collect(), shape)?;
+            self.result.modes = Some(std::mem::replace(&mut self.result.field, field));
+            self.result.areas.truncate(first / self.problem.grid.points());
+        }
+        Ok(self.result)
+    }
+
     /// The numbers of one member at one plane.
     pub fn row_len(&self) -> usize {
         self.problem.areas().len() * self.problem.grid.points()
     }
 
-    /// Logs a warning, and keeps it for the result.
+    /// Logs a new warning, and keeps it for the result.
     pub fn warn(&mut self, warning: String) {
-        tracing::warn!("{warning}");
-        self.result.warnings.push(warning);
+        if !self.result.warnings.contains(&warning) {
+            tracing::warn!("{warning}");
+            self.result.warnings.push(warning);
+        }
     }
 
-    /// Counts the next plane of a member as saved, once its field is in the result. Returns its shares of energy
-    /// at the edges of the window and of the cross-section.
-    pub fn count_plane(&mut self, member: usize, on_axis: Option<[f64; 2]>) -> Result<[f64; 2]> {
-        let (row, len) = (member * self.result.z.len() + self.saved[member], self.row_len());
-        let field = &self.result.field.as_slice()?[row * len..][..len];
-        let (statistics, shares) = Statistics::of(&self.problem, field, on_axis);
-        self.result.statistics[row] = statistics;
+    /// Counts this field as the next plane of a member. Returns its share of energy at the edge of the cross-section.
+    pub fn count_plane(
+        &mut self,
+        member: usize,
+        field: &[R::Complex],
+        on_axis: Option<[f64; 2]>,
+    ) -> f64 {
+        let (statistics, share) = Statistics::of(&self.problem, field, on_axis);
+        self.result.statistics[member * self.result.z.len() + self.saved[member]] = statistics;
         self.saved[member] += 1;
-        Ok(shares)
+        share
     }
 }

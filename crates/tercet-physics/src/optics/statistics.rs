@@ -4,9 +4,6 @@ use tercet_core::Scalar;
 
 use super::Problem;
 
-/// The edges of the window and of the band are this share of it, at each end.
-pub(super) const EDGE: f64 = 1.0 / 64.0;
-
 /// What describes a pulse at one plane. The power is that of all modes, or of the whole cross-section.
 ///
 /// On a line in free space, the energy and the power are for each metre of height.
@@ -38,13 +35,13 @@ impl Statistics {
         }
     }
 
-    /// Of one member's field, with the shares of its energy at the edges of the window and of the cross-section.
+    /// Of one member's field, with the share of its energy at the edge of the cross-section.
     /// A field of NaN gives NaN.
     pub(super) fn of<C: Scalar>(
         problem: &Problem,
         field: &[C],
         on_axis: Option<[f64; 2]>,
-    ) -> (Self, [f64; 2]) {
+    ) -> (Self, f64) {
         let (n, step) = (problem.grid.points(), problem.grid.step());
         let rim = problem.transverse.as_ref().map_or(&[][..], |own| &own.rim);
         let (mut power, mut outside) = (vec![0.0; n], 0.0);
@@ -55,10 +52,9 @@ impl Statistics {
                 outside += own.sum::<f64>();
             }
         }
-        let (total, edge) = (power.iter().sum::<f64>(), (EDGE * n as f64).ceil() as usize);
+        let total = power.iter().sum::<f64>();
         let peak =
             power.iter().fold(0.0 * total, |most, &power| if power > most { power } else { most });
-        let outer = power[..edge].iter().chain(&power[n - edge..]).sum::<f64>();
         let statistics = Self {
             energy: total * step,
             peak_power: peak,
@@ -66,12 +62,12 @@ impl Statistics {
             peak_intensity: on_axis.map(|own| own[0]),
             electron_density: on_axis.map(|own| own[1]),
         };
-        (statistics, [outer / total, outside / total])
+        (statistics, outside / total)
     }
 }
 
 /// The full width at half the peak, in samples.
-fn width(power: &[f64], peak: f64) -> f64 {
+pub(super) fn width(power: &[f64], peak: f64) -> f64 {
     let beyond = |inside: usize, outside: usize| match power.get(outside) {
         Some(lower) => (power[inside] - peak / 2.0) / (power[inside] - lower),
         None => 0.5,

@@ -3,7 +3,9 @@
 use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Result};
 
-/// A gas that is ionised.
+use super::Bore;
+
+/// What is ionised.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Species {
     /// In a m³, at the density 1.
@@ -12,11 +14,19 @@ pub struct Species {
     pub energy: f64,
     /// The share that is ionised before the pulse.
     pub ionised: f64,
+    /// Of a free carrier, in masses of the electron.
+    pub mass: f64,
+    /// The rate of its collisions, in 1/s.
+    pub collisions: f64,
     /// The ends of the table, in V/m.
     pub fields: [f64; 2],
-    /// The logarithms of the rates at fields in even ratios, or none for the ADK formula. For an envelope with
-    /// one component they are means over a cycle.
+    /// The logarithms of the instantaneous rates at fields in even ratios, or none for the ADK formula.
     pub rates: Vec<f64>,
+}
+
+impl Species {
+    /// The logarithm that stands for no rate.
+    pub const NO_RATE: f64 = -1000.0;
 }
 
 /// The state is `(lead, across, stacked, bins)`, and the sum of its squares is a power.
@@ -37,7 +47,9 @@ pub struct Transverse {
     pub cell: f64,
     /// From `(lead, across)` to the components on the axis.
     pub axis: Profile,
-    /// `1/√n` for each entry of the state, or 0 where it takes no part in the responses.
+    /// For each row of the state, its row in the linear operator and in the weights. It is empty if each has its own.
+    pub classes: Vec<usize>,
+    /// `1/√n` for each entry of the linear operator, or 0 where it takes no part in the responses.
     pub weights: Vec<f64>,
     /// At each z: factors on the way to the nodes and on the way back, the density, and the index on the axis.
     pub scalars: Profile,
@@ -45,6 +57,14 @@ pub struct Transverse {
     pub coupling: Vec<Profile>,
     /// The gases that are ionised.
     pub plasma: Vec<Species>,
+    /// Nothing, unless the proportions of the gases change along z. Then one table has the factor on the Kerr term
+    /// and the density of each species, and any second has the Raman filters.
+    pub mixture: Vec<Profile>,
+    /// A capillary that takes more modes as it needs them.
+    pub bore: Option<Bore>,
+    /// The version of the format in which its run was begun. In version 1, each electron that an envelope sets free
+    /// takes the ponderomotive energy, and the rates for an envelope of one component are means over a cycle.
+    pub version: u64,
     /// A factor on the responses at each node, or nothing.
     pub fill: Vec<f64>,
     /// An absorber's loss of amplitude at each node, as `(across, nodes)`, or nothing.
@@ -66,6 +86,9 @@ pub struct Transverse {
 }
 
 impl Transverse {
+    /// The version that new runs have.
+    pub const VERSION: u64 = 2;
+
     /// One with a field of this shape on its leading axis, and nothing else yet.
     pub fn plain(shape: Vec<usize>, axis: Profile) -> Result<Self> {
         let lead = shape.iter().product();
@@ -76,10 +99,14 @@ impl Transverse {
             is_sampled: false,
             cell: 1.0,
             axis,
+            classes: Vec::new(),
             weights: Vec::new(),
             scalars: Profile::constant(&[Complex64::ONE; 4])?,
             coupling: Vec::new(),
             plasma: Vec::new(),
+            mixture: Vec::new(),
+            bore: None,
+            version: Self::VERSION,
             fill: Vec::new(),
             absorption: Vec::new(),
             areas: vec![1.0; lead],
@@ -114,6 +141,11 @@ impl Transverse {
         self.matrices.first().map_or(self.rows[0], |there| there.len() / self.rows[0])
     }
 
+    /// The rows of the linear operator.
+    pub fn distinct_rows(&self) -> usize {
+        self.classes.iter().max().map_or(self.areas.len(), |last| last.saturating_add(1))
+    }
+
     /// The lists of numbers that a file holds, by name.
     pub fn lists(&self) -> [(&'static str, &[f64]); 7] {
         [
@@ -128,12 +160,13 @@ impl Transverse {
     }
 
     /// Its tables along z, by name.
-    pub fn profiles(&self) -> [(&'static str, &[Profile]); 4] {
+    pub fn profiles(&self) -> [(&'static str, &[Profile]); 5] {
         [
             ("matrices", &self.matrices),
             ("axis", std::slice::from_ref(&self.axis)),
             ("scalars", std::slice::from_ref(&self.scalars)),
             ("coupling", &self.coupling),
+            ("mixture", &self.mixture),
         ]
     }
 
@@ -153,7 +186,14 @@ impl Transverse {
             && self.matrices.iter().all(|matrix| matrix.len() == spread * lead)
             && (!self.is_sampled || (spread == lead && across == 1))
             && self.axis.len() * stacked == components * lead * across
-            && self.weights.len() == rows * bins
+            && (self.classes.is_empty() || (self.classes.len() == rows && self.coupling.is_empty()))
+            && self.distinct_rows() <= rows
+            && self.weights.len() == self.distinct_rows() * bins
+            && self.mixture.first().is_none_or(|own| own.len() == 1 + self.plasma.len())
+            && self
+                .bore
+                .iter()
+                .all(|bore| bore.is_sound(bins) && rows.is_multiple_of(bore.polarisations))
             && self.scalars.len() == 4
             && self
                 .coupling

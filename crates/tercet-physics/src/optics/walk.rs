@@ -2,60 +2,107 @@
 
 use std::time::Instant;
 
-use tercet_algorithms::propagation::{Run, Settings, Snapshot, Source, StepOptions, check_planes};
+use tercet_algorithms::propagation::{
+    Equations, Run, Settings, Snapshot, StepOptions, check_planes,
+};
 use tercet_algorithms::random::Stream;
-use tercet_core::{Call, Context, Error, ErrorKind, Real, Result, Status, ViewMut};
+use tercet_algorithms::stack::fetch;
+use tercet_core::{
+    Array, Call, Complex32, Context, Error, ErrorKind, Real, Result, Scalar, Status,
+};
 
-use super::media::adk_constants;
+use super::matter::adk_constants;
 use super::planes::Planes;
-use super::source::{Beam, Single, Window};
-use super::{Journal, KERNEL, Problem, Session};
+use super::source::{Matter, Window};
+use super::watch::Watch;
+use super::{Bore, Journal, KERNEL, PropagateOptions, Session, check_memory};
 
-/// More of the energy than this at an edge, or outside the band, is worth a warning.
+/// More of the energy than this outside the band or the fits, or at the rim, is worth a warning.
 const STRAY_ENERGY: f64 = 1e-4;
 
-/// The highest modes may gain this share.
-const HIGHEST_MODES: f64 = 1e-2;
-
-/// The places where it should not be.
-const PLACES: usize = 6;
-
 impl<R: Real> Session<R> {
-    /// Runs from the input, or from a snapshot and the settings that it was made under.
+    /// Runs from the input, or from a snapshot and the settings that it was made under. A capillary that chooses its
+    /// modes starts again with more whenever it needs them.
     pub fn run(
         &mut self,
         device: &Context,
         stepping: &StepOptions,
-        from: Option<(Snapshot<R>, &Settings)>,
-        journal: Option<&mut dyn Journal<R>>,
+        mut from: Option<(Snapshot<R>, &Settings)>,
+        mut journal: Option<&mut (dyn Journal<R> + '_)>,
     ) -> Result<()> {
+        while self.attempt(device, stepping, from.take(), journal.as_deref_mut())? {
+            let count = Bore::next_count(self.problem.chosen_modes())
+                .expect("only a run that can grow asks to");
+            tracing::info!(
+                "{KERNEL}: the capillary needs more modes, so the run starts again with {count}."
+            );
+            let shape = [
+                self.problem.bore().map_or(1, |own| own.polarisations) * count,
+                self.problem.grid.points(),
+            ];
+            let options =
+                PropagateOptions::default().stepping(stepping.clone()).planes(&self.result.z);
+            let options = if journal.is_some() { options.streamed() } else { options };
+            let is_coupled = self.problem.bore().is_some_and(|own| {
+                own.is_coherent || own.taper.is_some() || own.coupling.is_some()
+            });
+            check_memory::<R>(
+                device,
+                (self.saved.len(), &shape),
+                (1.0, is_coupled),
+                &self.problem.grid,
+                &options,
+            )?;
+            *self = self.with_modes(count)?;
+            journal.iter_mut().for_each(|own| own.restart());
+        }
+        Ok(())
+    }
+
+    /// Returns whether it was given up for more modes.
+    fn attempt(
+        &mut self,
+        device: &Context,
+        stepping: &StepOptions,
+        from: Option<(Snapshot<R>, &Settings)>,
+        journal: Option<&mut (dyn Journal<R> + '_)>,
+    ) -> Result<bool> {
         let (problem, members) = (&self.problem.clone(), self.saved.len());
         let call = &Run::<R>::begin(device, members)?;
         let coupling = problem.transverse.iter().flat_map(|own| &own.coupling);
         let coupling: Vec<_> = coupling.map(|term| (problem.areas().len(), term.clone())).collect();
-        let stepping = if coupling.is_empty() { stepping } else { &stepping.coupled() };
+        let stepping = if coupling.is_empty() {
+            stepping
+        } else {
+            &stepping.coupled(problem.chosen_modes() == 1)
+        };
         let settings = stepping.settings::<R>(call)?;
         problem.prefactor.admit::<R>(call, "the nonlinearity")?;
         Run::<R>::admit(call, &problem.linear)?;
         let span = check_planes(&[0.0, self.result.z.last().copied().unwrap_or(0.0)])?;
-        let window = Window::new(call, problem)?;
-        let beam = problem
-            .transverse
-            .as_ref()
-            .map(|own| Beam::new(call, problem, own, &window))
-            .transpose()?;
-        let source: &dyn Source<R> = match &beam {
-            Some(beam) => beam,
-            None => &Single::new(call, problem, &window)?,
+        if journal.is_none() {
+            self.result.field = Array::host_zeros(&self.field_shape())?;
+        }
+        let window = &Window::new(call, problem)?;
+        let matter = &Matter::new(call, problem, window)?;
+        let watch =
+            &Watch::new(call, (problem, window, matter), members, (span[1], settings.watch))?;
+        let planes = Planes { problem, window, beam: matter.beam() };
+        let equations = Equations {
+            linear: &problem.linear,
+            classes: problem.classes(),
+            coupling: &coupling,
+            source: watch,
         };
-        let planes = Planes::new(call, problem, &window, beam.as_ref())?;
-        let equation = (&problem.linear, &coupling[..], source);
         let mut run =
-            Run::new(call, equation, [members, problem.entries()], span, settings.clone())?;
+            Run::new(call, equations, [members, problem.entries()], span, settings.clone())?;
         problem.warnings.iter().for_each(|warning| self.warn(warning.clone()));
-        // A beam is watched for what it gains over its input, so a resumed one needs that too.
-        if members > 0 && (from.is_none() || beam.is_some()) {
-            self.enter(call, &planes, from.is_none().then_some(&mut run))?;
+        // A member is watched for what it gains over its input, so a resumed one needs that too.
+        if members > 0 {
+            self.enter(call, (&planes, watch), from.is_none().then_some(&mut run))?;
+        }
+        if journal.is_none() && problem.bore().is_none() {
+            self.input = Array::host_zeros(&[0])?;
         }
         if let Some((snapshot, earlier)) = from {
             let [old, new] = [earlier, &settings].map(|own| [own.rtol, own.atol]);
@@ -70,42 +117,59 @@ impl<R: Real> Session<R> {
                 ));
             }
         }
-        let mut walk = Walk {
-            session: self,
-            call,
-            planes,
-            run,
-            settings,
-            journal,
-            has_warned: [false; PLACES],
-        };
+        let mut walk =
+            Walk { session: self, call, planes, watch, run, settings, journal, strays: [None; 2] };
         let outcome = walk.through_planes();
-        walk.end(outcome)
+        if outcome.is_ok() && watch.wants_modes() {
+            return Ok(true);
+        }
+        walk.end(outcome).map(|()| false)
     }
 
-    /// Shows the input to any beam, and starts the run from it.
+    /// Counts a member's next plane, and puts it into the journal or else into the result. Returns its share of
+    /// energy at the rim.
+    fn keep(
+        &mut self,
+        (member, field, on_axis): (usize, &mut [R::Complex], Option<[f64; 2]>),
+        journal: Option<&mut (dyn Journal<R> + '_)>,
+    ) -> Result<f64> {
+        let row = member * self.result.z.len() + self.saved[member];
+        let Some(journal) = journal else {
+            let target = self.result.field.view_mut().into_slice()?;
+            target[row * field.len()..][..field.len()].copy_from_slice(field);
+            return Ok(self.count_plane(member, field, on_axis));
+        };
+        if journal.is_single() {
+            field.iter_mut().for_each(|own| *own = own.convert::<Complex32>().convert());
+        }
+        let share = self.count_plane(member, field, on_axis);
+        journal.store(self, member, field).inspect_err(|_| self.saved[member] -= 1).map(|()| share)
+    }
+
+    /// Shows the input to the watch, and starts any run from it.
     fn enter(
         &mut self,
         call: &Call<'_>,
-        planes: &Planes<'_, R>,
+        (planes, watch): (&Planes<'_, R>, &Watch<'_, R>),
         run: Option<&mut Run<'_, R>>,
     ) -> Result<()> {
         let noise = self.noise.map(|[seed, first]| Stream::new(seed).first_member(first as usize));
         let shape = [self.saved.len(), self.problem.areas().len(), self.problem.grid.points()];
-        let (u, lost) = planes.enter(call, self.input.view().reshape(shape)?, noise)?;
-        let watches = planes.beam.iter().flat_map(|beam| &beam.watches);
-        let shares =
-            watches.map(|watch| watch.begin(call, u.view())).collect::<Result<Vec<_>>>()?;
-        if let Some(share) = shares.first().filter(|&&share| share > STRAY_ENERGY) {
-            let advice = "Its waist, an edge or the curvature of a focus needs more points";
-            self.warn(format!("{KERNEL}: {share:.1e} of the input's energy is in waves nearly too fine for the cross-section, so it may be aliased. {advice}."));
-        }
+        let begin = |noise| -> Result<_> {
+            let (u, lost) = planes.enter(call, self.input.view().reshape(shape)?, noise)?;
+            Ok((watch.begin(call, self.input.as_slice()?, u.view())?, u, lost))
+        };
+        // Shot noise fills the band by design, so the input is judged without it.
+        let quiet = noise.is_some().then(|| begin(None).map(|own| own.0)).transpose()?;
+        let (warnings, u, lost) = begin(noise)?;
+        let warnings = quiet.unwrap_or(warnings);
+        warnings.into_iter().for_each(|warning| self.warn(warning));
         let Some(run) = run else { return Ok(()) };
         if lost > STRAY_ENERGY {
             let band = if self.result.fits.is_empty() {
                 "grid's band"
             } else {
-                "grid's band or the gas's fit"
+                "grid's band or the dispersion fit"
             };
             self.warn(format!("{KERNEL}: {lost:.1e} of the input's energy lies outside the {band}, and is dropped."));
         }
@@ -113,40 +177,24 @@ impl<R: Real> Session<R> {
     }
 }
 
-/// The share of the energy that is too much in each place, and what to say of it.
-fn advice(problem: &Problem) -> [(f64, String); PLACES] {
-    let (fits, trusted) = problem
-        .transverse
-        .as_ref()
-        .map_or_else(Default::default, |own| (own.fits.join(", "), own.trusted));
-    let wider =
-        if fits.is_empty() { "a wider band" } else { "a wider band, if the gas's fit has one" };
-    [
-        (STRAY_ENERGY, "is at an edge of the window, where it wraps round unless it is absorbed. Widen the window, or use an absorber".into()),
-        (STRAY_ENERGY, "is at an edge of the cross-section, where it is reflected or wraps round unless it is absorbed. Widen it, or use an absorber".into()),
-        (STRAY_ENERGY, format!("is at an edge of the band, where it is aliased or cut off. Use more points, or {wider}")),
-        (STRAY_ENERGY, format!("is at wavelengths below {trusted:.3e} m, where a fit is extrapolated ({fits}). Choose one for the ultraviolet")),
-        (STRAY_ENERGY, "has gone into waves nearly too fine for the cross-section, as it does before a collapse. Use a finer grid".into()),
-        (HIGHEST_MODES, "has gone into the highest mode. Use more modes".into()),
-    ]
-}
-
-struct Walk<'a, 'j, R: Real> {
+struct Walk<'a, 'j, 'k, R: Real> {
     session: &'a mut Session<R>,
     call: &'a Call<'a>,
     planes: Planes<'a, R>,
+    watch: &'a Watch<'a, R>,
     run: Run<'a, R>,
     settings: Settings,
-    journal: Option<&'j mut dyn Journal<R>>,
-    has_warned: [bool; PLACES],
+    journal: Option<&'j mut (dyn Journal<R> + 'k)>,
+    /// The first plane with too much energy at the rim and its share, and the same for where a fit is extrapolated.
+    strays: [Option<[f64; 2]>; 2],
 }
 
-impl<R: Real> Walk<'_, '_, R> {
+impl<R: Real> Walk<'_, '_, '_, R> {
     fn record(&mut self) -> Result<()> {
         (self.session.result.tallies, self.session.result.statuses) =
             (self.run.tallies(), self.run.statuses());
         let Some(journal) = &mut self.journal else { return Ok(()) };
-        journal.record(self.session, &self.settings, self.run.snapshot(self.call)?)
+        journal.record(self.session, &self.settings, &self.run)
     }
 
     fn through_planes(&mut self) -> Result<()> {
@@ -159,7 +207,9 @@ impl<R: Real> Walk<'_, '_, R> {
                 let deadline =
                     self.journal.as_ref().and_then(|own| Instant::now().checked_add(own.period()));
                 let has_arrived = self.run.advance(self.call, z, deadline)?;
-                if !has_arrived || self.save(plane)? {
+                if self.watch.wants_modes() {
+                    return Ok(());
+                } else if !has_arrived || self.save(plane)? {
                     self.record()?;
                 }
                 if has_arrived {
@@ -172,55 +222,51 @@ impl<R: Real> Walk<'_, '_, R> {
 
     /// Fetches the members that are at a plane. Returns whether any was new.
     fn save(&mut self, plane: usize) -> Result<bool> {
-        let (session, call, planes) = (&mut *self.session, self.call, &self.planes);
-        let (z, count, len) = (session.result.z[plane], session.result.z.len(), session.row_len());
-        let (mut shares, mut is_new, mut is_beyond) = ([0.0_f64; PLACES], false, false);
-        self.run.visit(z, |members, u| {
+        let Self { session, call, planes, run, journal, strays, .. } = self;
+        let (z, len, mut is_new) = (session.result.z[plane], session.row_len(), false);
+        let mut note = |kind: usize, share: f64| {
+            if share > STRAY_ENERGY {
+                strays[kind].get_or_insert([z, share]);
+            }
+        };
+        run.visit(z, |members, u| {
             if !session.saved[members.clone()].contains(&plane) {
                 return Ok(());
             }
-            let [band, doubtful] = planes.strays(call, u.clone())?;
-            let (mut on_axis, mut gains) = (Vec::new(), [0.0; 2]);
-            if let Some(beam) = planes.beam {
-                beam.look(call, members.clone(), u.clone())?;
-                (on_axis, gains) = (
-                    beam.on_axis(call, z, u.clone())?,
-                    beam.watches.each_ref().map(|watch| watch.worst()),
-                );
-                is_beyond |= on_axis.iter().any(|own| own[0].is_finite() && own[1].is_nan());
+            note(1, planes.doubtful(call, u.clone())?);
+            let on_axis = planes.beam.map(|beam| beam.on_axis(call, z, u.clone())).transpose()?;
+            if on_axis.iter().flatten().any(|own| own[0].is_finite() && own[1].is_nan()) {
+                session.warn(format!("{KERNEL}: the field on the axis passes the end of a table of ionisation rates, so the electron density there is NaN."));
             }
-            let (fields, rows) = (planes.leave(call, u)?, session.saved.len());
-            let all: ViewMut<'_, _> =
-                session.result.field.view_mut().reshape([rows, count, len])?;
-            let target = all.slice(0, members.clone(), 1)?.slice(1, plane..plane + 1, 1)?;
-            call.transfer(fields.view().reshape([members.len(), 1, len])?, target)?;
-            is_new = true;
-            for (index, member) in members.enumerate() {
+            let mut fields = planes.leave(call, u)?;
+            let mut fetched = call.place().map(|_| fetch::<R::Complex>(call, fields.view())).transpose()?;
+            let values = fetched.as_deref_mut().map_or_else(|| fields.view_mut().into_slice(), Ok)?;
+            for (index, (member, field)) in members.zip(values.chunks_mut(len)).enumerate() {
                 if session.saved[member] == plane {
-                    let [window, rim] = session.count_plane(member, on_axis.get(index).copied())?;
-                    let own = [window, rim, band, doubtful, gains[0], gains[1]];
-                    shares = std::array::from_fn(|place| shares[place].max(own[place]));
+                    let on_axis = on_axis.as_ref().map(|all| all[index]);
+                    note(0, session.keep((member, field, on_axis), journal.as_deref_mut())?);
+                    is_new = true;
                 }
             }
             Ok(())
         })?;
-        let warning = format!(
-            "{KERNEL}: the field on the axis passes the end of a table of ionisation rates, so the electron density there is NaN."
-        );
-        if is_beyond && !session.result.warnings.contains(&warning) {
-            session.warn(warning);
-        }
-        let advice = advice(&session.problem);
-        for ((share, has_warned), (limit, advice)) in
-            shares.into_iter().zip(&mut self.has_warned).zip(advice)
-        {
-            if share > limit && !std::mem::replace(has_warned, true) {
-                session.warn(format!(
-                    "{KERNEL}: at z = {z:.4e} m, {share:.1e} of the energy {advice}."
-                ));
+        Ok(is_new)
+    }
+
+    fn warn_of_strays(&mut self) {
+        let transverse = self.session.problem.transverse.as_ref();
+        let (fits, trusted) =
+            transverse.map_or_else(Default::default, |own| (own.fits.join(", "), own.trusted));
+        let news = [
+            "is at an edge of the cross-section, where it is reflected or wraps round unless it is absorbed. Widen it, or use an absorber".into(),
+            format!("is at wavelengths below {trusted:.3e} m, where a fit is extrapolated ({fits}). Choose one for the ultraviolet"),
+        ];
+        for (stray, news) in self.strays.into_iter().zip(news) {
+            if let Some([z, share]) = stray {
+                self.session
+                    .warn(format!("{KERNEL}: at z = {z:.4e} m, {share:.1e} of the energy {news}."));
             }
         }
-        Ok(is_new)
     }
 
     /// Names a table of rates that a field may have left, since it ends below the atom's own.
@@ -242,6 +288,8 @@ impl<R: Real> Walk<'_, '_, R> {
 
     /// Takes a last snapshot, even after an error, and says how far the run came.
     fn end(&mut self, outcome: Result<()>) -> Result<()> {
+        self.watch.warnings().into_iter().for_each(|warning| self.session.warn(warning));
+        self.warn_of_strays();
         self.run.complaints().into_iter().for_each(|complaint| self.session.warn(complaint));
         self.blame_table();
         let Err(error) = outcome else {

@@ -6,10 +6,13 @@ use tercet_algorithms::propagation::{FitOptions, Profile};
 use tercet_core::{Call, Complex64, Result};
 
 use super::bins::Bins;
-use super::filling::extremes;
-use super::hollow::{Family, MAX_ORDERS, SILICA, check_wall, disc};
-use super::{Along, Coupling, Filling, HollowMode, Tables, axes, check_polarisations, several};
-use crate::optics::{Absorber, Grid, LIGHT, Medium, Problem, Transverse, check_positive, invalid};
+use super::bore::{LEAST_INDEX, ModeSet};
+use super::filling::middles;
+use super::hollow::{Family, MAX_ORDERS};
+use super::{
+    Along, Bore, Coupling, Filling, HollowMode, Tables, Wall, axes, check_polarisations, several,
+};
+use crate::optics::{Absorber, Grid, LIGHT, Medium, Problem, check_positive, invalid};
 
 const SUBJECT: &str = "Capillary";
 
@@ -19,8 +22,8 @@ const MAX_RADIUS: f64 = 0.5;
 /// The formula for a mode's index needs a core of many wavelengths, and the first mode must have these in its radius.
 const LEAST_WAVELENGTHS: f64 = 2.0;
 
-/// A mode whose index has fallen to this is lost at once, and takes no part in the responses.
-const LEAST_INDEX: f64 = 0.5;
+/// The wall's part of β is differentiated over this share of the frequency.
+const SPACING: f64 = 1e-3;
 
 /// The nodes must give the Kerr term of the highest mode to this share.
 const OVERLAP_ERROR: f64 = 1e-3;
@@ -29,7 +32,7 @@ const MAX_NODES: [usize; 2] = [2048, 256];
 
 /// A hollow dielectric tube, whose mode of the Bessel zero `u` has the index `1 + χ/2 − x²/2 + i·v·x³/u`, with `x = uc/aω`.
 ///
-/// By default it is mode-averaged: HE11 alone, with the responses to its power over its effective area.
+/// By default a field goes into HE11, and the run takes as many of HE11, HE12 and so on as it needs.
 #[derive(Clone, Debug)]
 pub struct Capillary {
     radius: Along,
@@ -38,7 +41,8 @@ pub struct Capillary {
     modes: Modes,
     polarisations: usize,
     nodes: Option<[usize; 2]>,
-    wall_index: Option<f64>,
+    wall: Wall,
+    is_coherent: bool,
     coupling: Option<Coupling>,
     is_adiabatic: bool,
     tables: FitOptions,
@@ -46,6 +50,7 @@ pub struct Capillary {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Modes {
+    AsNeeded,
     Count(usize),
     Named(Vec<HollowMode>),
 }
@@ -57,17 +62,19 @@ impl Capillary {
             radius: radius.into(),
             length,
             filling,
-            modes: Modes::Count(1),
+            modes: Modes::AsNeeded,
             polarisations: 1,
             nodes: None,
-            wall_index: Some(SILICA),
+            wall: Wall::default(),
+            is_coherent: false,
             coupling: None,
             is_adiabatic: false,
             tables: FitOptions::default(),
         }
     }
 
-    /// HE11, HE12 and so on, up to 256. With more than one, a field has an axis for them.
+    /// HE11, HE12 and so on, up to 256. With more than one, a field has an axis for them. One alone is averaged:
+    /// the responses see its power over its effective area.
     #[must_use]
     pub fn modes(self, count: usize) -> Self {
         Self { modes: Modes::Count(count), ..self }
@@ -91,13 +98,26 @@ impl Capillary {
         Self { nodes: Some([rings, angles]), ..self }
     }
 
-    /// The wall's index, which sets the loss: by default fused silica's 1.4533. With `None` there is no loss.
+    /// The wall, which sets the loss: by default fused silica.
     #[must_use]
-    pub fn wall_index(self, wall_index: Option<f64>) -> Self {
-        Self { wall_index, ..self }
+    pub fn wall(self, wall: Wall) -> Self {
+        Self { wall, ..self }
     }
 
-    /// A coupling over all modes and their orientations, such as an uneven wall causes.
+    /// A wall with one real index. With `None` there is no loss.
+    #[must_use]
+    pub fn wall_index(self, wall_index: Option<f64>) -> Self {
+        self.wall(wall_index.into())
+    }
+
+    /// Whether the wall absorbs the sum of the modes' fields, which couples them, and not each on its own.
+    #[must_use]
+    pub fn coherent_wall(self, is_coherent: bool) -> Self {
+        Self { is_coherent, ..self }
+    }
+
+    /// A coupling over all modes and their orientations, such as an uneven wall causes. Where the run
+    /// chooses the modes, it is over the polarisations, and acts in each mode.
     #[must_use]
     pub fn coupling(self, coupling: Coupling) -> Self {
         Self { coupling: Some(coupling), ..self }
@@ -117,21 +137,30 @@ impl Capillary {
 
     /// The first mode's β, β₁ and β₂, at a wavelength and a position.
     pub fn betas(&self, wavelength: f64, z: f64) -> Result<[f64; 3]> {
-        let (mode, omega, [radius, density]) = self.first_mode(wavelength, z)?;
+        let (mode, omega, radius, densities) = self.first_mode(wavelength, z)?;
         let core = (mode.zero() / radius).powi(2) * LIGHT / (2.0 * omega);
-        let gas = |order| density * self.filling.dispersion(order, omega) / (2.0 * LIGHT);
+        let gas = |order| self.filling.dispersion(&densities, order, omega) / (2.0 * LIGHT);
+        let near = [0.0, -SPACING, SPACING].map(|share| omega * (1.0 + share));
+        let rates = self.wall_rates(&mode, &near, radius)?;
+        let ([wall, below, above], step) = ([0, 1, 2].map(|at| rates[at].im), SPACING * omega);
         Ok([
-            omega / LIGHT + gas(0) - core,
-            1.0 / LIGHT + gas(1) + core / omega,
-            gas(2) - 2.0 * core / (omega * omega),
+            omega / LIGHT + gas(0) - core + wall,
+            1.0 / LIGHT + gas(1) + core / omega + (above - below) / (2.0 * step),
+            gas(2) - 2.0 * core / (omega * omega) + (above - 2.0 * wall + below) / (step * step),
         ])
     }
 
     /// Its loss of power, in 1/m.
     pub fn loss(&self, wavelength: f64, z: f64) -> Result<f64> {
-        let (mode, omega, [radius, _]) = self.first_mode(wavelength, z)?;
-        Ok(2.0 * mode.leakage(self.wall_index) * (mode.zero() * LIGHT / omega).powi(2)
-            / radius.powi(3))
+        let (mode, omega, radius, _) = self.first_mode(wavelength, z)?;
+        Ok(0.0 - 2.0 * self.wall_rates(&mode, &[omega], radius)?[0].re)
+    }
+
+    /// What the wall adds to a mode's `iβ − α/2` at some frequencies.
+    fn wall_rates(&self, mode: &HollowMode, omega: &[f64], radius: f64) -> Result<Vec<Complex64>> {
+        let factors = self.wall.leakage(SUBJECT, omega, f64::INFINITY)?.into_iter().zip(omega);
+        let scale = -(mode.zero() * LIGHT).powi(2) / radius.powi(3);
+        Ok(factors.map(|(own, omega)| mode.leakage(own) * scale / (omega * omega)).collect())
     }
 
     /// Its effective area, in m².
@@ -142,9 +171,9 @@ impl Capillary {
 
     /// Its γ, in 1/(W·m).
     pub fn gamma(&self, wavelength: f64, z: f64) -> Result<f64> {
-        let (_, omega, [_, density]) = self.first_mode(wavelength, z)?;
+        let (_, omega, _, densities) = self.first_mode(wavelength, z)?;
         let index = self.betas(wavelength, z)?[0] * LIGHT / omega;
-        Ok(omega / LIGHT * density * self.filling.n2()
+        Ok(omega / LIGHT * self.filling.n2(&densities)
             / (index * index * self.effective_area(z)?))
     }
 
@@ -161,10 +190,11 @@ impl Capillary {
         })
     }
 
-    fn first_mode(&self, wavelength: f64, z: f64) -> Result<(HollowMode, f64, [f64; 2])> {
+    /// With the angular frequency, the radius and the densities.
+    fn first_mode(&self, wavelength: f64, z: f64) -> Result<(HollowMode, f64, f64, Vec<f64>)> {
         self.filling.check_wavelength("the wavelength", wavelength)?;
-        let local = [self.radius_at(z)?, self.filling.density(z, self.length)?];
-        Ok((self.rows()?[0], TAU * LIGHT / wavelength, local))
+        let (radius, densities) = (self.radius_at(z)?, self.filling.densities(z, self.length)?);
+        Ok((self.rows()?[0], TAU * LIGHT / wavelength, radius, densities))
     }
 
     fn radius_at(&self, z: f64) -> Result<f64> {
@@ -182,9 +212,10 @@ impl Capillary {
         check_positive(SUBJECT, "the length", self.length)?;
         self.radius.numbers().iter().try_for_each(|&radius| check_radius(radius).map(drop))?;
         check_polarisations(SUBJECT, self.polarisations)?;
-        check_wall(SUBJECT, self.wall_index)?;
-        self.filling.check()?;
+        self.wall.check(SUBJECT)?;
+        self.filling.check_gas(SUBJECT)?;
         let count = match &self.modes {
+            Modes::AsNeeded => 1,
             Modes::Count(count) => *count,
             Modes::Named(modes) => modes.len(),
         };
@@ -230,7 +261,7 @@ impl Capillary {
             .max_by_key(|own| own.0)
             .unwrap_or((0, &rows[0]));
         let Some(nodes @ [rings, angles]) = self.nodes else {
-            return Ok([enough, (8 * order).max(1)]);
+            return Ok(ModeSet::exact_rule(rows));
         };
         let errs =
             |rings| (highest.overlap(rings) / highest.overlap(enough) - 1.0).abs() > OVERLAP_ERROR;
@@ -254,99 +285,87 @@ impl Capillary {
         Err(invalid(SUBJECT, problem))
     }
 
-    /// The modes at the nodes and on the axis, for one radius, and the components that they have there.
-    fn geometry(&self, rows: &[HollowMode], radius: f64) -> Result<(Transverse, usize)> {
-        let components =
-            2 - usize::from(rows.iter().all(|own| own.family == Family::Hybrid(1, false)));
-        let fields: Vec<_> = rows.iter().map(HollowMode::field).collect();
-        let at = |r: f64, angle: f64| -> Vec<f64> {
-            let values: Vec<_> = fields.iter().map(|field| field(r, angle)).collect();
-            (0..components)
-                .flat_map(|part| values.iter().map(move |own| own[part] / radius))
-                .collect()
-        };
-        let (mut values, mut areas) = (Vec::new(), Vec::new());
-        if self.modes == Modes::Count(1) {
-            let area = radius * radius / rows[0].overlap(rows[0].rings());
-            let unit = at(0.0, 0.0);
-            values.extend(unit.iter().map(|own| own / unit[0] / area.sqrt()));
-            areas.resize(components, area);
-        } else {
-            for [r, angle, area] in disc(self.rule(rows)?) {
-                values.extend(at(r, angle));
-                areas.extend(vec![area * radius * radius; components]);
-            }
-        }
-        let mut geometry = Transverse::of_modes(self.shape()?, &values, &areas, &at(0.0, 0.0))?;
-        let is_highest = |mode: &HollowMode| {
-            let family = || rows.iter().filter(|own| own.family == mode.family);
-            family().count() >= 3 && family().all(|own| own.radial <= mode.radial)
-        };
-        if rows.iter().any(is_highest) {
-            geometry.highest = rows.iter().map(|mode| is_highest(mode).into()).collect();
-        }
-        Ok((geometry, components))
+    fn is_averaged(&self) -> bool {
+        matches!(self.modes, Modes::AsNeeded | Modes::Count(1))
     }
 
-    /// `L` is a sum of four vectors, times 1, the density, `a⁻²` and `a⁻³`.
-    fn linear(
+    /// The rows of [`Bore::spectra`], in the frame of the mode with the Bessel zero `first`.
+    fn spectra(
         &self,
-        tables: &Tables<'_>,
         bins: &Bins<'_>,
-        rows: &[HollowMode],
-        radius: f64,
-    ) -> Result<Profile> {
-        let factors = tables.of_reals(self.varies(), |z| {
-            let narrowing = radius / self.radius_at(z)?;
-            Ok([1.0, self.filling.density(z, self.length)?, narrowing.powi(2), narrowing.powi(3)])
-        })?;
-        let gas = |omega| self.filling.dispersion(0, omega) / (2.0 * LIGHT);
-        let core = |u: f64| move |omega: f64| -(u / radius).powi(2) * LIGHT / (2.0 * omega);
-        let (frames, zeros) = (
-            [bins.motion(gas), bins.motion(core(rows[0].zero()))],
-            rows.iter().map(HollowMode::zero),
-        );
-        let (mut basis, zeros): (Vec<_>, Vec<_>) = (Vec::new(), zeros.collect());
-        for term in 0..factors.len() {
-            for (mode, &u) in rows.iter().zip(&zeros) {
-                let loss = mode.leakage(self.wall_index) * (u * LIGHT).powi(2) / radius.powi(3);
-                basis.extend(bins.row(|at| match (term, bins.omega[at]) {
-                    (0, _) => (-bins.absorption[at]).into(),
-                    (1, omega) => Complex64::I * (gas(omega) - bins.frame(frames[0], at)),
-                    (2, omega) => Complex64::I * (core(u)(omega) - bins.frame(frames[1], at)),
-                    (_, omega) => (-loss / (omega * omega)).into(),
-                }));
-            }
+        first: f64,
+        radii: [f64; 2],
+        densities: &[f64],
+    ) -> Result<Vec<Complex64>> {
+        let ([narrowest, radius], omega) = (radii, &bins.omega);
+        let mut rows: Vec<_> = bins.row(|at| (-bins.absorption[at]).into()).collect();
+        for part in &self.filling.parts {
+            let gas = |omega| part.dispersion(0, omega) / (2.0 * LIGHT);
+            let frame = bins.motion(gas);
+            rows.extend(bins.row(|at| Complex64::I * (gas(omega[at]) - bins.frame(frame, at))));
         }
-        factors.times_basis(basis)
+        let core = |omega: f64| -LIGHT / (2.0 * omega * radius * radius);
+        let frame = bins.motion(|omega| first * first * core(omega));
+        rows.extend(bins.row(|at| -Complex64::I * bins.frame(frame, at)));
+        rows.extend(bins.row(|at| Complex64::I * core(omega[at])));
+        let wall =
+            self.wall.leakage(SUBJECT, &[&[bins.grid.omega0()], &omega[..]].concat(), narrowest)?;
+        for side in 0..2 {
+            rows.extend(
+                bins.row(|at| -wall[at + 1][side] * (LIGHT / omega[at]).powi(2) / radius.powi(3)),
+            );
+        }
+        rows.extend(
+            bins.row(|at| (1.0 + self.filling.susceptibility(densities, omega[at]) / 2.0).into()),
+        );
+        Ok(rows)
     }
 
     fn varies(&self) -> bool {
         self.radius.varies() || self.filling.varies()
     }
 
-    /// The coupling of the local modes of a taper, if there is any.
+    /// The slope of the logarithm of the radius, if that may couple any modes.
     fn taper(&self, tables: &Tables<'_>, rows: &[HollowMode]) -> Result<Option<Profile>> {
-        if self.is_adiabatic || !self.radius.varies() {
-            return Ok(None);
-        }
-        let all: Vec<_> = rows.iter().map(|mode| (mode, mode.zero())).collect();
-        let pairs = all.iter().flat_map(|a| all.iter().map(move |b| a.0.taper(b.0, [a.1, b.1])));
-        let matrix: Vec<_> = pairs.map(Complex64::from).collect();
-        if matrix.iter().all(|entry| entry.re == 0.0) {
+        let has_kin =
+            |mode: &HollowMode| rows.iter().any(|own| own.family == mode.family && own != mode);
+        let may_couple = self.modes == Modes::AsNeeded || rows.iter().any(has_kin);
+        if self.is_adiabatic || !self.radius.varies() || !may_couple {
             return Ok(None);
         }
         let logarithm = tables.of_reals(true, |z| Ok([self.radius_at(z)?.ln()]))?;
         let jumps =
             |&&z: &&f64| (logarithm.at(z)[0] - logarithm.at(z.next_down())[0]).norm() > 1e-6;
-        if let Some(z) = logarithm.pieces().kinks.iter().find(jumps) {
+        let inner = &logarithm.pieces().ends[1..];
+        if let Some(z) = inner.iter().find(jumps) {
             let advice = "Give the step a length, or make the capillary adiabatic";
             return Err(invalid(
                 SUBJECT,
                 format!("the radius jumps at z = {z} m, so it is no taper. {advice}"),
             ));
         }
-        logarithm.derivative()?.times_basis(matrix).map(Some)
+        logarithm.derivative().map(Some)
+    }
+
+    /// The factors to the nodes and back, the density, and the index, for the mode of the Bessel zero `first`.
+    fn scalars(
+        &self,
+        (tables, grid): (&Tables<'_>, &Grid),
+        first: f64,
+        radius: f64,
+        densities: &[f64],
+    ) -> Result<Profile> {
+        let index = |radius: f64, densities: &[f64]| {
+            let core = (first * LIGHT / (radius * grid.omega0())).powi(2);
+            (1.0 + (self.filling.susceptibility(densities, grid.omega0()) - core) / 2.0)
+                .max(LEAST_INDEX)
+        };
+        tables.of_reals(self.varies(), |z| {
+            let (width, local) = (self.radius_at(z)?, self.filling.densities(z, self.length)?);
+            let here = index(width, &local);
+            let (impedance, widening) = ((index(radius, densities) / here).sqrt(), width / radius);
+            Ok([impedance / widening, impedance * widening, Filling::scale(&local), here])
+        })
     }
 }
 
@@ -360,11 +379,11 @@ fn check_radius(radius: f64) -> Result<f64> {
 
 impl Medium for Capillary {
     fn shape(&self) -> Result<Vec<usize>> {
-        let (rows, is_averaged) = (self.rows()?, self.modes == Modes::Count(1));
+        let (rows, is_averaged) = (self.rows()?, self.is_averaged());
         if is_averaged && self.nodes.is_some() {
             return Err(invalid(
                 SUBJECT,
-                "one averaged mode has no nodes. Name it, as [\"HE11\"], to resolve it",
+                "nodes need a count of modes above 1, or names such as [\"HE11\"]: one averaged mode has no nodes",
             ));
         }
         self.rule(&rows)?;
@@ -380,10 +399,11 @@ impl Medium for Capillary {
 
     fn translate(&self, call: &Call<'_>, grid: &Grid, absorber: &Absorber) -> Result<Problem> {
         let (rows, filling, length) = (self.rows()?, &self.filling, self.length);
-        let tables =
-            filling.tables(call, length, &self.tables.and_kinks(&self.radius.kinks(length)));
         let bins = filling.bins(grid, (absorber, length))?;
-        let [narrowest, widest] = extremes(&tables, self.radius.varies(), |z| self.radius_at(z))?;
+        let tables = filling.tables(call, length, &self.tables)?.with_along(&self.radius)?;
+        let tables =
+            self.coupling.iter().try_fold(tables, |all, own| own.scout(all, &bins, rows.len()))?;
+        let [narrowest, widest] = tables.extremes(self.radius.varies(), |z| self.radius_at(z))?;
         if narrowest < LEAST_WAVELENGTHS * grid.wavelength() {
             let problem = format!(
                 "a radius of {narrowest:.3e} m is too narrow to guide the wavelength {:.3e} m",
@@ -391,37 +411,39 @@ impl Medium for Capillary {
             );
             return Err(invalid(SUBJECT, problem));
         }
-        let (radius, density) =
-            ((narrowest + widest) / 2.0, filling.densities(&tables)?.iter().sum::<f64>() / 2.0);
-        let index = |u: f64, omega: f64, [radius, density]: [f64; 2]| {
-            1.0 + density * filling.susceptibility(omega) / 2.0
-                - (u * LIGHT / (radius * omega)).powi(2) / 2.0
-        };
-        let ((mut transverse, components), first) = (self.geometry(&rows, radius)?, rows[0].zero());
-        for u in rows.iter().map(HollowMode::zero) {
-            let indices = bins
-                .numbers()
-                .map(|at| at.map_or(0.0, |at| index(u, bins.omega[at], [radius, density])));
-            transverse
-                .weights
-                .extend(indices.map(|n| if n > LEAST_INDEX { n.sqrt().recip() } else { 0.0 }));
-        }
-        transverse.scalars = tables.of_reals(self.varies(), |z| {
-            let local = [self.radius_at(z)?, filling.density(z, length)?];
-            let [here, mean] = [local, [radius, density]]
-                .map(|own| index(first, grid.omega0(), own).max(LEAST_INDEX));
-            let (impedance, widening) = ((mean / here).sqrt(), local[0] / radius);
-            Ok([impedance / widening, impedance * widening, local[1], here])
+        let (radius, first) = ((narrowest + widest) / 2.0, rows[0].zero());
+        let densities = middles(&filling.ranges(&tables)?);
+        let factors = tables.of_reals(self.varies(), |z| {
+            let narrowing = radius / self.radius_at(z)?;
+            Ok([
+                &[1.0],
+                &filling.densities(z, length)?[..],
+                &[narrowing.powi(2), narrowing.powi(3)],
+            ]
+            .concat())
         })?;
-        transverse.coupling.extend(self.taper(&tables, &rows)?);
-        for coupling in self.coupling.iter() {
-            transverse.coupling.push(coupling.term((SUBJECT, &tables), &bins, rows.len())?);
-        }
-        let description = vec![
-            ("radius", self.radius.numbers().to_vec()),
-            ("wall_index", self.wall_index.into_iter().collect()),
-        ];
-        let linear = self.linear(&tables, &bins, &rows, radius)?;
+        let coupling =
+            self.coupling.iter().map(|own| own.term((SUBJECT, &tables), &bins, rows.len()));
+        let mut coupling = coupling.collect::<Result<Vec<_>>>()?;
+        let is_growing = self.modes == Modes::AsNeeded;
+        let bore = Bore {
+            factors,
+            spectra: self.spectra(&bins, first, [narrowest, radius], &densities)?,
+            taper: self.taper(&tables, &rows)?,
+            coupling: coupling.pop_if(|_| is_growing),
+            radius,
+            polarisations: self.polarisations,
+            is_coherent: self.is_coherent,
+        };
+        let rule = (!self.is_averaged()).then(|| self.rule(&rows)).transpose()?;
+        let set = ModeSet { rows, rule, shape: self.shape()? };
+        let (linear, mut transverse) = bore.with_modes(grid, &set)?;
+        transverse.coupling.extend(coupling);
+        transverse.scalars = self.scalars((&tables, grid), first, radius, &densities)?;
+        transverse.bore = is_growing.then_some(bore);
+        let description =
+            vec![("radius", self.radius.numbers().to_vec()), ("wall_index", self.wall.numbers())];
+        let components = set.components();
         filling.problem((&tables, &bins, absorber), (linear, components), transverse, description)
     }
 }

@@ -45,6 +45,27 @@ impl Coupling {
         Self { function: Arc::new(function), varies: true }
     }
 
+    /// Tables that suit it too.
+    pub(super) fn scout<'a>(
+        &self,
+        tables: Tables<'a>,
+        bins: &Bins<'_>,
+        modes: usize,
+    ) -> Result<Tables<'a>> {
+        if !self.varies {
+            return Ok(tables);
+        }
+        let omega = [bins.grid.omega0()];
+        tables.with_function(|z| {
+            // A few sums stand for a large matrix. What is wrong with it is said once it is tabulated.
+            let values =
+                (self.function)(&omega, z, modes)?.into_iter().filter(|own| own.is_finite());
+            let sum: Complex64 =
+                values.zip(1..).map(|(own, k)| own * Complex64::cis(f64::from(k))).sum();
+            Ok(vec![sum.re, sum.im])
+        })
+    }
+
     /// `iκ`, as `(modes, modes)` or `(bins, modes, modes)`.
     pub(super) fn term(
         &self,

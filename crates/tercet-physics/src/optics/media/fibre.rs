@@ -5,8 +5,10 @@ use tercet_core::{Call, Complex64, Result};
 
 use super::bins::Bins;
 use super::curve::Interpolation::Linear;
-use super::{Curve, Raman, Tables, axes, check_polarisations, dispersion, several};
-use crate::optics::{Absorber, Grid, Medium, Problem, check_finite, check_positive, invalid};
+use super::{Curve, Tables, axes, check_polarisations, dispersion, several};
+use crate::optics::{
+    Absorber, Grid, Medium, Problem, Raman, check_finite, check_positive, invalid,
+};
 
 const SUBJECT: &str = "Fibre";
 
@@ -135,11 +137,16 @@ impl Medium for Fibre {
             [&self.beta, &self.gamma, &self.loss].iter().all(|own| own.coefficients().is_some());
         let open = grid.open_bins(self.third_harmonic || !are_series);
         let bins = Bins::new(grid, open, self.third_harmonic, (absorber, self.length))?;
-        let tables = Tables { call, length: self.length, options: self.tables.clone() };
+        let mut tables = Tables::new(call, self.length, &self.tables);
+        for (name, curve) in
+            [("beta", &self.beta), ("gamma", &self.gamma), ("the loss", &self.loss)]
+        {
+            tables = tables.with_curve([SUBJECT, name], curve, &bins)?;
+        }
         let (raman, mut warnings) =
             (self.raman.as_ref().filter(|raman| raman.fraction() > 0.0), Vec::new());
-        let (padded, kerr) =
-            raman.map_or((0, 1.0), |raman| (raman.padded(grid), 1.0 - raman.fraction()));
+        let (padded, kerr) = raman
+            .map_or((0, 1.0), |raman| (raman.padded(grid, absorber.wraps), 1.0 - raman.fraction()));
         let filters = raman
             .map(|raman| raman.filters(call, (grid, padded), self.polarisations, &mut warnings));
         let is_added = self.third_harmonic && !grid.is_carrier_resolved();

@@ -1,41 +1,73 @@
-//! The gases in a medium, and their responses as a problem holds them.
+//! The gases in a medium, their pressures, and their dispersion.
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::propagation::{FitOptions, Profile};
-use tercet_core::{Call, Complex64, Result};
+use tercet_algorithms::propagation::FitOptions;
+use tercet_core::{Call, Result};
 
 use super::bins::Bins;
-use super::{Along, Gas, Ionisation, Raman, Tables};
+use super::{Along, Tables};
+use crate::optics::matter::STANDARD;
 use crate::optics::{
-    Absorber, FIELD_UNIT, Grid, HARTREE, LIGHT, PERMITTIVITY, Problem, Species, Transverse,
-    check_positive, invalid,
+    Absorber, Gas, Grid, LIGHT, PERMITTIVITY, Raman, Solid, check_positive, invalid,
 };
 
 const SUBJECT: &str = "Gas";
 
-/// The pressure and the temperature at which the density counts as 1, and the atoms in a m³ there.
-const STANDARD: [f64; 2] = [1e5, 273.15];
-const ATOMS: f64 = STANDARD[0] / (1.380_649e-23 * STANDARD[1]);
-
-/// A table of this many rates errs by about 10⁻⁵ between them.
-const RATES: usize = 8192;
-
 const MAX_GASES: usize = 16;
 
-/// What fills a medium: a gas or a mixture, at a pressure in Pa that may vary along z. The default is a vacuum.
+/// A pressure up to this many Pa is more likely meant in bar, and a temperature up to this many K in °C.
+const SUSPECT: [f64; 2] = [100.0, 100.0];
+
+const MEANT: &str = "If it is meant, turn off check_units";
+
+/// What fills a medium: a gas or a mixture, at pressures in Pa that may vary along z. The default is a vacuum.
 #[derive(Clone, Debug)]
 pub struct Filling {
-    /// Each with its share of the atoms.
+    /// There is at least one.
+    pub(super) parts: Vec<Part>,
+    pub(super) temperature: f64,
+    pub(super) third_harmonic: bool,
+    checks_units: bool,
+    pub(super) is_solid: bool,
+}
+
+/// Gases that keep their proportions along z.
+#[derive(Clone, Debug)]
+pub(super) struct Part {
+    /// Each with its weight.
     gases: Vec<(Gas, f64)>,
-    pressure: Along,
-    temperature: f64,
-    third_harmonic: bool,
+    pub pressure: Along,
+}
+
+impl Part {
+    /// Each gas with its share of the molecules.
+    pub fn shares(&self) -> impl Iterator<Item = (&Gas, f64)> {
+        let total = self.gases.iter().map(|own| own.1).sum::<f64>();
+        self.gases.iter().filter(|own| own.1 > 0.0).map(move |(gas, weight)| (gas, weight / total))
+    }
+
+    /// `ωχ` at the density 1, or one of its first two derivatives.
+    pub fn dispersion(&self, order: usize, omega: f64) -> f64 {
+        self.shares().map(|(gas, share)| share * gas.dispersion(order, omega)).sum()
+    }
+
+    fn has_sound_weights(&self) -> bool {
+        let mut weights = self.gases.iter().map(|own| own.1);
+        let total = weights.clone().sum::<f64>();
+        self.gases.is_empty() || (total > 0.0 && total.is_finite() && weights.all(|own| own >= 0.0))
+    }
 }
 
 impl Default for Filling {
     fn default() -> Self {
         Self::mixture(&[], 0.0)
+    }
+}
+
+impl From<Solid> for Filling {
+    fn from(solid: Solid) -> Self {
+        Self { is_solid: true, ..Self::new(solid.0, STANDARD[0]).temperature(STANDARD[1]) }
     }
 }
 
@@ -48,24 +80,41 @@ impl Filling {
     /// Gases in the proportions of their weights, each with its own responses, at a total pressure.
     pub fn mixture(gases: &[(Gas, f64)], pressure: impl Into<Along>) -> Self {
         Self {
-            gases: gases.to_vec(),
-            pressure: pressure.into(),
+            parts: vec![Part { gases: gases.to_vec(), pressure: pressure.into() }],
             temperature: 293.15,
             third_harmonic: false,
+            checks_units: true,
+            is_solid: false,
         }
+    }
+
+    /// Gases that each have their own partial pressure.
+    pub fn partial(gases: &[(Gas, Along)]) -> Self {
+        let is_steady = |own: &&(Gas, Along)| !own.1.varies() && own.1.numbers()[0] > 0.0;
+        let steady = gases.iter().filter(is_steady).map(|own| (own.0.clone(), own.1.numbers()[0]));
+        let steady: Vec<_> = steady.collect();
+        let mut filling = Self::mixture(&steady, steady.iter().map(|own| own.1).sum::<f64>());
+        let others = gases.iter().filter(|own| !is_steady(own));
+        filling.parts.extend(others.map(|(gas, pressure)| Part {
+            gases: vec![(gas.clone(), 1.0)],
+            pressure: pressure.clone(),
+        }));
+        if steady.is_empty() && !gases.is_empty() {
+            filling.parts.remove(0);
+        }
+        filling
     }
 
     /// A solid, whose dispersion is given elsewhere.
     pub(super) fn solid(chi3: f64, raman: Option<Raman>) -> Result<Self> {
-        let matter =
-            Gas { raman, ..Gas::new("solid", "", &[], [f64::MIN_POSITIVE, f64::MAX], chi3)? };
-        Ok(Self::new(matter, STANDARD[0]).temperature(STANDARD[1]))
+        let matter = Gas::new("solid", "", &[], [f64::MIN_POSITIVE, f64::MAX], chi3)?;
+        Ok(Solid(matter).with_raman(raman).into())
     }
 
-    /// In K: by default 293.15.
+    /// In K: by default 293.15. It does not change a solid.
     #[must_use]
     pub fn temperature(self, temperature: f64) -> Self {
-        Self { temperature, ..self }
+        if self.is_solid { self } else { Self { temperature, ..self } }
     }
 
     /// Whether an envelope makes its third harmonic. A field with its carrier always does.
@@ -74,47 +123,82 @@ impl Filling {
         Self { third_harmonic, ..self }
     }
 
-    /// The index n, and n₂ in m²/W, at a wavelength and the entrance's pressure.
+    /// Whether to refuse a pressure of at most 100 Pa as likely in bar, and a temperature of at most 100 K as
+    /// likely in °C. That is the default.
+    #[must_use]
+    pub fn check_units(self, checks_units: bool) -> Self {
+        Self { checks_units, ..self }
+    }
+
+    /// The index n, and the n₂ in m²/W of χ³, at a wavelength and the entrance's pressure.
     pub fn indices(&self, wavelength: f64) -> Result<[f64; 2]> {
         self.check().and_then(|()| self.check_wavelength("the wavelength", wavelength))?;
-        let density = self.density(0.0, 1.0)?;
-        let square = 1.0 + density * self.susceptibility(TAU * LIGHT / wavelength);
-        Ok([square.sqrt(), density * self.n2() / square])
+        let densities = self.densities(0.0, 1.0)?;
+        let square = 1.0 + self.susceptibility(&densities, TAU * LIGHT / wavelength);
+        Ok([square.sqrt(), self.n2(&densities) / square])
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        check_positive(SUBJECT, "the temperature", self.temperature)?;
-        self.pressure
-            .numbers()
-            .iter()
-            .try_for_each(|&pressure| self.density_at(pressure).map(drop))?;
-        let mut weights = self.gases.iter().map(|own| own.1);
-        let total = weights.clone().sum::<f64>();
-        if self.gases.len() > MAX_GASES {
-            Err(invalid(SUBJECT, format!("a mixture has at most {MAX_GASES} gases")))
-        } else if self.is_vacuum()
-            || (total > 0.0 && total.is_finite() && weights.all(|own| own >= 0.0))
+        let temperature = self.temperature;
+        if self.checks_units
+            && !self.is_vacuum()
+            && (-STANDARD[1]..=SUSPECT[1]).contains(&temperature)
         {
-            Ok(())
-        } else {
+            let kelvin = temperature + STANDARD[1];
+            let problem = format!(
+                "the temperature is in K, so {temperature} is likely in °C. Give {kelvin:.2}. {MEANT}"
+            );
+            return Err(invalid(SUBJECT, problem));
+        }
+        check_positive(SUBJECT, "the temperature", temperature)?;
+        let mut highest = 0.0;
+        for Part { pressure, .. } in &self.parts {
+            pressure.numbers().iter().try_for_each(|&own| self.density_at(own).map(drop))?;
+            // A function is looked at once it is tabulated.
+            highest += pressure.numbers().iter().copied().reduce(f64::max).unwrap_or(f64::INFINITY);
+        }
+        if self.parts.iter().map(|part| part.gases.len()).sum::<usize>() > MAX_GASES {
+            Err(invalid(SUBJECT, format!("a mixture has at most {MAX_GASES} gases")))
+        } else if !self.parts.iter().all(Part::has_sound_weights) {
             Err(invalid(
                 SUBJECT,
                 "the shares of a mixture must be finite, not negative, and not all 0",
             ))
+        } else {
+            self.check_pressure(highest)
         }
     }
 
+    /// The same for a medium with walls.
+    pub(super) fn check_gas(&self, subject: &str) -> Result<()> {
+        if self.is_solid {
+            return Err(invalid(subject, "it holds a gas, and not a solid"));
+        }
+        self.check()
+    }
+
+    fn check_pressure(&self, highest: f64) -> Result<()> {
+        if !(self.checks_units && highest > 0.0 && highest <= SUSPECT[0]) {
+            return Ok(());
+        }
+        let (given, pascals) = (highest as f32, (highest * STANDARD[0]) as f32);
+        let problem = format!(
+            "the pressure is in Pa, so {given} is likely in bar. Give {pascals:e}. {MEANT}"
+        );
+        Err(invalid(SUBJECT, problem))
+    }
+
     pub(super) fn is_vacuum(&self) -> bool {
-        self.gases.is_empty()
+        self.gases().next().is_none()
     }
 
     pub(super) fn varies(&self) -> bool {
-        self.pressure.varies()
+        self.parts.iter().any(|part| part.pressure.varies())
     }
 
-    fn shares(&self) -> impl Iterator<Item = (&Gas, f64)> {
-        let total = self.gases.iter().map(|own| own.1).sum::<f64>();
-        self.gases.iter().filter(|own| own.1 > 0.0).map(move |(gas, weight)| (gas, weight / total))
+    /// Each with its share of its part.
+    pub(super) fn gases(&self) -> impl Iterator<Item = (&Gas, f64)> {
+        self.parts.iter().flat_map(Part::shares)
     }
 
     fn density_at(&self, pressure: f64) -> Result<f64> {
@@ -127,42 +211,54 @@ impl Filling {
         ))
     }
 
-    pub(super) fn density(&self, z: f64, length: f64) -> Result<f64> {
-        self.density_at(self.pressure.at(z, length)?)
+    /// One for each part.
+    pub(super) fn densities(&self, z: f64, length: f64) -> Result<Vec<f64>> {
+        self.parts.iter().map(|part| self.density_at(part.pressure.at(z, length)?)).collect()
     }
 
-    /// The least and the greatest density.
-    pub(super) fn densities(&self, tables: &Tables<'_>) -> Result<[f64; 2]> {
-        extremes(tables, self.varies(), |z| self.density(z, tables.length))
+    /// The factor on all responses. Several parts have one each instead.
+    pub(super) fn scale(densities: &[f64]) -> f64 {
+        if let [density] = *densities { density } else { 1.0 }
     }
 
-    /// `ωχ` at the density 1, or one of its first two derivatives.
-    pub(super) fn dispersion(&self, order: usize, omega: f64) -> f64 {
-        self.shares().map(|(gas, share)| share * gas.dispersion(order, omega)).sum()
+    /// The least and the greatest density of each part.
+    pub(super) fn ranges(&self, tables: &Tables<'_>) -> Result<Vec<[f64; 2]>> {
+        let range = |Part { pressure, .. }: &Part| {
+            tables.extremes(pressure.varies(), |z| self.density_at(pressure.at(z, tables.length)?))
+        };
+        let ranges = self.parts.iter().map(range).collect::<Result<Vec<_>>>()?;
+        let highest = ranges.iter().map(|own| own[1]).sum::<f64>() / self.density_at(1.0)?;
+        self.check_pressure(highest).map(|()| ranges)
     }
 
-    /// χ at the density 1.
-    pub(super) fn susceptibility(&self, omega: f64) -> f64 {
-        self.dispersion(0, omega) / omega
+    /// `ωχ` at some densities, or one of its first two derivatives.
+    pub(super) fn dispersion(&self, densities: &[f64], order: usize, omega: f64) -> f64 {
+        self.parts
+            .iter()
+            .zip(densities)
+            .map(|(part, own)| own * part.dispersion(order, omega))
+            .sum()
     }
 
-    /// `n₂n²` at the density 1, in m²/W.
-    pub(super) fn n2(&self) -> f64 {
-        3.0 * self.chi3() / (4.0 * PERMITTIVITY * LIGHT)
+    pub(super) fn susceptibility(&self, densities: &[f64], omega: f64) -> f64 {
+        self.dispersion(densities, 0, omega) / omega
     }
 
-    fn chi3(&self) -> f64 {
-        self.shares().map(|(gas, share)| share * gas.chi3).sum()
+    /// `n₂n²`, in m²/W.
+    pub(super) fn n2(&self, densities: &[f64]) -> f64 {
+        let chi3 = |part: &Part| part.shares().map(|(gas, share)| share * gas.chi3).sum::<f64>();
+        let chi3 = self.parts.iter().zip(densities).map(|(part, own)| own * chi3(part));
+        3.0 * chi3.sum::<f64>() / (4.0 * PERMITTIVITY * LIGHT)
     }
 
     pub(super) fn check_wavelength(&self, what: &str, wavelength: f64) -> Result<()> {
         check_positive(SUBJECT, what, wavelength)?;
-        self.shares().try_for_each(|(gas, _)| gas.check_wavelength(what, wavelength))
+        self.gases().try_for_each(|(gas, _)| gas.check_wavelength(what, wavelength))
     }
 
     /// The wavelengths between which all fits hold.
     pub(super) fn wavelengths(&self) -> [f64; 2] {
-        let ranges = self.shares().map(|(gas, _)| gas.wavelengths);
+        let ranges = self.gases().map(|(gas, _)| gas.wavelengths);
         ranges.fold([0.0, f64::INFINITY], |[a, b], [short, long]| [a.max(short), b.min(long)])
     }
 
@@ -171,8 +267,9 @@ impl Filling {
         call: &'a Call<'a>,
         length: f64,
         options: &FitOptions,
-    ) -> Tables<'a> {
-        Tables { call, length, options: options.and_kinks(&self.pressure.kinks(length)) }
+    ) -> Result<Tables<'a>> {
+        let plain = Tables::new(call, length, options);
+        self.parts.iter().try_fold(plain, |tables, part| tables.with_along(&part.pressure))
     }
 
     /// Those within the grid's band, or else within the fits.
@@ -188,117 +285,9 @@ impl Filling {
             all.map(|(is_open, omega)| is_open && (short..=long).contains(&(TAU * LIGHT / omega)));
         Bins::new(grid, open.collect(), self.third_harmonic, absorber)
     }
-
-    /// One for each gas that has electrons or may get them.
-    fn plasma(&self, call: &Call<'_>, grid: &Grid, components: usize) -> Result<Vec<Species>> {
-        let is_mean = !grid.is_carrier_resolved() && components == 1;
-        let charged = self
-            .shares()
-            .filter(|(gas, _)| gas.ionisation != Ionisation::None || gas.ionised > 0.0);
-        let species = charged.map(|(gas, share)| {
-            call.poll()?;
-            let energy = gas.energy.unwrap_or(HARTREE);
-            let (fields @ [low, high], logarithm) = (
-                gas.ionisation.span(energy),
-                gas.ionisation.logarithm(energy, grid.omega0(), is_mean),
-            );
-            let count = if gas.ionisation == Ionisation::Adk && !is_mean { 0 } else { RATES };
-            let field =
-                |at: usize| (low * (high / low).powf(at as f64 / (RATES - 1) as f64)).min(high);
-            let rates = (0..count).map(|at| logarithm(field(at))).collect();
-            Ok(Species { atoms: share * ATOMS, energy, ionised: gas.ionised, fields, rates })
-        });
-        species.collect()
-    }
-
-    /// The weight of the instantaneous response, the padded length, and the sums of the gases' Raman filters.
-    fn cubic(
-        &self,
-        call: &Call<'_>,
-        grid: &Grid,
-        components: usize,
-        warnings: &mut Vec<String>,
-    ) -> Result<(f64, usize, Vec<Vec<Complex64>>)> {
-        let (unit, mut filters) = (self.chi3_unit(), Vec::<Vec<Complex64>>::new());
-        let delayed = self.shares().filter_map(|(gas, share)| {
-            Some((gas.raman.as_ref().filter(|own| own.fraction() > 0.0)?, share * gas.chi3 / unit))
-        });
-        let delayed: Vec<_> = delayed.collect();
-        let padded = delayed.iter().map(|own| own.0.padded(grid)).max().unwrap_or(0);
-        for (raman, weight) in &delayed {
-            let own = raman.filters(call, (grid, padded), components, warnings)?;
-            filters.resize(filters.len().max(own.len()), vec![Complex64::ZERO; padded / 2 + 1]);
-            let terms = filters.iter_mut().flatten().zip(own.iter().flatten());
-            terms.for_each(|(sum, term)| *sum += weight * term);
-        }
-        let slow = delayed.iter().map(|(raman, weight)| raman.fraction() * weight).sum::<f64>();
-        Ok((self.chi3() / unit - slow, padded, filters))
-    }
-
-    /// What the weights of the cubic terms are shares of.
-    fn chi3_unit(&self) -> f64 {
-        self.shares().map(|(gas, share)| share * gas.chi3.abs()).sum::<f64>().max(f64::MIN_POSITIVE)
-    }
-
-    /// Adds its responses to a geometry, whose field has some components at each node.
-    pub(super) fn problem(
-        &self,
-        (tables, bins, absorber): (&Tables<'_>, &Bins<'_>, &Absorber),
-        (linear, components): (Profile, usize),
-        transverse: Transverse,
-        mut description: Vec<(&str, Vec<f64>)>,
-    ) -> Result<Problem> {
-        let (grid, mut warnings) = (bins.grid, Vec::new());
-        let (kerr, padded, filters) = self.cubic(tables.call, grid, components, &mut warnings)?;
-        let factor =
-            0.75 * self.chi3_unit() * FIELD_UNIT.powi(2) / (2.0 * LIGHT * grid.points() as f64);
-        let prefactor: Vec<_> = bins.row(|at| Complex64::I * factor * bins.omega[at]).collect();
-        let is_added = self.third_harmonic && !grid.is_carrier_resolved();
-        let fits = self.shares().filter(|own| !own.0.fit.is_empty());
-        let fits: Vec<_> = fits.map(|(gas, _)| format!("{}: {}", gas.name, gas.fit)).collect();
-        if !fits.is_empty() {
-            description.extend([
-                ("pressure", self.pressure.numbers().to_vec()),
-                ("temperature", vec![self.temperature]),
-                ("shares", self.shares().map(|own| own.1).collect()),
-            ]);
-        }
-        description.push(("chi3", self.shares().map(|own| own.0.chi3).collect()));
-        let named = description.into_iter().filter(|own| !own.1.is_empty());
-        Ok(Problem {
-            grid: grid.clone(),
-            polarisations: components,
-            linear,
-            prefactor: Profile::constant(&prefactor)?,
-            open: bins.mask(),
-            cubic: [kerr, if is_added { kerr / 3.0 } else { 0.0 }],
-            padded,
-            filters,
-            absorption: absorber.in_time(grid, tables.length),
-            length: tables.length,
-            transverse: Some(Transverse {
-                plasma: self.plasma(tables.call, grid, components)?,
-                trusted: self.shares().fold(0.0, |most, own| own.0.trusted.max(most)),
-                fits,
-                ..transverse
-            }),
-            description: named.map(|(name, own)| (name.into(), own)).collect(),
-            warnings,
-        })
-    }
 }
 
-/// About the least and the greatest value of a function of z.
-pub(super) fn extremes(
-    tables: &Tables<'_>,
-    varies: bool,
-    function: impl Fn(f64) -> Result<f64>,
-) -> Result<[f64; 2]> {
-    let seen = std::cell::Cell::new([f64::INFINITY, 0.0]);
-    tables.of_reals(varies, |z| {
-        let (value, [low, high]) = (function(z)?, seen.get());
-        seen.set([value.min(low), value.max(high)]);
-        Ok([value])
-    })?;
-    Ok(seen.get())
+/// The middle of each range.
+pub(super) fn middles(ranges: &[[f64; 2]]) -> Vec<f64> {
+    ranges.iter().map(|[low, high]| (low + high) / 2.0).collect()
 }

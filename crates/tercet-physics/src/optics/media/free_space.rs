@@ -1,20 +1,21 @@
 //! A beam that diffracts without walls.
 
 use tercet_algorithms::propagation::FitOptions;
-use tercet_core::{Call, Result};
+use tercet_core::{Call, Complex64, Result};
 
-use super::waves::Waves;
+use super::bins::Bins;
+use super::waves::{Wave, Waves};
 use super::{CrossSection, Filling, axes, check_polarisations, several};
 use crate::optics::{Absorber, Grid, Medium, Problem, check_positive};
 
-/// A gas or a vacuum without walls, in which each plane wave has `k_z = √(k² − k⊥²)`.
+/// A gas, a solid or a vacuum without walls, in which each plane wave has `k_z = √(k² − k⊥²)`.
 ///
 /// A field has the axes of the cross-section, and is in √(W/m²).
 #[derive(Clone, Debug)]
 pub struct FreeSpace {
     pub(super) length: f64,
     pub(super) section: CrossSection,
-    filling: Filling,
+    pub(super) filling: Filling,
     pub(super) polarisations: usize,
     tables: FitOptions,
 }
@@ -43,26 +44,27 @@ impl FreeSpace {
         self.filling.check()
     }
 
-    /// With the rows of the section for each of some `[k_y², loss along x, loss along y]`.
+    pub(super) fn bins<'a>(&self, grid: &'a Grid, absorber: &Absorber) -> Result<Bins<'a>> {
+        self.filling.bins(grid, (absorber, self.length))
+    }
+
+    /// With the rows of the section for each of some `k_y²`, between any `walls`.
     pub(super) fn waves<'a>(
         &'a self,
         call: &'a Call<'a>,
-        (grid, absorber): (&'a Grid, &Absorber),
-        modes: &[[f64; 3]],
+        bins: Bins<'a>,
+        modes: &[f64],
+        walls: Vec<[Complex64; 2]>,
     ) -> Result<Waves<'a>> {
         let (squares, mut rows) = (self.section.squares(), Vec::new());
         for (mode, square) in
             modes.iter().flat_map(|mode| squares.iter().map(move |square| (mode, square)))
         {
-            rows.extend(mode[1..=self.polarisations].iter().map(|&loss| [mode[0] + square, loss]));
+            let sides = (0..self.polarisations).map(|side| if walls.is_empty() { 0 } else { side });
+            rows.extend(sides.map(|side| Wave { square: mode + square, across: *mode, side }));
         }
-        let tables = self.filling.tables(call, self.length, &self.tables);
-        Ok(Waves {
-            filling: &self.filling,
-            tables,
-            bins: self.filling.bins(grid, (absorber, self.length))?,
-            rows,
-        })
+        let tables = self.filling.tables(call, self.length, &self.tables)?;
+        Ok(Waves { filling: &self.filling, tables, bins, rows, walls })
     }
 }
 
@@ -70,6 +72,10 @@ impl Medium for FreeSpace {
     fn shape(&self) -> Result<Vec<usize>> {
         self.check("FreeSpace")
             .map(|()| [self.section.shape(), axes([several(self.polarisations)])].concat())
+    }
+
+    fn table_share(&self) -> f64 {
+        self.section.distinct_share()
     }
 
     fn has_photons(&self) -> bool {
@@ -83,7 +89,7 @@ impl Medium for FreeSpace {
         let ([lead, across, _], rates) = (geometry.rows, &geometry.absorption);
         geometry.absorption =
             (0..rates.len()).map(|at| rates[at % lead * across + at / lead]).collect();
-        self.waves(call, (grid, absorber), &[[0.0; 3]])?.problem(
+        self.waves(call, self.bins(grid, absorber)?, &[0.0], Vec::new())?.problem(
             absorber,
             geometry,
             vec![self.section.describe()],

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use tercet_algorithms::propagation::FitOptions;
 use tercet_core::{Call, Complex64, Result};
 
-use super::{Coupling, Curve, Filling, Raman, dispersion};
+use super::{Coupling, Curve, Filling, Tables, dispersion};
 use crate::optics::{
-    Absorber, Grid, LIGHT, Medium, PERMITTIVITY, Problem, Transverse, check_finite, check_positive,
-    invalid,
+    Absorber, Grid, LIGHT, Medium, PERMITTIVITY, Problem, Raman, Transverse, check_finite,
+    check_positive, invalid,
 };
 
 const SUBJECT: &str = "Guide";
@@ -18,6 +18,9 @@ const MAX_MODES: usize = 1024;
 
 /// Two modes may carry this share of their power jointly. Leaky ones are not exactly orthogonal.
 const CROSS_POWER: f64 = 1e-2;
+
+/// A mode's overlap with itself across a kink may differ from 1 by this much.
+const JUMP: f64 = 1e-3;
 
 /// The electric and magnetic fields of some modes on the nodes of a quadrature rule, each scaled to carry 1 W.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,6 +92,17 @@ impl ModeFields {
 
     fn modes(&self) -> usize {
         self.electric.len() / (3 * self.areas.len())
+    }
+
+    /// The first mode whose field is not that in `other`.
+    fn first_jump(&self, other: &Self) -> Option<usize> {
+        let size = 3 * self.areas.len();
+        let dot = |a: &[Complex64], b: &[Complex64]| -> Complex64 {
+            a.iter().zip(b).zip(self.areas.iter().cycle()).map(|((a, b), w)| a.conj() * b * w).sum()
+        };
+        self.electric.chunks(size).zip(other.electric.chunks(size)).position(|(a, b)| {
+            (dot(a, b) / (dot(a, a).re * dot(b, b).re).sqrt() - 1.0).norm() > JUMP
+        })
     }
 
     /// Component `part` of a mode at a node.
@@ -179,8 +193,23 @@ impl Guide {
         self.filling.clone().or_else(|(chi3, raman)| Filling::solid(chi3, raman))
     }
 
+    /// Mode solvers pick signs and orders afresh at each z, and the light would not follow such a change.
+    fn check_jumps(&self, kinks: &[f64]) -> Result<()> {
+        for &z in kinks {
+            let [before, after] = [-1e-9, 1e-9]
+                .map(|side| (self.fields)((z + side * self.length).clamp(0.0, self.length)));
+            if let Some(mode) = before?.first_jump(&after?) {
+                let problem = format!(
+                    "the field of mode {mode} is not smooth at z = {z:.6e} m. Each mode must keep its sign, its phase and its place in the list along z"
+                );
+                return Err(invalid(SUBJECT, problem));
+            }
+        }
+        Ok(())
+    }
+
     /// The matrices to the nodes and back, without the components that no mode has; and the number of the others.
-    fn geometry(&self, tables: &super::Tables<'_>, conjugate: bool) -> Result<(Transverse, usize)> {
+    fn geometry(&self, tables: &Tables<'_>, conjugate: bool) -> Result<(Transverse, usize)> {
         let first = (self.fields)(0.0)?;
         let (modes, nodes, width) =
             (first.modes(), first.areas.len(), first.areas.iter().sum::<f64>().sqrt());
@@ -197,6 +226,7 @@ impl Guide {
             });
             Ok(pairs.collect())
         })?;
+        self.check_jumps(&both.pieces().kinks)?;
         let is_used = |part: &usize| {
             let mut rows = both.pieces().coefficients.chunks(2 * modes).skip(*part).step_by(3);
             rows.any(|row| row.iter().any(|&value| value != Complex64::ZERO))
@@ -229,7 +259,12 @@ impl Guide {
         let scalars = tables.of_reals(self.varies || filling.varies(), |z| {
             let own = if self.varies { &(self.fields)(z)? } else { &first };
             let square = (0..3).map(|part| own.at(0, part, axis).norm_sqr()).sum::<f64>();
-            Ok([1.0, 1.0, filling.density(z, self.length)?, own.flux[axis] / square])
+            Ok([
+                1.0,
+                1.0,
+                Filling::scale(&filling.densities(z, self.length)?),
+                own.flux[axis] / square,
+            ])
         })?;
         Ok((Transverse { scalars, ..geometry }, parts.len()))
     }
@@ -263,10 +298,15 @@ impl Medium for Guide {
 
     fn translate(&self, call: &Call<'_>, grid: &Grid, absorber: &Absorber) -> Result<Problem> {
         let (modes, filling) = (self.shape()?[0], self.matter()?);
-        let (tables, bins) = (
-            filling.tables(call, self.length, &self.tables),
-            filling.bins(grid, (absorber, self.length))?,
-        );
+        let bins = filling.bins(grid, (absorber, self.length))?;
+        let mut tables = filling.tables(call, self.length, &self.tables)?;
+        for (name, curves) in [("beta", &self.betas), ("the loss", &self.losses)] {
+            tables = curves
+                .iter()
+                .try_fold(tables, |all, own| all.with_curve([SUBJECT, name], own, &bins))?;
+        }
+        let tables =
+            self.coupling.iter().try_fold(tables, |all, own| own.scout(all, &bins, modes))?;
         let curves = self
             .betas
             .iter()

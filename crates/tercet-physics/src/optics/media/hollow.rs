@@ -5,12 +5,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use tercet_algorithms::integrate::gauss;
-use tercet_core::{Error, Result};
+use tercet_core::{Complex64, Error, Result};
 
 use crate::optics::invalid;
-
-/// The index of fused silica at 800 nm.
-pub const SILICA: f64 = 1.4533;
 
 /// The highest azimuthal and radial order.
 pub const MAX_ORDERS: [usize; 2] = [16, 256];
@@ -51,21 +48,6 @@ pub fn bessel_mode(order: usize, u: f64) -> impl Fn(f64) -> f64 {
     move |x| libm::jn(order as i32, u * x) / scale
 }
 
-/// The factor `v` in the loss at a wall of this index, for a field along the wall and one across it.
-pub fn leakage(index: Option<f64>) -> [f64; 2] {
-    index.map_or([0.0; 2], |n| [1.0, n * n].map(|own| own / (n * n - 1.0).sqrt()))
-}
-
-pub fn check_wall(subject: &str, index: Option<f64>) -> Result<()> {
-    match index.filter(|&index| !(index > 1.0 && index.is_finite())) {
-        Some(index) => Err(invalid(
-            subject,
-            format!("the wall's index must be finite and above 1, not {index}"),
-        )),
-        None => Ok(()),
-    }
-}
-
 /// The radius, the angle and the area of each node of a rule for the unit disc.
 pub fn disc([rings, angles]: [usize; 2]) -> Vec<[f64; 3]> {
     let ring = |index| {
@@ -91,8 +73,13 @@ impl HollowMode {
         bessel_zeros(self.order(), self.radial)[self.radial - 1]
     }
 
-    pub(super) fn leakage(&self, index: Option<f64>) -> f64 {
-        let [along, across] = leakage(index);
+    /// The sign of its slope at the wall.
+    pub(super) fn sign(&self) -> f64 {
+        if self.radial.is_multiple_of(2) { 1.0 } else { -1.0 }
+    }
+
+    /// Its share of the wall's factors for a field along the wall and for one across it.
+    pub(super) fn leakage(&self, [along, across]: [Complex64; 2]) -> Complex64 {
         match self.family {
             Family::Hybrid(..) => (along + across) / 2.0,
             Family::Electric => along,
@@ -132,8 +119,7 @@ impl HollowMode {
         if self.family != other.family || self == other {
             return 0.0;
         }
-        let sign = if (self.radial + other.radial).is_multiple_of(2) { 1.0 } else { -1.0 };
-        2.0 * sign * u * v / (v * v - u * u)
+        2.0 * self.sign() * other.sign() * u * v / (v * v - u * u)
     }
 }
 

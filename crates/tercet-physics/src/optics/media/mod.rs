@@ -2,6 +2,7 @@
 
 mod along;
 mod bins;
+mod bore;
 mod capillary;
 mod coupling;
 mod curve;
@@ -9,73 +10,32 @@ mod dispersion;
 mod fibre;
 mod filling;
 mod free_space;
-mod gas;
 mod guide;
 mod hollow;
-mod ionisation;
 mod planar;
-mod raman;
+mod responses;
 mod section;
+mod tables;
+mod wall;
 mod waves;
 
 pub use along::Along;
+pub use bore::Bore;
 pub use capillary::Capillary;
 pub use coupling::Coupling;
 pub use curve::Curve;
 pub use fibre::Fibre;
 pub use filling::Filling;
 pub use free_space::FreeSpace;
-pub use gas::Gas;
 pub use guide::{Guide, ModeFields};
 pub use hollow::HollowMode;
-pub use ionisation::Ionisation;
-pub(super) use ionisation::adk_constants;
 pub use planar::PlanarGuide;
-pub use raman::Raman;
 pub use section::CrossSection;
-use tercet_algorithms::propagation::{FitOptions, Profile};
-use tercet_core::{Call, Complex64, Result};
+use tables::Tables;
+use tercet_core::Result;
+pub use wall::Wall;
 
 use super::invalid;
-
-/// How a medium's functions of z become tables.
-struct Tables<'a> {
-    call: &'a Call<'a>,
-    length: f64,
-    options: FitOptions,
-}
-
-impl Tables<'_> {
-    /// A table of `sample(z)`, or its one value.
-    fn of(&self, varies: bool, sample: impl Fn(f64) -> Result<Vec<Complex64>>) -> Result<Profile> {
-        let first = sample(if varies { self.length / 2.0 } else { 0.0 })?;
-        if !varies {
-            return Profile::constant(&first);
-        }
-        let fill = |z, values: &mut [Complex64]| {
-            self.call.poll()?;
-            let found = sample(z)?;
-            if found.len() != values.len() {
-                return Err(invalid(
-                    "propagate",
-                    format!("a function of z changes its shape at z = {z} m"),
-                ));
-            }
-            values.copy_from_slice(&found);
-            Ok(())
-        };
-        Profile::fit(first.len(), [0.0, self.length], fill, &self.options)
-    }
-
-    /// The same for a few real numbers.
-    fn of_reals<V: IntoIterator<Item = f64>>(
-        &self,
-        varies: bool,
-        sample: impl Fn(f64) -> Result<V>,
-    ) -> Result<Profile> {
-        self.of(varies, |z| Ok(sample(z)?.into_iter().map(Complex64::from).collect()))
-    }
-}
 
 fn check_polarisations(subject: &str, count: usize) -> Result<()> {
     if (1..=2).contains(&count) {

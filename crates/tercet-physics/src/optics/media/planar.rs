@@ -5,8 +5,7 @@ use std::f64::consts::PI;
 use tercet_algorithms::propagation::{FitOptions, Profile};
 use tercet_core::{Call, Result};
 
-use super::hollow::{SILICA, check_wall, leakage};
-use super::{CrossSection, Filling, FreeSpace, axes, several};
+use super::{CrossSection, Filling, FreeSpace, Wall, axes, several};
 use crate::optics::{Absorber, Grid, Medium, Problem, Transverse, check_positive, invalid};
 
 const SUBJECT: &str = "PlanarGuide";
@@ -22,7 +21,7 @@ pub struct PlanarGuide {
     space: FreeSpace,
     modes: usize,
     nodes: Option<usize>,
-    wall_index: Option<f64>,
+    wall: Wall,
 }
 
 impl PlanarGuide {
@@ -33,7 +32,7 @@ impl PlanarGuide {
             space: FreeSpace::new(length, line, filling),
             modes: 1,
             nodes: None,
-            wall_index: Some(SILICA),
+            wall: Wall::default(),
         }
     }
 
@@ -55,10 +54,16 @@ impl PlanarGuide {
         Self { nodes: Some(nodes), ..self }
     }
 
-    /// The walls' index, which sets the loss: by default fused silica's 1.4533. With `None` there is no loss.
+    /// The walls, which set the loss: by default fused silica.
+    #[must_use]
+    pub fn wall(self, wall: Wall) -> Self {
+        Self { wall, ..self }
+    }
+
+    /// Walls with one real index. With `None` there is no loss.
     #[must_use]
     pub fn wall_index(self, wall_index: Option<f64>) -> Self {
-        Self { wall_index, ..self }
+        self.wall(wall_index.into())
     }
 
     /// The tolerance and the kinks with which functions of z are tabulated.
@@ -70,10 +75,10 @@ impl PlanarGuide {
 
 impl Medium for PlanarGuide {
     fn shape(&self) -> Result<Vec<usize>> {
-        let Self { gap, ref space, modes, nodes, wall_index } = *self;
+        let Self { gap, ref space, modes, nodes, ref wall } = *self;
         space.check(SUBJECT)?;
         check_positive(SUBJECT, "the gap", gap)?;
-        check_wall(SUBJECT, wall_index)?;
+        wall.check(SUBJECT).and_then(|()| space.filling.check_gas(SUBJECT))?;
         let problem = match nodes {
             _ if !space.section.is_line() => "its cross-section must be a line".into(),
             _ if !(1..=MAX_MODES).contains(&modes) => {
@@ -137,20 +142,13 @@ impl Medium for PlanarGuide {
             ..line
         };
         // A ray at the angle θ meets a wall every gap/θ, and loses 2vθ of its amplitude there.
-        let mode = |m: usize| {
-            let (square, [along, across]) =
-                ((m as f64 * PI / gap).powi(2), leakage(self.wall_index));
-            [square, 2.0 * along * square / gap, 2.0 * across * square / gap]
-        };
-        let description = vec![
-            ("gap", vec![gap]),
-            ("wall_index", self.wall_index.into_iter().collect()),
-            space.section.describe(),
-        ];
-        space.waves(call, (grid, absorber), &(1..=modes).map(mode).collect::<Vec<_>>())?.problem(
-            absorber,
-            geometry,
-            description,
-        )
+        let bins = space.bins(grid, absorber)?;
+        let walls =
+            self.wall.leakage(SUBJECT, &[&[grid.omega0()], &bins.omega[..]].concat(), gap / 2.0)?;
+        let walls = walls[1..].iter().map(|sides| sides.map(|own| 2.0 * own / gap)).collect();
+        let squares: Vec<_> = (1..=modes).map(|m| (m as f64 * PI / gap).powi(2)).collect();
+        let description =
+            vec![("gap", vec![gap]), ("wall_index", self.wall.numbers()), space.section.describe()];
+        space.waves(call, bins, &squares, walls)?.problem(absorber, geometry, description)
     }
 }

@@ -140,6 +140,15 @@ impl CrossSection {
         self.axes.iter().map(along).collect()
     }
 
+    /// About the share of its waves that differ in `k⊥²`, where that is small enough to exploit.
+    pub(super) fn distinct_share(&self) -> f64 {
+        match self.axes[..] {
+            [y, x] if y == x => 1.0 / 7.0,
+            [_, _] => 1.0 / 3.5,
+            _ => 1.0,
+        }
+    }
+
     /// `k⊥²` of each wave.
     pub(super) fn squares(&self) -> Vec<f64> {
         let squares =

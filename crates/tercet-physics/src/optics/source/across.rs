@@ -87,12 +87,12 @@ impl<'a, R: Real> Across<'a, R> {
     }
 
     /// Shows `see` the matrices at `z`, if the leading axis has any.
-    pub fn with_matrices(
+    pub fn with_matrices<O>(
         &self,
         call: &Call<'_>,
         z: f64,
-        see: impl FnOnce(Option<&[Matrix<R>; 2]>) -> Result<()>,
-    ) -> Result<()> {
+        see: impl FnOnce(Option<&[Matrix<R>; 2]>) -> Result<O>,
+    ) -> Result<O> {
         match &self.constant {
             Some(matrices) => see(Some(matrices)),
             None => see(self.matrices_at(call, z)?.as_ref()),

@@ -5,35 +5,28 @@
 
 use std::ops::Range;
 
-use tercet_algorithms::propagation::{Profile, Source};
-use tercet_algorithms::stack::{in_pieces, mapped, reduced, weighed_by};
-use tercet_algorithms::temporary::{Temporary, clear};
-use tercet_core::contracts::Reduction;
-use tercet_core::trace::Function;
-use tercet_core::{Call, Context, Real, Result, Scalar, View, ViewMut};
+use tercet_algorithms::stack::{in_pieces, pick, weighed_by};
+use tercet_algorithms::temporary::Temporary;
+use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
 
 use super::across::{Across, Matrix};
-use super::responses::Responses;
-use super::watch::Watch;
-use super::{Inputs, Window, components, power, send};
-use crate::optics::{FIELD_UNIT, KERNEL, LIGHT, PERMITTIVITY, Problem, Transverse};
+use super::cubic::Blend;
+use super::modal::Nodes;
+use super::responses::{Local, Responses};
+use super::{Window, send};
+use crate::optics::watch::Zone;
+use crate::optics::{FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Transverse};
 
 /// The arrays of a node's size that the responses keep busy.
 const BUSY_ARRAYS: usize = 2;
 
-/// A member stops once its finest waves have gained this share of the energy.
-const COLLAPSE: f64 = 1e-3;
-
 pub struct Beam<'a, R: Real> {
-    problem: &'a Problem,
-    transverse: &'a Transverse,
-    window: &'a Window<'a, R>,
+    pub(super) problem: &'a Problem,
+    pub(super) transverse: &'a Transverse,
+    pub(super) window: &'a Window<'a, R>,
     pub across: Across<'a, R>,
-    /// Over the finest waves, and over the highest modes.
-    pub watches: [Watch<R>; 2],
-    responses: Responses<'a, R>,
+    pub(super) responses: Responses<'a, R>,
     weights: Temporary<R>,
-    kinks: Vec<f64>,
 }
 
 /// What an evaluation takes from its z.
@@ -41,8 +34,10 @@ pub struct Beam<'a, R: Real> {
 struct Place<'a, R: Real> {
     /// The factors on the way to the nodes, and on the way back.
     scales: [f64; 2],
-    density: f64,
+    local: &'a Local<R>,
     matrices: Option<&'a [Matrix<R>; 2]>,
+    /// The times within which the norm of each member is wanted.
+    zone: Option<&'a Zone>,
 }
 
 impl<'a, R: Real> Beam<'a, R> {
@@ -52,28 +47,71 @@ impl<'a, R: Real> Beam<'a, R> {
         transverse: &'a Transverse,
         window: &'a Window<'a, R>,
     ) -> Result<Self> {
-        let kinks = Self::tables(transverse).flat_map(|own| own.pieces().kinks.clone());
         Ok(Self {
             problem,
             transverse,
             window,
             across: Across::new(call, transverse)?,
-            watches: [Watch::new(call, &transverse.fine)?, Watch::new(call, &transverse.highest)?],
             responses: Responses::new(call, problem, transverse, window)?,
             weights: send(call, &transverse.weights)?,
-            kinks: kinks.collect(),
         })
     }
 
-    fn tables(transverse: &Transverse) -> impl Iterator<Item = &Profile> {
-        transverse.matrices.iter().chain([&transverse.scalars])
-    }
-
     /// The two scales, the density, and the index on the axis.
-    fn scalars(&self, z: f64) -> [f64; 4] {
+    pub(super) fn scalars(&self, z: f64) -> [f64; 4] {
         let (own, cell) = (self.transverse.scalars.at(z), self.transverse.cell);
         let unit = (2.0 / (PERMITTIVITY * LIGHT * cell)).sqrt() / FIELD_UNIT;
         [own[0].re * unit, own[1].re / unit, own[2].re.max(0.0), own[3].re]
+    }
+
+    /// That of each species.
+    pub(super) fn densities(&self, z: f64) -> Vec<f64> {
+        match self.transverse.mixture.first() {
+            Some(table) => table.at(z)[1..].iter().map(|own| own.re.max(0.0)).collect(),
+            None => vec![self.scalars(z)[2]; self.transverse.plasma.len()],
+        }
+    }
+
+    /// The electrons in a m³ that are there before the pulse.
+    pub fn electrons_before(&self, z: f64) -> f64 {
+        let all = self.transverse.plasma.iter().zip(self.densities(z));
+        all.map(|(own, density)| density * own.atoms * own.ionised).sum()
+    }
+
+    /// The cubic phase for each metre of a long pulse, for a square of 1 at a node.
+    pub fn kerr_phase(&self, z: f64) -> f64 {
+        let (problem, mixture) = (self.problem, &self.transverse.mixture);
+        let instant = problem.cubic[0] * mixture.first().map_or(1.0, |own| own.at(z)[0].re);
+        let delayed =
+            mixture.get(1).map(|own| own.at(z)[0]).or(problem.filters.first().map(|own| own[0]));
+        let strength = instant.abs() + delayed.unwrap_or_default().norm() * problem.padded as f64;
+        let grid = &problem.grid;
+        let centre = if grid.is_carrier_resolved() {
+            grid.window() * LIGHT / grid.wavelength()
+        } else {
+            0.0
+        };
+        let prefactor = problem.prefactor.pieces().coefficients[centre.round() as usize].norm();
+        prefactor * grid.points() as f64 * self.scalars(z)[2] * strength
+    }
+
+    /// Sets `y` to some rows of each of the states `x`, times their weights and a scale. Both are contiguous.
+    pub(super) fn weigh(
+        &self,
+        call: &Call<'_>,
+        scale: f64,
+        rows: Range<usize>,
+        x: View<'_, R::Complex>,
+        y: ViewMut<'_, R::Complex>,
+    ) -> Result<()> {
+        let bins = self.problem.grid.bins();
+        let all = self.weights.view().reshape([self.transverse.weights.len() / bins, bins])?;
+        match self.transverse.classes.get(rows.clone()) {
+            Some(classes) => {
+                weighed_by(call, (scale, pick(call, all, classes)?.view()), x, y, false)
+            }
+            None => weighed_by(call, (scale, all.slice(0, rows, 1)?), x, y, false),
+        }
     }
 
     /// The numbers of the nodes in some columns of the second axis, or in as many members if there is no such axis.
@@ -91,7 +129,7 @@ impl<'a, R: Real> Beam<'a, R> {
     }
 
     /// Runs `work` on pieces of the nodes, each with its numbers and its share of the outputs as `(nodes, components, …)`.
-    fn by_nodes<T: Scalar>(
+    pub(super) fn by_nodes<T: Scalar>(
         &self,
         call: &Call<'_>,
         (numbers, len): (&Option<Temporary<R>>, usize),
@@ -112,7 +150,11 @@ impl<'a, R: Real> Beam<'a, R> {
         pieces.map(drop)
     }
 
-    fn arrays<T: Scalar>(&self, call: &Call<'_>, shape: &[usize]) -> Result<Vec<Temporary<T>>> {
+    pub(super) fn arrays<T: Scalar>(
+        &self,
+        call: &Call<'_>,
+        shape: &[usize],
+    ) -> Result<Vec<Temporary<T>>> {
         (0..self.responses.count()).map(|_| Temporary::new(call, shape)).collect()
     }
 
@@ -120,7 +162,7 @@ impl<'a, R: Real> Beam<'a, R> {
     fn at_nodes<T: Scalar<Real = R>>(
         &self,
         call: &Call<'_>,
-        (density, numbers): (f64, &Option<Temporary<R>>),
+        (local, numbers): (&Local<R>, &Option<Temporary<R>>),
         spectra: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
         self.by_nodes(
@@ -131,88 +173,43 @@ impl<'a, R: Real> Beam<'a, R> {
                 let field = self.window.to_times::<T>(call, spectra[0].view())?;
                 let mut arrays = self.arrays(call, field.view().shape())?;
                 let mut responses: Vec<_> = arrays.iter_mut().map(Temporary::view_mut).collect();
-                let count = self.responses.respond(
-                    call,
-                    (field.view(), density),
-                    numbers,
-                    &mut responses,
-                )?;
+                let count =
+                    self.responses.respond(call, (field.view(), local), numbers, &mut responses)?;
                 responses.truncate(count);
-                self.responses.sum(call, (responses, density), spectra.remove(0))
+                self.responses.sum(call, (responses, local.density), spectra.remove(0))
             },
         )
     }
 
-    /// The same for real modes that are fewer than their nodes. They go to the times first, in fewer transforms.
-    fn of_modes<T: Scalar<Real = R>>(
-        &self,
-        call: &Call<'_>,
-        (density, numbers): (f64, &Option<Temporary<R>>),
-        [there, back]: &[Matrix<R>; 2],
-        spectra: ViewMut<'_, R::Complex>,
-    ) -> Result<()> {
-        let ([lead, _, stacked], grid, count) =
-            (self.transverse.rows, &self.problem.grid, spectra.shape()[0]);
-        let (points, parts) = (grid.points(), self.problem.polarisations);
-        let [modes, nodes] =
-            [lead, self.transverse.spread()].map(|rows| [count, rows, stacked * points]);
-        let spectra = spectra.reshape([count * lead, stacked, grid.bins()])?;
-        let mut field = Temporary::<T>::new(call, &nodes)?;
-        there.apply(
-            call,
-            self.window.to_times::<T>(call, spectra.view())?.view().reshape(modes)?,
-            field.view_mut(),
-        )?;
-        let (mut arrays, mut projected) =
-            (self.arrays::<T>(call, &nodes)?, self.arrays(call, &[count * lead, stacked, points])?);
-        let outputs = arrays.iter_mut().map(Temporary::view_mut).collect();
-        self.by_nodes(call, (numbers, points), outputs, |call, own, numbers, mut responses| {
-            let all = field.view().reshape([
-                nodes.iter().product::<usize>() / (parts * points),
-                parts,
-                points,
-            ])?;
-            let count = self.responses.respond(
-                call,
-                (all.slice(0, own, 1)?, density),
-                numbers,
-                &mut responses,
-            )?;
-            responses.into_iter().skip(count).try_for_each(|idle| clear(call, idle))
-        })?;
-        for (response, sum) in arrays.iter().zip(&mut projected) {
-            back.apply(call, response.view(), sum.view_mut().reshape(modes)?)?;
-        }
-        self.responses.sum(
-            call,
-            (projected.iter_mut().map(Temporary::view_mut).collect(), density),
-            spectra,
-        )
-    }
-
-    /// Replaces `(columns, lead, …)` by its responses, through the transform of the leading axis.
+    /// Replaces `(columns, lead, …)` by its responses, through the transform of the leading axis. It returns any
+    /// norms that it finds.
     fn along_lead<T: Scalar<Real = R>>(
         &self,
         call: &Call<'_>,
         place: Place<'_, R>,
         columns: Range<usize>,
         mut spectra: ViewMut<'_, R::Complex>,
-    ) -> Result<()> {
+    ) -> Result<Vec<f64>> {
         let (spread, local) =
-            (self.transverse.spread(), (place.density, &self.numbers(call, columns)?));
+            (self.transverse.spread(), (place.local, &self.numbers(call, columns)?));
         let Some(matrices) = place.matrices else {
             let (plan, device) = (&self.across.plans[0], &call.within());
             plan.ifft_in_place(device, spectra.view_mut())?;
             self.at_nodes::<T>(call, local, spectra.view_mut())?;
-            return plan.fft_in_place(device, spectra);
+            return plan.fft_in_place(device, spectra).map(|()| Vec::new());
         };
-        if self.across.is_real && spread > self.transverse.rows[0] {
-            return self.of_modes::<T>(call, local, matrices, spectra);
+        if self.across.is_real && (spread > self.transverse.rows[0] || self.problem.is_averaged()) {
+            return self.of_modes::<T>(
+                call,
+                Nodes { matrices, local: local.0, numbers: local.1 },
+                place.zone,
+                spectra,
+            );
         }
         let mut nodes = Temporary::new(call, &[spectra.shape()[0], spread, spectra.shape()[2]])?;
         matrices[0].apply(call, spectra.view(), nodes.view_mut())?;
         self.at_nodes::<T>(call, local, nodes.view_mut())?;
-        matrices[1].apply(call, nodes.view(), spectra)
+        matrices[1].apply(call, nodes.view(), spectra).map(|()| Vec::new())
     }
 
     /// The slope of one member whose state has a second axis.
@@ -227,8 +224,8 @@ impl<'a, R: Real> Beam<'a, R> {
         let (inner, size) = (stacked * self.problem.grid.bins(), size_of::<R::Complex>());
         let (shape, mut turned) =
             ([lead, across, inner], Temporary::new(call, &[across, lead, inner])?);
-        let weights =
-            |rows: &Range<usize>| self.weights.view().reshape(shape)?.slice(0, rows.clone(), 1);
+        let of_state =
+            |rows: &Range<usize>| rows.start * across * stacked..rows.end * across * stacked;
         in_pieces(
             call,
             (lead, across * inner * size),
@@ -236,7 +233,7 @@ impl<'a, R: Real> Beam<'a, R> {
             |call, rows, mut own| {
                 let (x, mut y) =
                     (u.clone().reshape(shape)?.slice(0, rows.clone(), 1)?, own.remove(0));
-                weighed_by(call, (place.scales[0], weights(&rows)?), x, y.view_mut(), false)?;
+                self.weigh(call, place.scales[0], of_state(&rows), x, y.view_mut())?;
                 plan.ifft_in_place(&call.within(), y.reshape([rows.len(), across, inner])?)
             },
         )?;
@@ -247,7 +244,7 @@ impl<'a, R: Real> Beam<'a, R> {
         in_pieces(call, (across, bytes), vec![turned.view_mut()], |call, columns, mut own| {
             let mut spectra = own.remove(0).reshape([columns.len(), lead, inner])?;
             call.transfer(halfway.clone().slice(0, columns.clone(), 1)?, spectra.view_mut())?;
-            self.along_lead::<T>(call, place, columns, spectra)
+            self.along_lead::<T>(call, Place { zone: None, ..place }, columns, spectra)
         })?;
         let pieces =
             in_pieces(call, (lead, across * inner * size), vec![slope], |call, rows, mut own| {
@@ -256,7 +253,7 @@ impl<'a, R: Real> Beam<'a, R> {
                     turned.view().swap_axes(0, 1)?.slice(0, rows.clone(), 1)?,
                 )?;
                 plan.fft_in_place(&call.within(), x.view_mut())?;
-                weighed_by(call, (place.scales[1], weights(&rows)?), x.view(), own.remove(0), false)
+                self.weigh(call, place.scales[1], of_state(&rows), x.view(), own.remove(0))
             });
         pieces.map(drop)
     }
@@ -267,115 +264,43 @@ impl<'a, R: Real> Beam<'a, R> {
         place: Place<'_, R>,
         u: View<'_, R::Complex>,
         mut slope: ViewMut<'_, R::Complex>,
-    ) -> Result<()> {
+    ) -> Result<Vec<f64>> {
         let (members, [lead, across, _]) = (u.shape()[0], self.transverse.rows);
         if across > 1 {
-            return (0..members).map(|at| at..at + 1).try_for_each(|own| {
-                self.over_both::<T>(
-                    call,
-                    place,
-                    u.clone().slice(0, own.clone(), 1)?,
-                    slope.view_mut().slice(0, own, 1)?,
-                )
-            });
-        }
-        let mut spectra = Temporary::new(call, &[members, lead, u.shape()[1] / lead])?;
-        weighed_by(call, (place.scales[0], self.weights.view()), u, spectra.view_mut(), false)?;
-        self.along_lead::<T>(call, place, 0..members, spectra.view_mut())?;
-        weighed_by(call, (place.scales[1], self.weights.view()), spectra.view(), slope, false)
-    }
-
-    /// Shows some members to both watches, and returns what their finest waves have gained.
-    pub fn look(
-        &self,
-        call: &Call<'_>,
-        members: Range<usize>,
-        u: View<'_, R::Complex>,
-    ) -> Result<Vec<f64>> {
-        self.watches[1].gains(call, members.clone(), u.clone())?;
-        self.watches[0].gains(call, members, u)
-    }
-
-    /// The peak intensity and the electrons' density on the axis, for each of some states.
-    pub fn on_axis(
-        &self,
-        call: &Call<'_>,
-        z: f64,
-        u: View<'_, R::Complex>,
-    ) -> Result<Vec<[f64; 2]>> {
-        let ([scale, _, density, index], [lead, across, stacked]) =
-            (self.scalars(z), self.transverse.rows);
-        let (members, grid, parts) = (u.shape()[0], &self.problem.grid, self.problem.polarisations);
-        let mut weighted = Temporary::new(call, &[members, lead * across, stacked * grid.bins()])?;
-        let mut spectra = Temporary::new(call, &[members, parts, grid.bins()])?;
-        weighed_by(call, (scale, self.weights.view()), u, weighted.view_mut(), false)?;
-        let target =
-            spectra.view_mut().reshape([members, parts / stacked, stacked * grid.bins()])?;
-        Matrix::<R>::new(call, (&self.transverse.axis, false), z)?.apply(
-            call,
-            weighted.view(),
-            target,
-        )?;
-        let (field, square) = (
-            self.window.analytic(call, spectra.view())?,
-            Function::with_inputs(2 * parts, |inputs| {
-                power(&Inputs::new(inputs, false).fields(parts))
-            })?,
-        );
-        let squares = mapped::<R>(call, &square, &components(&field.view())?)?;
-        let peaks = reduced(call, Reduction::Max, squares.view(), [members, grid.points(), 1])?;
-        let electrons = match &self.responses.plasma {
-            Some(plasma) if grid.is_carrier_resolved() => {
-                plasma.electrons(call, self.window.to_times::<R>(call, spectra.view())?.view())?
+            for own in (0..members).map(|at| at..at + 1) {
+                let state = u.clone().slice(0, own.clone(), 1)?;
+                self.over_both::<T>(call, place, state, slope.view_mut().slice(0, own, 1)?)?;
             }
-            Some(plasma) => plasma.electrons(call, field.view())?,
-            None => vec![0.0; members],
-        };
-        let unit = index * PERMITTIVITY * LIGHT / 2.0 * FIELD_UNIT.powi(2);
-        Ok(peaks
-            .into_iter()
-            .zip(electrons)
-            .map(|(peak, electrons)| [unit * peak, density * electrons])
-            .collect())
-    }
-}
-
-impl<R: Real> Source<R> for Beam<'_, R> {
-    fn max_step(&self, z: f64) -> f64 {
-        Self::tables(self.transverse).map(|own| own.max_step(z)).fold(f64::INFINITY, f64::min)
+            return Ok(Vec::new());
+        }
+        let rows = 0..self.transverse.areas.len();
+        let mut spectra = Temporary::new(call, &[members, lead, u.shape()[1] / lead])?;
+        self.weigh(call, place.scales[0], rows.clone(), u, spectra.view_mut())?;
+        let norms = self.along_lead::<T>(call, place, 0..members, spectra.view_mut())?;
+        self.weigh(call, place.scales[1], rows, spectra.view(), slope)?;
+        Ok(norms.into_iter().map(|norm| norm / place.scales[0]).collect())
     }
 
-    fn kinks(&self) -> &[f64] {
-        &self.kinks
-    }
-
-    fn unresolved(
+    /// As [`Matter::slope`](super::Matter::slope), for fields of the type `T`.
+    pub fn slope<T: Scalar<Real = R>>(
         &self,
-        device: &Context,
-        members: Range<usize>,
-        u: View<'_, R::Complex>,
-    ) -> Result<Vec<bool>> {
-        let gains = self.look(&Call::unrecorded(device, KERNEL, 0), members, u)?;
-        Ok(gains.into_iter().map(|gain| gain > COLLAPSE).collect())
-    }
-
-    fn evaluate(
-        &self,
-        device: &Context,
+        call: &Call<'_>,
         z: f64,
-        _: Range<usize>,
         u: View<'_, R::Complex>,
         slope: ViewMut<'_, R::Complex>,
-    ) -> Result<()> {
-        let (call, [there, back, density, _]) =
-            (&Call::unrecorded(device, KERNEL, 0), self.scalars(z));
-        let respond = if self.problem.grid.is_carrier_resolved() {
-            Self::respond::<R>
-        } else {
-            Self::respond::<R::Complex>
-        };
+        zone: Option<&Zone>,
+    ) -> Result<Vec<f64>> {
+        let ([there, back, density, _], mixture) = (self.scalars(z), &self.transverse.mixture);
+        let filters = mixture.get(1).map(|own| own.on_device::<R>(call, z)).transpose()?;
+        let blend = mixture.first().map(|own| Blend { kerr: own.at(z)[0].re, filters });
+        let local = &Local { density, densities: self.densities(z), blend };
         self.across.with_matrices(call, z, |matrices| {
-            respond(self, call, Place { scales: [there, back], density, matrices }, u, slope)
+            self.respond::<T>(
+                call,
+                Place { scales: [there, back], local, matrices, zone },
+                u,
+                slope,
+            )
         })
     }
 }

@@ -1,21 +1,91 @@
 //! A problem's source term on a backend: to the times and the nodes, through the responses, and back.
 
 mod across;
+mod axis;
 mod beam;
 mod cubic;
+mod modal;
 mod plasma;
+mod rates;
 mod responses;
 mod single;
-mod watch;
 mod window;
 
+pub use axis::Glimpse;
 pub use beam::Beam;
-pub use single::Single;
+pub use plasma::electron_phase;
+use single::Single;
 use tercet_algorithms::batch::Arg;
+use tercet_algorithms::propagation::Profile;
 use tercet_algorithms::temporary::Temporary;
 use tercet_core::trace::{ComplexExpr, Expr, Function};
-use tercet_core::{Call, Result, Scalar, View};
+use tercet_core::{Call, Context, Real, Result, Scalar, View, ViewMut};
 pub use window::Window;
+
+use super::watch::Zone;
+use super::{KERNEL, Problem};
+
+/// The source of any medium.
+pub struct Matter<'a, R: Real> {
+    kind: Kind<'a, R>,
+    is_real: bool,
+    /// What it takes from z.
+    tables: Vec<&'a Profile>,
+    kinks: Vec<f64>,
+}
+
+enum Kind<'a, R: Real> {
+    Single(Box<Single<'a, R>>),
+    Beam(Box<Beam<'a, R>>),
+}
+
+impl<'a, R: Real> Matter<'a, R> {
+    pub fn new(call: &Call<'_>, problem: &'a Problem, window: &'a Window<'a, R>) -> Result<Self> {
+        let (kind, tables): (_, Vec<_>) = match &problem.transverse {
+            Some(own) => (
+                Kind::Beam(Box::new(Beam::new(call, problem, own, window)?)),
+                own.matrices.iter().chain([&own.scalars]).chain(&own.mixture).collect(),
+            ),
+            None => (
+                Kind::Single(Box::new(Single::new(call, problem, window)?)),
+                vec![&problem.prefactor],
+            ),
+        };
+        let kinks = tables.iter().flat_map(|own| own.pieces().kinks.clone()).collect();
+        Ok(Self { kind, is_real: problem.grid.is_carrier_resolved(), tables, kinks })
+    }
+
+    pub fn beam(&self) -> Option<&Beam<'a, R>> {
+        if let Kind::Beam(beam) = &self.kind { Some(beam) } else { None }
+    }
+
+    pub fn kinks(&self) -> &[f64] {
+        &self.kinks
+    }
+
+    pub fn max_step(&self, z: f64) -> f64 {
+        self.tables.iter().map(|own| own.max_step(z)).fold(f64::INFINITY, f64::min)
+    }
+
+    /// Fills in the slopes of some states `(members, entries)`. If their transforms to the times arise on the way,
+    /// it returns the norm of each within the `zone`.
+    pub fn slope(
+        &self,
+        device: &Context,
+        z: f64,
+        u: View<'_, R::Complex>,
+        slope: ViewMut<'_, R::Complex>,
+        zone: Option<&Zone>,
+    ) -> Result<Vec<f64>> {
+        let call = &Call::unrecorded(device, KERNEL, 0);
+        match (&self.kind, self.is_real) {
+            (Kind::Single(own), true) => own.slope::<R>(call, z, u, slope, zone),
+            (Kind::Single(own), false) => own.slope::<R::Complex>(call, z, u, slope, zone),
+            (Kind::Beam(own), true) => own.slope::<R>(call, z, u, slope, zone),
+            (Kind::Beam(own), false) => own.slope::<R::Complex>(call, z, u, slope, zone),
+        }
+    }
+}
 
 pub fn send<T: Scalar>(call: &Call<'_>, values: &[impl Scalar]) -> Result<Temporary<T>> {
     Temporary::copy_of(call, View::from_slice(values, [values.len()])?)

@@ -1,229 +1,347 @@
-//! The currents of a gas that is being ionised.
+//! The currents of matter that is being ionised.
 //!
 //! The ionised share is `f = 1 − (1 − f₀)·exp(−∫W dt)`, by the trapezoidal rule. The electrons' own current is
 //! `∫ρfE dt`, which is integrated in frequency, so it need not end within the window.
 //!
-//! Most of a window is too faint to ionise anything. Where the field is on the host, only the rest is worked on.
+//! On an envelope that current alone would charge each new electron the ponderomotive energy U. One that is born at
+//! the phase φ after a crest keeps only `U(1 − cos 2φ)`, so the rest is given back. U goes as `1/ω²`, which the two
+//! currents follow together as `2/ωω₀ − 1/ω₀²`.
 
-use std::f64::consts::PI;
-use std::ops::Range;
-
-use num_traits::Float;
 use tercet_algorithms::batch::Arg;
 use tercet_algorithms::elementwise::apply_within;
 use tercet_algorithms::stack::{planes, reduced, running_sums, weighed};
 use tercet_algorithms::temporary::Temporary;
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::{Expr, Function, Outside, Table};
+use tercet_core::trace::{ComplexExpr, Expr, Function};
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
 
-use super::{Inputs, components, power, scaling, square};
-use crate::optics::media::adk_constants;
-use crate::optics::{CHARGE, ELECTRON_MASS, FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Species};
+use super::rates::{FAINT, Law, Rates, strong_times};
+use super::{Inputs, components, power, scaling};
+use crate::optics::{
+    CHARGE, ELECTRON_MASS, FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Species, Transverse,
+};
 
 /// A smaller share of the atoms, as a logarithm, is not ionised in one time step. That keeps subnormal numbers out.
 const LEAST: f64 = -50.0;
 
-/// The square of a field that ionises nothing, and can be divided by.
-const FAINT: f64 = 1e-12;
+/// The same where an avalanche may multiply it.
+const LEAST_SEED: f64 = -70.0;
 
-/// The rate of an elliptical envelope is a mean over this many phases in a quarter of a cycle.
-const PHASES: usize = 8;
+/// The currents also leave out a share so small that a whole window of it turns the phase by less than this,
+/// over the medium's length.
+const LEAST_PHASE: f64 = 1e-8;
 
-/// The times that are worked on start and end at multiples of this, so a running sum is grouped alike whatever its neighbours.
-const GRANULE: usize = 32;
+/// An avalanche multiplies by at most the exponential of this, by which all atoms are ionised.
+const MAX_GAIN: f64 = 75.0;
 
 pub struct Plasma<'a> {
     species: &'a [Species],
-    /// From the components of a field to `W·dt` of each species.
-    rates: Function<'static>,
-    /// From those, each species' `W·dt` and its running sum, and the density; to the rate of loss, and `ω_p²/2cω₀`.
+    /// Those of the currents, and the finer ones with which electrons are counted.
+    rates: [Rates; 2],
+    has_crests: bool,
+    avalanche: Option<Avalanche>,
+    /// From the components of a field, and each species' outputs of the rates, its running sum and its density; to
+    /// the rate of loss, `ω_p²/2cω₀`, and any imaginary part of that.
     factors: Function<'static>,
-    /// Of a component and one of those factors.
+    /// Of a component and a real factor.
     times: Function<'static>,
-    /// No field ionises anything whose real numbers all stay within this.
-    faint: f64,
+    /// Of a component and the two parts of a factor.
+    turned: Function<'static>,
 }
 
-/// A field, in V/m, up to which the rate counts as 0.
-fn threshold(species: &Species, step: f64) -> f64 {
-    let ([constant, power, own], [low, high]) = (adk_constants(species.energy), species.fields);
-    let count = if species.rates.is_empty() { 1024 } else { species.rates.len() };
-    let field = |at: usize| low * (high / low).powf(at as f64 / (count - 1) as f64);
-    let formula = |field: f64| constant + power * (own / field).ln() - own / (3.0 * field);
-    let logarithm =
-        |at: usize| species.rates.get(at).copied().unwrap_or_else(|| formula(field(at)));
-    let first = (0..count).find(|&at| logarithm(at) + step.ln() > LEAST - 1.0).unwrap_or(count);
-    0.99 * field(first.saturating_sub(1))
+/// Carriers that collide take up energy, and spend each band gap of it on another: `ẋ = W + gx`. With `G = ∫g dt`
+/// that gives `x = e^G·∫W·e^(−G) dt`, which takes the place of `∫W dt`.
+struct Avalanche {
+    /// From the components of a field, `W·dt` and the share of a time step, to `g·dt`.
+    gain: Function<'static>,
+    /// From `W·dt`, `g·dt` and its running sum, to the integrand.
+    seed: Function<'static>,
+    /// From those, and the integrand with its running sum.
+    sum: Function<'static>,
 }
 
-/// `W·dt`, from the square of a field.
-fn rate(species: &Species, step: f64) -> Result<impl Fn(Expr) -> Expr> {
-    let ([constant, power, own], count) = (adk_constants(species.energy), species.rates.len());
-    let [low, high] = species.fields.map(|field| 2.0 * (field / FIELD_UNIT).ln());
-    let axis: Vec<_> =
-        (0..count).map(|at| low + (high - low) * at as f64 / (count - 1) as f64).collect();
-    let table = (count > 0).then(|| Table::new(&[&axis], &species.rates)).transpose()?;
-    Ok(move |square: Expr| {
-        let (square, own) = (square.greater(FAINT), own / FIELD_UNIT);
-        let logarithm = match &table {
-            Some(table) => {
-                square
-                    .ln()
-                    .lt(low)
-                    .select(2.0 * LEAST, table.clone().outside(Outside::Nan).at([square.ln()]))
-                    + step.ln()
-            }
-            None => {
-                (constant + power * own.ln() + step.ln())
-                    - power / 2.0 * square.ln()
-                    - own / 3.0 / square.sqrt()
-            }
-        };
-        logarithm.lt(LEAST).select(0.0, logarithm.exp())
+impl Avalanche {
+    fn new(problem: &Problem, &Species { energy, mass, collisions, .. }: &Species) -> Result<Self> {
+        let (grid, count) = (&problem.grid, problem.polarisations);
+        let (is_real, parts) =
+            (grid.is_carrier_resolved(), 2 - usize::from(grid.is_carrier_resolved()));
+        let mobility =
+            collisions / (mass * ELECTRON_MASS * (grid.omega0().powi(2) + collisions.powi(2)));
+        let factor =
+            mobility * (CHARGE * FIELD_UNIT).powi(2) * grid.step() / (parts as f64 * energy);
+        let exponent = |gain: Expr, sum: Expr| (sum - 0.5 * gain).clamp(0.0, MAX_GAIN);
+        Ok(Self {
+            gain: Function::with_inputs(count * parts + 2, |inputs| {
+                let mut inputs = Inputs::new(inputs, is_real);
+                let square = power(&inputs.fields(count));
+                inputs.real().gt(0.0).select(square * factor, 0.0) * inputs.real()
+            })?,
+            seed: Function::new(|[rate, gain, sum]| rate * (-exponent(gain, sum)).exp())?,
+            sum: Function::new(|[rate, gain, sum, seed, seeds]| {
+                (seeds - 0.5 * seed) * exponent(gain, sum).exp() + 0.5 * rate
+            })?,
+        })
+    }
+
+    /// What stands for the running sum of `rate`, for times that are this share of a step apart.
+    fn sums<R: Real, T: Scalar<Real = R>>(
+        &self,
+        call: &Call<'_>,
+        (field, part): (&View<'_, T>, f64),
+        rate: &Temporary<R>,
+    ) -> Result<Temporary<R>> {
+        let mut args = components(field)?;
+        args.extend([rate.view().into(), Arg::setting(part)]);
+        let gain = planes(call, &self.gain, &args)?.remove(0);
+        let gains = running_sums(call, gain.view())?;
+        let seed = planes(call, &self.seed, &[rate, &gain, &gains].map(|own| own.view().into()))?
+            .remove(0);
+        let seeds = running_sums(call, seed.view())?;
+        let args = [rate, &gain, &gains, &seed, &seeds].map(|own| own.view().into());
+        Ok(planes(call, &self.sum, &args)?.remove(0))
+    }
+}
+
+/// The phase for each metre, at the central frequency, of one electron in a m³.
+pub fn electron_phase(problem: &Problem, species: &Species) -> f64 {
+    CHARGE * CHARGE
+        / (2.0 * species.mass * ELECTRON_MASS * PERMITTIVITY * LIGHT * problem.grid.omega0())
+}
+
+fn factors(problem: &Problem, species: &[Species], has_crests: bool) -> Result<Function<'static>> {
+    let (grid, count) = (&problem.grid, problem.polarisations);
+    let (is_real, parts) =
+        (grid.is_carrier_resolved(), 2 - usize::from(grid.is_carrier_resolved()));
+    // An envelope's square is twice the mean square of its field.
+    let scale = parts as f64 / (2.0 * PERMITTIVITY * LIGHT * grid.step() * FIELD_UNIT.powi(2));
+    Function::with_inputs(count * parts + (3 + usize::from(has_crests)) * species.len(), |inputs| {
+        let mut inputs = Inputs::new(inputs, is_real);
+        let square = power(&inputs.fields(count)).greater(FAINT);
+        let terms = species.iter().map(|own| {
+            let &Species { atoms, energy, ionised, mass, .. } = own;
+            let (rate, crest) = (inputs.real(), has_crests.then(|| inputs.real()));
+            let (change, density) = ((0.5 * rate - inputs.real()).exp_m1(), inputs.real());
+            let (neutral, drude) = (density * (change + 1.0), electron_phase(problem, own) * atoms);
+            let quiver =
+                (CHARGE * FIELD_UNIT / grid.omega0()).powi(2) / (4.0 * mass * ELECTRON_MASS);
+            let [loss, refund] = [energy, quiver].map(|own| own * scale * atoms * (1.0 - ionised));
+            [
+                rate * neutral * loss,
+                density * (change * (-drude * (1.0 - ionised)) + drude * ionised),
+                crest.map_or(0.0.into(), |crest| crest * neutral * refund),
+            ]
+        });
+        let sums = terms.reduce(|a, b| [a[0] + b[0], a[1] + b[1], a[2] + b[2]]);
+        let [loss, drude, refund] = sums.unwrap_or([0.0.into(); 3]);
+        if has_crests {
+            vec![loss / square + refund, drude, 2.0 * refund]
+        } else {
+            vec![loss / square, drude]
+        }
     })
 }
 
-/// Rows on the host over the whole window, from their values at some times: with 0 outside, or with their ends held.
+/// Sets some rows, which are on the host, to 0 outside these times.
+fn clear_outside<T: Scalar>(rows: ViewMut<'_, T>, times: &std::ops::Range<usize>) -> Result<()> {
+    let points = rows.shape()[2];
+    for row in rows.into_slice()?.chunks_mut(points) {
+        row[..times.start].fill(T::zero());
+        row[times.end..].fill(T::zero());
+    }
+    Ok(())
+}
+
+/// Rows on the host over the whole window, from their values at some times, with their ends held.
 fn continued<R: Real>(
     call: &Call<'_>,
     values: View<'_, R>,
     start: usize,
-    [rows, points]: [usize; 2],
-    is_held: bool,
+    points: usize,
 ) -> Result<Temporary<R>> {
-    let (mut whole, len) = (Temporary::new(call, &[rows, 1, points])?, values.shape()[2]);
+    let (mut whole, len) =
+        (Temporary::new(call, &[values.shape()[0], 1, points])?, values.shape()[2]);
     for (row, own) in
         whole.view_mut().into_slice()?.chunks_mut(points).zip(values.as_slice()?.chunks(len))
     {
-        let [before, after] = if is_held { [own[0], own[len - 1]] } else { [R::zero(); 2] };
-        row[..start].fill(before);
+        row[..start].fill(own[0]);
         row[start..start + len].copy_from_slice(own);
-        row[start + len..].fill(after);
+        row[start + len..].fill(own[len - 1]);
     }
     Ok(whole)
 }
 
 impl<'a> Plasma<'a> {
-    pub fn new(problem: &Problem, species: &'a [Species]) -> Result<Self> {
-        let (grid, count) = (&problem.grid, problem.polarisations);
-        let (is_real, step) = (grid.is_carrier_resolved(), grid.step());
-        let (parts, each) = (2 - usize::from(is_real), species.iter().map(|own| rate(own, step)));
-        let each = each.collect::<Result<Vec<_>>>()?;
-        let rates = Function::with_inputs(count * parts, |inputs| {
-            let all = Inputs::new(inputs, is_real).fields(count);
-            let mean = |rate: &dyn Fn(Expr) -> Expr| {
-                let (mean, swing) = (0.5 * power(&all), 0.5 * square(&all).norm_sqr().sqrt());
-                let cosines = (0..PHASES).map(|at| (PI * (at as f64 + 0.5) / PHASES as f64).cos());
-                cosines.fold(Expr::from(0.0), |sum, cosine| sum + rate(mean + swing * cosine))
-                    / PHASES as f64
-            };
-            each.iter()
-                .map(|rate| if is_real || count == 1 { rate(power(&all)) } else { mean(rate) })
-                .collect::<Vec<_>>()
-        })?;
-        let factors = Function::with_inputs(count * parts + 2 * species.len() + 1, |inputs| {
-            let mut inputs = Inputs::new(inputs, is_real);
-            let square = power(&inputs.fields(count)).greater(FAINT);
-            // An envelope's square is twice the mean square of its field.
-            let scale = parts as f64 / (2.0 * PERMITTIVITY * LIGHT * step * FIELD_UNIT.powi(2));
-            let drude =
-                CHARGE * CHARGE / (2.0 * ELECTRON_MASS * PERMITTIVITY * LIGHT * grid.omega0());
-            let terms = species.iter().map(|&Species { atoms, energy, ionised, .. }| {
-                let (rate, sum) = (inputs.real(), inputs.real());
-                let change = (0.5 * rate - sum).exp_m1();
-                let loss = rate * (change + 1.0) * (scale * energy * atoms * (1.0 - ionised));
-                [loss, change * (-drude * atoms * (1.0 - ionised)) + drude * atoms * ionised]
-            });
-            let [loss, drude] =
-                terms.reduce(|a, b| [a[0] + b[0], a[1] + b[1]]).unwrap_or([0.0.into(); 2]);
-            let density = inputs.real();
-            [density * loss / square, density * drude]
-        })?;
-        let faint = species.iter().map(|own| threshold(own, step)).fold(f64::INFINITY, f64::min);
-        let faint = faint / FIELD_UNIT / ((count * parts) as f64).sqrt();
-        Ok(Self { species, rates, factors, times: scaling(is_real)?, faint })
-    }
-
-    /// The times at which a field may ionise something, with one before and one after, unless there are none.
-    fn active<T: Scalar>(&self, field: &View<'_, T>) -> Option<Range<usize>> {
-        let (points, parts) = (field.shape()[2], T::DTYPE.parts());
-        let Ok(numbers) = field.clone().into_parts().as_slice() else { return Some(0..points) };
-        let faint = T::Real::of(self.faint);
-        let is_strong = |some: &[T::Real]| {
-            !some.iter().fold(true, |is_faint, own| is_faint & (own.abs() <= faint))
+    /// `density` is about the highest along z.
+    pub fn new(problem: &Problem, transverse: &'a Transverse, density: f64) -> Result<Self> {
+        let (species, is_real) = (&transverse.plasma[..], problem.grid.is_carrier_resolved());
+        let has_crests = !is_real && transverse.version > 1;
+        let laws =
+            species.iter().map(|own| Law::new(own, has_crests && problem.polarisations == 1));
+        let laws = laws.collect::<Result<Vec<_>>>()?;
+        let avalanche = match species {
+            [solid] if solid.collisions > 0.0 => Some(Avalanche::new(problem, solid)?),
+            _ => None,
         };
-        let spans = numbers.chunks(points * parts).filter_map(|row| {
-            let granules = || row.chunks(GRANULE * parts);
-            Some([granules().position(is_strong)?, granules().rposition(is_strong)?])
-        });
-        let [first, last] = spans.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])?;
-        Some(first.saturating_sub(1) * GRANULE..points.min((last + 2) * GRANULE))
+        let phase = species.iter().map(|own| own.atoms * electron_phase(problem, own)).sum::<f64>();
+        let harmless =
+            LEAST_PHASE / (phase * density * problem.length * problem.grid.points() as f64);
+        let least = if avalanche.is_some() {
+            [LEAST_SEED; 2]
+        } else {
+            [harmless.ln().clamp(LEAST, -30.0), LEAST]
+        };
+        let turned = Function::new(|[re, im, along, across]| {
+            ComplexExpr::new(re, im) * ComplexExpr::new(along, across)
+        })?;
+        Ok(Self {
+            species,
+            rates: [
+                Rates::new(problem, &laws, least[0], has_crests)?,
+                Rates::new(problem, &laws, least[1], false)?,
+            ],
+            has_crests,
+            avalanche,
+            factors: factors(problem, species, has_crests)?,
+            times: scaling(is_real)?,
+            turned,
+        })
     }
 
-    fn rates<T: Scalar>(
+    /// No field has a current whose real numbers all stay within this, until there are electrons.
+    pub fn faint(&self) -> f64 {
+        self.rates[0].faint
+    }
+
+    /// Whether any are there before the pulse.
+    pub fn has_electrons(&self) -> bool {
+        self.species.iter().any(|own| own.ionised > 0.0)
+    }
+
+    fn sums<R: Real, T: Scalar<Real = R>>(
         &self,
         call: &Call<'_>,
         field: &View<'_, T>,
-    ) -> Result<Vec<Temporary<T::Real>>> {
-        planes(call, &self.rates, &components(field)?)
+        rate: &Temporary<R>,
+    ) -> Result<Temporary<R>> {
+        match &self.avalanche {
+            Some(avalanche) => avalanche.sums(call, (field, 1.0), rate),
+            None => running_sums(call, rate.view()),
+        }
+    }
+
+    /// The factors on a field `(nodes, components, times)` in its currents, at each species' density.
+    fn factors<R: Real, T: Scalar<Real = R>>(
+        &self,
+        call: &Call<'_>,
+        field: &View<'_, T>,
+        densities: &[f64],
+    ) -> Result<Vec<Temporary<R>>> {
+        let rates = self.rates[0].of(call, field, 1.0)?;
+        let each = rates.chunks(1 + usize::from(self.has_crests));
+        let sums =
+            each.clone().map(|own| self.sums(call, field, &own[0])).collect::<Result<Vec<_>>>()?;
+        let mut args = components(field)?;
+        for ((own, sum), &density) in each.zip(&sums).zip(densities) {
+            args.extend(
+                own.iter().chain([sum]).map(|own| own.view().into()).chain([Arg::setting(density)]),
+            );
+        }
+        planes(call, &self.factors, &args)
     }
 
     /// Fills in the two currents of a field `(nodes, components, points)`, and says so, unless both are 0.
     pub fn respond<R: Real, T: Scalar<Real = R>>(
         &self,
         call: &Call<'_>,
-        (field, density): (View<'_, T>, f64),
-        currents: [ViewMut<'_, T>; 2],
+        (field, densities): (View<'_, T>, &[f64]),
+        [mut loss, mut drude]: [ViewMut<'_, T>; 2],
     ) -> Result<bool> {
-        let ([nodes, count, points], has_electrons) = (
-            [0, 1, 2].map(|axis| field.shape()[axis]),
-            self.species.iter().any(|own| own.ionised > 0.0),
-        );
-        let Some(times) = self.active(&field).or(has_electrons.then_some(0..1)) else {
+        let points = field.shape()[2];
+        let Some(times) =
+            strong_times(&field, self.faint()).or(self.has_electrons().then_some(0..1))
+        else {
             return Ok(false);
         };
         let strong = field.clone().slice(2, times.clone(), 1)?;
-        let rates = self.rates(call, &strong)?;
-        let sums =
-            rates.iter().map(|rate| running_sums(call, rate.view())).collect::<Result<Vec<_>>>()?;
-        let mut args = components(&strong)?;
-        args.extend(
-            rates.iter().zip(&sums).flat_map(|(rate, sum)| [rate.view().into(), sum.view().into()]),
-        );
-        args.push(Arg::setting(density));
-        for (index, (mut factor, current)) in
-            planes(call, &self.factors, &args)?.into_iter().zip(currents).enumerate()
-        {
-            if times.len() < points {
-                factor = continued(call, factor.view(), times.start, [nodes, points], index == 1)?;
-            }
-            if count == 1 {
-                weighed(call, factor.view(), field.clone(), current, None)
+        let factors = self.factors(call, &strong, densities)?;
+        let product = |function, factors: &[Temporary<R>], target: ViewMut<'_, T>| {
+            let args = [strong.clone().into()]
+                .into_iter()
+                .chain(factors.iter().map(|own| own.view().into()));
+            apply_within(
+                call,
+                function,
+                &args.collect::<Vec<_>>(),
+                target.slice(2, times.clone(), 1)?,
+            )
+        };
+        product(&self.times, &factors[..1], loss.view_mut())?;
+        let is_whole = times.len() == points;
+        if !is_whole {
+            clear_outside(loss, &times)?;
+            let held = continued(call, factors[1].view(), times.start, points)?;
+            if field.shape()[1] == 1 {
+                weighed(call, held.view(), field.clone(), drude.view_mut(), None)
             } else {
                 apply_within(
                     call,
                     &self.times,
-                    &[field.clone().into(), factor.view().into()],
-                    current,
+                    &[field.clone().into(), held.view().into()],
+                    drude.view_mut(),
                 )
             }?;
+        }
+        if is_whole || self.has_crests {
+            product(
+                if self.has_crests { &self.turned } else { &self.times },
+                &factors[1..],
+                drude,
+            )?;
         }
         Ok(true)
     }
 
-    /// The electrons in a m³ at the density 1, after the field at each node.
-    pub fn electrons<T: Scalar>(&self, call: &Call<'_>, field: View<'_, T>) -> Result<Vec<f64>> {
-        let ([nodes, _, points], rates) =
-            ([0, 1, 2].map(|axis| field.shape()[axis]), self.rates(call, &field)?);
-        let mut electrons = vec![0.0; nodes];
-        for (species, rate) in self.species.iter().zip(rates) {
-            let sums = reduced(call, Reduction::Sum, rate.view(), [nodes, points, 1])?;
-            for (all, sum) in electrons.iter_mut().zip(sums) {
-                *all +=
-                    species.atoms * (species.ionised - (1.0 - species.ionised) * (-sum).exp_m1());
+    /// The electrons in a m³ after a contiguous field at each node, which has `finer` samples in each time step.
+    /// There is a list for each of the `strides` at which those are taken.
+    pub fn electrons<T: Scalar, const N: usize>(
+        &self,
+        call: &Call<'_>,
+        (field, finer): (View<'_, T>, usize),
+        strides: [usize; N],
+        densities: &[f64],
+    ) -> Result<[Vec<f64>; N]> {
+        let before = self
+            .species
+            .iter()
+            .zip(densities)
+            .map(|(own, density)| density * own.atoms * own.ionised);
+        let (nodes, before) = (field.shape()[0], before.sum::<f64>());
+        let mut lists = [(); N].map(|()| vec![before; nodes]);
+        let Some(times) = strong_times(&field, self.rates[1].faint) else { return Ok(lists) };
+        for (electrons, stride) in lists.iter_mut().zip(strides) {
+            let (field, part) = (
+                field.clone().slice(2, times.clone(), stride as isize)?,
+                stride as f64 / finer as f64,
+            );
+            let (shape, rates) =
+                ([nodes, field.shape()[2], 1], self.rates[1].of(call, &field, part)?);
+            for ((species, rate), density) in self.species.iter().zip(rates).zip(densities) {
+                let sums = match &self.avalanche {
+                    Some(own) => reduced(
+                        call,
+                        Reduction::Max,
+                        own.sums(call, (&field, part), &rate)?.view(),
+                        shape,
+                    ),
+                    None => reduced(call, Reduction::Sum, rate.view(), shape),
+                }?;
+                let neutral = density * species.atoms * (1.0 - species.ionised);
+                electrons
+                    .iter_mut()
+                    .zip(sums)
+                    .for_each(|(all, sum)| *all -= neutral * (-sum).exp_m1());
             }
         }
-        Ok(electrons)
+        Ok(lists)
     }
 }

@@ -5,19 +5,29 @@
 
 use tercet_algorithms::batch::Arg;
 use tercet_algorithms::elementwise::update_quietly;
+use tercet_algorithms::propagation::Pieces;
 use tercet_algorithms::stack::weighed_by;
 use tercet_algorithms::temporary::{Temporary, clear};
 use tercet_core::trace::Function;
 use tercet_core::{Call, Complex64, Real, Result, Scalar, View, ViewMut};
 
-use super::cubic::Cubic;
+use super::cubic::{Blend, Cubic};
 use super::plasma::Plasma;
 use super::{Inputs, Window, scaling, send, send_any};
 use crate::optics::{Problem, Transverse};
 
+/// The matter at one z.
+pub struct Local<R: Real> {
+    /// The factor on the cubic terms.
+    pub density: f64,
+    /// That of each species.
+    pub densities: Vec<f64>,
+    pub blend: Option<Blend<R>>,
+}
+
 pub struct Responses<'a, R: Real> {
     window: &'a Window<'a, R>,
-    cubic: Cubic<'a, R>,
+    pub cubic: Cubic<'a, R>,
     pub plasma: Option<Plasma<'a>>,
     /// Of the cubic terms and of the electrons' current, at each bin.
     factors: [Temporary<R::Complex>; 2],
@@ -29,6 +39,25 @@ pub struct Responses<'a, R: Real> {
     absorb: Option<Function<'static>>,
 }
 
+/// A bound on the density of any species along z.
+fn highest_density(transverse: &Transverse) -> f64 {
+    let (table, entries) = match transverse.mixture.first() {
+        Some(table) => (table, 1..table.len()),
+        None => (&transverse.scalars, 2..3),
+    };
+    let Pieces { starts, coefficients, .. } = table.pieces();
+    let pieces = starts
+        .windows(2)
+        .map(|rows| &coefficients[rows[0] * table.width()..rows[1] * table.width()]);
+    let bound = |rows: &[Complex64]| {
+        rows.chunks(table.width())
+            .flat_map(|row| &row[entries.clone()])
+            .map(|own| own.re.abs())
+            .sum()
+    };
+    pieces.map(bound).fold(0.0, f64::max)
+}
+
 impl<'a, R: Real> Responses<'a, R> {
     pub fn new(
         call: &Call<'_>,
@@ -38,11 +67,14 @@ impl<'a, R: Real> Responses<'a, R> {
     ) -> Result<Self> {
         let (Transverse { fill, absorption, plasma, .. }, grid) = (transverse, &problem.grid);
         let (is_real, nodes) = (grid.is_carrier_resolved(), fill.len().max(absorption.len()));
-        let turn =
-            Complex64::I * grid.omega0() / grid.points() as f64 * if is_real { 1.0 } else { -1.0 };
+        let turn = -Complex64::I * grid.omega0() / grid.points() as f64;
+        let collisions = plasma.first().map_or(0.0, |own| own.collisions);
         let bins = grid.bin_frequencies().into_iter().zip(&problem.open);
         let drude: Vec<_> = bins
-            .map(|(omega, &open)| if open > 0.0 { turn / omega } else { Complex64::ZERO })
+            .map(|(omega, &open)| {
+                if open > 0.0 { turn / Complex64::new(omega, collisions) } else { Complex64::ZERO }
+            })
+            .map(|own| if is_real { own.conj() } else { own })
             .collect();
         let pairs = (0..nodes).flat_map(|at| {
             [fill.get(at).map_or(1.0, |own| *own), absorption.get(at).map_or(0.0, |own| *own)]
@@ -59,13 +91,21 @@ impl<'a, R: Real> Responses<'a, R> {
         })?;
         Ok(Self {
             window,
-            cubic: Cubic::new(call, problem)?,
-            plasma: (!plasma.is_empty()).then(|| Plasma::new(problem, plasma)).transpose()?,
+            cubic: Cubic::new(call, problem, !transverse.mixture.is_empty())?,
+            plasma: (!plasma.is_empty())
+                .then(|| Plasma::new(problem, transverse, highest_density(transverse)))
+                .transpose()?,
             factors: [send(call, &problem.prefactor.at(0.0))?, send(call, &drude)?],
             at_nodes: send_any(call, &pairs.collect::<Vec<_>>())?,
             fill: (!fill.is_empty()).then(|| scaling(is_real)).transpose()?,
             absorb: (!absorption.is_empty() || window.absorption.is_some()).then_some(absorb),
         })
+    }
+
+    /// Whether a field that is too faint to ionise meets only an instantaneous term, the same at each node and time.
+    pub fn is_plain(&self) -> bool {
+        let has_electrons = self.plasma.as_ref().is_some_and(Plasma::has_electrons);
+        self.cubic.is_instant() && self.fill.is_none() && self.absorb.is_none() && !has_electrons
     }
 
     /// How many stay apart.
@@ -78,15 +118,15 @@ impl<'a, R: Real> Responses<'a, R> {
     pub fn respond<T: Scalar<Real = R>>(
         &self,
         call: &Call<'_>,
-        (field, density): (View<'_, T>, f64),
+        (field, local): (View<'_, T>, &Local<R>),
         at_nodes: Option<View<'_, R>>,
         responses: &mut [ViewMut<'_, T>],
     ) -> Result<usize> {
-        self.cubic.respond(call, field.clone(), responses[0].view_mut())?;
+        self.cubic.respond(call, field.clone(), local.blend.as_ref(), responses[0].view_mut())?;
         let has_currents = match (&self.plasma, &mut responses[1..]) {
             (Some(plasma), [loss, drude]) => plasma.respond(
                 call,
-                (field.clone(), density),
+                (field.clone(), &local.densities),
                 [loss.view_mut(), drude.view_mut()],
             )?,
             _ => false,

@@ -1,15 +1,13 @@
 //! The source of a fibre, whose field drives the responses as it is.
 
-use std::ops::Range;
-
-use tercet_algorithms::propagation::Source;
 use tercet_algorithms::stack::weighed;
 use tercet_algorithms::temporary::Temporary;
-use tercet_core::{Call, Context, Real, Result, Scalar, View, ViewMut};
+use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
 
 use super::Window;
 use super::cubic::Cubic;
-use crate::optics::{KERNEL, Problem};
+use crate::optics::Problem;
+use crate::optics::watch::Zone;
 
 pub struct Single<'a, R: Real> {
     problem: &'a Problem,
@@ -19,54 +17,33 @@ pub struct Single<'a, R: Real> {
 
 impl<'a, R: Real> Single<'a, R> {
     pub fn new(call: &Call<'_>, problem: &'a Problem, window: &'a Window<'a, R>) -> Result<Self> {
-        Ok(Self { problem, window, cubic: Cubic::new(call, problem)? })
+        Ok(Self { problem, window, cubic: Cubic::new(call, problem, false)? })
     }
 
-    fn respond<T: Scalar<Real = R>>(
+    /// As [`Matter::slope`](super::Matter::slope), for fields of the type `T`.
+    pub fn slope<T: Scalar<Real = R>>(
         &self,
-        (device, z): (&Context, f64),
-        u: View<'_, R::Complex>,
-        mut slope: ViewMut<'_, R::Complex>,
-    ) -> Result<()> {
-        let (call, window) = (&Call::unrecorded(device, KERNEL, 0), self.window);
-        let field = window.to_times::<T>(call, u)?;
-        let mut sum = Temporary::new(call, field.view().shape())?;
-        self.cubic.respond(call, field.view(), sum.view_mut())?;
-        window.with_bins(call, sum.view_mut(), |sum| {
-            self.problem.prefactor.multiply::<R>(device, z, sum, slope.view_mut())
-        })?;
-        let Some(absorption) = &window.absorption else { return Ok(()) };
-        weighed(call, absorption.view(), field.view(), sum.view_mut(), None)?;
-        window.with_bins(call, sum.view_mut(), |lost| {
-            weighed(call, window.open.view(), lost, slope, Some(-1.0))
-        })
-    }
-}
-
-impl<R: Real> Source<R> for Single<'_, R> {
-    fn max_step(&self, z: f64) -> f64 {
-        self.problem.prefactor.max_step(z)
-    }
-
-    fn kinks(&self) -> &[f64] {
-        &self.problem.prefactor.pieces().kinks
-    }
-
-    fn evaluate(
-        &self,
-        device: &Context,
+        call: &Call<'_>,
         z: f64,
-        members: Range<usize>,
         u: View<'_, R::Complex>,
         slope: ViewMut<'_, R::Complex>,
-    ) -> Result<()> {
-        let grid = &self.problem.grid;
-        let shape = [members.len(), self.problem.polarisations, grid.bins()];
-        let respond = if grid.is_carrier_resolved() {
-            Self::respond::<R>
-        } else {
-            Self::respond::<R::Complex>
-        };
-        respond(self, (device, z), u.reshape(shape)?, slope.reshape(shape)?)
+        zone: Option<&Zone>,
+    ) -> Result<Vec<f64>> {
+        let shape = [u.shape()[0], self.problem.polarisations, self.problem.grid.bins()];
+        let (window, mut slope) = (self.window, slope.reshape(shape)?);
+        let field = window.to_times::<T>(call, u.reshape(shape)?)?;
+        let norms = zone.map(|zone| zone.norms(call, field.view())).transpose()?;
+        let mut sum = Temporary::new(call, field.view().shape())?;
+        self.cubic.respond(call, field.view(), None, sum.view_mut())?;
+        window.with_bins(call, sum.view_mut(), |sum| {
+            self.problem.prefactor.multiply::<R>(&call.within(), z, sum, slope.view_mut())
+        })?;
+        if let Some(absorption) = &window.absorption {
+            weighed(call, absorption.view(), field.view(), sum.view_mut(), None)?;
+            window.with_bins(call, sum.view_mut(), |lost| {
+                weighed(call, window.open.view(), lost, slope, Some(-1.0))
+            })?;
+        }
+        Ok(norms.unwrap_or_default())
     }
 }

@@ -9,6 +9,9 @@ use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
 use super::{send, send_any};
 use crate::optics::{Grid, Problem};
 
+/// The samples that a field may have in each time step, beyond the grid's one.
+const FINER: [usize; 2] = [2, 4];
+
 /// A transform and its inverse, both without a factor.
 pub struct Transforms {
     pub forward: Plan,
@@ -20,12 +23,31 @@ impl Transforms {
         let inverse = Plan::new([points]).normalization(Normalization::Forward);
         Self { forward: Plan::new([points]), inverse }
     }
+
+    fn to_times<R: Real, T: Scalar<Real = R>>(
+        &self,
+        call: &Call<'_>,
+        u: View<'_, R::Complex>,
+        points: usize,
+    ) -> Result<Temporary<T>> {
+        let (shape, device) = (with_last(u.shape(), points), &call.within());
+        let mut field = Temporary::<T>::new(call, &shape)?;
+        let parts = field.view_mut().into_parts();
+        if T::DTYPE.is_complex() {
+            self.inverse.ifft_into(device, u, parts.joined()?)
+        } else {
+            self.inverse.irfft_into(device, u, parts.reshape(shape)?)
+        }?;
+        Ok(field)
+    }
 }
 
 /// Arrays are contiguous, with three axes, of which the last has the bins or the times.
 pub struct Window<'a, R: Real> {
     grid: &'a Grid,
     transforms: Transforms,
+    /// Those for each of [`FINER`].
+    finer: [Transforms; 2],
     /// The open bins, over the number of points.
     pub open: Temporary<R>,
     /// An absorber's loss at each time.
@@ -41,7 +63,8 @@ impl<'a, R: Real> Window<'a, R> {
         let grid = &problem.grid;
         let open: Vec<_> = problem.open.iter().map(|open| open / grid.points() as f64).collect();
         let (open, absorption) = (send(call, &open)?, send_any(call, &problem.absorption)?);
-        Ok(Self { grid, transforms: Transforms::new(grid.points()), open, absorption })
+        let finer = FINER.map(|factor| Transforms::new(factor * grid.points()));
+        Ok(Self { grid, transforms: Transforms::new(grid.points()), finer, open, absorption })
     }
 
     pub fn to_times<T: Scalar<Real = R>>(
@@ -49,15 +72,27 @@ impl<'a, R: Real> Window<'a, R> {
         call: &Call<'_>,
         u: View<'_, R::Complex>,
     ) -> Result<Temporary<T>> {
-        let (shape, device) = (with_last(u.shape(), self.grid.points()), &call.within());
-        let mut field = Temporary::<T>::new(call, &shape)?;
-        let parts = field.view_mut().into_parts();
-        if T::DTYPE.is_complex() {
-            self.transforms.inverse.ifft_into(device, u, parts.joined()?)
-        } else {
-            self.transforms.inverse.irfft_into(device, u, parts.reshape(shape)?)
-        }?;
-        Ok(field)
+        self.transforms.to_times(call, u, self.grid.points())
+    }
+
+    /// The same with `factor` samples in each time step, which is one of [`FINER`].
+    pub fn finer<T: Scalar<Real = R>>(
+        &self,
+        call: &Call<'_>,
+        u: View<'_, R::Complex>,
+        factor: usize,
+    ) -> Result<Temporary<T>> {
+        let (points, bins) = (factor * self.grid.points(), self.grid.bins());
+        let (wide, first) =
+            if T::DTYPE.is_complex() { (points, bins.div_ceil(2)) } else { (points / 2 + 1, bins) };
+        let mut padded = Temporary::new(call, &with_last(u.shape(), wide))?;
+        clear(call, padded.view_mut())?;
+        for (from, to) in [(0..first, 0..first), (first..bins, wide - (bins - first)..wide)] {
+            if !from.is_empty() {
+                call.transfer(u.clone().slice(2, from, 1)?, padded.view_mut().slice(2, to, 1)?)?;
+            }
+        }
+        self.finer[usize::from(factor == FINER[1])].to_times(call, padded.view(), points)
     }
 
     /// Shows `see` the forward transform of a field, which may be destroyed.

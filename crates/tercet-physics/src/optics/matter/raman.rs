@@ -1,4 +1,4 @@
-//! The delayed response, as a filter on a window that is padded so that it does not wrap round.
+//! The delayed response, as a filter on a window that is padded unless the light is periodic.
 
 use std::f64::consts::{PI, TAU};
 
@@ -139,8 +139,11 @@ impl Raman {
         all
     }
 
-    /// The length of a window in which it does not wrap round.
-    pub(crate) fn padded(&self, grid: &Grid) -> usize {
+    /// The length of a window in which it does not wrap round, or the grid's own if it is meant to.
+    pub(crate) fn padded(&self, grid: &Grid, wraps: bool) -> usize {
+        if wraps {
+            return grid.points();
+        }
         let memory = match &self.shape {
             Shape::Oscillators(times) => {
                 times.iter().fold(0.0, |most, t| (DECAYS * t[1]).max(most))
@@ -163,8 +166,9 @@ impl Raman {
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Vec<Complex64>>> {
         let spacing = TAU / (padded as f64 * grid.step());
-        let transform =
-            |amounts| self.transform(call, amounts, grid.window(), spacing, padded / 2 + 1);
+        // Periodic light has always been there, so it meets the whole response.
+        let end = if padded == grid.points() { 1e3 * LONGEST_TIME } else { grid.window() };
+        let transform = |amounts| self.transform(call, amounts, end, spacing, padded / 2 + 1);
         let mut filters = vec![transform(&self.amounts[0])?];
         if filters[0][padded / 2].norm() > UNRESOLVED {
             warnings.push(format!(
@@ -196,15 +200,17 @@ impl Raman {
         let mut sums = tercet_core::host_zeros::<Complex64>(count)?;
         match &self.shape {
             Shape::Oscillators(all) => {
+                let turn = |k: usize| Complex64::cis(-(k as f64) * spacing * end);
+                let turns: Vec<_> = (0..count).map(turn).collect();
                 for (&[tau1, tau2], amount) in all.iter().zip(amounts) {
                     call.poll()?;
                     let height = amount * (tau1 / tau2 / tau2 + 1.0 / tau1) / (2.0 * Complex64::I);
-                    for (k, sum) in sums.iter_mut().enumerate() {
-                        let [plus, minus] = [1.0, -1.0].map(|sign| {
-                            let rate =
-                                Complex64::new(-1.0 / tau2, sign / tau1 - k as f64 * spacing);
-                            ((rate * end).exp() - 1.0) / rate
-                        });
+                    let poles = [1.0, -1.0].map(|sign| Complex64::new(-1.0 / tau2, sign / tau1));
+                    let poles = poles.map(|pole| (pole, (pole * end).exp()));
+                    for (k, (sum, turn)) in sums.iter_mut().zip(&turns).enumerate() {
+                        let shift = Complex64::I * (k as f64 * spacing);
+                        let [plus, minus] =
+                            poles.map(|(pole, left)| (left * turn - 1.0) / (pole - shift));
                         *sum += height * (plus - minus);
                     }
                 }
