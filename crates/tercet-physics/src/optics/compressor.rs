@@ -184,6 +184,16 @@ pub fn disperse<T: Scalar>(
     Array::from_vec(after, shape)
 }
 
+/// The top of the parabola through the highest of some periodic samples and its neighbours.
+fn summit(samples: &[f64]) -> f64 {
+    let (len, highest) =
+        (samples.len(), samples.iter().fold(0.0, |most, &own| if own > most { own } else { most }));
+    let at = samples.iter().position(|&own| own == highest).unwrap_or(0);
+    let [before, after] = [len - 1, 1].map(|shift| samples[(at + shift) % len]);
+    let bend = 2.0 * highest - before - after;
+    if bend > 0.0 { highest + (after - before).powi(2) / (8.0 * bend) } else { highest }
+}
+
 /// One pulse under trial, on times of its own. Its power does not depend on where in a transform its spectrum lies.
 struct Trials<'a, R: Real> {
     call: &'a Call<'a>,
@@ -245,8 +255,15 @@ impl<'a, R: Real> Trials<'a, R> {
         mapped(call, &self.functions[1], &[fields.view().into()])
     }
 
-    /// The one of some GDDs that gives the highest peak, and that peak.
-    fn best(&self, gdds: &[f64]) -> Result<[f64; 2]> {
+    /// The one of a few GDDs that gives the highest peak between the times, and that peak.
+    fn refined(&self, gdds: &[f64]) -> Result<[f64; 2]> {
+        let all = fetch::<f64>(self.call, self.powers(gdds)?.view())?;
+        let peaks = gdds.iter().zip(all.chunks(self.times)).map(|(&gdd, own)| [gdd, summit(own)]);
+        Ok(peaks.max_by(|a, b| a[1].total_cmp(&b[1])).unwrap_or_default())
+    }
+
+    /// The one of many GDDs that gives the highest sample.
+    fn best(&self, gdds: &[f64]) -> Result<f64> {
         let mut peaks = Vec::new();
         for some in gdds.chunks(chunk(self.call, 2 * self.times * size_of::<R::Complex>())) {
             self.call.poll()?;
@@ -254,7 +271,7 @@ impl<'a, R: Real> Trials<'a, R> {
             peaks.extend(reduced(self.call, Reduction::Max, self.powers(some)?.view(), shape)?);
         }
         let best = (0..gdds.len()).max_by(|&a, &b| peaks[a].total_cmp(&peaks[b])).unwrap_or(0);
-        Ok([gdds[best], peaks[best]])
+        Ok(gdds[best])
     }
 }
 
@@ -300,10 +317,10 @@ pub fn compress<T: Scalar>(
             let side = ((reach / SPACING).ceil() as usize).clamp(LEAST_TRIALS, MAX_TRIALS / 2);
             let gap = reach / side as f64;
             let first: Vec<_> = (0..=2 * side).map(|at| at as f64 * gap - reach).collect();
-            let ([rough, _], trials) = (trials(COARSE)?.best(&first)?, trials(FINE)?);
-            let [mut best, mut peak] = trials.best(&[rough])?;
+            let (rough, trials) = (trials(COARSE)?.best(&first)?, trials(FINE)?);
+            let [mut best, mut peak] = trials.refined(&[rough])?;
             for step in (0..ROUNDS).map(|round| gap / (1 << round) as f64) {
-                let found = trials.best(&[best - step, best + step])?;
+                let found = trials.refined(&[best - step, best + step])?;
                 if found[1] > peak {
                     [best, peak] = found;
                 }
@@ -317,7 +334,7 @@ pub fn compress<T: Scalar>(
             let power = powers(&before);
             (0.0 * power.iter().sum::<f64>(), power)
         };
-        let peak = power.iter().fold(0.0 * gdd, |most, &own| if own > most { own } else { most });
+        let peak = 0.0 * gdd + summit(&power);
         result.gdd.push(gdd);
         result.peak_power.push(peak.abs());
         result.duration.push(width(&power, peak) * grid.window() / power.len() as f64);
