@@ -18,14 +18,18 @@ GRID = Grid(512, 600e-15, 800e-9)
 CAPILLARY = Capillary(125e-6, 1.0, gas="Ne", pressure=(0, 2.5e5))
 
 
-def main(plot: str) -> tuple[float, Compressed, Propagation]:
+def broaden(rtol: float = 1e-6) -> tuple[Propagation, Compressed]:
+    pulse = read_pulse(SPECTRUM, GRID, energy=700e-6, phases=50e-30)
+    run = propagate(CAPILLARY, GRID, pulse, rtol=rtol)
+    return run, compress(GRID, run.field[-1])
+
+
+def main(plot: str, is_quick: bool = False) -> None:
     from matplotlib.figure import Figure
 
-    pulse = read_pulse(SPECTRUM, GRID, energy=700e-6, phases=50e-30)
-    run = propagate(CAPILLARY, GRID, pulse, rtol=1e-6)
-    short = compress(GRID, run.field[-1])
+    run, short = broaden(1e-4) if is_quick else broaden()
     print(
-        f"{run.energy[-1] / run.energy[0]:.0%} of the energy leave, in {len(run.modes[-1])} modes."
+        f"{run.energy[-1] / run.energy[0]:.0%} of the energy leaves, in {len(run.modes[-1])} modes."
     )
     print(
         f"{short.gdd * 1e30:.0f} fs² compress the pulse from {run.duration[0] * 1e15:.0f} "
@@ -39,13 +43,12 @@ def main(plot: str) -> tuple[float, Compressed, Propagation]:
     for name, spectrum in zip(("laser", "after the capillary"), run.spectrum(), strict=True):
         spectra.plot(wavelengths, 1e18 * spectrum[is_shown], label=name)
     spectra.set(xlabel="Wavelength (nm)", ylabel="Spectrum (µJ/THz)")
-    for name, field in ("laser", pulse), ("compressed", short.field):
+    for name, field in ("laser", run.field[0]), ("compressed", short.field):
         powers.plot(1e15 * GRID.t, np.abs(field) ** 2 / 1e9, label=name)
     powers.set(xlabel="Time (fs)", ylabel="Power (GW)", xlim=(-60, 60))
     spectra.legend()
     powers.legend()
     figure.savefig(plot)
-    return run.duration[0], short, run
 
 
 if __name__ == "__main__":

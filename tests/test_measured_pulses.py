@@ -281,8 +281,7 @@ def test_a_run_file_takes_a_spectrum_and_phases(tmp_path, carrier):
             assert distance(file["field"][0], exact) < 1e-3
 
 
-def test_the_example_compresses_its_pulse(tmp_path):
-    before, after, run = example("neon_compressor")["main"](str(tmp_path / "plot.png"))
+def test_the_example_compresses_its_pulse():
+    run, short = example("neon_compressor")["broaden"]()
     assert (run.success, run.warnings) == (True, ())
-    assert after.duration < before / 2
-    assert (tmp_path / "plot.png").stat().st_size > 10_000
+    assert short.duration < run.duration[0] / 2

@@ -32,7 +32,7 @@ WORK = """
             results += [np.float64(tc.tb.fermi_level(model.bands(k), 0.3, temperature=0.1))]
             fibre, grid = tc.optics.Fibre(1, [], 1), tc.optics.Grid(64, 1e-12, 1e-6)
             results += [tc.optics.propagate(fibre, grid, np.ones((5, 64))).field]
-            beam = tc.optics.FreeSpace(1, tc.optics.Cartesian(16, 1), gas="He", pressure=1)
+            beam = tc.optics.FreeSpace(1, tc.optics.Cartesian(16, 1), gas="He", pressure=1e3)
             results += [tc.optics.propagate(beam, grid, np.ones((16, 16, 64)), steps=1).field]
             return [result.tobytes() for result in results]
         tasks = lambda: len(os.listdir("/proc/self/task"))
