@@ -1,4 +1,4 @@
-"""Prints the two tables of `tercet-core` that no closed form gives. It needs mpmath."""
+"""Prints the two tables of `tercet-program` that no closed form gives. It needs mpmath."""
 
 import mpmath as mp
 

@@ -34,7 +34,8 @@ fn main() {
         output(&variable("RUSTC"), &["--version"]).unwrap_or_default()
     );
     // A copy that is vendored into another repository lies at another path, and has no commit of ours.
-    if output("git", &["rev-parse", "--show-prefix"]).as_deref() == Some("crates/tercet/")
+    if output("git", &["rev-parse", "--show-prefix"]).as_deref()
+        == Some("crates/interfaces/tercet/")
         && let Some(commit) = output("git", &["rev-parse", "HEAD"])
         && let Some(log) = output("git", &["rev-parse", "--git-path", "logs/HEAD"])
     {

@@ -18,7 +18,7 @@ use crate::tuning::STAY_AWAKE;
 
 const POLL_WHILE_WAITING: Duration = Duration::from_millis(20);
 
-struct Job {
+struct Errand {
     /// It is called only while `busy` counts the call, and its caller outlasts that.
     work: Mutex<*const (dyn Fn() + Sync)>,
     busy: AtomicUsize,
@@ -27,19 +27,19 @@ struct Job {
 }
 
 // SAFETY: the closure is `Sync`, and all else is safe to share.
-unsafe impl Send for Job {}
+unsafe impl Send for Errand {}
 // SAFETY: as above.
-unsafe impl Sync for Job {}
+unsafe impl Sync for Errand {}
 
 thread_local! {
     /// This thread's last job, so that its next allocates nothing.
-    static SPARE: Cell<Option<Arc<Job>>> = const { Cell::new(None) };
+    static SPARE: Cell<Option<Arc<Errand>>> = const { Cell::new(None) };
 }
 
 #[derive(Default)]
 struct Board {
     /// A job, once for each helper that it could use.
-    seats: Vec<Arc<Job>>,
+    seats: Vec<Arc<Errand>>,
     sleepers: usize,
     is_closed: bool,
 }
@@ -68,14 +68,14 @@ fn linger(is_waiting: impl Fn() -> bool) {
 }
 
 impl Shared {
-    fn take_seat(&self) -> Option<Arc<Job>> {
+    fn take_seat(&self) -> Option<Arc<Errand>> {
         let mut has_lingered = false;
         loop {
             let mut board = lock(&self.board);
-            if let Some(job) = board.seats.pop() {
+            if let Some(errand) = board.seats.pop() {
                 self.open.store(board.seats.len(), SeqCst);
-                job.busy.fetch_add(1, SeqCst);
-                return Some(job);
+                errand.busy.fetch_add(1, SeqCst);
+                return Some(errand);
             } else if board.is_closed {
                 return None;
             } else if has_lingered {
@@ -91,15 +91,15 @@ impl Shared {
     }
 
     fn serve(&self) {
-        while let Some(job) = self.take_seat() {
-            let work = *lock(&job.work);
+        while let Some(errand) = self.take_seat() {
+            let work = *lock(&errand.work);
             // SAFETY: the seat was counted in `busy` under the lock. `Crew::run` withdraws the other
             // seats under that lock, and returns only when `busy` is 0.
             if let Err(panic) = catch_unwind(AssertUnwindSafe(unsafe { &*work })) {
-                *lock(&job.panic) = Some(panic);
+                *lock(&errand.panic) = Some(panic);
             }
-            if job.busy.fetch_sub(1, SeqCst) == 1 {
-                job.caller.unpark();
+            if errand.busy.fetch_sub(1, SeqCst) == 1 {
+                errand.caller.unpark();
             }
         }
     }
@@ -121,28 +121,29 @@ impl Crew {
         // still call the closure.
         let erased =
             unsafe { std::mem::transmute::<&(dyn Fn() + Sync), *const (dyn Fn() + Sync)>(work) };
-        let job = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
+        let errand = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
             let (work, caller) = (Mutex::new(erased), thread::current());
-            Arc::new(Job { work, busy: AtomicUsize::new(0), caller, panic: Mutex::default() })
+            Arc::new(Errand { work, busy: AtomicUsize::new(0), caller, panic: Mutex::default() })
         });
-        *lock(&job.work) = erased;
-        let sleepers = self.change(|seats| seats.extend(std::iter::repeat_n(job.clone(), helpers)));
+        *lock(&errand.work) = erased;
+        let sleepers =
+            self.change(|seats| seats.extend(std::iter::repeat_n(errand.clone(), helpers)));
         (0..sleepers.min(helpers)).for_each(|_| self.0.posted.notify_one());
         let mut outcome = catch_unwind(AssertUnwindSafe(work));
-        self.change(|seats| seats.retain(|seat| !Arc::ptr_eq(seat, &job)));
-        linger(|| job.busy.load(SeqCst) > 0);
-        while job.busy.load(SeqCst) > 0 {
+        self.change(|seats| seats.retain(|seat| !Arc::ptr_eq(seat, &errand)));
+        linger(|| errand.busy.load(SeqCst) > 0);
+        while errand.busy.load(SeqCst) > 0 {
             thread::park_timeout(POLL_WHILE_WAITING);
             outcome = outcome.and_then(|()| catch_unwind(AssertUnwindSafe(&poll)));
         }
-        if let Some(panic) = outcome.err().or_else(|| lock(&job.panic).take()) {
+        if let Some(panic) = outcome.err().or_else(|| lock(&errand.panic).take()) {
             resume_unwind(panic);
         }
-        let _ = SPARE.try_with(|spare| spare.set(Some(job)));
+        let _ = SPARE.try_with(|spare| spare.set(Some(errand)));
     }
 
     /// Returns the number of sleeping threads.
-    fn change(&self, change: impl FnOnce(&mut Vec<Arc<Job>>)) -> usize {
+    fn change(&self, change: impl FnOnce(&mut Vec<Arc<Errand>>)) -> usize {
         let mut board = lock(&self.0.board);
         change(&mut board.seats);
         self.0.open.store(board.seats.len(), SeqCst);

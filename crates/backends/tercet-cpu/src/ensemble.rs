@@ -11,7 +11,7 @@ use crate::tape::{Code, IDLE, Loader, Machine, Plan, Rows, Target, split_targets
 use crate::tuning::{ASSUMED_STEPS, ENSEMBLE_TASK_BYTES, INSTRUCTIONS_BETWEEN_POLLS};
 
 /// What all tasks share.
-struct Job<'a, R> {
+struct Course<'a, R> {
     call: &'a Call<'a>,
     inputs: &'a Inputs<'a, R>,
     plan: &'a Plan<'a, R>,
@@ -44,7 +44,7 @@ impl<R: Lane> Ensemble<R> for Cpu {
             .history
             .as_ref()
             .map_or([1; 3], |view| [1, 2, 3].map(|axis| view.shape()[axis]));
-        let job = Job { call, inputs, plan, start, step, finish, history_shape };
+        let course = Course { call, inputs, plan, start, step, finish, history_shape };
         let nanos = members as f64 * (plan.nanos(start) + ASSUMED_STEPS * plan.nanos(step));
         let nanos = if plan.is_confined { 0.0 } else { nanos };
         // Long tasks keep the lanes full, and several for each thread keep the threads busy.
@@ -65,11 +65,11 @@ impl<R: Lane> Ensemble<R> for Cpu {
                 targets: next_targets(),
                 history: histories.as_mut().and_then(Iterator::next),
             });
-        self.pool.run(call, nanos, tasks, |task| job.run(task))
+        self.pool.run(call, nanos, tasks, |task| course.run(task))
     }
 }
 
-impl<R: Lane> Job<'_, R> {
+impl<R: Lane> Course<'_, R> {
     fn run(&self, mut task: Task<'_, R>) -> Result<()> {
         let (count, states) = (task.outcomes.len(), self.start.outputs);
         let width = count.next_multiple_of(self.plan.block);

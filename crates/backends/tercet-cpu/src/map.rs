@@ -1,7 +1,7 @@
 //! Element-wise functions and stencils: a tape over strips that stay in the first cache.
 
 use tercet_core::contracts::{Inputs, Map};
-use tercet_core::trace::Tape;
+use tercet_core::tape::Tape;
 use tercet_core::{Call, Result, ViewMut};
 
 use crate::Cpu;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arc_swap::ArcSwapOption;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tercet_core::{Call, Error, ErrorKind, Result};
+use tercet_core::{Call, Error, ErrorKind, Process, Result};
 
 use crate::crew::Crew;
 use crate::tuning::{NANOS_IN_A_TASK, NANOS_TO_REPAY_A_THREAD};
@@ -20,14 +20,14 @@ pub struct Pool {
 
 /// Threads, and the process that has them.
 struct Started<W> {
-    process: u32,
+    process: Process,
     workers: Option<W>,
 }
 
 impl<W> Drop for Started<W> {
     fn drop(&mut self) {
         // A forked child has none of these threads, and must not touch the locks that they held.
-        if self.process != std::process::id() {
+        if self.process.is_inherited() {
             std::mem::forget(self.workers.take());
         }
     }
@@ -109,7 +109,7 @@ impl Pool {
         start: impl Fn() -> Result<W, E>,
         work: impl FnOnce(&W) -> O,
     ) -> Result<O> {
-        let process = std::process::id();
+        let process = Process::current();
         if let Some(started) = slot.load_full().filter(|started| started.process == process)
             && let Some(workers) = &started.workers
         {

@@ -4,12 +4,12 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
-use tercet_core::{Result, host_zeros};
+use tercet_core::{Pool, Result, host_zeros};
 
-use crate::tuning::MAX_KEPT_BYTES;
+use crate::tuning::{MAX_KEPT_BYTES, MAX_KEPT_VECTORS};
 
 thread_local! {
-    static SPARE: RefCell<Vec<Box<dyn Any>>> = const { RefCell::new(Vec::new()) };
+    static SPARE: RefCell<Pool<Box<dyn Any>>> = const { RefCell::new(Pool::new(usize::MAX, MAX_KEPT_VECTORS)) };
 }
 
 /// A vector on loan from this thread's store. Its content is left over from earlier uses.
@@ -42,17 +42,14 @@ impl<E: Copy + 'static> Scratch<E> {
 
 /// The spare value of type `W` that was given back last, or a new one.
 pub fn take<W: Default + 'static>() -> Box<W> {
-    let found = SPARE.try_with(|spare| {
-        let mut spare = spare.borrow_mut();
-        let place = spare.iter().rposition(|value| value.is::<W>())?;
-        spare.remove(place).downcast().ok()
-    });
+    let found = SPARE
+        .try_with(|spare| spare.borrow_mut().take(|value, _| value.is::<W>())?.downcast().ok());
     found.ok().flatten().unwrap_or_default()
 }
 
 /// Keeps `value` for the next [`take`], unless the thread is ending.
 pub fn give_back(value: Box<dyn Any>) {
-    let _ = SPARE.try_with(|spare| spare.borrow_mut().push(value));
+    let _ = SPARE.try_with(|spare| spare.borrow_mut().keep(value, 0));
 }
 
 impl<E> Deref for Scratch<E> {

@@ -107,6 +107,9 @@ pub const ENTRIES_AHEAD: usize = 512;
 /// A thread gives larger working memory back to the system.
 pub const MAX_KEPT_BYTES: usize = 128 << 20;
 
+/// A thread keeps this many working vectors, which is more than the kernels of all four types hold at once.
+pub const MAX_KEPT_VECTORS: usize = 128;
+
 /// One complex number of a transform, for each doubling of its length.
 pub const NANOS_A_BUTTERFLY: f64 = 0.15;
 
@@ -171,3 +174,6 @@ pub const ASSUMED_DECIMATIONS: f64 = 16.0;
 
 /// With more threads than this for each piece of a composed method, they share every kernel instead.
 pub const THREADS_FOR_A_PIECE: usize = 4;
+
+/// Rows of the block of a product that is held in registers.
+pub const TILE_ROWS: usize = 6;

@@ -18,7 +18,7 @@ use crate::tuning::{MAP_TASKS_MERGED, NANOS_A_MOVED_NUMBER, VECTOR_BLOCK, VECTOR
 /// Numbers that are worked on together, in several registers.
 const WIDTH: usize = 16;
 
-struct Job<'a, R> {
+struct FusedPass<'a, R> {
     pass: Pass<'a>,
     starts: [*mut R; MAX_VECTORS],
     /// Real numbers in a row.
@@ -27,7 +27,7 @@ struct Job<'a, R> {
 }
 
 // SAFETY: each block of the vectors goes to one task.
-unsafe impl<R> Sync for Job<'_, R> {}
+unsafe impl<R> Sync for FusedPass<'_, R> {}
 
 /// Where a term's vector starts, and its coefficient's parts.
 type Operand<R> = (*const R, R, R);
@@ -62,7 +62,8 @@ impl<R: Lane> Vectors<R> for Cpu {
         assert!(terms().chain(pass.dots.as_flattened()).all(|&vector| !starts[vector].is_null()));
         assert!(pass.steps.iter().all(|step| step.0 < writable));
 
-        let (job, blocks) = (Job { pass, starts, len, is_complex }, len.div_ceil(VECTOR_BLOCK));
+        let (fused, blocks) =
+            (FusedPass { pass, starts, len, is_complex }, len.div_ceil(VECTOR_BLOCK));
         let moved = terms().count() + pass.steps.len() + pass.dots.len();
         let nanos = (moved * len.min(VECTOR_BLOCK)) as f64 * NANOS_A_MOVED_NUMBER;
         let (task, each) = (self.task_of(nanos, rows * blocks), pass.dots.len().max(1));
@@ -71,7 +72,7 @@ impl<R: Lane> Vectors<R> for Cpu {
             (nanos * (rows * blocks) as f64, sums.chunks_mut(task * each).enumerate());
         self.pool.run(call, total, tasks, |(index, sums)| {
             for (block, sums) in (index * task..).zip(sums.chunks_mut(each)) {
-                dispatch!(self.level.token, _simd => job.block(block / blocks, block % blocks, sums));
+                dispatch!(self.level.token, _simd => fused.block(block / blocks, block % blocks, sums));
             }
             Ok(())
         })?;
@@ -169,7 +170,7 @@ fn weigh<R: Lane, const OWN: usize, const PARTS: usize>(
     }
 }
 
-impl<R: Lane> Job<'_, R> {
+impl<R: Lane> FusedPass<'_, R> {
     #[inline(always)]
     fn block(&self, row: usize, block: usize, sums: &mut [Complex64]) {
         let first = row * self.len + block * VECTOR_BLOCK;

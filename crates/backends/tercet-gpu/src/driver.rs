@@ -4,6 +4,7 @@ use std::any::Any;
 
 use tercet_core::{Error, ErrorKind, Owner, Result};
 
+pub use crate::binding::{Binding, Handle};
 pub use crate::library::{Factor, Form, Library, LibraryState, Lines, Routine, Standing};
 
 /// A [`Binding`] starts at a multiple of this many bytes, which every API accepts.
@@ -17,9 +18,6 @@ pub const VENDOR_PREFIX: &str = "vendor_";
 
 /// A larger upload may wait for earlier work, and is counted as a wait.
 pub const QUEUED_UPLOAD_BYTES: usize = 256 << 10;
-
-/// A driver's own buffer or program, which it downcasts.
-pub type Handle = Box<dyn Any + Send + Sync>;
 
 /// What kind of device it is. The better kinds come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,17 +77,6 @@ pub struct Source {
     pub writes: Vec<bool>,
     /// Whether it is Tercet's own: its loops end, and it reads no workgroup memory before writing it.
     pub trusted: bool,
-}
-
-/// A range of bytes in a buffer.
-#[derive(Clone, Copy)]
-pub struct Binding<'a> {
-    /// From [`Driver::allocate`].
-    pub buffer: &'a Handle,
-    /// The first byte.
-    pub offset: usize,
-    /// The number of bytes.
-    pub len: usize,
 }
 
 /// One open device. Its work runs in the order that it was given, from whichever thread.

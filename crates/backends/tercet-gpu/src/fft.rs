@@ -55,14 +55,14 @@ fn padded(n: usize) -> usize {
 }
 
 #[derive(Clone, Copy)]
-struct Job<'a> {
+struct Launcher<'a> {
     device: &'a Device,
     call: &'a Call<'a>,
     transform: Transform<'a>,
     has_library: bool,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Launcher<'a> {
     fn new(gpu: &'a Gpu, call: &'a Call<'a>, transform: Transform<'a>) -> Self {
         Self { device: &gpu.device, call, transform, has_library: gpu.uses(Library::Fft) }
     }
@@ -172,15 +172,15 @@ impl<'a> Job<'a> {
         let mut from = source.unwrap_or(target).clone();
         for (left, &step) in (0..steps.len()).rev().zip(&steps) {
             let to = if left % 2 == 0 { target } else { &other };
-            let job = self
+            let launcher = self
                 .with(self.transform.inverse, if left == 0 { self.transform.scale } else { 1.0 });
             match step {
-                Step::Convolution(sizes) => job.convolve(sizes, &from, to)?,
-                Step::Vendor(lines) => job.by_vendor(lines, &from, to)?,
+                Step::Convolution(sizes) => launcher.convolve(sizes, &from, to)?,
+                Step::Vendor(lines) => launcher.by_vendor(lines, &from, to)?,
                 Step::Pass([_, n, inner], radix, span) => {
                     let (kernel, roots) =
                         (("fft_pass", format!("RADIX = {radix}u")), self.table(Table::Roots, n)?);
-                    job.sweep(
+                    launcher.sweep(
                         kernel,
                         [n, inner, span, 0],
                         [&from, &roots.view(), to],
@@ -281,8 +281,8 @@ impl<R: Real> Fft<R> for Gpu {
         source: Option<View<'_, R::Complex>>,
         target: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        let job = Job::new(self, call, transform);
-        job.run(job.steps_over(target.shape(), axes), source.as_ref(), &target.view())
+        let launcher = Launcher::new(self, call, transform);
+        launcher.run(launcher.steps_over(target.shape(), axes), source.as_ref(), &target.view())
     }
 
     fn to_half(
@@ -292,7 +292,7 @@ impl<R: Real> Fft<R> for Gpu {
         source: View<'_, R>,
         target: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        let (job, sizes) = (Job::new(self, call, transform), around(source.shape(), 1));
+        let (launcher, sizes) = (Launcher::new(self, call, transform), around(source.shape(), 1));
         let (direct, mut work) = (as_packed(&source), call.allocate::<R::Complex>(&packed(sizes))?);
         if sizes[1] % 2 == 1 {
             call.transfer(source, work.view_mut())?;
@@ -300,8 +300,8 @@ impl<R: Real> Fft<R> for Gpu {
             let (shape, strides) = pairing(sizes);
             call.transfer(source.rearranged(&shape, &strides)?, work.view_mut().into_parts())?;
         }
-        job.run(job.steps(packed(sizes)), direct.as_ref(), &work.view())?;
-        job.exchange(sizes[1], &work.view(), &target.view())
+        launcher.run(launcher.steps(packed(sizes)), direct.as_ref(), &work.view())?;
+        launcher.exchange(sizes[1], &work.view(), &target.view())
     }
 
     fn half_to_real(
@@ -311,13 +311,13 @@ impl<R: Real> Fft<R> for Gpu {
         source: View<'_, R::Complex>,
         target: ViewMut<'_, R>,
     ) -> Result<()> {
-        let (job, sizes) = (Job::new(self, call, transform), around(target.shape(), 1));
+        let (launcher, sizes) = (Launcher::new(self, call, transform), around(target.shape(), 1));
         let work = call.allocate::<R::Complex>(&packed(sizes))?;
-        job.exchange(sizes[1], &source, &work.view())?;
+        launcher.exchange(sizes[1], &source, &work.view())?;
         if let Some(direct) = as_packed(&target.view()) {
-            return job.run(job.steps(packed(sizes)), Some(&work.view()), &direct);
+            return launcher.run(launcher.steps(packed(sizes)), Some(&work.view()), &direct);
         }
-        job.run(job.steps(packed(sizes)), None, &work.view())?;
+        launcher.run(launcher.steps(packed(sizes)), None, &work.view())?;
         let (shape, strides) = pairing(sizes);
         call.transfer(
             work.view().into_parts().slice(3, 0..shape[3], 1)?,

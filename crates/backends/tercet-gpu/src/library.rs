@@ -3,7 +3,7 @@
 use tercet_core::{Complex64, DType};
 
 use crate::Gpu;
-use crate::driver::Binding;
+use crate::binding::Binding;
 
 /// A kind of library.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! Element-wise functions and stencils.
 
 use tercet_core::contracts::{Inputs, Map};
-use tercet_core::trace::Tape;
+use tercet_core::tape::Tape;
 use tercet_core::{Call, Real, Result, ViewMut};
 
 use crate::Gpu;

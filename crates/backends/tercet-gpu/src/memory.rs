@@ -2,12 +2,13 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tercet_core::{
-    Call, DType, DeviceBuffer, DeviceMemory, Error, ErrorKind, MemoryId, Owner, Result, Scalar,
-    Traffic, View,
+    Call, DType, DeviceBuffer, DeviceMemory, Error, ErrorKind, MemoryId, Owner, Pool, Process,
+    Result, Scalar, Traffic, View,
 };
 
 use crate::driver::{ALIGNMENT, Binding, Driver, Handle, QUEUED_UPLOAD_BYTES};
@@ -21,11 +22,10 @@ struct Shared {
     driver: Box<dyn Driver>,
     id: MemoryId,
     place: String,
-    process: u32,
+    process: Process,
     f64_fault: OnceLock<Error>,
-    /// Freed buffers and their sizes, the oldest first. Work is ordered, so they can be reused at once.
-    pool: Mutex<Vec<(usize, Handle)>>,
-    pool_bytes: usize,
+    /// Freed buffers. Work is ordered, so they can be reused at once.
+    pool: Mutex<Pool<Handle>>,
     spare: Handle,
     /// The estimated seconds of work queued since the host last waited.
     queued: Mutex<f64>,
@@ -78,10 +78,9 @@ impl Memory {
         Ok(Self(Arc::new(Shared {
             id: MemoryId::unique(),
             place: format!("{} ({})", description.api, description.name),
-            process: std::process::id(),
+            process: Process::current(),
             f64_fault: OnceLock::new(),
-            pool: Mutex::default(),
-            pool_bytes,
+            pool: Mutex::new(Pool::new(pool_bytes, MAX_POOLED_BUFFERS)),
             spare: driver.allocate(ALIGNMENT)?,
             queued: Mutex::default(),
             driver,
@@ -98,7 +97,7 @@ impl Memory {
     }
 
     pub fn check_process(&self) -> Result<()> {
-        if self.0.process == std::process::id() { Ok(()) } else { Err(forked(self.place())) }
+        if self.0.process.is_inherited() { Err(forked(self.place())) } else { Ok(()) }
     }
 
     pub fn distrust_f64(&self, cause: Error) {
@@ -135,10 +134,7 @@ impl Memory {
             .max(1)
             .next_multiple_of((bytes.next_power_of_two() / 16).max(ALIGNMENT))
             .min(limit);
-        let pooled = {
-            let mut pool = self.pool();
-            pool.iter().rposition(|(size, _)| *size == bytes).map(|place| pool.remove(place).1)
-        };
+        let pooled = self.pool().take(|_, size| size == bytes);
         let handle = match pooled {
             Some(handle) => handle,
             None => {
@@ -158,7 +154,7 @@ impl Memory {
         self.driver().wait()
     }
 
-    fn pool(&self) -> MutexGuard<'_, Vec<(usize, Handle)>> {
+    fn pool(&self) -> MutexGuard<'_, Pool<Handle>> {
         self.0.pool.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -375,15 +371,8 @@ impl Drop for Buffer {
             // The driver's threads and locks did not come along to this process.
             return std::mem::forget(handle);
         }
-        let capacity = self.memory.0.pool_bytes;
-        if self.bytes <= capacity && !self.is_shared.load(Relaxed) {
-            let mut pool = self.memory.pool();
-            pool.push((self.bytes, handle));
-            while pool.len() > MAX_POOLED_BUFFERS
-                || pool.iter().map(|(bytes, _)| bytes).sum::<usize>() > capacity
-            {
-                pool.remove(0);
-            }
+        if !self.is_shared.load(Relaxed) {
+            self.memory.pool().keep(handle, self.bytes);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Tapes, a member and a node at a time, with the platform's elementary functions.
 
 use tercet_core::contracts::{Feed, Inputs, Map};
-use tercet_core::trace::{Op, Tape};
+use tercet_core::tape::{Op, Tape};
 use tercet_core::{Call, Error, Real, Result, ViewMut};
 
 use crate::Serial;

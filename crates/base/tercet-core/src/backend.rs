@@ -1,14 +1,14 @@
 //! What a backend is: the contracts in all four types, and perhaps a memory of its own.
 
 use std::any::Any;
-use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::contracts::{
     BlochPhases, Chebyshev, Custom, Decimate, Eigh, Ensemble, Factorise, Fft, Gather, Gemm, Map,
     Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy, Vectors,
 };
-use crate::{Call, Complex32, Complex64, DType, Error, Real, Result, Scalar};
+use crate::{
+    Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar,
+};
 
 /// The contracts that exist for each scalar type.
 pub trait Kernels<T: Scalar>:
@@ -114,33 +114,6 @@ pub trait Backend:
     }
 }
 
-/// Tells one device's memory from another's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MemoryId(u64);
-
-impl MemoryId {
-    /// An identity that no other memory has.
-    pub fn unique() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self(NEXT.fetch_add(1, Ordering::Relaxed))
-    }
-}
-
-/// An allocation that the host cannot read. Its backend downcasts it.
-pub trait DeviceBuffer: Any + Send + Sync {
-    /// The memory that it belongs to.
-    fn memory(&self) -> MemoryId;
-
-    /// The device, for messages.
-    fn place(&self) -> &str;
-
-    /// The addresses of its bytes, where other libraries can reach the device's memory.
-    fn addresses(&self) -> Option<Range<u64>>;
-}
-
-/// Whatever keeps another library's memory alive.
-pub type Owner = Box<dyn Any + Send + Sync>;
-
 /// A memory that the host cannot read. Lengths and offsets count elements of `dtype`.
 pub trait DeviceMemory {
     /// The identity that its buffers carry.
@@ -187,4 +160,31 @@ pub trait DeviceMemory {
         len: usize,
         owner: Owner,
     ) -> Result<(Box<dyn DeviceBuffer>, usize)>;
+}
+
+type Upcast<K> = for<'a> fn(&'a (dyn Backend + 'static)) -> &'a K;
+
+/// Picks the upcast to `K` by its type, which the compiler resolves. So a scalar need not know of backends.
+#[inline]
+fn upcast<'a, K: ?Sized + 'static>(backend: &'a dyn Backend, known: &[&dyn Any]) -> &'a K {
+    let found = known.iter().find_map(|upcast| upcast.downcast_ref::<Upcast<K>>());
+    found.expect("there are only four scalar types")(backend)
+}
+
+/// A backend's contracts for one type.
+#[inline]
+pub(crate) fn kernels<T: Scalar>(backend: &dyn Backend) -> &dyn Kernels<T> {
+    let single: Upcast<dyn Kernels<f32>> = |backend| backend;
+    let double: Upcast<dyn Kernels<f64>> = |backend| backend;
+    let complex_single: Upcast<dyn Kernels<Complex32>> = |backend| backend;
+    let complex_double: Upcast<dyn Kernels<Complex64>> = |backend| backend;
+    upcast::<dyn Kernels<T>>(backend, &[&double, &complex_double, &single, &complex_single])
+}
+
+/// A backend's contracts for one precision.
+#[inline]
+pub(crate) fn real_kernels<R: Real>(backend: &dyn Backend) -> &dyn RealKernels<R> {
+    let single: Upcast<dyn RealKernels<f32>> = |backend| backend;
+    let double: Upcast<dyn RealKernels<f64>> = |backend| backend;
+    upcast::<dyn RealKernels<R>>(backend, &[&double, &single])
 }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::Result;
+use crate::fork::attempt;
 
 type Entry = (Box<dyn Any + Send + Sync>, Arc<dyn Any + Send + Sync>);
 
@@ -25,11 +26,11 @@ impl Cache {
         let matching = |(known, value): &Entry| {
             value.clone().downcast().ok().filter(|_| known.downcast_ref() == Some(&key))
         };
-        if let Some(found) = self.entries().iter().find_map(matching) {
+        if let Some(found) = attempt(&self.0).and_then(|all| all.iter().find_map(matching)) {
             return Ok(found);
         }
         let made = Arc::new(make()?);
-        let mut entries = self.entries();
+        let Some(mut entries) = attempt(&self.0) else { return Ok(made) };
         if let Some(found) = entries.iter().find_map(matching) {
             return Ok(found);
         }

@@ -164,12 +164,12 @@ impl<'a> Call<'a> {
 
     /// The backend's contracts for one type.
     pub fn kernels<T: Scalar>(&self) -> &'a dyn Kernels<T> {
-        T::kernels(self.backend())
+        crate::backend::kernels(self.backend())
     }
 
     /// The backend's contracts for one precision.
     pub fn real_kernels<R: Real>(&self) -> &'a dyn RealKernels<R> {
-        R::real_kernels(self.backend())
+        crate::backend::real_kernels(self.backend())
     }
 
     /// Copies `source`, broadcast and converted, into `target`, wherever each lies.

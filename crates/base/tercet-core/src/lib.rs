@@ -4,33 +4,40 @@
 
 mod array;
 mod backend;
+mod buffer;
 mod cache;
 mod call;
 mod context;
 pub mod contracts;
 mod error;
+mod fork;
 mod layout;
+mod macros;
+mod pool;
 mod prefetch;
 mod record;
 mod scalar;
 mod staging;
 mod status;
-pub mod trace;
+mod statuses;
+pub mod tape;
 mod view;
 
 pub use array::{Array, host_zeros};
-pub use backend::{
-    Backend, DeviceBuffer, DeviceMemory, Kernels, MemoryId, Owner, Piecework, RealKernels,
-};
+pub use backend::{Backend, DeviceMemory, Kernels, Piecework, RealKernels};
+pub use buffer::{DeviceBuffer, MemoryId, Owner};
 pub use cache::Cache;
 pub use call::{Call, CancelToken, Progress};
 pub use context::Context;
 pub use error::{Error, ErrorKind, Result};
+pub use fork::Process;
 pub use layout::{Layout, Run};
 pub use num_complex::{Complex32, Complex64};
+pub use pool::Pool;
 pub use prefetch::prefetch;
 pub use record::{CallRecord, Record, Traffic};
 pub use scalar::{ComplexScalar, DType, Real, Scalar};
 pub use staging::{Reader, Writer};
-pub use status::{OnError, Status, Statuses};
+pub use status::Status;
+pub use statuses::{OnError, Statuses};
 pub use view::{AnyView, View, ViewMut};

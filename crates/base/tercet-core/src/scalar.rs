@@ -7,8 +7,6 @@ use bytemuck::Pod;
 use num_complex::{Complex32, Complex64};
 use num_traits::{Float, NumAssign};
 
-use crate::{AnyView, Backend, Kernels, RealKernels, View};
-
 /// An element type as a value. It prints as NumPy names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -83,10 +81,6 @@ pub trait Scalar:
     fn real(self) -> Self::Real;
     #[doc(hidden)]
     fn imag(self) -> Self::Real;
-    #[doc(hidden)]
-    fn kernels(backend: &dyn Backend) -> &dyn Kernels<Self>;
-    #[doc(hidden)]
-    fn erase(view: View<'_, Self>) -> AnyView<'_>;
 
     #[doc(hidden)]
     #[inline(always)]
@@ -149,8 +143,6 @@ pub trait Real: Scalar<Real = Self> + Float {
     fn of(value: f64) -> Self;
     #[doc(hidden)]
     fn widen(self) -> f64;
-    #[doc(hidden)]
-    fn real_kernels(backend: &dyn Backend) -> &dyn RealKernels<Self>;
 }
 
 /// [`Complex32`] or [`Complex64`].
@@ -176,12 +168,6 @@ macro_rules! scalar {
             fn imag(self) -> $real {
                 $split(self).1
             }
-            fn kernels(backend: &dyn Backend) -> &dyn Kernels<Self> {
-                backend
-            }
-            fn erase(view: View<'_, Self>) -> AnyView<'_> {
-                AnyView::$dtype(view)
-            }
         }
     };
 }
@@ -203,9 +189,6 @@ macro_rules! precision {
             #[inline(always)]
             fn widen(self) -> f64 {
                 self.into()
-            }
-            fn real_kernels(backend: &dyn Backend) -> &dyn RealKernels<Self> {
-                backend
             }
         }
     };

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::{Array, Call, Layout, Result, Scalar, View, ViewMut};
+use crate::{AnyView, Array, Call, Layout, Result, Scalar, View, ViewMut};
 
 /// Host elements that pass through a temporary do so in pieces of this size.
 const HOST_PIECE_BYTES: usize = 16 << 20;
@@ -133,14 +133,14 @@ pub(crate) fn transfer<S: Scalar, T: Scalar>(
     let on_device = call.backend().memory().is_some();
     let copy = |source, target| call.kernels::<T>().copy(call, source, target);
     match (source.buffer().is_some() == on_device, target.buffer().is_some() == on_device) {
-        (true, true) => copy(S::erase(spread), target),
+        (true, true) => copy(AnyView::of(spread), target),
         (false, _) if source.layout().len() == len && target.layout().is_contiguous() => {
             pack(call, &spread, target)
         }
         (false, true) => {
             let mut sent = call.allocate::<T>(source.shape())?;
             pack(call, &source, sent.view_mut())?;
-            call.kernels().copy(call, T::erase(sent.view().broadcast(target.shape())?), target)
+            call.kernels().copy(call, AnyView::of(sent.view().broadcast(target.shape())?), target)
         }
         (false, false) => {
             let mut packed = Array::host_zeros(target.shape())?;
@@ -156,7 +156,7 @@ pub(crate) fn transfer<S: Scalar, T: Scalar>(
         }
         (true, false) => {
             let mut packed = call.allocate::<T>(target.shape())?;
-            call.kernels().copy(call, S::erase(spread), packed.view_mut())?;
+            call.kernels().copy(call, AnyView::of(spread), packed.view_mut())?;
             let mut host = None;
             pieces::<T>(len).try_for_each(|piece| {
                 unpack(

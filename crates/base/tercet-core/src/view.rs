@@ -42,6 +42,18 @@ pub enum AnyView<'a> {
     Complex64(View<'a, crate::Complex64>),
 }
 
+impl<'a> AnyView<'a> {
+    /// The view, with its type as a value.
+    pub fn of<T: Scalar>(view: View<'a, T>) -> Self {
+        match T::DTYPE {
+            DType::F32 => Self::F32(view.cast()),
+            DType::F64 => Self::F64(view.cast()),
+            DType::Complex32 => Self::Complex32(view.cast()),
+            DType::Complex64 => Self::Complex64(view.cast()),
+        }
+    }
+}
+
 /// Evaluates an expression on the typed view inside an [`AnyView`].
 #[macro_export]
 macro_rules! with_view {
@@ -203,6 +215,17 @@ impl<'a, T: Scalar> View<'a, T> {
         Ok(Self { layout, ..self })
     }
 
+    /// The view under another name of its type.
+    #[doc(hidden)]
+    pub fn cast<U: Scalar>(self) -> View<'a, U> {
+        assert_eq!(T::DTYPE, U::DTYPE);
+        let memory = match self.memory {
+            Memory::Host(data) => Memory::Host(bytemuck::cast_slice(data)),
+            Memory::Device(buffer) => Memory::Device(buffer),
+        };
+        View { memory, layout: self.layout }
+    }
+
     #[doc(hidden)]
     pub fn dtype(&self) -> DType {
         T::DTYPE
@@ -215,11 +238,7 @@ type Pair<C> = <<C as Scalar>::Real as Real>::Complex;
 impl<'a, C: ComplexScalar> View<'a, C> {
     #[doc(hidden)]
     pub fn into_pairs(self) -> View<'a, Pair<C>> {
-        let memory = match self.memory {
-            Memory::Host(data) => Memory::Host(bytemuck::cast_slice(data)),
-            Memory::Device(buffer) => Memory::Device(buffer),
-        };
-        View { memory, layout: self.layout }
+        self.cast()
     }
 }
 

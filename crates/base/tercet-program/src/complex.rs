@@ -2,9 +2,10 @@
 
 use std::ops;
 
-use super::expr::multiply_out;
-use super::{Condition, Expr};
-use crate::Complex64;
+use tercet_core::Complex64;
+
+use crate::expr::multiply_out;
+use crate::{Condition, Expr};
 
 /// Constant whole powers up to this one are multiplied out.
 const MAX_MULTIPLIED_POWER: f64 = 100.0;

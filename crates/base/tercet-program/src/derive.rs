@@ -3,9 +3,10 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
 use smallvec::SmallVec;
+use tercet_core::Error;
+use tercet_core::tape::{Elementary, Node, Op, Tape};
 
-use super::{Condition, Elementary, Expr, Node, Op, Slots, Tape, fail};
-use crate::Error;
+use crate::{Condition, Expr, Slots, fail, passes};
 
 /// A tape that has been added to the present recording, and can be differentiated there.
 pub struct Linearised<'a> {
@@ -13,14 +14,12 @@ pub struct Linearised<'a> {
     values: Vec<Expr>,
 }
 
-impl Tape {
+impl<'a> Linearised<'a> {
     /// Adds the tape, which calls no host function, to the present recording.
-    pub fn linearise(&self, inputs: &[Expr], slots: Slots) -> Linearised<'_> {
-        Linearised { tape: self, values: self.values(inputs, slots) }
+    pub fn new(tape: &'a Tape, inputs: &[Expr], slots: Slots) -> Self {
+        Self { tape, values: passes::values(tape, inputs, slots) }
     }
-}
 
-impl Linearised<'_> {
     /// The outputs.
     pub fn outputs(&self) -> Vec<Expr> {
         self.tape.pick(&self.values)

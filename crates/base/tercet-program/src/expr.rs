@@ -3,8 +3,9 @@
 use std::iter::{Product, Sum};
 use std::ops;
 
-use super::graph;
-use super::{Elementary, Op};
+use tercet_core::tape::{Elementary, Op};
+
+use crate::graph::{self, Term};
 
 /// Constant powers up to this one are multiplied out.
 const MAX_MULTIPLIED_POWER: f64 = 16.0;
@@ -14,13 +15,7 @@ const MAX_MULTIPLIED_POWER: f64 = 16.0;
 /// It mixes with `f64`, and has the methods of `f64` under the same names. It has no value yet, so
 /// a branch is written with [`Condition::select`].
 #[derive(Clone, Copy, Debug)]
-pub struct Expr(pub(super) Term);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Term {
-    Constant(f64),
-    Node { graph: u32, index: u32 },
-}
+pub struct Expr(pub(crate) Term);
 
 /// The result of comparing [`Expr`]s. Combine them with `&`, `|` and `!`.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +42,15 @@ macro_rules! binary {
 }
 
 impl Expr {
+    /// A node of its own, which is not simplified.
+    pub(crate) fn node(op: Op, operands: &[Self]) -> Self {
+        Self(graph::add(op, operands.iter().map(|operand| operand.0)))
+    }
+
+    fn operand_of(op: Op, value: Self) -> Option<Self> {
+        graph::operand_of(op, value.0).map(Self)
+    }
+
     unary! {
         /// `|x|`.
         abs: Op::Abs,
@@ -288,7 +292,7 @@ impl Expr {
     /// An input of the present recording. They must be numbered without gaps.
     #[doc(hidden)]
     pub fn input(index: usize) -> Self {
-        graph::add(Op::Input(index as u32), &[])
+        Self::node(Op::Input(index as u32), &[])
     }
 
     /// Records an operation, unless its result is already there.
@@ -300,7 +304,7 @@ impl Expr {
         {
             return value.into();
         }
-        let negated = |index: usize| graph::operand_of(Op::Neg, args[index]);
+        let negated = |index: usize| Self::operand_of(Op::Neg, args[index]);
         match (op, known[0], known[1]) {
             (Op::Add | Op::Sub | Op::Or, _, Some(0.0)) => args[0],
             (Op::Mul | Op::Div | Op::And, _, Some(1.0)) => args[0],
@@ -312,14 +316,14 @@ impl Expr {
             (Op::Div, _, Some(divisor)) if has_exact_inverse(divisor) => args[0] * divisor.recip(),
             (Op::Select, Some(chosen), _) => args[if chosen != 0.0 { 1 } else { 2 }],
             (Op::Select, ..) if args[1].0 == args[2].0 && !args[1].is_zero() => args[1],
-            (Op::Select, ..) if let Some(opposite) = graph::operand_of(Op::Not, args[0]) => {
+            (Op::Select, ..) if let Some(opposite) = Self::operand_of(Op::Not, args[0]) => {
                 Self::apply(op, &[opposite, args[2], args[1]])
             }
-            (Op::Neg | Op::Not, ..) if let Some(twice) = graph::operand_of(op, args[0]) => twice,
+            (Op::Neg | Op::Not, ..) if let Some(twice) = Self::operand_of(op, args[0]) => twice,
             (Op::Add, ..) if let Some(b) = negated(1) => args[0] - b,
             (Op::Add, ..) if let Some(a) = negated(0) => args[1] - a,
             (Op::Sub, ..) if let Some(b) = negated(1) => args[0] + b,
-            _ => graph::add(op, args),
+            _ => Self::node(op, args),
         }
     }
 }
@@ -330,7 +334,7 @@ fn has_exact_inverse(value: f64) -> bool {
 }
 
 /// `baseⁿ` by squaring.
-pub(super) fn multiply_out<V: Copy + ops::Mul<Output = V>>(base: V, one: V, n: u32) -> V {
+pub(crate) fn multiply_out<V: Copy + ops::Mul<Output = V>>(base: V, one: V, n: u32) -> V {
     match n {
         0 => one,
         1 => base,

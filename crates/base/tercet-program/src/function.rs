@@ -4,25 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
+use tercet_core::Result;
+use tercet_core::tape::{Host, Tape};
 
-use super::graph::{self, Recording};
-use super::{ComplexExpr, Expr, Faults, Table, Tape};
-use crate::Result;
+use crate::recording::{self, Recording};
+use crate::{ComplexExpr, Expr, Faults, Table};
 
 /// The most operations in a traced function. Its inputs and constants count too.
 pub const MAX_OPERATIONS: usize = 50_000;
-
-/// Code that only the host can run.
-pub trait Host: Send + Sync {
-    /// Evaluates it once for each of `members`. Input `i` of the `j`-th of them is
-    /// `inputs[i·members.len() + j]`, and the outputs are laid out likewise.
-    fn call(&self, members: &[usize], inputs: &[f64], outputs: &mut [f64]) -> Result<()>;
-
-    /// Whether it wants thousands of members at once, and only on the thread of the call.
-    fn is_vectorised(&self) -> bool {
-        false
-    }
-}
 
 struct Closure<F>(F);
 
@@ -97,7 +86,7 @@ impl Function<'static> {
         body: impl FnOnce(&[Expr]) -> O,
     ) -> Result<Self> {
         let Recording { tape, tables, hosts, faults } =
-            graph::record(inputs, MAX_OPERATIONS, |inputs| Ok(body(inputs).into_outputs()))?;
+            recording::record(inputs, MAX_OPERATIONS, |inputs| Ok(body(inputs).into_outputs()))?;
         Ok(Self { tape: tape.shared(), tables, hosts, faults: faults.map(Arc::new) })
     }
 }
@@ -121,7 +110,8 @@ impl<'a> Function<'a> {
         body: impl Fn(usize, &[f64], &mut [f64]) + Send + Sync + 'a,
     ) -> Result<Self> {
         let outputs = outputs.min(MAX_OPERATIONS);
-        let traced = Function::with_inputs(inputs, |inputs| graph::call_slot(0, inputs, outputs))?;
+        let traced =
+            Function::with_inputs(inputs, |inputs| recording::call_slot(0, inputs, outputs))?;
         Ok(Self { hosts: vec![Arc::new(Closure(body))], ..traced })
     }
 

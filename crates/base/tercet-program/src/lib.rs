@@ -1,9 +1,11 @@
-//! Users' functions as tapes.
+//! The language of traced functions: building them, their derivatives, and the elementary functions.
 //!
 //! Arithmetic on [`Expr`] adds nodes to the graph that its thread is recording, where equal nodes
-//! are shared and constants are folded. What the outputs depend on becomes a [`Tape`]. The oracle
-//! walks that as it is. The fast backends first [lower](Tape::lowered) the elementary functions to
+//! are shared and constants are folded. What the outputs depend on becomes a [`Tape`](tercet_core::tape::Tape). The oracle
+//! walks that as it is. The fast backends first [lower](Passes::lowered) the elementary functions to
 //! arithmetic, so that each is written once for vectors and devices alike.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
 mod complex;
 mod derive;
@@ -12,17 +14,18 @@ mod expr;
 mod function;
 mod graph;
 mod guard;
-mod op;
+mod interpolation;
+mod passes;
+mod recording;
 mod table;
-mod tape;
 
 pub use complex::ComplexExpr;
 pub use derive::Linearised;
 pub use elementary::{Precision, TURNS_IN_A_RADIAN, wrap};
 pub use expr::{Condition, Expr};
-pub use function::{Function, Host, IntoOutputs, MAX_OPERATIONS};
-pub use graph::{call_host, check_recording, fail, guarded};
-pub use guard::Faults;
-pub use op::{Elementary, Op};
+pub use function::{Function, IntoOutputs, MAX_OPERATIONS};
+pub use graph::check_recording;
+pub use guard::{Faults, guarded};
+pub use passes::{Evaluator, Passes, Slots};
+pub use recording::{call_host, fail};
 pub use table::{Outside, Table};
-pub use tape::{Evaluator, Node, Slots, Tape};

@@ -4,8 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Expr, Op, graph};
-use crate::{Array, Call, Error, MemoryId, Real, Result};
+use tercet_core::{Array, Call, Error, MemoryId, Real, Result};
 
 /// Indices are real numbers, and `f32` counts exactly up to here.
 const MAX_ENTRIES: usize = 1 << 24;
@@ -31,23 +30,23 @@ pub enum Outside {
 /// It is sent to a device when it is first used there, and stays. Clones share that copy.
 #[derive(Clone)]
 pub struct Table {
-    shared: Arc<Shared>,
-    outside: Outside,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) outside: Outside,
 }
 
 type Resident = (Option<MemoryId>, Arc<dyn Any + Send + Sync>);
 
-struct Shared {
+pub(crate) struct Shared {
     /// The values, and then each axis.
-    entries: Vec<f64>,
-    axes: Vec<Axis>,
+    pub(crate) entries: Vec<f64>,
+    pub(crate) axes: Vec<Axis>,
     copies: Mutex<Vec<Resident>>,
 }
 
-struct Axis {
-    start: usize,
-    len: usize,
-    is_even: bool,
+pub(crate) struct Axis {
+    pub(crate) start: usize,
+    pub(crate) len: usize,
+    pub(crate) is_even: bool,
 }
 
 fn check_axis(points: &[f64]) -> Result<()> {
@@ -62,12 +61,6 @@ fn check_axis(points: &[f64]) -> Result<()> {
             points[at + 1]
         ))),
     }
-}
-
-/// A number as it would be typed: 400 and 4e-7.
-fn plain(value: f64) -> String {
-    let short = format!("{value:?}");
-    short.strip_suffix(".0").unwrap_or(&short).to_owned()
 }
 
 /// Whether the points are evenly spaced, to rounding.
@@ -107,7 +100,7 @@ impl Table {
         Ok(Self::of(entries, described))
     }
 
-    /// Entries for [`Op::Lookup`] alone.
+    /// Entries for `Op::Lookup` alone.
     #[doc(hidden)]
     pub fn list(kernel: &str, entries: Vec<f64>) -> Result<Self> {
         Self::check_size(kernel, entries.len())?;
@@ -134,85 +127,7 @@ impl Table {
         Self { outside, ..self }
     }
 
-    /// Its value at a point, which has one coordinate for each axis.
-    pub fn at(&self, point: impl AsRef<[Expr]>) -> Expr {
-        let (point, axes) = (point.as_ref(), &self.shared.axes);
-        if point.len() != axes.len() {
-            let (axes, given) = (axes.len(), point.len());
-            return graph::fail(Error::invalid(format!(
-                "Table: it takes {axes} coordinates, not {given}."
-            )));
-        }
-        let slot = graph::table_slot(self);
-        let entry = |index: Expr| Expr::apply(Op::Lookup(slot), &[index]);
-        // From the nearer point, so that both are met exactly.
-        let between = |low: Expr, high: Expr, share: Expr| {
-            share
-                .lt(0.5)
-                .select(low + share * (high - low), high + (share - 1.0).hold() * (high - low))
-        };
-        let point: Vec<_> = (0..axes.len()).map(|axis| self.admit(axis, point[axis])).collect();
-        let (row, down) = self.locate(&axes[0], point[0], &entry);
-        let Some(second) = axes.get(1) else {
-            return between(entry(row), entry(row + 1.0), down);
-        };
-        let (column, across) = self.locate(second, point[1], &entry);
-        let along = |first: Expr| between(entry(first), entry(first + 1.0), across);
-        let corner = row * second.len as f64 + column;
-        between(along(corner), along(corner + second.len as f64), down)
-    }
-
-    fn ends(&self, axis: &Axis) -> (f64, f64) {
-        (self.shared.entries[axis.start], self.shared.entries[axis.start + axis.len - 1])
-    }
-
-    /// The coordinate that is looked up for `x` on the axis of this index.
-    fn admit(&self, index: usize, x: Expr) -> Expr {
-        let (first, last) = self.ends(&self.shared.axes[index]);
-        match self.outside {
-            Outside::Fail => {
-                // A coordinate that was computed may pass an end by its rounding.
-                let slack = 4.0 * f64::EPSILON * first.abs().max(last.abs());
-                let is_beyond = x.lt(first - slack) | x.gt(last + slack);
-                let axis = match self.shared.axes.len() {
-                    1 => String::new(),
-                    _ => format!(" on axis {index}"),
-                };
-                let reason = format!(
-                    "reads a table beyond its range [{}, {}]{axis}. Check the units, or set the table's `outside` to clamp or to extrapolate.",
-                    plain(first),
-                    plain(last)
-                );
-                graph::guarded(x.clamp(first, last), is_beyond, reason)
-            }
-            Outside::Clamp => x.clamp(first, last),
-            Outside::Nan => (x.ge(first) & x.le(last)).select(x, f64::NAN),
-            Outside::Extrapolate => x,
-        }
-    }
-
-    /// The cell that holds `x`, and how far through it `x` is.
-    fn locate(&self, axis: &Axis, x: Expr, entry: &impl Fn(Expr) -> Expr) -> (Expr, Expr) {
-        let (first, last) = self.ends(axis);
-        let cells = axis.len - 1;
-        if axis.is_even {
-            // The last point is met exactly, and with its slope.
-            let is_last = x.eq(last);
-            let offset = (x - is_last.select(last, first)).hold() * (cells as f64 / (last - first));
-            let place = offset + is_last.select(cells as f64, 0.0);
-            let cell = place.floor().clamp(0.0, (cells - 1) as f64);
-            return (cell, place - cell);
-        }
-        let (mut low, mut left) = (Expr::from(axis.start as f64), cells);
-        while left > 1 {
-            let middle = low + (left / 2) as f64;
-            low = entry(middle).le(x).select(middle, low);
-            left -= left / 2;
-        }
-        (low - axis.start as f64, (x - entry(low)) / (entry(low + 1.0) - entry(low)))
-    }
-
-    pub(super) fn is(&self, other: &Self) -> bool {
+    pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.shared, &other.shared)
     }
 

@@ -1,7 +1,7 @@
 //! Cases for reductions, running sums, picks and random numbers.
 
-use tercet_algorithms::arrays::{cumulative_sum, max, min, sum, take};
-use tercet_algorithms::random::{Stream, normal, uniform};
+use tercet_arrays::arrays::{cumulative_sum, max, min, sum, take};
+use tercet_arrays::random::{Stream, normal, uniform};
 use tercet_core::{Array, Context, Real, Result, View};
 
 use crate::{Trial, bounds};

@@ -2,10 +2,11 @@
 
 use std::f64::consts::PI;
 
-use tercet_algorithms::propagation::{Method, StepOptions};
 use tercet_core::{Array, Complex64, Context, Real, Result, Scalar};
-use tercet_physics::optics::{
-    self, Absorber, Along, Capillary, Coupling, CrossSection, Curve, Filling, FreeSpace, Gas, Grid,
+use tercet_optics;
+use tercet_optics::propagation::{Method, StepOptions};
+use tercet_optics::{
+    Absorber, Along, Capillary, Coupling, CrossSection, Curve, Filling, FreeSpace, Gas, Grid,
     Guide, Ionisation, Medium, ModeFields, PlanarGuide, PropagateOptions, Propagation, Raman,
     Solid,
 };
@@ -33,7 +34,7 @@ fn run<R: Real>(
     let values = (0..shape.iter().product())
         .map(|at: usize| entry(at / times.len(), times[at % times.len()]).convert());
     let field = Array::<R::Complex>::from_vec(values.collect(), shape)?;
-    optics::propagate(device, medium, grid, field.view(), options)
+    tercet_optics::propagate(device, medium, grid, field.view(), options)
 }
 
 /// Two modes with three complex components on two nodes.

@@ -2,9 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::eigh::eigvalsh;
 use tercet_core::{Call, Complex64, Context, Real, Result, View};
-use tercet_physics::tb::Model;
+use tercet_linalg::eigh::eigvalsh;
+use tercet_quantum::tb::Model;
 
 use crate::matrices::{defects, widen, worse};
 use crate::{Random, Trial, bounds};

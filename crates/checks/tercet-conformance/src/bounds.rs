@@ -4,8 +4,9 @@ use std::f64::consts::TAU;
 
 use num_traits::Float;
 use tercet_core::contracts::is_smooth;
-use tercet_core::trace::{Elementary, Precision};
+use tercet_core::tape::Elementary;
 use tercet_core::{Real, Scalar};
+use tercet_program::Precision;
 
 /// `ε` of the type's parts.
 pub fn epsilon<T: Scalar>() -> f64 {

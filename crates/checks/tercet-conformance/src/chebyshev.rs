@@ -1,8 +1,8 @@
 //! Cases for the Chebyshev recurrence, through the calls that are composed from it.
 
-use tercet_algorithms::kpm::{self, EvolveOptions, MomentOptions};
-use tercet_algorithms::sparse::Matrix;
 use tercet_core::{Complex64, Context, ErrorKind, Real, Result, Scalar, View};
+use tercet_operators::kpm::{self, EvolveOptions, MomentOptions};
+use tercet_operators::sparse::Matrix;
 
 use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};

@@ -1,6 +1,6 @@
 //! A case for users' own kernels.
 
-use tercet_algorithms::custom::Kernel;
+use tercet_arrays::custom::Kernel;
 use tercet_core::{Complex64, Result, Scalar, View};
 
 use crate::matrices::widen;

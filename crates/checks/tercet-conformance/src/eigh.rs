@@ -3,9 +3,9 @@
 use std::f64::consts::PI;
 
 use num_traits::Float;
-use tercet_algorithms::eigh::{EighOptions, eigh, eigvalsh};
 use tercet_core::contracts::Triangle;
 use tercet_core::{Array, Complex64, Context, OnError, Real, Result, Scalar, Status, View};
+use tercet_linalg::eigh::{EighOptions, eigh, eigvalsh};
 
 use crate::matrices::{self, FAMILIES, defects, widen, worse};
 use crate::{Depth, Random, Trial, bounds};

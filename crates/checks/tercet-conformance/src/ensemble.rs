@@ -2,11 +2,11 @@
 
 use std::f64::consts::PI;
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::integrate::{IvpOptions, OdeMethod, QuadOptions, quad, solve_ivp};
-use tercet_algorithms::optimize::find_root;
-use tercet_core::trace::Function;
+use tercet_arrays::batch::Arg;
 use tercet_core::{Real, Result, Status, Statuses, View};
+use tercet_program::Function;
+use tercet_solvers::integrate::{IvpOptions, OdeMethod, QuadOptions, quad, solve_ivp};
+use tercet_solvers::optimize::find_root;
 
 use crate::{Depth, Trial, bounds};
 

@@ -1,13 +1,13 @@
 //! Cases for linear systems and factorisations. Residuals are formed here, in double precision.
 
-use tercet_algorithms::eigh::{EighOptions, eigh_generalized};
-use tercet_algorithms::factorise::{
+use tercet_core::contracts::Triangle;
+use tercet_core::{Array, Complex64, OnError, Real, Result, Scalar, Status, View};
+use tercet_linalg::eigh::{EighOptions, eigh_generalized};
+use tercet_linalg::factorise::{
     CholeskyOptions, QrOptions, SolveOptions, TriangularOptions, cholesky, inv, qr, solve,
     solve_triangular,
 };
-use tercet_algorithms::matmul::Form;
-use tercet_core::contracts::Triangle;
-use tercet_core::{Array, Complex64, OnError, Real, Result, Scalar, Status, View};
+use tercet_linalg::matmul::Form;
 
 use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};

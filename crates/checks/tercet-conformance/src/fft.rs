@@ -1,8 +1,8 @@
 //! Cases for Fourier and cosine transforms, and plane waves.
 
-use tercet_algorithms::fft::{DctType, Normalization, Plan};
+use tercet_arrays::fft::{DctType, Normalization, Plan};
 use tercet_core::{Array, Complex64, Context, Real, Result, Scalar, View};
-use tercet_physics::planewave::Basis;
+use tercet_quantum::planewave::Basis;
 
 use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};

@@ -1,9 +1,9 @@
 //! Cases for the matrix product.
 
-use tercet_algorithms::matmul::{Form, GemmOptions, gemm};
-use tercet_algorithms::vectors::{Norm, axpy, norm, vdot};
 use tercet_core::contracts::Product;
 use tercet_core::{Array, Call, Complex64, Context, Real, Result, Scalar, View};
+use tercet_linalg::matmul::{Form, GemmOptions, gemm};
+use tercet_linalg::vectors::{Norm, axpy, norm, vdot};
 
 use crate::matrices::widen;
 use crate::{Trial, bounds};

@@ -2,10 +2,10 @@
 
 use std::f64::consts::PI;
 
-use tercet_algorithms::green::{
+use tercet_core::{Array, Complex64, Real, Result, Scalar, Status};
+use tercet_quantum::green::{
     Lead, ResolventOptions, SurfaceOptions, TransmissionOptions, resolvent, surface, transmission,
 };
-use tercet_core::{Array, Complex64, Real, Result, Scalar, Status};
 
 use crate::iterative::ring;
 use crate::matrices::widen;

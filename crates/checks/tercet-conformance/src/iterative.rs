@@ -2,12 +2,10 @@
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::eigsh::{EigshOptions, Which, eigsh};
-use tercet_algorithms::krylov::{
-    Method, Preconditioner, PreconditionerKind, Solver, SolverOptions,
-};
-use tercet_algorithms::sparse::Matrix;
 use tercet_core::{Complex64, Real, Result, Scalar, Status, View};
+use tercet_operators::eigsh::{EigshOptions, Which, eigsh};
+use tercet_operators::krylov::{Method, Preconditioner, PreconditionerKind, Solver, SolverOptions};
+use tercet_operators::sparse::Matrix;
 
 use crate::matrices::widen;
 use crate::{Trial, bounds};

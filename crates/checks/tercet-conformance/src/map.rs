@@ -2,12 +2,13 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::elementwise::{apply, apply_into};
-use tercet_algorithms::stencil::Stencil;
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::{apply, apply_into};
+use tercet_arrays::stencil::Stencil;
 use tercet_core::contracts::Boundary;
-use tercet_core::trace::{Elementary, Expr, Function, Op, Outside, Precision, Table};
+use tercet_core::tape::{Elementary, Op};
 use tercet_core::{Array, Complex64, Context, Real, Result, View};
+use tercet_program::{Expr, Function, Outside, Precision, Table};
 
 use crate::{Depth, Random, Trial, bounds};
 

@@ -2,11 +2,11 @@
 
 use std::f64::consts::{PI, TAU};
 
-use tercet_algorithms::ops::{ConvolutionMode, Difference, Operator};
-use tercet_algorithms::sparse::Matrix;
 use tercet_core::contracts::Boundary;
 use tercet_core::{Complex64, Real, Result, Scalar, View};
-use tercet_physics::planewave::{Basis, Hamiltonian};
+use tercet_operators::ops::{ConvolutionMode, Difference, Operator};
+use tercet_operators::sparse::Matrix;
+use tercet_quantum::planewave::{Basis, Hamiltonian};
 
 use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};

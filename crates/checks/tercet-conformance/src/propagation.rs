@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use tercet_algorithms::elementwise::apply_into;
-use tercet_algorithms::propagation::{FitOptions, Method, Profile, StepOptions, propagate};
-use tercet_core::trace::{ComplexExpr, Function};
+use tercet_arrays::elementwise::apply_into;
 use tercet_core::{Array, Complex64, Context, Real, Result, Scalar, Status, View, ViewMut};
-use tercet_physics::optics::{self, Absorber, Curve, Fibre, Grid, PropagateOptions, Raman};
+use tercet_optics;
+use tercet_optics::propagation::{FitOptions, Method, Profile, StepOptions, propagate};
+use tercet_optics::{Absorber, Curve, Fibre, Grid, PropagateOptions, Raman};
+use tercet_program::{ComplexExpr, Function};
 
 use crate::matrices::widen;
 use crate::{Depth, Trial, bounds};
@@ -68,8 +69,13 @@ pub fn soliton<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         (Fibre::new(0.5, Curve::betas(&[-1e-24]), 1.0), StepOptions::default().rtol(rtol));
     let pulse: Vec<_> = grid.times().iter().map(|t| R::of(1.0 / (t / 1e-12).cosh())).collect();
     let options = PropagateOptions::default().stepping(options);
-    let found =
-        optics::propagate(trial.device, &fibre, &grid, View::from_slice(&pulse, [256])?, &options)?;
+    let found = tercet_optics::propagate(
+        trial.device,
+        &fibre,
+        &grid,
+        View::from_slice(&pulse, [256])?,
+        &options,
+    )?;
     let exact: Vec<_> = pulse.iter().map(|height| height.widen() * Complex64::cis(0.25)).collect();
     let error = relative_distance(&widen(&found.field.as_slice()?[256..]), &exact);
     let bound = bounds::propagation::<R>(256, found.tallies[0].steps.min(MOST_STEPS), rtol, 0.5);
@@ -109,7 +115,7 @@ pub fn responses<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         let options =
             PropagateOptions::default().stepping(stepping.watch(false)).noise(7).absorber(absorber);
         let [found, exact] = [trial.device, trial.oracle].map(|device| {
-            let session = optics::propagate(device, &fibre, grid, field.view(), &options);
+            let session = tercet_optics::propagate(device, &fibre, grid, field.view(), &options);
             session.and_then(|own| Ok(widen(own.field.as_slice()?)))
         });
         let bound = bounds::propagation::<R>(2 * n, steps as u64 + 1, 0.0, 0.2);

@@ -1,7 +1,8 @@
 //! Cases for what is done to a pulse before, during and after a run, in closed form.
 
 use tercet_core::{Array, Complex64, Real, Result, Scalar, Status};
-use tercet_physics::optics::{self, Curve, Fibre, Grid};
+use tercet_optics;
+use tercet_optics::{Curve, Fibre, Grid};
 
 use crate::matrices::widen;
 use crate::propagation::relative_distance;
@@ -28,7 +29,8 @@ pub fn watch<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     let (grid, shift) = (grid()?, 12.0);
     let fibre = Fibre::new(1.0, Curve::betas(&[40.0 / shift * WIDTH * WIDTH]), 0.0);
     let pulse = gaussian::<R>(&grid, 0.0, shift)?;
-    let run = optics::propagate(trial.device, &fibre, &grid, pulse.view(), &Default::default())?;
+    let run =
+        tercet_optics::propagate(trial.device, &fibre, &grid, pulse.view(), &Default::default())?;
     let (failures, reached) = (run.statuses.failures(), run.tallies[0].reached);
     let is_stopped = failures == [(0, Status::Unresolved)] && (0.3..0.5).contains(&reached);
     trial.tally.require(is_stopped, || format!("it ended with {failures:?} at z = {reached}"));
@@ -38,10 +40,11 @@ pub fn watch<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
 pub fn compressor<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     let grid = grid()?;
     let (short, long) = (gaussian::<R>(&grid, 0.0, 0.0)?, gaussian::<R>(&grid, 2.0, 0.0)?);
-    let stretched = optics::disperse(trial.device, &grid, short.view(), &[2.0 * WIDTH * WIDTH])?;
+    let stretched =
+        tercet_optics::disperse(trial.device, &grid, short.view(), &[2.0 * WIDTH * WIDTH])?;
     let error = relative_distance(&widen(stretched.as_slice()?), &widen(long.as_slice()?));
     trial.tally.within(error, 2.0 * bounds::fft::<R>(&[POINTS]), || "a chirp".into());
-    let found = optics::compress(trial.device, &grid, long.view())?;
+    let found = tercet_optics::compress(trial.device, &grid, long.view())?;
     // The peak falls as 1 − d²/2 with the distance d from the best GDD, and the last trials are 10⁻³ apart.
     let bound = 1e-3 + (8.0 * bounds::fft::<R>(&[POINTS])).sqrt();
     trial

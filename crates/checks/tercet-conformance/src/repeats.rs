@@ -1,9 +1,9 @@
 //! The same call gives the same bits, at sizes where threads or a vendor's library share the work.
 
-use tercet_algorithms::eigh::{EighOptions, eigh};
-use tercet_algorithms::fft::Plan;
-use tercet_algorithms::matmul::matmul;
+use tercet_arrays::fft::Plan;
 use tercet_core::{Array, Real, Result, Scalar};
+use tercet_linalg::eigh::{EighOptions, eigh};
+use tercet_linalg::matmul::matmul;
 
 use crate::matrices::{self, defects, widen};
 use crate::{Depth, Trial, bounds};

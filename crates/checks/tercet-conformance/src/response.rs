@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use tercet_core::{Array, Complex64, Real, Result, Scalar, View};
-use tercet_physics::tb::{Model, SusceptibilityOptions, density_matrix, fermi_level};
+use tercet_quantum::tb::{Model, SusceptibilityOptions, density_matrix, fermi_level};
 
 use crate::matrices::widen;
 use crate::{Trial, bounds};

@@ -1,7 +1,7 @@
 //! Cases for the sparse product.
 
-use tercet_algorithms::sparse::Matrix;
 use tercet_core::{Complex64, Context, Real, Result, Scalar, View};
+use tercet_operators::sparse::Matrix;
 
 use crate::matrices::widen;
 use crate::{Trial, bounds};

@@ -1,7 +1,7 @@
 //! Paths as people type them.
 
 use tercet_core::{Error, Result};
-use tercet_physics::tb::{KPath, PathPoint};
+use tercet_quantum::tb::{KPath, PathPoint};
 
 use crate::text::{quote, real};
 

@@ -7,7 +7,7 @@ use pyo3::types::{PyComplex, PyFloat, PyTuple};
 use tercet::{Arg, Array, Complex64, Real, Scalar, Split, Status, Statuses};
 
 use crate::device::Device;
-use crate::errors::OrRaise;
+use crate::errors::{OrRaise, code};
 use crate::operand::Operand;
 use crate::resident::Resident;
 
@@ -86,26 +86,6 @@ pub fn export<T: Scalar + numpy::Element>(py: Python<'_>, array: Array<T>) -> Py
     }
     let shape = array.shape().to_vec();
     Ok(array.into_vec().or_raise()?.into_pyarray(py).reshape(shape)?.into_any().unbind())
-}
-
-/// The values of `tercet.Status`.
-const CODES: [Status; 12] = [
-    Status::Ok,
-    Status::NotFinite,
-    Status::Overflow,
-    Status::NotConverged,
-    Status::NoSignChange,
-    Status::Pole,
-    Status::Singular,
-    Status::StepTooSmall,
-    Status::NotPositiveDefinite,
-    Status::Breakdown,
-    Status::Unresolved,
-    Status::NotHermitian,
-];
-
-pub fn code(status: Status) -> i8 {
-    CODES.iter().position(|&known| known == status).map_or(-1, |code| code as i8)
 }
 
 /// The arrays of a solver's result, its flat statuses and counts, and its failures in words.

@@ -10,6 +10,26 @@ pyo3::import_exception!(tercet, Refused);
 pyo3::import_exception!(tercet, ConvergenceError);
 pyo3::import_exception!(tercet, SingularError);
 
+/// The values of `tercet.Status`.
+const CODES: [Status; 12] = [
+    Status::Ok,
+    Status::NotFinite,
+    Status::Overflow,
+    Status::NotConverged,
+    Status::NoSignChange,
+    Status::Pole,
+    Status::Singular,
+    Status::StepTooSmall,
+    Status::NotPositiveDefinite,
+    Status::Breakdown,
+    Status::Unresolved,
+    Status::NotHermitian,
+];
+
+pub fn code(status: Status) -> i8 {
+    CODES.iter().position(|&known| known == status).map_or(-1, |code| code as i8)
+}
+
 pub fn exception(error: tercet::Error) -> PyErr {
     let message = error.to_string();
     match error.kind() {
@@ -19,7 +39,7 @@ pub fn exception(error: tercet::Error) -> PyErr {
         ErrorKind::Member {
             index,
             status: status @ (Status::Singular | Status::NotPositiveDefinite),
-        } => SingularError::new_err((message, index, crate::argument::code(status))),
+        } => SingularError::new_err((message, index, code(status))),
         ErrorKind::InvalidArgument | ErrorKind::InvalidFile | ErrorKind::Member { .. } => {
             PyValueError::new_err(message)
         }

@@ -6,7 +6,7 @@ use tercet::optics::{self, Along, Filling, Ionisation};
 
 use crate::device::call_back;
 use crate::errors::OrRaise;
-use crate::media::Raman;
+use crate::raman::Raman;
 
 #[derive(FromPyObject)]
 pub enum AlongData {

@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use tercet::kpm::{self, Estimate, EvolveOptions, Kernel, MomentOptions, SeriesOptions};
 use tercet::{Array, Complex64, Real, Scalar};
-use tercet_algorithms::kpm::{Origin, Sample};
+use tercet_operators::kpm::{Origin, Sample};
 
 use crate::argument::export;
 use crate::device::{Device, Workload};

@@ -8,8 +8,9 @@ use tercet::solvers::{
 };
 use tercet::{Real, Scalar};
 
-use crate::argument::{code, export};
+use crate::argument::export;
 use crate::device::Device;
+use crate::errors::code;
 use crate::leaves::choice;
 use crate::operand::{Operand, parse_dtype, with_scalar};
 use crate::operator::Operator;

@@ -20,6 +20,7 @@ mod operator;
 mod optics;
 mod propagation;
 mod pulses;
+mod raman;
 mod resident;
 mod solvers;
 mod sparse;

@@ -12,29 +12,10 @@ use crate::device::{Device, call_back};
 use crate::errors::OrRaise;
 use crate::gas::{AlongData, FillingData};
 use crate::propagation::{Tables, fit_options};
+use crate::raman::Raman;
 
 fn list<T: Element + Copy>(values: &Bound<'_, PyAny>) -> PyResult<Vec<T>> {
     Ok(values.extract::<PyReadonlyArray1<'_, T>>()?.as_array().to_vec())
-}
-
-#[pyclass(frozen, module = "tercet._native")]
-pub struct Raman(pub optics::Raman);
-
-#[pymethods]
-impl Raman {
-    #[staticmethod]
-    fn oscillators(fraction: f64, columns: [Vec<f64>; 4]) -> PyResult<Self> {
-        let [tau1, tau2, weights, shares] = columns;
-        let raman = optics::Raman::oscillators(fraction, &tau1, &tau2, &weights);
-        raman.and_then(|raman| raman.with_anisotropy(&shares)).map(Self).or_raise()
-    }
-
-    #[staticmethod]
-    fn measured(fraction: f64, columns: [Vec<f64>; 3]) -> PyResult<Self> {
-        optics::Raman::measured_parts(fraction, &columns[0], [&columns[1], &columns[2]])
-            .map(Self)
-            .or_raise()
-    }
 }
 
 #[derive(FromPyObject)]

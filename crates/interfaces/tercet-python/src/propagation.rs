@@ -140,7 +140,7 @@ pub fn propagate(
 ) -> PyResult<Solved> {
     let ((linear, function, prefactor, tables), (start, is_resident)) = (&equation, &start);
     let (options, span) =
-        (stepping.options()?, tercet_algorithms::propagation::check_planes(&planes).or_raise()?);
+        (stepping.options()?, tercet_optics::propagation::check_planes(&planes).or_raise()?);
     with_real!(start.dtype, R => {
         let start = start.view::<<R as Real>::Complex>()?;
         let found = device.run(py, |device| {

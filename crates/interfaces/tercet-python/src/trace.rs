@@ -3,12 +3,14 @@
 use std::f64::consts::{LN_2, LN_10};
 use std::sync::Arc;
 
+use Kind::{Complex, Real, Truth, Whole};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use tercet::trace::{ComplexExpr, Condition, Expr, Outside};
 use tercet::{Complex64, ErrorKind};
-use tercet_core::trace::{Host, call_host, check_recording, guarded};
+use tercet_core::tape::Host;
+use tercet_program::{call_host, check_recording, guarded};
 
 use crate::device::keep_exception;
 use crate::errors::OrRaise;
@@ -24,8 +26,6 @@ pub enum Kind {
     Complex(ComplexExpr),
     Truth(Condition),
 }
-
-use Kind::{Complex, Real, Truth, Whole};
 
 #[pyclass(frozen, module = "tercet._native")]
 #[derive(Clone, Copy)]

@@ -1,36 +1,11 @@
-//! The backends by kind and by name.
+//! Which backends can be opened on this machine.
 
 use tercet_core::DType;
 
-use crate::{Device, DeviceBuilder};
-
-/// Every name that opens a backend.
-pub(crate) const NAMES: [&str; 8] =
-    ["serial", "cpu", "gpu", "cuda", "hip", "vulkan", "metal", "dx12"];
-
-/// A kind of backend.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ComputeBackend {
-    /// The oracle: plain loops on one thread. Every build has it.
-    #[default]
-    Serial,
-    /// SIMD and threads.
-    CpuMulti,
-    /// The best hardware GPU.
-    Gpu,
-}
+use crate::kind::NAMES;
+use crate::{ComputeBackend, Device, DeviceBuilder};
 
 impl ComputeBackend {
-    /// Its name in Python and on the command line: `serial`, `cpu` or `gpu`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Serial => "serial",
-            Self::CpuMulti => "cpu",
-            Self::Gpu => "gpu",
-        }
-    }
-
     /// This backend if it is there, else the next one down that is. Each step down is logged.
     #[must_use]
     pub fn resolve(self) -> Self {
@@ -114,7 +89,7 @@ fn trust(_: &Device) -> Option<(bool, Vec<LibraryInfo>)> {
 /// Whether a hardware GPU is there. The drivers are asked once, and no device is opened.
 pub fn gpu_adapter_present() -> bool {
     #[cfg(gpu)]
-    return crate::gpu::find("gpu", crate::device::Wanted { index: Some(0), turn: 0 }).is_ok();
+    return crate::gpu::find("gpu", crate::kind::Wanted { index: Some(0), turn: 0 }).is_ok();
     #[cfg(not(gpu))]
     false
 }

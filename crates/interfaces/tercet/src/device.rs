@@ -4,10 +4,10 @@ use std::ops::Deref;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tercet_core::{Context, Error, ErrorKind, Result};
+use tercet_core::{Context, Error, Result};
 use tercet_serial::Serial;
 
-use crate::backends::NAMES;
+use crate::kind::{NAMES, Wanted, not_built};
 use crate::{ComputeBackend, ThreadCount};
 
 /// An open backend. It dereferences to the [`Context`] that every kernel takes.
@@ -60,15 +60,6 @@ pub struct DeviceBuilder {
     pub(crate) threads: ThreadCount,
     pub(crate) wanted: Wanted,
     fast_mode: bool,
-}
-
-/// Which of several GPUs is meant.
-#[derive(Clone, Copy, Debug, Default)]
-#[cfg_attr(not(gpu), expect(dead_code, reason = "only GPUs have an index"))]
-pub(crate) struct Wanted {
-    pub index: Option<usize>,
-    /// Where nothing names an index, the devices of the best kind are dealt out in turn.
-    pub turn: usize,
 }
 
 impl DeviceBuilder {
@@ -142,12 +133,4 @@ fn split_index(name: &str) -> Result<(&str, Option<usize>)> {
         ))
     })?;
     Ok((api.trim(), Some(index)))
-}
-
-pub(crate) fn not_built(name: &str) -> Error {
-    let other = if cfg!(feature = "cpu") { "cpu" } else { "serial" };
-    Error::new(
-        ErrorKind::Unavailable,
-        format!("{name}: this build does not have it. Use the {other} backend."),
-    )
 }

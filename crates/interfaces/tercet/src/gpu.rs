@@ -1,16 +1,15 @@
 //! The GPUs of this process. Each is found once, opened once, and never closed.
 
 use std::env;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use tercet_core::{Context, Error, ErrorKind, Result};
+use tercet_core::{Context, Error, ErrorKind, Process, Result};
 use tercet_drivers::Adapter;
 use tercet_drivers::store::Store;
 use tercet_gpu::Device;
 use tercet_gpu::driver::Kind;
 
-use crate::device::{Wanted, not_built};
+use crate::kind::{Wanted, not_built};
 
 /// The APIs of the cards' makers, and then the portable ones.
 pub(crate) const APIS: [&str; 5] = ["cuda", "hip", "vulkan", "metal", "dx12"];
@@ -54,7 +53,7 @@ fn adapters(api: &str) -> Result<Vec<Box<dyn Adapter>>> {
     use tercet_drivers::native;
     #[cfg(native_gpu)]
     let native = |vendor| {
-        let packages = crate::routes::PACKAGES.get().map_or(&[][..], Vec::as_slice);
+        let packages = crate::packages::PACKAGES.get().map_or(&[][..], Vec::as_slice);
         native::adapters(vendor, &native::Settings::from_environment(vendor, packages))
     };
     match api {
@@ -82,12 +81,11 @@ fn unavailable(name: &str, reason: &str) -> Error {
 
 /// This comes before any lock, since a forked child may have inherited one that is held.
 fn check_process(name: &str) -> Result<()> {
-    static OWNER: AtomicU32 = AtomicU32::new(0);
-    let process = std::process::id();
-    match OWNER.compare_exchange(0, process, Relaxed, Relaxed) {
-        Err(owner) if owner != process => Err(tercet_gpu::forked(name)),
-        _ => Ok(()),
+    static OWNER: OnceLock<Process> = OnceLock::new();
+    if OWNER.get_or_init(Process::current).is_inherited() {
+        return Err(tercet_gpu::forked(name));
     }
+    Ok(())
 }
 
 /// One API's devices: at least one, or the reason that there is none. No other API is loaded.

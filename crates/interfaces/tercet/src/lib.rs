@@ -23,6 +23,8 @@ mod build_info;
 mod device;
 #[cfg(gpu)]
 mod gpu;
+mod kind;
+mod packages;
 #[doc(hidden)]
 pub mod routes;
 #[cfg(feature = "hdf5")]
@@ -32,11 +34,12 @@ mod threads;
 #[cfg(feature = "uom")]
 pub mod units;
 
-pub use backends::{BackendInfo, ComputeBackend, LibraryInfo, backends, gpu_adapter_present};
+pub use backends::{BackendInfo, LibraryInfo, backends, gpu_adapter_present};
 pub use build_info::{BuildInfo, build_info};
 pub use device::{Device, DeviceBuilder};
+pub use kind::ComputeBackend;
 pub use select::{Choice, Workload, select_backend};
-pub use tercet_algorithms::batch::{Arg, Output, Split};
+pub use tercet_arrays::batch::{Arg, Output, Split};
 pub use tercet_core::{
     Array, CallRecord, CancelToken, Complex32, Complex64, ComplexScalar, Context, DType, Error,
     ErrorKind, OnError, Progress, Real, Record, Result, Scalar, Status, Statuses, View, ViewMut,
@@ -45,14 +48,14 @@ pub use threads::ThreadCount;
 
 /// The manual's examples run as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust.md")]
-#[doc = include_str!("../../../docs/fft.md")]
+#[doc = include_str!("../../../../docs/rust.md")]
+#[doc = include_str!("../../../../docs/fft.md")]
 mod manual {}
 
 pub mod arrays {
     //! Reductions, running sums and picks along an axis. A result is on the device if its source is.
 
-    pub use tercet_algorithms::arrays::{cumulative_sum, max, min, sum, take};
+    pub use tercet_arrays::arrays::{cumulative_sum, max, min, sum, take};
 }
 
 pub mod custom {
@@ -75,15 +78,13 @@ pub mod custom {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::custom::{Arguments, Kernel};
+    pub use tercet_arrays::custom::{Arguments, Kernel};
 }
 
 pub mod differentiate {
     //! Derivatives and Jacobians of a [`Function`](crate::trace::Function), for each member of a batch.
 
-    pub use tercet_algorithms::differentiate::{
-        Derivative, DerivativeOptions, derivative, jacobian,
-    };
+    pub use tercet_solvers::differentiate::{Derivative, DerivativeOptions, derivative, jacobian};
 }
 
 pub mod elementwise {
@@ -102,8 +103,8 @@ pub mod elementwise {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::elementwise::{ApplyOptions, apply, apply_into, update};
-    pub use tercet_algorithms::stencil::{Field, Stencil};
+    pub use tercet_arrays::elementwise::{ApplyOptions, apply, apply_into, update};
+    pub use tercet_arrays::stencil::{Field, Stencil};
     pub use tercet_core::contracts::Boundary;
 }
 
@@ -122,7 +123,7 @@ pub mod fft {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::fft::{DctType, Normalization, Plan};
+    pub use tercet_arrays::fft::{DctType, Normalization, Plan};
 }
 
 pub mod green {
@@ -140,7 +141,7 @@ pub mod green {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::green::{
+    pub use tercet_quantum::green::{
         Acceptance, Lead, Resolvent, ResolventOptions, Surface, SurfaceOptions, Transmission,
         TransmissionOptions, resolvent, surface, surface_into, transmission,
     };
@@ -165,7 +166,7 @@ pub mod integrate {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::integrate::{
+    pub use tercet_solvers::integrate::{
         Direction, FixedQuadOptions, Integral, IvpOptions, OdeMethod, QuadOptions, Trajectories,
         fixed_quad, quad, solve_ivp,
     };
@@ -191,7 +192,7 @@ pub mod kpm {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::kpm::{
+    pub use tercet_operators::kpm::{
         Estimate, EvolveOptions, Kernel, MomentOptions, Moments, SeriesOptions, evolve, moments,
     };
 }
@@ -212,18 +213,18 @@ pub mod linalg {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::eigh::{
+    pub use tercet_core::contracts::Triangle;
+    pub use tercet_linalg::eigh::{
         Eigen, Eigenvalues, EighOptions, eigh, eigh_generalized, eigh_generalized_into, eigh_into,
         eigvalsh, eigvalsh_generalized, eigvalsh_generalized_into, eigvalsh_into,
     };
-    pub use tercet_algorithms::factorise::{
+    pub use tercet_linalg::factorise::{
         CholeskyOptions, Matrices, Qr, QrOptions, SolveOptions, TriangularOptions, cholesky,
         cholesky_into, inv, inv_into, qr, qr_into, solve, solve_into, solve_triangular,
         solve_triangular_into,
     };
-    pub use tercet_algorithms::matmul::{Form, GemmOptions, gemm, matmul, matmul_into};
-    pub use tercet_algorithms::vectors::{Norm, axpy, norm, norm_into, vdot, vdot_into};
-    pub use tercet_core::contracts::Triangle;
+    pub use tercet_linalg::matmul::{Form, GemmOptions, gemm, matmul, matmul_into};
+    pub use tercet_linalg::vectors::{Norm, axpy, norm, norm_into, vdot, vdot_into};
 }
 
 pub mod ops {
@@ -243,7 +244,7 @@ pub mod ops {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::ops::{
+    pub use tercet_operators::ops::{
         ConvolutionMode, Difference, Kind, Lbfgs, LinearOperator, Operator, Properties, Space,
     };
 }
@@ -299,7 +300,7 @@ pub mod optics {
     #[cfg(feature = "hdf5")]
     pub use tercet_io::run_file::Planes;
     pub use tercet_io::{SpectrumOptions, SpectrumUnit, read_spectrum};
-    pub use tercet_physics::optics::{
+    pub use tercet_optics::{
         Absorber, Along, Capillary, Compressed, Coupling, CrossSection, Curve, Fibre, Filling,
         FreeSpace, Gas, Grid, Guide, HollowMode, Ionisation, Medium, ModeFields, PlanarGuide,
         PropagateOptions, Propagation, Raman, Solid, Spectrum, Statistics, Wall, compress,
@@ -326,7 +327,7 @@ pub mod optimize {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::optimize::{
+    pub use tercet_solvers::optimize::{
         Found, PolynomialRoots, SearchOptions, find_minimum, find_root, newton, polyroots,
     };
 }
@@ -346,7 +347,7 @@ pub mod planewave {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_physics::planewave::{Basis, Hamiltonian, Waves, grid_shape};
+    pub use tercet_quantum::planewave::{Basis, Hamiltonian, Waves, grid_shape};
 }
 
 pub mod propagation {
@@ -371,7 +372,7 @@ pub mod propagation {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::propagation::{
+    pub use tercet_optics::propagation::{
         FitOptions, Method, Profile, Solution, Source, StepOptions, Tally, propagate,
     };
 }
@@ -379,7 +380,7 @@ pub mod propagation {
 pub mod random {
     //! Random numbers that depend only on a seed, a member and an element.
 
-    pub use tercet_algorithms::random::{Stream, normal, uniform};
+    pub use tercet_arrays::random::{Stream, normal, uniform};
 }
 
 pub mod solvers {
@@ -411,8 +412,8 @@ pub mod solvers {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::eigsh::{Eigenpairs, EigshOptions, Interior, Which, eigsh};
-    pub use tercet_algorithms::krylov::{
+    pub use tercet_operators::eigsh::{Eigenpairs, EigshOptions, Interior, Which, eigsh};
+    pub use tercet_operators::krylov::{
         Convergence, Method, Preconditioner, PreconditionerKind, Solution, Solver, SolverOptions,
         bicgstab, cg, gmres, lsqr, minres,
     };
@@ -434,10 +435,10 @@ pub mod sparse {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_algorithms::sparse::{Index, Matrix};
     pub use tercet_io::matrix_market::{
         Field, Format, Symmetry, WriteOptions, read_matrix_market, write_matrix_market,
     };
+    pub use tercet_operators::sparse::{Index, Matrix};
 }
 
 pub mod tb {
@@ -457,7 +458,7 @@ pub mod tb {
     //! ```
 
     pub use tercet_io::read_wannier90;
-    pub use tercet_physics::tb::{
+    pub use tercet_quantum::tb::{
         BerryOptions, DosOptions, FermiLevel, KPath, Lattice, Model, ModelOptions, PathPoint,
         SampledPath, SupercellOptions, SusceptibilityOptions, density_matrix, density_matrix_into,
         fermi_level, rpa, rpa_into,
@@ -478,7 +479,5 @@ pub mod trace {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_core::trace::{
-        ComplexExpr, Condition, Expr, Function, IntoOutputs, Outside, Table,
-    };
+    pub use tercet_program::{ComplexExpr, Condition, Expr, Function, IntoOutputs, Outside, Table};
 }

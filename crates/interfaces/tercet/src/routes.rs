@@ -1,16 +1,8 @@
 //! What the command and the Python package need beyond the stable interface. It may change at any time.
 
-use std::path::PathBuf;
-use std::sync::OnceLock;
-
 use tercet_core::{Context, Result};
 
-pub(crate) static PACKAGES: OnceLock<Vec<PathBuf>> = OnceLock::new();
-
-/// Names the folders of Python's packages, among which NVIDIA's libraries are then looked for.
-pub fn set_package_folders(folders: Vec<PathBuf>) {
-    PACKAGES.get_or_init(|| folders);
-}
+pub use crate::packages::set_package_folders;
 
 /// The same settings for the worker with this number among those of a machine, which share out its GPUs.
 pub fn in_turn(mut builder: crate::DeviceBuilder, turn: usize) -> crate::DeviceBuilder {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tercet_io::run_file::{self, Outcome, Planes, Target};
-use tercet_physics::optics::Session;
+use tercet_optics::Session;
 
 use crate::optics::{Grid, Medium, PropagateOptions, Propagation};
 use crate::propagation::StepOptions;

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::Function;
 use tercet_core::{
     Array, Call, Context, Error, Reader, Real, Result, Scalar, View, ViewMut, Writer,
 };
+use tercet_program::Function;
 
-use crate::batch::{Batch, too_large};
-use crate::elementwise::update_within;
+use crate::batch::{Batch, too_large, update_within};
 
 /// What is done along the middle axis of an `(outer, len, inner)` array.
 #[derive(Clone, Copy)]
@@ -107,7 +106,7 @@ fn allocating<T: Scalar>(
 }
 
 /// Reduces the middle axis of `(outer, len, inner)`, as a part of another call. No extent is 0.
-pub(crate) fn reduce_within<R: Real>(
+pub fn reduce_within<R: Real>(
     call: &Call<'_>,
     reduction: Reduction,
     source: View<'_, R>,
@@ -117,7 +116,7 @@ pub(crate) fn reduce_within<R: Real>(
 }
 
 /// The running sums along that axis, likewise.
-pub(crate) fn scan_within<R: Real>(
+pub fn scan_within<R: Real>(
     call: &Call<'_>,
     source: View<'_, R>,
     target: ViewMut<'_, R>,
@@ -126,13 +125,15 @@ pub(crate) fn scan_within<R: Real>(
 }
 
 /// Indices that are picked again and again, and so are sent to a device once.
-pub(crate) struct Picks(Vec<usize>, tercet_core::Cache);
+pub struct Picks(Vec<usize>, tercet_core::Cache);
 
 impl Picks {
+    /// Each must be in range, or `NOTHING`.
     pub fn new(indices: impl IntoIterator<Item = usize>) -> Self {
         Self(indices.into_iter().collect(), Default::default())
     }
 
+    /// The indices, in order.
     pub fn indices(&self) -> &[usize] {
         &self.0
     }

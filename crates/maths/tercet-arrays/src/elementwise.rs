@@ -1,10 +1,9 @@
 //! A traced function of arrays, element by element and in one pass.
 
-use tercet_core::contracts::Feed;
-use tercet_core::trace::Function;
-use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar, ViewMut};
+use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar, ViewMut, setters};
+use tercet_program::Function;
 
-use crate::batch::{Arg, Batch, Destinations, Output, Split, Work, check_signature};
+use crate::batch::{Arg, Batch, Destinations, Output, Split, Work, check_signature, update_within};
 
 const KERNEL: &str = "elementwise";
 
@@ -97,29 +96,6 @@ pub fn update_quietly<T: Scalar>(
     target: ViewMut<'_, T>,
 ) -> Result<()> {
     update_within(&call.quiet(), function, Batch::new(call.kernel(), args, target.shape())?, target)
-}
-
-/// [`update`] as a part of another call.
-pub(crate) fn update_within<T: Scalar>(
-    call: &Call<'_>,
-    function: &Function<'_>,
-    mut batch: Batch<'_, T::Real>,
-    mut target: ViewMut<'_, T>,
-) -> Result<()> {
-    batch.feeds.splice(0..0, (0..T::DTYPE.parts()).map(|part| Feed::Previous { part }));
-    let len = target.layout().len();
-    let mut writer = tercet_core::Writer::new(call, target.view_mut())?;
-    if len > 0 {
-        let to = Destinations {
-            outputs: vec![writer.preloaded()?.into_parts()],
-            history: None,
-            outcomes: &mut [],
-        };
-        batch.run(call, Work::Map(function.tape()), 0..len, to)?;
-        writer.commit(0..len)?;
-    }
-    call.finish();
-    Ok(())
 }
 
 pub(crate) fn evaluate<'a, T: Scalar>(

@@ -2,8 +2,8 @@
 
 use std::f64::consts::TAU;
 
-use tercet_core::trace::Function;
 use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar};
+use tercet_program::Function;
 
 use crate::batch::{Arg, Batch, Destinations, Work};
 

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use tercet_core::contracts::{Boundary, Feed, Shift};
-use tercet_core::trace::{Expr, Function, IntoOutputs};
 use tercet_core::{Array, Context, Error, Real, Result, Scalar};
+use tercet_program::{Expr, Function, IntoOutputs};
 
 use crate::batch::{Arg, Batch, Output};
 use crate::elementwise::{evaluate, evaluate_into};
@@ -29,7 +29,7 @@ impl Field<'_> {
     pub fn at(self, offset: impl AsRef<[isize]>) -> Expr {
         let (tap, mut taps) = ((self.index, offset.as_ref().to_vec()), self.taps.borrow_mut());
         let known = taps.iter().position(|known| *known == tap);
-        if known.is_none() && tercet_core::trace::check_recording().is_ok() {
+        if known.is_none() && tercet_program::check_recording().is_ok() {
             taps.push(tap);
         }
         Expr::input(known.unwrap_or(taps.len().saturating_sub(1)))

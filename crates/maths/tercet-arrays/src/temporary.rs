@@ -4,7 +4,7 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use tercet_core::{Array, Call, Layout, Result, Scalar, View, ViewMut};
+use tercet_core::{Array, Call, Layout, MemoryId, Pool, Result, Scalar, View, ViewMut};
 
 /// A thread keeps this much host memory between calls, in at most `MAX_KEPT` arrays.
 const KEPT_BYTES: usize = 128 << 20;
@@ -15,8 +15,8 @@ const ALIGNED_BYTES: usize = 4 << 10;
 const LINE_BYTES: usize = 64;
 
 thread_local! {
-    /// Each array and its bytes, the oldest first. A device has a pool of its own.
-    static KEPT: RefCell<Vec<(Box<dyn Any>, usize)>> = const { RefCell::new(Vec::new()) };
+    /// A device has a pool of its own.
+    static KEPT: RefCell<Pool<Box<dyn Any>>> = const { RefCell::new(Pool::new(KEPT_BYTES, MAX_KEPT)) };
 }
 
 /// A contiguous array of unspecified content in the backend's memory.
@@ -37,12 +37,12 @@ impl<T: Scalar> Temporary<T> {
         let len = layout.len().saturating_add(spare);
         let bytes = len.saturating_mul(size_of::<T>());
         let kept = KEPT.try_with(|kept| {
-            let mut kept = kept.borrow_mut();
-            let suits = |(array, size): &(Box<dyn Any>, usize)| {
-                array.is::<Array<T>>() && (size / 2..=*size).contains(&bytes)
+            let suits = |array: &Box<dyn Any>, size: usize| {
+                call.place().is_none()
+                    && array.is::<Array<T>>()
+                    && (size / 2..=size).contains(&bytes)
             };
-            let place = kept.iter().rposition(suits).filter(|_| call.place().is_none())?;
-            kept.remove(place).0.downcast().ok()
+            kept.borrow_mut().take(suits)?.downcast().ok()
         });
         let array: Box<Array<T>> = match kept.ok().flatten() {
             Some(array) => array,
@@ -64,12 +64,20 @@ impl<T: Scalar> Temporary<T> {
     }
 
     /// Itself if it has that type already, and else a rounded copy.
-    pub(crate) fn converted<U: Scalar>(self, call: &Call<'_>) -> Result<Temporary<U>> {
+    pub fn converted<U: Scalar>(self, call: &Call<'_>) -> Result<Temporary<U>> {
         let mut own = Some(self);
         match (&mut own as &mut dyn Any).downcast_mut().and_then(Option::take) {
             Some(same) => Ok(same),
             None => Temporary::copy_of(call, own.expect("it was not taken").view()),
         }
+    }
+
+    fn place(&self) -> Option<MemoryId> {
+        Some(self.array.as_ref()?.view().buffer()?.memory())
+    }
+
+    fn capacity(&self) -> usize {
+        self.array.as_ref().map_or(0, |array| array.shape()[0] - self.lead)
     }
 
     /// Borrows it for reading.
@@ -104,29 +112,19 @@ impl<T: Scalar> Drop for Temporary<T> {
             return;
         };
         let bytes = array.shape()[0] * size_of::<T>();
-        if bytes <= KEPT_BYTES {
-            let _ = KEPT.try_with(|kept| {
-                let mut kept = kept.borrow_mut();
-                kept.push((array, bytes));
-                while kept.len() > MAX_KEPT
-                    || kept.iter().map(|entry| entry.1).sum::<usize>() > KEPT_BYTES
-                {
-                    kept.remove(0);
-                }
-            });
-        }
+        let _ = KEPT.try_with(|kept| kept.borrow_mut().keep(array, bytes));
     }
 }
 
 /// The temporaries of a value that is used again and again. It keeps them, whatever their size.
-pub(crate) struct Workspace<R: Scalar>(Mutex<Vec<Temporary<R>>>);
+pub struct Workspace<R: Scalar>(Mutex<Pool<Temporary<R>>>);
 
 /// A [`Temporary`] that returns to its workspace.
-pub(crate) struct Lease<'a, R: Scalar>(Option<Temporary<R>>, &'a Workspace<R>);
+pub struct Lease<'a, R: Scalar>(Option<Temporary<R>>, &'a Workspace<R>);
 
 impl<R: Scalar> Default for Workspace<R> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Mutex::new(Pool::new(usize::MAX, Self::MAX_IDLE)))
     }
 }
 
@@ -134,24 +132,19 @@ impl<R: Scalar> Workspace<R> {
     /// Beyond this many idle arrays it lets the oldest go.
     const MAX_IDLE: usize = 32;
 
-    fn idle(&self) -> MutexGuard<'_, Vec<Temporary<R>>> {
+    fn idle(&self) -> MutexGuard<'_, Pool<Temporary<R>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A contiguous array of unspecified content in the backend's memory.
     pub fn lease(&self, call: &Call<'_>, shape: &[usize]) -> Result<Lease<'_, R>> {
-        let (layout, mut idle) = (Layout::contiguous(shape)?, self.idle());
-        let size = |(place, temporary): (usize, &Temporary<R>)| {
-            let whole = temporary.array.as_ref()?.view();
-            let is_here = whole.buffer().map(|buffer| buffer.memory()) == call.place();
-            let len = whole.shape()[0] - temporary.lead;
-            (is_here && (len / 4..=len).contains(&layout.len())).then_some((len, place))
+        let layout = Layout::contiguous(shape)?;
+        let suits = |temporary: &Temporary<R>, bytes: usize| {
+            let len = bytes / size_of::<R>();
+            (len / 4..=len).contains(&layout.len()) && temporary.place() == call.place()
         };
-        let mut temporary =
-            match idle.iter().enumerate().rev().filter_map(size).min_by_key(|found| found.0) {
-                Some((_, place)) => idle.remove(place),
-                None => Temporary::new(call, shape)?,
-            };
+        let idle = self.idle().take_smallest(suits);
+        let mut temporary = idle.map_or_else(|| Temporary::new(call, shape), Ok)?;
         temporary.layout = layout;
         Ok(Lease(Some(temporary), self))
     }
@@ -164,10 +157,12 @@ impl<R: Scalar> Workspace<R> {
 }
 
 impl<R: Scalar> Lease<'_, R> {
+    /// Borrows it for reading.
     pub fn view(&self) -> View<'_, R> {
         self.0.as_ref().expect("it has not been dropped").view()
     }
 
+    /// Borrows it for writing.
     pub fn view_mut(&mut self) -> ViewMut<'_, R> {
         self.0.as_mut().expect("it has not been dropped").view_mut()
     }
@@ -175,21 +170,20 @@ impl<R: Scalar> Lease<'_, R> {
 
 impl<R: Scalar> Drop for Lease<'_, R> {
     fn drop(&mut self) {
-        let mut idle = self.1.idle();
-        idle.extend(self.0.take());
-        if idle.len() > Workspace::<R>::MAX_IDLE {
-            idle.remove(0);
+        if let Some(temporary) = self.0.take() {
+            let bytes = temporary.capacity() * size_of::<R>();
+            self.1.idle().keep(temporary, bytes);
         }
     }
 }
 
 /// Whether a contract can take the view as it is.
-pub(crate) fn is_ready<T: Scalar>(call: &Call<'_>, view: &View<'_, T>) -> bool {
+pub fn is_ready<T: Scalar>(call: &Call<'_>, view: &View<'_, T>) -> bool {
     is_local(call, view) && view.layout().is_contiguous()
 }
 
 /// Whether a view lies in the backend's memory.
-pub(crate) fn is_local<T: Scalar>(call: &Call<'_>, view: &View<'_, T>) -> bool {
+pub fn is_local<T: Scalar>(call: &Call<'_>, view: &View<'_, T>) -> bool {
     view.buffer().is_some() == call.place().is_some()
 }
 

@@ -1,15 +1,15 @@
 //! Linear systems and factorisations, for batches of matrices.
 
+use tercet_arrays::batch::broadcast;
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::{Factorisation, Fill, Operation, Reading, Triangle};
 use tercet_core::{
     Array, Call, Context, Error, OnError, Reader, Result, Scalar, Status, Statuses, View, ViewMut,
-    Writer,
+    Writer, setters,
 };
 
-use crate::batch::broadcast;
-use crate::eigh::with_remedy;
 use crate::matmul::Form;
-use crate::temporary::{Temporary, clear};
+use crate::square::{square, with_remedy};
 
 /// From this order, one matrix against a batch of right-hand sides is factorised only once.
 const MIN_SHARED_ORDER: usize = 12;
@@ -114,7 +114,7 @@ pub fn solve<T: Scalar>(
     b: View<'_, T>,
     options: &SolveOptions,
 ) -> Result<Matrices<T>> {
-    Job::general(device, a, Some(b), options)?.allocating()
+    Systems::general(device, a, Some(b), options)?.allocating()
 }
 
 /// [`solve`], into the caller's output.
@@ -125,7 +125,7 @@ pub fn solve_into<T: Scalar>(
     x: ViewMut<'_, T>,
     options: &SolveOptions,
 ) -> Result<Statuses> {
-    Job::general(device, a, Some(b), options)?.run(x, None)
+    Systems::general(device, a, Some(b), options)?.run(x, None)
 }
 
 /// The inverse of each matrix in `(…, n, n)`, under the terms of [`solve`].
@@ -134,7 +134,7 @@ pub fn inv<T: Scalar>(
     a: View<'_, T>,
     options: &SolveOptions,
 ) -> Result<Matrices<T>> {
-    Job::general(device, a, None, options)?.allocating()
+    Systems::general(device, a, None, options)?.allocating()
 }
 
 /// [`inv`], into the caller's output.
@@ -144,7 +144,7 @@ pub fn inv_into<T: Scalar>(
     inverse: ViewMut<'_, T>,
     options: &SolveOptions,
 ) -> Result<Statuses> {
-    Job::general(device, a, None, options)?.run(inverse, None)
+    Systems::general(device, a, None, options)?.run(inverse, None)
 }
 
 /// [`solve`] for matrices of which only one triangle is read.
@@ -155,7 +155,7 @@ pub fn solve_triangular<T: Scalar>(
     b: View<'_, T>,
     options: &TriangularOptions,
 ) -> Result<Matrices<T>> {
-    Job::triangular(device, a, triangle, b, options)?.allocating()
+    Systems::triangular(device, a, triangle, b, options)?.allocating()
 }
 
 /// [`solve_triangular`], into the caller's output.
@@ -167,7 +167,7 @@ pub fn solve_triangular_into<T: Scalar>(
     x: ViewMut<'_, T>,
     options: &TriangularOptions,
 ) -> Result<Statuses> {
-    Job::triangular(device, a, triangle, b, options)?.run(x, None)
+    Systems::triangular(device, a, triangle, b, options)?.run(x, None)
 }
 
 /// The `L` of `A = LLᴴ`, or the `U` of `A = UᴴU`, for each positive definite matrix in `(…, n, n)`.
@@ -176,7 +176,7 @@ pub fn cholesky<T: Scalar>(
     a: View<'_, T>,
     options: &CholeskyOptions,
 ) -> Result<Matrices<T>> {
-    Job::cholesky(device, a, options)?.allocating()
+    Systems::cholesky(device, a, options)?.allocating()
 }
 
 /// [`cholesky`], into the caller's output.
@@ -186,14 +186,14 @@ pub fn cholesky_into<T: Scalar>(
     factor: ViewMut<'_, T>,
     options: &CholeskyOptions,
 ) -> Result<Statuses> {
-    Job::cholesky(device, a, options)?.run(factor, None)
+    Systems::cholesky(device, a, options)?.run(factor, None)
 }
 
 /// `A = QR` for each matrix in `(…, m, n)`, of any rank.
 pub fn qr<T: Scalar>(device: &Context, a: View<'_, T>, options: &QrOptions) -> Result<Qr<T>> {
-    let job = Job::qr(device, a, true, options)?;
-    let (mut r, mut q) = (job.allocate(0)?, job.allocate(1)?);
-    let statuses = job.run(r.view_mut(), Some(q.view_mut()))?;
+    let systems = Systems::qr(device, a, true, options)?;
+    let (mut r, mut q) = (systems.allocate(0)?, systems.allocate(1)?);
+    let statuses = systems.run(r.view_mut(), Some(q.view_mut()))?;
     Ok(Qr { q, r, statuses })
 }
 
@@ -205,11 +205,11 @@ pub fn qr_into<T: Scalar>(
     r: ViewMut<'_, T>,
     options: &QrOptions,
 ) -> Result<Statuses> {
-    Job::qr(device, a, q.is_some(), options)?.run(r, q)
+    Systems::qr(device, a, q.is_some(), options)?.run(r, q)
 }
 
 /// A call whose input has been checked.
-struct Job<'a, T> {
+struct Systems<'a, T> {
     call: Call<'a>,
     a: View<'a, T>,
     b: Option<View<'a, T>>,
@@ -222,7 +222,7 @@ pub(crate) fn nothing<'a, T: Scalar>() -> Result<(View<'a, T>, ViewMut<'a, T>)> 
     Ok((View::from_slice(&[], [0])?, ViewMut::from_slice(&mut [], [0])?))
 }
 
-impl<'a, T: Scalar> Job<'a, T> {
+impl<'a, T: Scalar> Systems<'a, T> {
     fn general(
         device: &'a Context,
         a: View<'a, T>,
@@ -296,7 +296,7 @@ impl<'a, T: Scalar> Job<'a, T> {
             [batch @ .., rows, columns] if matches!(operation, Operation::Qr { .. }) => {
                 (batch, *rows, *columns)
             }
-            shape => crate::eigh::square(kernel, shape).map(|(batch, n)| (batch, n, n))?,
+            shape => square(kernel, shape).map(|(batch, n)| (batch, n, n))?,
         };
         let (other, columns) = match b.as_ref().map(View::shape) {
             None => (own, columns),

@@ -3,28 +3,30 @@
 //! Vectors are `(rows, len, parts)`, and ready for a contract.
 
 use smallvec::{SmallVec, smallvec};
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::{apply_within, update_quietly};
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::{Pass, Product, Weighing};
-pub(crate) use tercet_core::contracts::{Step, Term};
-use tercet_core::trace::{Expr, Function};
-use tercet_core::{Array, Call, Complex64, Real, Result, Scalar, View, ViewMut};
+use tercet_core::{Array, Call, Complex64, Real, Result, Scalar, View, ViewMut, by_parts};
+use tercet_program::{Expr, Function};
 
-use crate::batch::Arg;
-use crate::elementwise::{apply_within, update_quietly};
 use crate::matmul::{multiply, plain};
-use crate::temporary::{Temporary, clear};
-use crate::vectors::{Norm, norms};
+use crate::norms::{Norm, norms};
+
+pub use tercet_core::contracts::{Step, Term};
 
 /// One value for each row. Up to eight take no allocation.
-pub(crate) type Each<V> = SmallVec<[V; 8]>;
+pub type Each<V> = SmallVec<[V; 8]>;
 
 /// The inner products of a pass, as `(dots, rows)`.
-pub(crate) type Dots = SmallVec<[Complex64; 24]>;
+pub type Dots = SmallVec<[Complex64; 24]>;
 
-pub(crate) const ONE: &[Complex64] = &[Complex64::ONE];
+/// A weight of 1 for every row.
+pub const ONE: &[Complex64] = &[Complex64::ONE];
 
 /// Takes the steps, and returns the inner products, for which it waits. The vectors are numbered
 /// through `written` and then `read`.
-pub(crate) fn pass<R: Real>(
+pub fn pass<R: Real>(
     call: &Call<'_>,
     written: &mut [ViewMut<'_, R>],
     read: &[View<'_, R>],
@@ -41,7 +43,7 @@ pub(crate) fn pass<R: Real>(
 }
 
 /// Sets `y = a·x + b·y`. The last axis of both holds the parts.
-pub(crate) fn axpby<R: Real>(
+pub fn axpby<R: Real>(
     call: &Call<'_>,
     a: Complex64,
     x: View<'_, R>,
@@ -53,7 +55,7 @@ pub(crate) fn axpby<R: Real>(
 }
 
 /// Sets `y = factor·y`.
-pub(crate) fn scale<R: Real>(call: &Call<'_>, factor: Complex64, y: ViewMut<'_, R>) -> Result<()> {
+pub fn scale<R: Real>(call: &Call<'_>, factor: Complex64, y: ViewMut<'_, R>) -> Result<()> {
     let shape = as_one_row(y.shape());
     pass(call, &mut [y.reshape(shape)?], &[], &[Step(0, &[Term(0, &[factor])])], &[]).map(drop)
 }
@@ -63,7 +65,7 @@ fn as_one_row(shape: &[usize]) -> [usize; 3] {
 }
 
 /// The length of each row, with no overflow or underflow on the way.
-pub(crate) fn lengths<R: Real>(call: &Call<'_>, x: View<'_, R>) -> Result<Each<f64>> {
+pub fn lengths<R: Real>(call: &Call<'_>, x: View<'_, R>) -> Result<Each<f64>> {
     let squares = pass(call, &mut [], std::slice::from_ref(&x), &[], &[[0, 0]])?;
     let is_double = call.backend().admit(call.kernel(), R::DTYPE)?.is_double();
     let (rows, len) = (x.shape()[0], x.shape()[1] * x.shape()[2]);
@@ -86,7 +88,7 @@ pub(crate) fn lengths<R: Real>(call: &Call<'_>, x: View<'_, R>) -> Result<Each<f
 }
 
 /// The product of two numbers, each of one part or two.
-pub(crate) fn times(a: &[Expr], b: &[Expr]) -> Vec<Expr> {
+pub fn times(a: &[Expr], b: &[Expr]) -> Vec<Expr> {
     match (a, b) {
         (&[real], other) | (other, &[real]) => other.iter().map(|&part| real * part).collect(),
         _ => vec![a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]],
@@ -94,14 +96,14 @@ pub(crate) fn times(a: &[Expr], b: &[Expr]) -> Vec<Expr> {
 }
 
 /// Their sum.
-pub(crate) fn plus(a: &[Expr], b: &[Expr]) -> Vec<Expr> {
+pub fn plus(a: &[Expr], b: &[Expr]) -> Vec<Expr> {
     let part =
         |part| [a, b].iter().filter_map(|number| number.get(part).copied()).reduce(|a, b| a + b);
     (0..2).filter_map(part).collect()
 }
 
 /// The number, or its conjugate.
-pub(crate) fn conjugated(number: &[Expr], conjugate: bool) -> Vec<Expr> {
+pub fn conjugated(number: &[Expr], conjugate: bool) -> Vec<Expr> {
     number
         .iter()
         .enumerate()
@@ -182,7 +184,7 @@ fn combine<T: Scalar>(
 }
 
 /// Fills or updates a target whose last axis holds the parts.
-pub(crate) fn map<T: Scalar>(
+pub fn map<T: Scalar>(
     call: &Call<'_>,
     function: &Function<'_>,
     args: &[Arg<'_, T::Real>],
@@ -198,7 +200,7 @@ pub(crate) fn map<T: Scalar>(
 }
 
 /// Multiplies `(outer, len, inner, parts)` by weights along its second axis.
-pub(crate) fn weigh<R: Real>(
+pub fn weigh<R: Real>(
     call: &Call<'_>,
     weighing: Weighing<'_, R>,
     x: View<'_, R>,

@@ -1,10 +1,9 @@
 //! The matrix product, over broadcast batches.
 
+use tercet_arrays::batch::broadcast;
+use tercet_arrays::temporary::{Temporary, is_local};
 use tercet_core::contracts::Product;
 use tercet_core::{Array, Call, Context, Error, Layout, Result, Scalar, View, ViewMut, Writer};
-
-use crate::batch::broadcast;
-use crate::temporary::{Temporary, is_local};
 
 /// A shared operand with this many elements is worth multiplying by all the others at once.
 const MIN_SHARED_ELEMENTS: usize = 128;
@@ -108,7 +107,8 @@ pub fn gemm<T: Scalar>(
     multiply(&call, Product { alpha, beta, conjugate, ..plain(a, b) }, c)
 }
 
-pub(crate) fn plain<'a, T: Scalar>(a: View<'a, T>, b: View<'a, T>) -> Product<'a, T> {
+/// The product `a·b`, with no weights and no conjugates.
+pub fn plain<'a, T: Scalar>(a: View<'a, T>, b: View<'a, T>) -> Product<'a, T> {
     Product { alpha: T::one(), a, b, conjugate: [false; 2], beta: T::zero(), row_by_row: false }
 }
 
@@ -134,7 +134,7 @@ fn begin<'a, T: Scalar>(
 }
 
 /// A checked product with any batch axes, as a part of a call.
-pub(crate) fn multiply<T: Scalar>(
+pub fn multiply<T: Scalar>(
     call: &Call<'_>,
     product: Product<'_, T>,
     c: ViewMut<'_, T>,

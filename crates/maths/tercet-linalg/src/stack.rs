@@ -5,16 +5,16 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use tercet_arrays::arrays::{Picks, reduce_within, scan_within};
+use tercet_arrays::batch::{Arg, Output, broadcast};
+use tercet_arrays::elementwise::{apply_into, apply_within};
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::{Product, Reduction, Step, Term, Triangle, Weighing};
-use tercet_core::trace::{ComplexExpr, Expr, Function};
 use tercet_core::{Array, Call, Complex64, OnError, Real, Result, Scalar, Statuses, View, ViewMut};
+use tercet_program::{ComplexExpr, Expr, Function};
 
-use crate::arrays::{Picks, reduce_within, scan_within};
-use crate::batch::{Arg, Output, broadcast};
-use crate::elementwise::{apply_into, apply_within};
 use crate::factorise::{CholeskyOptions, SolveOptions, cholesky_into, inv_into, solve_into};
 use crate::matmul::{multiply, plain};
-use crate::temporary::Temporary;
 
 /// The size of one working array on the host. It does not depend on the threads, so neither do the bits.
 const HOST_CHUNK_BYTES: usize = 8 << 20;
@@ -234,7 +234,7 @@ pub fn running_sums<R: Real>(call: &Call<'_>, source: View<'_, R>) -> Result<Tem
 }
 
 /// Copies some members of one contiguous stack into another.
-pub(crate) fn pick_into<T: Scalar>(
+pub fn pick_into<T: Scalar>(
     call: &Call<'_>,
     source: View<'_, T>,
     members: &[usize],
@@ -294,7 +294,7 @@ pub fn weighed_by<T: Scalar, W: Scalar<Real = T::Real>>(
 }
 
 /// Sets `sum` to a real combination of up to eleven arrays of its size.
-pub(crate) fn combination<'a, T: Scalar>(
+pub fn combination<'a, T: Scalar>(
     call: &Call<'_>,
     terms: impl Iterator<Item = (f64, &'a Temporary<T>)>,
     sum: &mut Temporary<T>,
@@ -303,7 +303,7 @@ pub(crate) fn combination<'a, T: Scalar>(
 }
 
 /// The same for contiguous views.
-pub(crate) fn combine_views<'a, T: Scalar>(
+pub fn combine_views<'a, T: Scalar>(
     call: &Call<'_>,
     terms: impl Iterator<Item = (f64, View<'a, T>)>,
     sum: ViewMut<'_, T>,
@@ -325,7 +325,7 @@ pub(crate) fn combine_views<'a, T: Scalar>(
 }
 
 /// One number for each member, as `(members, 1, 1)`.
-pub(crate) fn numbers<T: Scalar>(call: &Call<'_>, values: &[impl Scalar]) -> Result<Temporary<T>> {
+pub fn numbers<T: Scalar>(call: &Call<'_>, values: &[impl Scalar]) -> Result<Temporary<T>> {
     Temporary::copy_of(call, View::from_slice(values, [values.len(), 1, 1])?)
 }
 

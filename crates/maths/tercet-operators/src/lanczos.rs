@@ -1,15 +1,12 @@
 //! What products with random vectors show of a Hermitian operator.
 
-use tercet_core::{Complex64, Error, Real, Result, View, ViewMut};
+use tercet_arrays::random::{Stream, normal};
+use tercet_arrays::temporary::Lease;
+use tercet_core::{Complex64, Error, Real, Result, View};
+use tercet_linalg::fused::{ONE, Step, Term, lengths, pass};
 
-use crate::fused::{ONE, Step, Term, lengths, pass};
-use crate::ops::Job;
-use crate::random::{Stream, normal};
 use crate::scaling::{moderating, scaled_product};
-use crate::temporary::Lease;
-
-/// An operator on each row of `(count, n, parts)`.
-pub(crate) type Product<'a, R> = &'a dyn Fn(View<'_, R>, ViewMut<'_, R>) -> Result<()>;
+use crate::workbench::{Product, Workbench};
 
 /// From a random start, `k` steps miss an end of the spectrum by this share of its width with a
 /// chance below `1.648·√n·exp(−√MISS·(2k − 1))` (Kuczyński and Woźniakowski, SIAM J. Matrix Anal. 13, 1094).
@@ -51,32 +48,32 @@ pub(crate) fn ends(tridiagonal: &[[f64; 2]], reach: f64) -> [f64; 2] {
 }
 
 /// The ε of the type that the device computes in.
-pub(crate) fn epsilon<R: Real>(job: &Job<'_, R>) -> Result<f64> {
-    crate::stack::epsilon::<R>(job.call)
+pub(crate) fn epsilon<R: Real>(bench: &Workbench<'_, R>) -> Result<f64> {
+    tercet_linalg::stack::epsilon::<R>(bench.call)
 }
 
 /// Normal numbers, which are the same on every backend.
 pub(crate) fn random_rows<'a, R: Real>(
-    job: &Job<'a, R>,
+    bench: &Workbench<'a, R>,
     seed: u64,
     shape: [usize; 3],
 ) -> Result<Lease<'a, R>> {
-    let drawn = normal::<R>(&job.device, [shape[0], shape[1] * shape[2]], Stream::new(seed))?;
-    job.work.copy_of(job.call, drawn.view().reshape(shape)?)
+    let drawn = normal::<R>(&bench.device, [shape[0], shape[1] * shape[2]], Stream::new(seed))?;
+    bench.work.copy_of(bench.call, drawn.view().reshape(shape)?)
 }
 
 /// Refuses an operator that is not Hermitian, or whose size is at the very end of the precision's range.
 /// Returns the factor by which it lengthens a typical vector.
-pub(crate) fn check_hermitian<R: Real>(
-    job: &Job<'_, R>,
+pub fn check_hermitian<R: Real>(
+    bench: &Workbench<'_, R>,
     name: &str,
     [n, parts]: [usize; 2],
     a: Product<'_, R>,
 ) -> Result<f64> {
     let (call, x, mut y) =
-        (job.call, random_rows(job, u64::MAX, [2, n, parts])?, job.lease(&[2, n, parts])?);
+        (bench.call, random_rows(bench, u64::MAX, [2, n, parts])?, bench.lease(&[2, n, parts])?);
     a(x.view(), y.view_mut())?;
-    let (is_double, sizes) = (epsilon(job)? == f64::EPSILON, lengths(call, y.view())?);
+    let (is_double, sizes) = (epsilon(bench)? == f64::EPSILON, lengths(call, y.view())?);
     let complain =
         |problem: String| Err(Error::invalid(format!("{}: {name} {problem}.", call.kernel())));
     let typical = (sizes[0] + sizes[1]) / lengths(call, x.view())?.iter().sum::<f64>();
@@ -110,15 +107,15 @@ pub(crate) fn check_hermitian<R: Real>(
 /// The extreme Ritz values after some steps of Lanczos. The operator is Hermitian in the inner
 /// product `⟨u, metric·v⟩`.
 pub(crate) fn extremes<R: Real>(
-    job: &Job<'_, R>,
+    bench: &Workbench<'_, R>,
     [n, parts]: [usize; 2],
     steps: usize,
     a: Product<'_, R>,
     metric: Option<Product<'_, R>>,
 ) -> Result<[f64; 2]> {
-    let (call, shape, epsilon) = (job.call, [1, n, parts], epsilon(job)?);
-    let (mut next, mut weighted) = (random_rows(job, u64::MAX - 1, shape)?, job.lease(&shape)?);
-    let (mut current, mut previous) = (job.lease(&shape)?, job.lease(&shape)?);
+    let (call, shape, epsilon) = (bench.call, [1, n, parts], epsilon(bench)?);
+    let (mut next, mut weighted) = (random_rows(bench, u64::MAX - 1, shape)?, bench.lease(&shape)?);
+    let (mut current, mut previous) = (bench.lease(&shape)?, bench.lease(&shape)?);
     a(next.view(), current.view_mut())?;
     let gain = lengths(call, current.view())?[0] / lengths(call, next.view())?[0];
     let factor = moderating(gain, epsilon);
@@ -141,14 +138,14 @@ pub(crate) fn extremes<R: Real>(
         }
         let beta = if step == 0 { 0.0 } else { length };
         std::mem::swap(&mut previous, &mut current);
-        crate::fused::axpby(
+        tercet_linalg::fused::axpby(
             call,
             length.recip().into(),
             next.view(),
             Complex64::ZERO,
             current.view_mut(),
         )?;
-        scaled_product(job, (a, &[factor]), current.view(), next.view_mut())?;
+        scaled_product(bench, (a, &[factor]), current.view(), next.view_mut())?;
         let alpha = dot(current.view(), next.view())?;
         let terms = [Term(0, ONE), Term(1, &[(-alpha).into()]), Term(2, &[(-beta).into()])];
         pass(

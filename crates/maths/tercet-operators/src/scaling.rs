@@ -1,10 +1,9 @@
 //! Exact scaling by powers of two, so that an iteration does not depend on the user's units.
 
 use tercet_core::{Call, Complex64, Real, Result, View, ViewMut};
+use tercet_linalg::fused::{Each, Step, Term, pass};
 
-use crate::fused::{Each, Step, Term, pass};
-use crate::lanczos::Product;
-use crate::ops::Job;
+use crate::workbench::{Product, Workbench};
 
 /// Within this many powers of two from 1, the square of a rounding error is still a normal number. For
 /// single and double precision.
@@ -39,7 +38,7 @@ pub(crate) fn scale_rows<R: Real>(
 /// Sets `y` to the product with `x`, times such factors. Half of an extreme factor goes on `x`, so that
 /// no small element of the product underflows.
 pub(crate) fn scaled_product<R: Real>(
-    job: &Job<'_, R>,
+    bench: &Workbench<'_, R>,
     (a, factors): (Product<'_, R>, &[f64]),
     x: View<'_, R>,
     mut y: ViewMut<'_, R>,
@@ -47,13 +46,13 @@ pub(crate) fn scaled_product<R: Real>(
     let is_extreme = |factor: &f64| !(1e-15..=1e15).contains(factor);
     if !factors.iter().any(is_extreme) {
         a(x, y.view_mut())?;
-        return scale_rows(job.call, factors, y);
+        return scale_rows(bench.call, factors, y);
     }
     let before: Each<f64> =
         factors.iter().map(|factor| (factor.log2() / 2.0).round().exp2()).collect();
     let after: Each<f64> = factors.iter().zip(&before).map(|(whole, half)| whole / half).collect();
-    let mut nearer = job.work.copy_of(job.call, x)?;
-    scale_rows(job.call, &before, nearer.view_mut())?;
+    let mut nearer = bench.work.copy_of(bench.call, x)?;
+    scale_rows(bench.call, &before, nearer.view_mut())?;
     a(nearer.view(), y.view_mut())?;
-    scale_rows(job.call, &after, y)
+    scale_rows(bench.call, &after, y)
 }

@@ -7,11 +7,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use tercet_arrays::batch::{Batch, Destinations, Split, Work};
 use tercet_core::contracts::{Method, Outcome};
-use tercet_core::trace::{ComplexExpr, Condition, Expr, Function, Precision, Slots, Tape};
+use tercet_core::tape::Tape;
 use tercet_core::{Call, Error, Real, Result, Status, Statuses, ViewMut, host_zeros};
-
-use crate::batch::{Batch, Destinations, Split, Work};
+use tercet_program::{ComplexExpr, Condition, Expr, Function, Passes, Precision, Slots};
 
 /// A thread remembers this many methods, and forgets all when they or their nodes grow too many.
 const REMEMBERED_METHODS: usize = 64;

@@ -1,17 +1,17 @@
 //! Adds spectral phase to pulses, and finds the group-delay dispersion that compresses them best.
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::elementwise::apply_within;
-use tercet_algorithms::fft::{Normalization, Plan};
-use tercet_algorithms::stack::{chunk, fetch, mapped, reduced, weighed};
-use tercet_algorithms::temporary::{Temporary, clear};
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::apply_within;
+use tercet_arrays::fft::{Normalization, Plan};
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::{ComplexExpr, Function};
 use tercet_core::{Array, Call, Complex64, Context, Real, Result, Scalar, View};
+use tercet_linalg::stack::{chunk, fetch, mapped, reduced, weighed};
+use tercet_program::{ComplexExpr, Function};
 
-use super::source::send;
-use super::statistics::width;
-use super::{Grid, check_finite, invalid};
+use crate::source::send;
+use crate::statistics::width;
+use crate::{Grid, check_finite, invalid};
 
 /// A pulse is sampled so that this many standard deviations of its spectrum lie within the highest frequency, and
 /// its spectrum counts down to this share of its peak: in the first trials, and in the refined ones.

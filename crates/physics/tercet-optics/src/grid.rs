@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use tercet_core::Result;
 
-use super::{LIGHT, check_positive, invalid};
+use crate::{LIGHT, check_positive, invalid};
 
 const SUBJECT: &str = "Grid";
 

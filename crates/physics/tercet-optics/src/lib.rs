@@ -1,14 +1,21 @@
 //! Nonlinear pulses. A medium is translated on the host into a plain [`Problem`], which every backend then runs alike.
 //!
 //! Units are SI, and fields go as `e^(−iωt)`.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+mod bore;
 mod compressor;
 mod grid;
+mod hollow;
 mod matter;
 mod media;
 mod memory;
+mod mode_set;
+mod options;
 mod planes;
 mod problem;
+pub mod propagation;
 mod session;
 mod source;
 mod spectrum;
@@ -16,17 +23,21 @@ mod statistics;
 mod transverse;
 mod walk;
 mod watch;
+mod zones;
 
+pub use bore::Bore;
 pub use compressor::{Compressed, compress, disperse};
 pub use grid::Grid;
+pub use hollow::HollowMode;
 pub use matter::{Gas, Ionisation, Raman, Solid};
 pub use media::{
-    Along, Bore, Capillary, Coupling, CrossSection, Curve, Fibre, Filling, FreeSpace, Guide,
-    HollowMode, ModeFields, PlanarGuide, Wall,
+    Along, Capillary, Coupling, CrossSection, Curve, Fibre, Filling, FreeSpace, Guide, ModeFields,
+    PlanarGuide, Wall,
 };
 pub use memory::check_memory;
+pub use options::PropagateOptions;
 pub use problem::{Absorber, Medium, Problem};
-pub use session::{Journal, PropagateOptions, Propagation, Session, propagate};
+pub use session::{Journal, Propagation, Session, propagate};
 pub use spectrum::Spectrum;
 pub use statistics::Statistics;
 use tercet_core::{Error, Result};

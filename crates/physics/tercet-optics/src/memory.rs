@@ -4,11 +4,11 @@ mod cgroup;
 
 use std::path::Path;
 
-use tercet_algorithms::batch::too_large;
-use tercet_algorithms::propagation::Method;
+use tercet_arrays::batch::too_large;
 use tercet_core::{Call, Context, Error, ErrorKind, Real, Result};
 
-use super::{Grid, KERNEL, PropagateOptions};
+use crate::propagation::Method;
+use crate::{Grid, KERNEL, PropagateOptions};
 
 /// Arrays of a member's state that a step needs at least, and those of its tables: by Adams, and by Runge–Kutta.
 const STEPPER: [[f64; 2]; 2] = [[10.0, 20.0], [11.0, 7.0]];

@@ -2,17 +2,17 @@
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::random::{Stream, uniform};
-use tercet_algorithms::stack::{mapped, sizes, weighed};
-use tercet_algorithms::temporary::Temporary;
-use tercet_core::trace::{ComplexExpr, Function};
+use tercet_arrays::random::{Stream, uniform};
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Real, Result, View};
+use tercet_linalg::stack::{mapped, sizes, weighed};
+use tercet_program::{ComplexExpr, Function};
 
-use super::source::{Beam, Window, send};
-use super::watch::Zone;
-use super::{HBAR, Problem};
+use crate::source::{Beam, Window, send};
+use crate::zones::Zone;
+use crate::{HBAR, Problem};
 
-pub(super) struct Planes<'a, R: Real> {
+pub(crate) struct Planes<'a, R: Real> {
     pub problem: &'a Problem,
     pub window: &'a Window<'a, R>,
     pub beam: Option<&'a Beam<'a, R>>,

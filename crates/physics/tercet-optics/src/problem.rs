@@ -2,15 +2,15 @@
 
 use std::f64::consts::FRAC_PI_2;
 
-use tercet_algorithms::propagation::Profile;
 use tercet_core::{Call, Complex64, Result};
 
-use super::{Bore, Grid, Transverse, check_fraction, check_positive};
+use crate::propagation::Profile;
+use crate::{Bore, Grid, Transverse, check_fraction, check_positive};
 
 /// An absorber's default rate, times the medium's length.
 const ABSORPTION: f64 = 500.0;
 
-/// What a pulse travels through, such as a [`Fibre`](super::Fibre). Only Tercet implements it.
+/// What a pulse travels through, such as a [`Fibre`](crate::Fibre). Only Tercet implements it.
 pub trait Medium: Send + Sync {
     /// The axes of a member's field, before that of the times. It is an error if the medium's numbers are wrong.
     fn shape(&self) -> Result<Vec<usize>>;

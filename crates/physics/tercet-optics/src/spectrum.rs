@@ -2,10 +2,10 @@
 
 use std::f64::consts::{PI, TAU};
 
-use tercet_algorithms::fft::Plan;
+use tercet_arrays::fft::Plan;
 use tercet_core::{Array, Complex64, Context, Result, Scalar, View};
 
-use super::{Grid, LIGHT, check_finite, check_positive, invalid};
+use crate::{Grid, LIGHT, check_finite, check_positive, invalid};
 
 const SUBJECT: &str = "Spectrum";
 

@@ -2,7 +2,7 @@
 
 use tercet_core::Scalar;
 
-use super::Problem;
+use crate::Problem;
 
 /// What describes a pulse at one plane. The power is that of all modes, or of the whole cross-section.
 ///
@@ -24,7 +24,7 @@ pub struct Statistics {
 
 impl Statistics {
     /// Those of a plane that is not reached.
-    pub(super) fn unknown(problem: &Problem) -> Self {
+    pub(crate) fn unknown(problem: &Problem) -> Self {
         let (nan, on_axis) = (f64::NAN, problem.transverse.as_ref().map(|_| f64::NAN));
         Self {
             energy: nan,
@@ -37,7 +37,7 @@ impl Statistics {
 
     /// Of one member's field, with the share of its energy at the edge of the cross-section.
     /// A field of NaN gives NaN.
-    pub(super) fn of<C: Scalar>(
+    pub(crate) fn of<C: Scalar>(
         problem: &Problem,
         field: &[C],
         on_axis: Option<[f64; 2]>,
@@ -67,7 +67,7 @@ impl Statistics {
 }
 
 /// The full width at half the peak, in samples.
-pub(super) fn width(power: &[f64], peak: f64) -> f64 {
+pub(crate) fn width(power: &[f64], peak: f64) -> f64 {
     let beyond = |inside: usize, outside: usize| match power.get(outside) {
         Some(lower) => (power[inside] - peak / 2.0) / (power[inside] - lower),
         None => 0.5,

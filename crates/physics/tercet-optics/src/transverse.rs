@@ -1,9 +1,9 @@
 //! The part of a problem that lies across the beam.
 
-use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Result};
 
-use super::Bore;
+use crate::Bore;
+use crate::propagation::Profile;
 
 /// What is ionised.
 #[derive(Clone, Debug, PartialEq)]

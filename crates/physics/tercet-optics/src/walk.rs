@@ -2,20 +2,18 @@
 
 use std::time::Instant;
 
-use tercet_algorithms::propagation::{
-    Equations, Run, Settings, Snapshot, StepOptions, check_planes,
-};
-use tercet_algorithms::random::Stream;
-use tercet_algorithms::stack::fetch;
+use tercet_arrays::random::Stream;
 use tercet_core::{
     Array, Call, Complex32, Context, Error, ErrorKind, Real, Result, Scalar, Status,
 };
+use tercet_linalg::stack::fetch;
 
-use super::matter::adk_constants;
-use super::planes::Planes;
-use super::source::{Matter, Window};
-use super::watch::Watch;
-use super::{Bore, Journal, KERNEL, PropagateOptions, Session, check_memory};
+use crate::matter::adk_constants;
+use crate::planes::Planes;
+use crate::propagation::{Equations, Run, Settings, Snapshot, StepOptions, check_planes};
+use crate::source::{Matter, Window};
+use crate::watch::Watch;
+use crate::{Bore, Journal, KERNEL, PropagateOptions, Session, check_memory};
 
 /// More of the energy than this outside the band or the fits, or at the rim, is worth a warning.
 const STRAY_ENERGY: f64 = 1e-4;

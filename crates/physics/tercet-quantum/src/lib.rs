@@ -1,7 +1,7 @@
-//! Physical models, composed from the kernel contracts.
+//! Tight binding, Green's and response functions, and plane waves.
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
-pub mod optics;
+pub mod green;
 pub mod planewave;
 pub mod tb;

@@ -4,6 +4,7 @@ mod blocked;
 mod interleaved;
 mod reading;
 mod reflections;
+mod room;
 
 use std::sync::{Mutex, PoisonError};
 

@@ -7,7 +7,7 @@ use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 use tercet_core::{Complex64, Real, Result, Scalar};
 
-use super::blocked::{Room, fill};
+use super::room::{Room, fill};
 use crate::pack::{Element, RealOf};
 use crate::scratch::Scratch;
 use crate::tuning::QR_PANEL;

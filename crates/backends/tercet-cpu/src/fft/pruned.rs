@@ -75,7 +75,7 @@ impl Shadow {
 }
 
 /// Between the stages a band is `(planes, bundles)` packs, as real numbers.
-pub(super) struct Job<R: Lane> {
+pub(super) struct Pruning<R: Lane> {
     shadow: Arc<Shadow>,
     pub stages: [Arc<Stages<R>>; 3],
     lanes: usize,
@@ -92,13 +92,13 @@ pub fn run<R: Lane>(
     source: &[R],
     target: &mut [R],
 ) -> Result<()> {
-    let (job, places) = (Job::new(cpu, sphere, tables)?, sphere.grid.iter().product());
+    let (pruning, places) = (Pruning::new(cpu, sphere, tables)?, sphere.grid.iter().product());
     let (points, grid) = (2 * sphere.points.len(), 2 * places);
     let (read, written) = if inverse { (points, grid) } else { (grid, points) };
     let (bands, way) =
         (source.chunks(read).zip(target.chunks_mut(written)), (inverse, R::of(scale)));
     each_band(cpu, call, nanos_a_term(places) * places as f64, bands, |nanos, (source, target)| {
-        job.band(cpu, call, nanos, way, source, target)
+        pruning.band(cpu, call, nanos, way, source, target)
     })
 }
 
@@ -115,7 +115,7 @@ pub(super) fn each_band<Band: Send>(
     bands.try_for_each(|band| work(nanos, band))
 }
 
-impl<R: Lane> Job<R> {
+impl<R: Lane> Pruning<R> {
     pub fn new(cpu: &Cpu, sphere: &Sphere, tables: &Cache) -> Result<Self> {
         let (lanes, [a, b, c]) = (cpu.level.lanes::<R>(), sphere.grid);
         Ok(Self {

@@ -10,7 +10,7 @@ use tercet_core::{Call, Result};
 use super::butterfly::Z;
 use super::lanes::Strip;
 use super::nanos_a_term;
-use super::pruned::{Job, each_band};
+use super::pruned::{Pruning, each_band};
 use crate::Cpu;
 use crate::level::dispatch;
 use crate::pack::{Lane, Vector, constant};
@@ -26,40 +26,42 @@ pub fn run<R: Lane>(
     source: &[R],
     target: &mut [R],
 ) -> Result<()> {
-    let (job, points) = (Job::new(cpu, sphere, tables)?, 2 * sphere.points.len());
+    let (pruning, points) = (Pruning::new(cpu, sphere, tables)?, 2 * sphere.points.len());
     let bands = source.chunks(points).zip(target.chunks_mut(points));
     let (plane, one_way) =
         (sphere.grid[1] * sphere.grid[2], nanos_a_term(weights.len()) * weights.len() as f64);
     each_band(cpu, call, 2.0 * one_way, bands, |nanos, (source, target)| {
-        job.with_room(|between, task| {
-            job.bundles(cpu, call, nanos / 2.0, (true, R::of(1.0)), source, between)?;
-            let tasks = between.chunks_mut(task * job.pitch()).zip(weights.chunks(task * plane));
+        pruning.with_room(|between, task| {
+            pruning.bundles(cpu, call, nanos / 2.0, (true, R::of(1.0)), source, between)?;
+            let tasks =
+                between.chunks_mut(task * pruning.pitch()).zip(weights.chunks(task * plane));
             cpu.pool.run(call, nanos, tasks, |(between, weights)| {
-                dispatch!(cpu.level.token, simd => planes(simd, &job, between, weights));
+                dispatch!(cpu.level.token, simd => planes(simd, &pruning, between, weights));
                 Ok(())
             })?;
-            job.bundles(cpu, call, nanos / 2.0, (false, R::of(scale)), between, target)
+            pruning.bundles(cpu, call, nanos / 2.0, (false, R::of(scale)), between, target)
         })
     })
 }
 
 #[inline(always)]
-fn planes<S: Simd, R: Lane>(simd: S, job: &Job<R>, between: &mut [R], weights: &[R]) {
-    let ([_, down, across], pitch, zero) = (&job.stages, job.row_pitch(), Z::<S, R>::zero(simd));
+fn planes<S: Simd, R: Lane>(simd: S, pruning: &Pruning<R>, between: &mut [R], weights: &[R]) {
+    let ([_, down, across], pitch, zero) =
+        (&pruning.stages, pruning.row_pitch(), Z::<S, R>::zero(simd));
     let (n, last, one) = (down.len(), across.len(), constant::<S, R>(simd, 1.0));
     let strip = Strip { width: last.min(Vector::<S, R>::LEN), pitch: 0, gap: 0 };
     // The last pack may overlap the one before, so the rows cannot change in place.
-    let mut rows = Scratch::new(2 * job.rows().len() * pitch, R::of(0.0));
+    let mut rows = Scratch::new(2 * pruning.rows().len() * pitch, R::of(0.0));
     let mut lines = Scratch::new(n + n.max(last), zero);
     let ((before, after), (there, back)) =
-        (rows.split_at_mut(job.rows().len() * pitch), lines.split_at_mut(n));
-    for (between, weights) in between.chunks_mut(job.pitch()).zip(weights.chunks(n * last)) {
-        job.spread_rows(simd, between, before, back);
+        (rows.split_at_mut(pruning.rows().len() * pitch), lines.split_at_mut(n));
+    for (between, weights) in between.chunks_mut(pruning.pitch()).zip(weights.chunks(n * last)) {
+        pruning.spread_rows(simd, between, before, back);
         let (source, target, weights) =
             (Source::new(before), Target::new(after), Source::new(weights));
         for column in (0..last).step_by(strip.width).map(|column| column.min(last - strip.width)) {
             there.fill(zero);
-            for (rank, &row) in job.rows().iter().enumerate() {
+            for (rank, &row) in pruning.rows().iter().enumerate() {
                 let slot = &mut there[down.slots(true)[row]..];
                 strip.load(simd, source, rank * pitch + 2 * column, slot);
             }
@@ -70,10 +72,10 @@ fn planes<S: Simd, R: Lane>(simd: S, job: &Job<R>, between: &mut [R], weights: &
                     there[row].scaled(weights.load_some(simd, row * last + column, strip.width));
             }
             down.run(simd, back);
-            for (rank, &row) in job.rows().iter().enumerate() {
+            for (rank, &row) in pruning.rows().iter().enumerate() {
                 strip.store::<S, R>(target, rank * pitch + 2 * column, &back[row..], one);
             }
         }
-        job.collect_rows(simd, after, between, back);
+        pruning.collect_rows(simd, after, between, back);
     }
 }

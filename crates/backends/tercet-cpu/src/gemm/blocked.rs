@@ -9,22 +9,19 @@ use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
 use tercet_core::{Call, Result};
 
-use super::{Job, Tile};
+use super::{Multiplication, Tile};
 use crate::pack::{Element, Pack, Part, RealOf};
 use crate::scratch::Scratch;
 use crate::strided::{Source, Target};
 use crate::transpose::{Rows, load_pack, load_rows, store_pack, store_rows};
-use crate::tuning::GEMM_DEPTH;
-
-/// Rows of the block of `c` that is held in registers.
-pub(super) const TILE_ROWS: usize = 6;
+use crate::tuning::{GEMM_DEPTH, TILE_ROWS};
 
 /// From this many columns the left operand is read often enough to repay a compact copy.
 const COLUMNS_TO_REPAY_A_COPY: usize = 192;
 
 /// One depth of terms.
 struct Pass<'a, T: Element> {
-    job: &'a Job<'a, T>,
+    multiplication: &'a Multiplication<'a, T>,
     tile: &'a Tile,
     terms: Range<usize>,
     /// The tile's rows of the left operand from the first of these terms, and their distance.
@@ -49,12 +46,12 @@ const fn is_wide_row<P, S: Simd, T: Element>() -> bool {
 pub(super) fn run<S: Simd, T: Element>(
     simd: S,
     call: &Call<'_>,
-    job: &Job<'_, T>,
+    multiplication: &Multiplication<'_, T>,
     tile: &Tile,
     c: (Source<'_, RealOf<T>>, Target<'_, RealOf<T>>),
     is_wide: bool,
 ) -> Result<()> {
-    let (a, lanes) = (&job.a, Pack::<S, T>::LANES);
+    let (a, lanes) = (&multiplication.a, Pack::<S, T>::LANES);
     let is_copied =
         a.conjugate || a.strides[2] != 1 || tile.columns.len() >= COLUMNS_TO_REPAY_A_COPY;
     let pitch = GEMM_DEPTH.min(tile.terms.len()) + 64 / size_of::<T>();
@@ -62,13 +59,14 @@ pub(super) fn run<S: Simd, T: Element>(
     for first in tile.terms.clone().step_by(GEMM_DEPTH) {
         let terms = first..tile.terms.end.min(first + GEMM_DEPTH);
         let left = if is_copied {
-            copy_left(simd, job, tile, terms.clone(), &mut copy, pitch);
+            copy_left(simd, multiplication, tile, terms.clone(), &mut copy, pitch);
             (&*copy, pitch)
         } else {
             (&a.data[a.at([tile.member, tile.rows.start, first])..], a.strides[1])
         };
-        let beta = if first == tile.terms.start { job.beta } else { T::one() };
-        let (pass, mut column) = (Pass { job, tile, terms, left, beta, c }, tile.columns.start);
+        let beta = if first == tile.terms.start { multiplication.beta } else { T::one() };
+        let (pass, mut column) =
+            (Pass { multiplication, tile, terms, left, beta, c }, tile.columns.start);
         while column < tile.columns.end {
             call.poll()?;
             column += match (tile.columns.end - column).div_ceil(lanes) {
@@ -90,7 +88,7 @@ pub(super) fn run<S: Simd, T: Element>(
 #[inline(always)]
 fn copy_left<S: Simd, T: Element>(
     simd: S,
-    Job { a, .. }: &Job<'_, T>,
+    Multiplication { a, .. }: &Multiplication<'_, T>,
     tile: &Tile,
     terms: Range<usize>,
     copy: &mut [T],
@@ -135,7 +133,7 @@ impl<T: Element> Pass<'_, T> {
         width: usize,
         packed: &mut [[Pack<S, T>; WIDTH]],
     ) {
-        let (b, lanes, parts) = (&self.job.b, Pack::<S, T>::LANES, T::DTYPE.parts());
+        let (b, lanes, parts) = (&self.multiplication.b, Pack::<S, T>::LANES, T::DTYPE.parts());
         let start = b.at([self.tile.member, first, self.terms.start]);
         if b.strides[1] == 1 {
             for (l, packs) in packed.iter_mut().enumerate() {
@@ -173,7 +171,7 @@ impl<T: Element> Pass<'_, T> {
     /// Prefetches the share of the panel from `column` that falls to the block at row `top`.
     #[inline(always)]
     fn ask_for_next_panel(&self, column: usize, width: usize, top: usize) {
-        let (b, tile, parts) = (&self.job.b, self.tile, T::DTYPE.parts());
+        let (b, tile, parts) = (&self.multiplication.b, self.tile, T::DTYPE.parts());
         let (column, term) = if column < tile.columns.end {
             (column, self.terms.start)
         } else {
@@ -191,7 +189,7 @@ impl<T: Element> Pass<'_, T> {
     /// Computes the columns from `first` that fill `WIDTH` packs, and returns how many those are.
     #[inline(always)]
     fn panel<S: Simd, const WIDTH: usize>(&self, simd: S, first: usize) -> usize {
-        let (Self { job, tile, left: (left, pitch), c: (old, new), .. }, depth) =
+        let (Self { multiplication, tile, left: (left, pitch), c: (old, new), .. }, depth) =
             (self, self.terms.len());
         let (lanes, parts, zero) =
             (Pack::<S, T>::LANES, T::DTYPE.parts(), Pack::<S, T>::zero(simd));
@@ -208,7 +206,9 @@ impl<T: Element> Pass<'_, T> {
             // A short last block repeats its last row, and does not store the repeats.
             let (count, mut rows) =
                 (TILE_ROWS.min(tile.rows.len() - top), [&left[..depth]; TILE_ROWS]);
-            let place = |i: usize| tile.start + (tile.rows.start + top + i) * job.sizes[3] + first;
+            let place = |i: usize| {
+                tile.start + (tile.rows.start + top + i) * multiplication.sizes[3] + first
+            };
             for i in 0..TILE_ROWS {
                 rows[i] = &left[(top + i.min(count - 1)) * pitch..][..depth];
                 new.prefetch(parts * place(i), parts * WIDTH * lanes + 1);
@@ -239,7 +239,12 @@ impl<T: Element> Pass<'_, T> {
                             kept = kept.times(Pack::splat(simd, self.beta));
                         }
                     }
-                    store_pack(*new, at, count, job.weigh(kept, Pack::splat(simd, job.alpha), sum));
+                    store_pack(
+                        *new,
+                        at,
+                        count,
+                        multiplication.weigh(kept, Pack::splat(simd, multiplication.alpha), sum),
+                    );
                 }
             }
         }

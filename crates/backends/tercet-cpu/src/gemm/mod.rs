@@ -23,7 +23,7 @@ use crate::scratch::Scratch;
 use crate::strided::{Shared, Source};
 use crate::tuning::{
     GEMM_TASK_ROWS, MAX_PRODUCT_IN_LANES, MAX_SPLIT_RESULT, NANOS_A_MOVED_NUMBER, NANOS_A_PRODUCT,
-    SPLIT_SUMS, THIN_PRODUCT,
+    SPLIT_SUMS, THIN_PRODUCT, TILE_ROWS,
 };
 
 /// A sum of fewer terms does not repay a vector of its own.
@@ -67,7 +67,7 @@ impl<'a, T: Element> Operand<'a, T> {
 }
 
 #[derive(Clone, Copy)]
-struct Job<'a, T> {
+struct Multiplication<'a, T> {
     alpha: T,
     a: Operand<'a, T>,
     b: Operand<'a, T>,
@@ -104,33 +104,34 @@ impl<T: Element> Gemm<T> for Cpu {
         }
         let a = Operand::new(&product.a, [0, 1, 2], conjugate[0])?;
         let b = Operand::new(&product.b, [0, 2, 1], conjugate[1])?;
-        let mut job = Job { alpha, a, b, beta, sizes };
+        let mut multiplication = Multiplication { alpha, a, b, beta, sizes };
         if row_by_row {
-            return self.in_tiles(call, &job, Method::Blocked, 1, c);
+            return self.in_tiles(call, &multiplication, Method::Blocked, 1, c);
         }
         let are_dots = m.min(n) <= 2 && k >= MIN_DOT && a.strides[2] == 1 && b.strides[2] == 1;
         let is_small = m * k * n <= MAX_PRODUCT_IN_LANES && m.max(n) <= MAX_SIDE_IN_LANES;
         if !are_dots && is_small && a.is_dense(m, k) && b.is_dense(n, k) {
-            return self.in_lanes(call, &job, c);
+            return self.in_lanes(call, &multiplication, c);
         }
         let is_thin =
             m.min(k) <= THIN_PRODUCT[0] && m * k <= THIN_PRODUCT[1] && n >= THIN_PRODUCT[2];
         if is_thin && b.strides[1] == 1 && !T::DTYPE.is_complex() {
-            return self.in_tiles(call, &job, Method::Thin, 1, c);
+            return self.in_tiles(call, &multiplication, Method::Thin, 1, c);
         }
         let method = if are_dots { Method::Dots } else { Method::Blocked };
         if n == 1 && a.strides[2] != 1 {
-            job = Job { a: b, b: a, sizes: [batch, 1, k, m], ..job };
+            multiplication =
+                Multiplication { a: b, b: a, sizes: [batch, 1, k, m], ..multiplication };
         }
         let parts =
             if m * n <= MAX_SPLIT_RESULT { SPLIT_SUMS[0].min(k / SPLIT_SUMS[1]) } else { 1 };
         if parts <= 1 {
-            return self.in_tiles(call, &job, method, 1, c);
+            return self.in_tiles(call, &multiplication, method, 1, c);
         }
         let mut sums = Scratch::large(c.len() * parts, T::zero())?;
         self.in_tiles(
             call,
-            &Job { alpha: T::one(), beta: T::zero(), ..job },
+            &Multiplication { alpha: T::one(), beta: T::zero(), ..multiplication },
             method,
             parts,
             &mut sums,
@@ -148,7 +149,7 @@ impl<T: Element> Gemm<T> for Cpu {
     }
 }
 
-impl<T: Element> Job<'_, T> {
+impl<T: Element> Multiplication<'_, T> {
     fn nanos_a_member(&self) -> f64 {
         let ([_, m, k, n], parts) = (self.sizes.map(|size| size as f64), T::DTYPE.parts() as f64);
         parts
@@ -163,15 +164,20 @@ fn share(len: usize, granule: usize, count: usize, index: usize) -> Range<usize>
 }
 
 impl Cpu {
-    fn in_lanes<T: Element>(&self, call: &Call<'_>, job: &Job<'_, T>, c: &mut [T]) -> Result<()> {
-        let ([batch, m, _, n], nanos) = (job.sizes, job.nanos_a_member());
+    fn in_lanes<T: Element>(
+        &self,
+        call: &Call<'_>,
+        multiplication: &Multiplication<'_, T>,
+        c: &mut [T],
+    ) -> Result<()> {
+        let ([batch, m, _, n], nanos) = (multiplication.sizes, multiplication.nanos_a_member());
         let task = items_in_a_task(nanos, self.level.lanes::<RealOf<T>>());
         self.pool.run(
             call,
             nanos * batch as f64,
             c.chunks_mut(task * m * n).enumerate(),
             |(index, c)| {
-                dispatch!(self.level.token, simd => small::in_lanes(simd, job, index * task, c));
+                dispatch!(self.level.token, simd => small::in_lanes(simd, multiplication, index * task, c));
                 Ok(())
             },
         )
@@ -181,13 +187,13 @@ impl Cpu {
     fn in_tiles<T: Element>(
         &self,
         call: &Call<'_>,
-        job: &Job<'_, T>,
+        multiplication: &Multiplication<'_, T>,
         method: Method,
         parts: usize,
         c: &mut [T],
     ) -> Result<()> {
-        let ([batch, m, k, n], lanes) = (job.sizes, self.level.lanes::<RealOf<T>>());
-        let (nanos, matrices) = (job.nanos_a_member() * batch as f64, batch * parts);
+        let ([batch, m, k, n], lanes) = (multiplication.sizes, self.level.lanes::<RealOf<T>>());
+        let (nanos, matrices) = (multiplication.nanos_a_member() * batch as f64, batch * parts);
         let threads = self.pool.threads_for(nanos);
         let wanted = if matrices >= 4 * threads { 1 } else { threads / gcd(threads, matrices) };
         // Each tile packs its own operands, so tiles are few, and as square as may be.
@@ -205,17 +211,17 @@ impl Cpu {
                 let matrix = index / (down * across);
                 let tile = Tile {
                     member: matrix / parts,
-                    rows: share(m, blocked::TILE_ROWS, down, index / across % down),
+                    rows: share(m, TILE_ROWS, down, index / across % down),
                     columns: share(n, 4 * lanes, across, index % across),
                     terms: share(k, 4 * lanes, parts, matrix % parts),
                     start: matrix * m * n,
                 };
                 if let Method::Dots = method {
-                    dispatch!(self.level.token, simd => small::dots(simd, job, &tile, shared.ends()));
+                    dispatch!(self.level.token, simd => small::dots(simd, multiplication, &tile, shared.ends()));
                 } else if matches!(method, Method::Thin) && !T::DTYPE.is_complex() {
-                    dispatch!(self.level.token, simd => thin::run(simd, job, &tile, shared.ends()));
+                    dispatch!(self.level.token, simd => thin::run(simd, multiplication, &tile, shared.ends()));
                 } else if !(tile.rows.is_empty() || tile.columns.is_empty()) {
-                    dispatch!(self.level.token, simd => blocked::run(simd, call, job, &tile, shared.ends(), self.level.has_wide_products))?;
+                    dispatch!(self.level.token, simd => blocked::run(simd, call, multiplication, &tile, shared.ends(), self.level.has_wide_products))?;
                 }
             }
             Ok(())

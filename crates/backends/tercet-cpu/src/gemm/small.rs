@@ -3,7 +3,7 @@
 use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
 
-use super::{Job, Operand, Tile};
+use super::{Multiplication, Operand, Tile};
 use crate::pack::{Element, Pack, RealOf};
 use crate::scratch::Scratch;
 use crate::strided::{Source, Target, ends};
@@ -41,18 +41,23 @@ fn load<S: Simd, T: Element>(
 
 /// Computes the members from `first` that fill `c`.
 #[inline(always)]
-pub(super) fn in_lanes<S: Simd, T: Element>(simd: S, job: &Job<'_, T>, first: usize, c: &mut [T]) {
-    let ([_, m, k, n], zero) = (job.sizes, Pack::<S, T>::zero(simd));
+pub(super) fn in_lanes<S: Simd, T: Element>(
+    simd: S,
+    multiplication: &Multiplication<'_, T>,
+    first: usize,
+    c: &mut [T],
+) {
+    let ([_, m, k, n], zero) = (multiplication.sizes, Pack::<S, T>::zero(simd));
     let mut room = Scratch::new(m * k + k * n + m * n, zero);
     let (a, rest) = room.split_at_mut(m * k);
     let (b, sums) = rest.split_at_mut(k * n);
     let (members, (old, new)) = (c.len() / (m * n), ends(None, cast_slice_mut(c)));
-    let beta = Pack::splat(simd, job.beta);
+    let beta = Pack::splat(simd, multiplication.beta);
     for member in (0..members).step_by(Pack::<S, T>::LANES) {
         let rows = Rows::of::<S, T>(member, members, m * n);
-        load(simd, &job.a, first + member, rows.count, a);
-        load(simd, &job.b, first + member, rows.count, b);
-        if !job.beta.is_zero() {
+        load(simd, &multiplication.a, first + member, rows.count, a);
+        load(simd, &multiplication.b, first + member, rows.count, b);
+        if !multiplication.beta.is_zero() {
             load_rows(
                 simd,
                 old,
@@ -62,8 +67,8 @@ pub(super) fn in_lanes<S: Simd, T: Element>(simd: S, job: &Job<'_, T>, first: us
             );
         }
         for (i, sums) in sums.chunks_exact_mut(n).enumerate() {
-            let first = some_columns::<S, T, 4>(simd, job, [a, b], i, 0, sums);
-            some_columns::<S, T, 1>(simd, job, [a, b], i, first, sums);
+            let first = some_columns::<S, T, 4>(simd, multiplication, [a, b], i, 0, sums);
+            some_columns::<S, T, 1>(simd, multiplication, [a, b], i, first, sums);
         }
         store_rows(
             simd,
@@ -79,23 +84,27 @@ pub(super) fn in_lanes<S: Simd, T: Element>(simd: S, job: &Job<'_, T>, first: us
 #[inline(always)]
 fn some_columns<S: Simd, T: Element, const WIDTH: usize>(
     simd: S,
-    job: &Job<'_, T>,
+    multiplication: &Multiplication<'_, T>,
     [a, b]: [&[Pack<S, T>]; 2],
     i: usize,
     mut first: usize,
     row: &mut [Pack<S, T>],
 ) -> usize {
-    let (zero, alpha) = (Pack::<S, T>::zero(simd), Pack::splat(simd, job.alpha));
+    let (zero, alpha) = (Pack::<S, T>::zero(simd), Pack::splat(simd, multiplication.alpha));
     while first + WIDTH <= row.len() {
         let mut sums = [zero; WIDTH];
-        for l in 0..job.sizes[2] {
-            let factor = a[job.a.at([0, i, l])];
+        for l in 0..multiplication.sizes[2] {
+            let factor = a[multiplication.a.at([0, i, l])];
             for j in 0..WIDTH {
-                sums[j] = sums[j].add_product(factor, b[job.b.at([0, first + j, l])]);
+                sums[j] = sums[j].add_product(factor, b[multiplication.b.at([0, first + j, l])]);
             }
         }
         for (slot, sum) in row[first..][..WIDTH].iter_mut().zip(sums) {
-            *slot = job.weigh(if job.beta.is_zero() { zero } else { *slot }, alpha, sum);
+            *slot = multiplication.weigh(
+                if multiplication.beta.is_zero() { zero } else { *slot },
+                alpha,
+                sum,
+            );
         }
         first += WIDTH;
     }
@@ -106,7 +115,7 @@ fn some_columns<S: Simd, T: Element, const WIDTH: usize>(
 #[inline(always)]
 pub(super) fn dots<S: Simd, T: Element>(
     simd: S,
-    job: &Job<'_, T>,
+    multiplication: &Multiplication<'_, T>,
     tile: &Tile,
     (old, new): (Source<'_, RealOf<T>>, Target<'_, RealOf<T>>),
 ) {
@@ -116,15 +125,17 @@ pub(super) fn dots<S: Simd, T: Element>(
         for j in tile.columns.clone() {
             let mut sums = [T::zero(); ROWS];
             if count == ROWS {
-                sums = dot::<S, T, ROWS>(simd, job, tile, [top, j]);
+                sums = dot::<S, T, ROWS>(simd, multiplication, tile, [top, j]);
             } else {
-                [sums[0]] = dot::<S, T, 1>(simd, job, tile, [top, j]);
+                [sums[0]] = dot::<S, T, 1>(simd, multiplication, tile, [top, j]);
             }
             for (i, &sum) in (top..).zip(&sums[..count]) {
-                let at = parts * (tile.start + i * job.sizes[3] + j);
-                let mut result = if job.alpha.is_one() { sum } else { job.alpha * sum };
-                if !job.beta.is_zero() {
-                    result += job.beta * T::from_parts(old.get(at), old.get(at + parts - 1));
+                let at = parts * (tile.start + i * multiplication.sizes[3] + j);
+                let mut result =
+                    if multiplication.alpha.is_one() { sum } else { multiplication.alpha * sum };
+                if !multiplication.beta.is_zero() {
+                    result +=
+                        multiplication.beta * T::from_parts(old.get(at), old.get(at + parts - 1));
                 }
                 new.set(at + parts - 1, result.imag());
                 new.set(at, result.real());
@@ -138,7 +149,7 @@ pub(super) fn dots<S: Simd, T: Element>(
 #[inline(always)]
 fn dot<S: Simd, T: Element, const COUNT: usize>(
     simd: S,
-    Job { a, b, .. }: &Job<'_, T>,
+    Multiplication { a, b, .. }: &Multiplication<'_, T>,
     tile: &Tile,
     [top, column]: [usize; 2],
 ) -> [T; COUNT] {
@@ -179,7 +190,7 @@ fn dot<S: Simd, T: Element, const COUNT: usize>(
     totals
 }
 
-impl<T: Element> Job<'_, T> {
+impl<T: Element> Multiplication<'_, T> {
     /// `kept + alpha·sum`. An infinite part of the sum survives an `alpha` of 1.
     #[inline(always)]
     pub(super) fn weigh<S: Simd>(

@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Job, Tile};
+use super::{Multiplication, Tile};
 use crate::pack::{Element, Pack, RealOf};
 use crate::strided::{Source, Target};
 use crate::transpose::{load_pack, store_pack};
@@ -56,11 +56,12 @@ impl<S: Simd, T: Element> Block<'_, S, T> {
 #[inline(always)]
 pub fn run<S: Simd, T: Element>(
     simd: S,
-    job: &Job<'_, T>,
+    multiplication: &Multiplication<'_, T>,
     tile: &Tile,
     ends: (Source<'_, RealOf<T>>, Target<'_, RealOf<T>>),
 ) {
-    let (Job { a, b, alpha, beta, sizes: [.., n] }, lanes) = (job, Pack::<S, T>::LANES);
+    let (Multiplication { a, b, alpha, beta, sizes: [.., n] }, lanes) =
+        (multiplication, Pack::<S, T>::LANES);
     for first in tile.columns.clone().step_by(STRIP) {
         let end = tile.columns.end.min(first + STRIP);
         let whole = end - (end - first) % lanes;

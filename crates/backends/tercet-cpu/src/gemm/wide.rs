@@ -10,9 +10,9 @@ use std::mem::transmute_copy;
 
 use bytemuck::cast_slice;
 
-use super::blocked::TILE_ROWS;
 use crate::pack::Element;
 use crate::scratch::Scratch;
+use crate::tuning::TILE_ROWS;
 
 /// One row of a panel: four vectors of real numbers, or the real and imaginary parts of two.
 type Row = [__m512d; 4];

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use tercet_core::trace::{Evaluator, Op, Precision, Tape};
+use tercet_core::tape::{Op, Tape};
 use tercet_core::{Real, Result};
+use tercet_program::{Evaluator, Passes, Precision};
 
 use super::instruction::{Action, HostCall, Instruction, NO_SLOT};
 

@@ -3,7 +3,7 @@
 #![expect(unsafe_code, reason = "blocks are read and written through the machine's pointers")]
 
 use fearless_simd::prelude::*;
-use tercet_core::trace::{Precision, wrap};
+use tercet_program::{Precision, wrap};
 
 use super::instruction::{Action, Instruction, NO_SLOT};
 use crate::pack::{Lane, MAX_LANES, Vector, constant};

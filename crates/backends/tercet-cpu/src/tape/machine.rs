@@ -2,10 +2,9 @@
 
 #![expect(unsafe_code, reason = "a slot points into an input, an output or working memory alike")]
 
-use tercet_core::Result;
 use tercet_core::contracts::Inputs;
-use tercet_core::prefetch;
-use tercet_core::trace::Host;
+use tercet_core::tape::Host;
+use tercet_core::{Result, prefetch};
 
 use super::execute::execute;
 use super::instruction::{HostCall, Instruction, NO_SLOT};

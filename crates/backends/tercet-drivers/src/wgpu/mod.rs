@@ -1,5 +1,6 @@
 //! Vulkan, Metal and DX12, through wgpu.
 
+mod connection;
 mod driver;
 mod transfer;
 

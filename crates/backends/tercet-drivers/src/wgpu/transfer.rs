@@ -7,7 +7,7 @@ use tercet_core::Result;
 use tercet_gpu::driver::QUEUED_UPLOAD_BYTES;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
-use super::driver::Connection;
+use super::connection::Connection;
 
 const PIECE_BYTES: usize = 8 << 20;
 

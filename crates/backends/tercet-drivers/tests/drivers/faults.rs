@@ -2,14 +2,14 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use tercet_algorithms::custom::Kernel;
-use tercet_algorithms::eigh::{EighOptions, eigh, eigvalsh};
-use tercet_algorithms::optimize::find_root;
-use tercet_conformance::matrices::{defects, widen};
-use tercet_conformance::{Depth, Random, Suite, Verdict, bounds, matrices};
-use tercet_core::trace::Function;
+use tercet_arrays::custom::Kernel;
+use tercet_conformance::matrices::{self, defects, widen};
+use tercet_conformance::{Depth, Random, Suite, Verdict, bounds};
 use tercet_core::{Complex32, Context, DType, ErrorKind, Record, Result, View};
 use tercet_gpu::driver::Limits;
+use tercet_linalg::eigh::{EighOptions, eigh, eigvalsh};
+use tercet_program::Function;
+use tercet_solvers::optimize::find_root;
 
 use crate::support::{Faults, open, try_open};
 

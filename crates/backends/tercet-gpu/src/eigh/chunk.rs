@@ -5,7 +5,7 @@ use std::ops::Range;
 use tercet_core::contracts::{Solved, Triangle};
 use tercet_core::{Result, Status};
 
-use super::Job;
+use super::Diagonalisation;
 use crate::device::Launch;
 use crate::memory::{Buffer, Window};
 use crate::shader::{Parameters, Shader};
@@ -16,7 +16,7 @@ pub const HEADER_BYTES: usize = 16;
 
 pub(super) struct Chunk<'a> {
     /// With its windows narrowed to these members.
-    pub job: Job<'a>,
+    pub diagonalisation: Diagonalisation<'a>,
     pub members: Range<usize>,
     /// Entries in each member's log of rotations.
     pub log_capacity: usize,
@@ -41,19 +41,22 @@ pub(super) struct Counts {
 }
 
 impl<'a> Chunk<'a> {
-    pub fn new(job: Job<'a>, members: Range<usize>) -> Result<Self> {
-        let (n, count) = (job.problem.order, job.problem.subset.len());
+    pub fn new(diagonalisation: Diagonalisation<'a>, members: Range<usize>) -> Result<Self> {
+        let (n, count) = (diagonalisation.problem.order, diagonalisation.problem.subset.len());
         let narrow =
             |window: Window<'a>, each: usize| window.part(members.start * each..members.end * each);
-        let job = Job {
-            matrices: narrow(job.matrices, n * n),
-            values: narrow(job.values, count),
-            vectors: job.vectors.map(|vectors| narrow(vectors, n * count)),
-            ..job
+        let diagonalisation = Diagonalisation {
+            matrices: narrow(diagonalisation.matrices, n * n),
+            values: narrow(diagonalisation.values, count),
+            vectors: diagonalisation.vectors.map(|vectors| narrow(vectors, n * count)),
+            ..diagonalisation
         };
-        let report = job.device.memory.take(job.call, HEADER_BYTES + 4 * members.len())?;
-        job.device.memory.write_words(&report, 0, &[0; HEADER_BYTES / 4])?;
-        Ok(Self { job, members, log_capacity: 0, report, groups: 0 })
+        let report = diagonalisation
+            .device
+            .memory
+            .take(diagonalisation.call, HEADER_BYTES + 4 * members.len())?;
+        diagonalisation.device.memory.write_words(&report, 0, &[0; HEADER_BYTES / 4])?;
+        Ok(Self { diagonalisation, members, log_capacity: 0, report, groups: 0 })
     }
 
     /// Launches a kernel that takes `share` of the whole time. `windows` follow the report.
@@ -65,14 +68,14 @@ impl<'a> Chunk<'a> {
         steps: Steps,
         share: f64,
     ) -> Result<()> {
-        let (job, members) = (&self.job, self.members.len());
-        let subset = &job.problem.subset;
-        let parameters = Parameters::new(job.dtype)
+        let (diagonalisation, members) = (&self.diagonalisation, self.members.len());
+        let subset = &diagonalisation.problem.subset;
+        let parameters = Parameters::new(diagonalisation.dtype)
             .real(f64::NAN)
             .words([
-                job.problem.order,
+                diagonalisation.problem.order,
                 members,
-                match job.problem.triangle {
+                match diagonalisation.problem.triangle {
                     Triangle::Lower => 0,
                     Triangle::Upper => 1,
                     _ => 2,
@@ -81,25 +84,27 @@ impl<'a> Chunk<'a> {
                 subset.len(),
             ])
             .words([
-                job.matrices.shift(),
-                job.values.shift(),
-                job.vectors.map_or(0, |vectors| vectors.shift()),
+                diagonalisation.matrices.shift(),
+                diagonalisation.values.shift(),
+                diagonalisation.vectors.map_or(0, |vectors| vectors.shift()),
             ])
             .words([self.log_capacity, 2, steps.range.start, steps.range.end]);
         let windows = &[&[self.report.window(HEADER_BYTES + 4 * members)], windows].concat();
-        let seconds = (share * members as f64 * job.seconds_a_member())
+        let seconds = (share * members as f64 * diagonalisation.seconds_a_member())
             .max(steps.iterations as f64 * SECONDS_AN_ITERATION);
         self.groups = self.groups.wrapping_add(groups as u32);
-        job.device.launch(job.call, &Launch { shader, parameters, windows, groups, seconds })
+        diagonalisation
+            .device
+            .launch(diagonalisation.call, &Launch { shader, parameters, windows, groups, seconds })
     }
 
     /// Waits for the launches so far, and checks that all ran to their end.
     pub fn counts(&self) -> Result<Counts> {
-        let (memory, mut header) = (&self.job.device.memory, [0; HEADER_BYTES / 4]);
-        memory.read_words(self.job.call, &self.report, 0, &mut header)?;
+        let (memory, mut header) = (&self.diagonalisation.device.memory, [0; HEADER_BYTES / 4]);
+        memory.read_words(self.diagonalisation.call, &self.report, 0, &mut header)?;
         let [marks, truncated, failures, unfinished] = header;
         if marks != self.groups || truncated != 0 {
-            return Err(self.job.device.abandoned(self.job.call));
+            return Err(self.diagonalisation.device.abandoned(self.diagonalisation.call));
         }
         Ok(Counts { failures, unfinished })
     }
@@ -108,8 +113,8 @@ impl<'a> Chunk<'a> {
     pub fn conclude(self, solved: &mut Solved) -> Result<()> {
         if self.counts()?.failures > 0 {
             let mut codes = vec![0; self.members.len()];
-            self.job.device.memory.read_words(
-                self.job.call,
+            self.diagonalisation.device.memory.read_words(
+                self.diagonalisation.call,
                 &self.report,
                 HEADER_BYTES / 4,
                 &mut codes,
@@ -125,7 +130,7 @@ impl<'a> Chunk<'a> {
                 }
             }
         }
-        self.job.call.advance(self.members.len());
+        self.diagonalisation.call.advance(self.members.len());
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 use tercet_core::Result;
 use tercet_core::contracts::Solved;
 
-use super::Job;
+use super::Diagonalisation;
 use super::chunk::{Chunk, Steps};
 use crate::driver::Routine;
 use crate::tuning::WIDE_GROUP;
@@ -15,12 +15,12 @@ const SHARE_OF_A_CHUNK: usize = 4;
 /// The words that `eigh_library.wgsl` keeps of what a member's entries show.
 const SURVEY_WORDS: usize = 7;
 
-pub(super) fn run(job: Job<'_>) -> Result<Solved> {
-    let (batch, mut solved) = (job.problem.batch, Solved::default());
-    let bytes = job.problem.order.pow(2) * job.dtype.size();
-    let step = (job.device.chunk_bytes() / SHARE_OF_A_CHUNK / bytes).max(1);
+pub(super) fn run(diagonalisation: Diagonalisation<'_>) -> Result<Solved> {
+    let (batch, mut solved) = (diagonalisation.problem.batch, Solved::default());
+    let bytes = diagonalisation.problem.order.pow(2) * diagonalisation.dtype.size();
+    let step = (diagonalisation.device.chunk_bytes() / SHARE_OF_A_CHUNK / bytes).max(1);
     for first in (0..batch).step_by(step) {
-        let mut chunk = Chunk::new(job, first..batch.min(first + step))?;
+        let mut chunk = Chunk::new(diagonalisation, first..batch.min(first + step))?;
         solve(&mut chunk)?;
         chunk.conclude(&mut solved)?;
     }
@@ -28,8 +28,9 @@ pub(super) fn run(job: Job<'_>) -> Result<Solved> {
 }
 
 fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
-    let (job @ Job { device, call, dtype, .. }, batch) = (chunk.job, chunk.members.len());
-    let (order, with_vectors) = (job.problem.order, job.vectors.is_some());
+    let (diagonalisation @ Diagonalisation { device, call, dtype, .. }, batch) =
+        (chunk.diagonalisation, chunk.members.len());
+    let (order, with_vectors) = (diagonalisation.problem.order, diagonalisation.vectors.is_some());
     let sizes =
         [order * order * dtype.size(), order * dtype.size() / dtype.parts(), 4 * SURVEY_WORDS, 4];
     let [work, spectra, survey, failures] =
@@ -39,17 +40,17 @@ fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
     let [work, spectra, survey, failures] =
         [0, 1, 2, 3].map(|i| buffers[i].window(batch * sizes[i]));
     let windows = [
-        job.matrices,
-        job.matrices,
+        diagonalisation.matrices,
+        diagonalisation.matrices,
         work,
         spectra,
         survey,
         failures,
-        job.values,
-        job.vectors_or_spare(),
+        diagonalisation.values,
+        diagonalisation.vectors_or_spare(),
     ];
     let mut launch = |stage: usize, threads_a_member: usize| {
-        let shader = job
+        let shader = diagonalisation
             .shader("eigh_library", WIDE_GROUP)
             .constant("STAGE", stage)
             .constant("SURVEY_WORDS", SURVEY_WORDS);
@@ -64,5 +65,5 @@ fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
         Routine::Eigh { dtype, order, batch, with_vectors, matrices, values, failures },
         0.0,
     )?;
-    launch(2, job.problem.subset.len() * if with_vectors { order } else { 1 })
+    launch(2, diagonalisation.problem.subset.len() * if with_vectors { order } else { 1 })
 }

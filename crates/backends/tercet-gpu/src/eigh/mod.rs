@@ -21,7 +21,7 @@ use crate::tuning::{LAUNCH_SECONDS, MAX_THREAD_ORDER, MIN_LIBRARY_ORDER, NARROW_
 
 /// A problem and its arrays, in the type that the device stores.
 #[derive(Clone, Copy)]
-struct Job<'a> {
+struct Diagonalisation<'a> {
     device: &'a Device,
     call: &'a Call<'a>,
     dtype: DType,
@@ -65,7 +65,7 @@ impl Gpu {
         vectors: Option<ViewMut<'_, T>>,
     ) -> Result<Solved> {
         let memory = &self.device.memory;
-        let job = Job {
+        let diagonalisation = Diagonalisation {
             device: &self.device,
             call,
             dtype: memory.stored(T::DTYPE),
@@ -75,14 +75,14 @@ impl Gpu {
             vectors: vectors.as_ref().map(|vectors| memory.window(&vectors.view())).transpose()?,
         };
         if problem.order >= MIN_LIBRARY_ORDER && self.uses(Library::Solver) {
-            library::run(job)
+            library::run(diagonalisation)
         } else {
-            job.run()
+            diagonalisation.run()
         }
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> Diagonalisation<'a> {
     fn run(self) -> Result<Solved> {
         let Self { device, dtype, problem, .. } = self;
         let mut solved = Solved::default();
@@ -127,9 +127,16 @@ impl<'a> Job<'a> {
 }
 
 fn solve_small(chunk: &mut Chunk<'_>) -> Result<()> {
-    let job = chunk.job;
-    let shader = job.shader("eigh_small", NARROW_GROUP).constant("N", job.problem.order);
-    let windows = [job.matrices, job.matrices, job.values, job.vectors_or_spare()];
+    let diagonalisation = chunk.diagonalisation;
+    let shader = diagonalisation
+        .shader("eigh_small", NARROW_GROUP)
+        .constant("N", diagonalisation.problem.order);
+    let windows = [
+        diagonalisation.matrices,
+        diagonalisation.matrices,
+        diagonalisation.values,
+        diagonalisation.vectors_or_spare(),
+    ];
     chunk.launch(
         &shader,
         &windows,

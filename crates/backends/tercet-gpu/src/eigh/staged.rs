@@ -7,7 +7,7 @@
 use tercet_core::contracts::MAX_SWEEPS_PER_VALUE;
 use tercet_core::{DType, Error, ErrorKind, Result};
 
-use super::Job;
+use super::Diagonalisation;
 use super::chunk::{Chunk, HEADER_BYTES, Steps};
 use crate::device::Device;
 use crate::shader::Shader;
@@ -95,9 +95,11 @@ fn launches(
 }
 
 impl Stages {
-    pub fn plan(job: &Job<'_>) -> Self {
-        let (device, n, size) = (job.device, job.problem.order, job.dtype.size());
-        let (real, with_vectors) = (job.values.size(), job.vectors.is_some());
+    pub fn plan(diagonalisation: &Diagonalisation<'_>) -> Self {
+        let (device, n, size) =
+            (diagonalisation.device, diagonalisation.problem.order, diagonalisation.dtype.size());
+        let (real, with_vectors) =
+            (diagonalisation.values.size(), diagonalisation.vectors.is_some());
         let (rounded, team) = (n.next_multiple_of(TILE_GRANULE), team(n));
         let group = team.max(NARROW_GROUP);
         let tile_order = |bytes: usize| if bytes <= MAX_TILE_BYTES { rounded } else { 0 };
@@ -124,17 +126,19 @@ impl Stages {
             .min(device.max_threads(group / team))
             .min(device.max_threads(NARROW_GROUP) / n);
         Self {
-            reduce: job
+            reduce: diagonalisation
                 .shader("eigh_reduce", group)
                 .constant("TEAM", team)
                 .constant("TILE_ORDER", reduce_tile),
-            iterate: job
+            iterate: diagonalisation
                 .shader("eigh_iterate", NARROW_GROUP)
                 .constant("MAX_SWEEPS_PER_VALUE", MAX_SWEEPS_PER_VALUE),
-            rotate: job
+            rotate: diagonalisation
                 .shader("eigh_rotate", NARROW_GROUP)
                 .constant("TILE_ORDER", tile_order(rounded * NARROW_GROUP * real)),
-            finish: job.shader("eigh_finish", NARROW_GROUP).constant("TILE_ORDER", finish_tile),
+            finish: diagonalisation
+                .shader("eigh_finish", NARROW_GROUP)
+                .constant("TILE_ORDER", finish_tile),
             reduce_steps: launches(n - 1, budget(reduce_tile), loading_iterations(n), |k| {
                 reduction_iterations(n, n - 1 - k)
             }),
@@ -156,20 +160,20 @@ impl Stages {
     }
 
     pub fn run(&self, chunk: &mut Chunk<'_>) -> Result<()> {
-        let (job, members) = (chunk.job, chunk.members.len());
+        let (diagonalisation, members) = (chunk.diagonalisation, chunk.members.len());
         let buffers = self
             .bytes
             .iter()
-            .map(|bytes| job.device.memory.take(job.call, bytes * members))
+            .map(|bytes| diagonalisation.device.memory.take(diagonalisation.call, bytes * members))
             .collect::<Result<Vec<_>>>()?;
         let [table, reflections, log, z] =
             [0, 1, 2, 3].map(|index| buffers[index].window(self.bytes[index] * members));
-        let for_each_row = (members * job.problem.order).div_ceil(NARROW_GROUP);
+        let for_each_row = (members * diagonalisation.problem.order).div_ceil(NARROW_GROUP);
         chunk.log_capacity = self.log_capacity;
 
         for steps in &self.reduce_steps {
             let (windows, share) = (
-                [job.matrices, job.matrices, table, reflections],
+                [diagonalisation.matrices, diagonalisation.matrices, table, reflections],
                 0.5 / self.reduce_steps.len() as f64,
             );
             chunk.launch(
@@ -182,7 +186,7 @@ impl Stages {
         }
         // Each round takes at least one sweep of each unfinished member, and the sweeps are capped.
         let mut unfinished = 0;
-        for round in 0..=MAX_SWEEPS_PER_VALUE * job.problem.order {
+        for round in 0..=MAX_SWEEPS_PER_VALUE * diagonalisation.problem.order {
             // The wait below keeps the queue short.
             let steps = Steps { range: round..round + 1, iterations: 0 };
             chunk.launch(
@@ -192,7 +196,7 @@ impl Stages {
                 steps.clone(),
                 0.0,
             )?;
-            if job.vectors.is_some() {
+            if diagonalisation.vectors.is_some() {
                 chunk.launch(&self.rotate, &[log, z], for_each_row, steps.clone(), 0.0)?;
             }
             if std::mem::replace(&mut unfinished, chunk.counts()?.unfinished) == unfinished {
@@ -200,7 +204,8 @@ impl Stages {
             }
         }
         for steps in &self.finish_steps {
-            let windows = [table, reflections, z, job.values, job.vectors_or_spare()];
+            let windows =
+                [table, reflections, z, diagonalisation.values, diagonalisation.vectors_or_spare()];
             chunk.launch(
                 &self.finish,
                 &windows,

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 
 use tercet_core::contracts::{Boundary, Feed, Inputs};
-use tercet_core::trace::{Evaluator, Precision, TURNS_IN_A_RADIAN, Tape};
+use tercet_core::tape::Tape;
 use tercet_core::{Call, DType, Error, ErrorKind, Real, Result, View, ViewMut};
+use tercet_program::{Evaluator, Precision, TURNS_IN_A_RADIAN};
 
 use super::text::{Text, list, words};
 use crate::device::Device;

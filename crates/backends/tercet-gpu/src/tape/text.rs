@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use tercet_core::trace::{Elementary, Evaluator, Node, Op, Precision, Tape};
+use tercet_core::tape::{Elementary, Node, Op, Tape};
 use tercet_core::{DType, Result};
+use tercet_program::{Evaluator, Passes, Precision};
 
 use crate::driver::VENDOR_PREFIX;
 

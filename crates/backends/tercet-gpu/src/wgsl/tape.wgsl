@@ -84,7 +84,7 @@ fn turn_digits(first: u32) -> u32 {
     return (p.turns[word / 4u][word % 4u] << (first % 32u)) | ((p.turns[next / 4u][next % 4u] >> 1u) >> (31u - first % 32u));
 }
 
-// Payne and Hanek's method, as in `tercet_core::trace::wrap`, with products of 32-bit words.
+// Payne and Hanek's method, as in `tercet_program::wrap`, with products of 32-bit words.
 fn wrap(angle: Real) -> Real {
     let size = bitcast<Bits>(angle) & SIZE;
     if size <= bitcast<Bits>(hold(LARGE_ANGLE)) {

@@ -1,5 +1,5 @@
 use super::Inputs;
-use crate::trace::Tape;
+use crate::tape::Tape;
 use crate::{Call, Real, Result, ViewMut};
 
 /// An iterative method with the user's function in it, as three tapes over one member's state.

@@ -1,6 +1,6 @@
 use smallvec::SmallVec;
 
-use crate::trace::{Host, Tape};
+use crate::tape::{Host, Tape};
 use crate::{Call, Complex64, Real, Result, View, ViewMut};
 
 /// What a stencil finds beyond the ends of an axis that holds `a b c d`.

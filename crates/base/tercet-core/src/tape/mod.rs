@@ -1,20 +1,22 @@
-//! A finished recording.
+//! A traced function as a backend receives it. `tercet-program` builds and rewrites these.
+
+mod mixer;
+mod op;
 
 use std::any::Any;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::graph::{self, Mixer};
-use super::{Expr, Op, Precision};
 use crate::Result;
 
-/// A solver repeats the user's function for each stage, and lowering multiplies that again.
-const MAX_NODES: usize = 4_000_000;
+pub use self::mixer::Mixer;
+pub use self::op::{Elementary, Op};
 
 /// A thread remembers this many tapes, and forgets all when they or their nodes grow too many.
 const REMEMBERED_TAPES: usize = 256;
@@ -40,32 +42,9 @@ pub struct Tape {
     compiled: [OnceLock<Arc<dyn Any + Send + Sync>>; 6],
 }
 
-/// Who keeps a compiled form with a tape.
-#[derive(Clone, Copy, Debug)]
-pub enum Evaluator {
-    /// Blocks of SIMD lanes.
-    Vector,
-    /// WGSL.
-    Device,
-    /// WGSL, for a device that has elementary functions of its own.
-    Vendor,
-}
-
-/// Where a tape's tables and host functions start, among those of the tape that it is put in.
-#[derive(Clone, Copy, Debug, Default)]
-#[expect(missing_docs, reason = "each is a count of slots")]
-pub struct Slots {
-    pub tables: usize,
-    pub hosts: usize,
-}
-
 impl Tape {
-    /// Records what `body` computes. The caller keeps track of the slots.
-    pub fn record(inputs: usize, body: impl FnOnce(&[Expr]) -> Vec<Expr>) -> Result<Self> {
-        Ok(graph::record(inputs, MAX_NODES, |inputs| Ok(body(inputs)))?.tape)
-    }
-
-    pub(super) fn pruned(mut nodes: Vec<Node>, mut outputs: Vec<u32>) -> Self {
+    /// The tape of the nodes that the outputs depend on.
+    pub fn pruned(mut nodes: Vec<Node>, mut outputs: Vec<u32>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let inputs = nodes.iter().filter(|node| matches!(node.op, Op::Input(_))).count();
         let mut needed = vec![false; nodes.len()];
@@ -94,7 +73,7 @@ impl Tape {
     }
 
     /// An equal tape that this thread has seen, with its compiled forms, or else this one.
-    pub(super) fn shared(self) -> Arc<Self> {
+    pub fn shared(self) -> Arc<Self> {
         thread_local! {
             static SEEN: RefCell<HashMap<u64, Arc<Tape>>> = RefCell::default();
         }
@@ -159,71 +138,25 @@ impl Tape {
         self.nodes.iter().map(cost).sum()
     }
 
-    /// An evaluator's form of the tape, which `compile` makes the first time.
-    pub fn compiled<C: Any + Send + Sync>(
-        &self,
-        evaluator: Evaluator,
-        precision: Precision,
-        compile: impl FnOnce(Tape) -> Result<C>,
-    ) -> Result<Arc<C>> {
-        let slot = &self.compiled[2 * evaluator as usize + usize::from(precision.is_double())];
-        if let Some(found) = slot.get().and_then(|found| found.clone().downcast().ok()) {
-            return Ok(found);
-        }
-        // Compiled outside the lock, which a `fork` could otherwise copy while it is held.
-        let code = Arc::new(compile(self.lowered(evaluator, precision)?)?);
-        slot.get_or_init(|| code.clone());
-        Ok(code)
+    /// The place where an evaluator keeps its form of the tape, in one precision.
+    pub fn compiled_slot(&self, index: usize) -> &OnceLock<Arc<dyn Any + Send + Sync>> {
+        &self.compiled[index]
     }
 
-    /// The same function without the elementary functions that the evaluator lacks. Only a device needs `Hold`.
-    pub fn lowered(&self, evaluator: Evaluator, precision: Precision) -> Result<Self> {
-        let has_functions = matches!(evaluator, Evaluator::Vendor);
-        let spelled = Self::record(self.inputs, |inputs| {
-            self.pick(&self.replay(inputs, |op, args| match op {
-                Op::Elementary(function) if !has_functions => precision.spell_out(function, args),
-                _ => Expr::apply(op, args),
-            }))
-        })?;
-        let Evaluator::Vector = evaluator else { return Ok(spelled) };
-        Self::record(self.inputs, |inputs| {
-            let unheld =
-                |op, args: &[Expr]| if op == Op::Hold { args[0] } else { Expr::apply(op, args) };
-            spelled.pick(&spelled.replay(inputs, unheld))
-        })
-    }
-
-    /// Adds the tape to the present recording, and returns its outputs.
-    pub fn inline(&self, inputs: &[Expr], slots: Slots) -> Vec<Expr> {
-        self.pick(&self.values(inputs, slots))
-    }
-
-    /// The same, and returns every node.
-    pub(super) fn values(&self, inputs: &[Expr], slots: Slots) -> Vec<Expr> {
-        self.replay(inputs, |op, args| {
-            let moved = match op {
-                Op::Lookup(slot) => Op::Lookup(slot + slots.tables as u32),
-                Op::Host { slot, outputs } => Op::Host { slot: slot + slots.hosts as u32, outputs },
-                _ => op,
-            };
-            Expr::apply(moved, args)
-        })
-    }
-
-    pub(super) fn pick<V: Copy>(&self, values: &[V]) -> Vec<V> {
+    /// The outputs among the values of all nodes.
+    pub fn pick<V: Copy>(&self, values: &[V]) -> Vec<V> {
         self.outputs.iter().map(|&output| values[output as usize]).collect()
     }
+}
 
-    fn replay(&self, inputs: &[Expr], apply: impl Fn(Op, &[Expr]) -> Expr) -> Vec<Expr> {
-        let mut values = Vec::with_capacity(self.nodes.len());
-        for node in &self.nodes {
-            let args: SmallVec<[Expr; 4]> =
-                node.args.iter().map(|&arg| values[arg as usize]).collect();
-            values.push(match node.op {
-                Op::Input(index) => inputs[index as usize],
-                op => apply(op, &args),
-            });
-        }
-        values
+/// Code that only the host can run.
+pub trait Host: Send + Sync {
+    /// Evaluates it once for each of `members`. Input `i` of the `j`-th of them is
+    /// `inputs[i·members.len() + j]`, and the outputs are laid out likewise.
+    fn call(&self, members: &[usize], inputs: &[f64], outputs: &mut [f64]) -> Result<()>;
+
+    /// Whether it wants thousands of members at once, and only on the thread of the call.
+    fn is_vectorised(&self) -> bool {
+        false
     }
 }

@@ -36,7 +36,7 @@ pub enum Op {
     HighPart,
     /// The operand itself. A device's compiler may not reorder arithmetic across it.
     Hold,
-    /// An angle less whole turns if it passes [`Precision::large_angle`](super::Precision).
+    /// An angle less whole turns if it passes `Precision::large_angle`.
     Wrap,
     /// An element of the table in this slot. The index is clamped, and NaN counts as 0.
     Lookup(u32),

@@ -2,8 +2,10 @@
 
 use std::f64::consts::{FRAC_2_PI, FRAC_PI_2, FRAC_PI_4, PI, SQRT_2, TAU};
 
+use tercet_core::tape::Op;
+
 use super::{Precision, alternate, factorial, leading, series};
-use crate::trace::{Expr, Op};
+use crate::Expr;
 
 /// What π/2 exceeds its nearest double by, and then that sum.
 const FRAC_PI_2_REST: [f64; 2] = [6.123233995736766e-17, -1.4973849048591698e-33];

@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::{Precision, alternate, factorial, series};
-use crate::trace::Expr;
+use crate::Expr;
 
 /// `(1 + 2x)·e^(x²)·erfc x` in powers of `(x − 4)/(x + 4)`, as `scripts/tables.py` fits it.
 const DOUBLE: [f64; 22] = [

@@ -3,7 +3,7 @@
 use std::f64::consts::{LN_2, LOG2_E, LOG10_2, LOG10_E};
 
 use super::{Precision, factorial, leading, series};
-use crate::trace::Expr;
+use crate::Expr;
 
 /// What ln 2 and log₁₀ 2 exceed their nearest doubles by.
 const LN_2_REST: f64 = 2.3190468138462996e-17;

@@ -10,8 +10,10 @@ mod exponential;
 
 pub use circular::{TURNS_IN_A_RADIAN, wrap};
 
-use super::{Elementary, Expr, Op};
-use crate::DType;
+use tercet_core::DType;
+use tercet_core::tape::{Elementary, Op};
+
+use super::Expr;
 
 /// Single or double precision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,9 +5,10 @@ mod write;
 
 use std::path::Path;
 
-pub use read::{Entries, has_banner};
-use tercet_algorithms::sparse::Matrix;
 use tercet_core::{Complex64, Result, Scalar};
+use tercet_operators::sparse::Matrix;
+
+pub use read::{Entries, has_banner};
 pub use write::{WriteOptions, write_matrix_market};
 
 /// How a Matrix Market file lists a matrix.

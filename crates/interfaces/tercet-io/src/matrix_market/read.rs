@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use tercet_algorithms::sparse::{MAX_EXTENT, Matrix};
 use tercet_core::{Complex64, Error, ErrorKind, Result, Scalar, View, host_zeros};
+use tercet_operators::sparse::{MAX_EXTENT, Matrix};
 
 use super::{Field, Format, Symmetry, Word};
 use crate::text::{Line, Text, is_separator, quote, real};

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use tercet_algorithms::sparse::Matrix;
 use tercet_core::{Complex64, Context, Error, ErrorKind, Result, Scalar};
+use tercet_operators::sparse::Matrix;
 
 use super::{Field, Format, Symmetry, Word};
 use crate::output::write_whole;

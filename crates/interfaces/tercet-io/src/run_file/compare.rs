@@ -1,8 +1,8 @@
 //! Whether a run is resumed with the physics that it began with.
 
-use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Real, Scalar};
-use tercet_physics::optics::{Problem, Session, Transverse};
+use tercet_optics::propagation::Profile;
+use tercet_optics::{Problem, Session, Transverse};
 
 /// Arrays that another machine has computed agree to this share of their largest entry.
 const ROUNDING: f64 = 1e-10;

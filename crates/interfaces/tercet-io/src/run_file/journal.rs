@@ -8,9 +8,9 @@ use std::time::Duration;
 use rust_hdf5::H5File;
 use same_file::Handle;
 use tempfile::NamedTempFile;
-use tercet_algorithms::propagation::{Settings, State};
 use tercet_core::{Context, Real, Result};
-use tercet_physics::optics::{Journal, Session};
+use tercet_optics::propagation::{Settings, State};
+use tercet_optics::{Journal, Session};
 
 use super::arrays::{Reader, extents, patch};
 use super::layout::{self, PROGRESS};

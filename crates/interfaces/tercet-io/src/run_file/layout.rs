@@ -4,9 +4,9 @@ use std::path::Path;
 
 use bytemuck::cast_slice;
 use rust_hdf5::{H5Dataset, H5File, H5Group};
-use tercet_algorithms::propagation::{Control, Method, Settings, Snapshot, State, Tally};
 use tercet_core::{DType, ErrorKind, Real, Result, Scalar, host_zeros};
-use tercet_physics::optics::{Session, Statistics, Transverse};
+use tercet_optics::propagation::{Control, Method, Settings, Snapshot, State, Tally};
+use tercet_optics::{Session, Statistics, Transverse};
 
 use super::arrays::{Reader, checksum, count, label, malformed, number, put, put_list};
 use super::planes::{self, Planes};

@@ -21,11 +21,12 @@ use std::time::Duration;
 
 use journal::Writer;
 use layout::Stored;
+use tercet_core::{Context, Error, ErrorKind, Real, Result};
+use tercet_optics::propagation::{Settings, StepOptions};
+use tercet_optics::{Propagation, Session};
+
 pub use layout::stored_type;
 pub use planes::Planes;
-use tercet_algorithms::propagation::{Settings, StepOptions};
-use tercet_core::{Context, Error, ErrorKind, Real, Result};
-use tercet_physics::optics::{Propagation, Session};
 
 const DAMAGED: &str = "it is cut off, damaged, or no output of a propagation";
 

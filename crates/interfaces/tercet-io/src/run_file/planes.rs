@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use bytemuck::cast_slice;
 use rust_hdf5::{H5Dataset, H5File};
 use tercet_core::{Array, Complex32, Complex64, DType, Error, Real, Result, Scalar, host_zeros};
-use tercet_physics::optics::Session;
+use tercet_optics::Session;
 
 use super::arrays::{Reader, count, fetch, malformed, patch, reserve};
 use super::{Attempt, DAMAGED};

@@ -3,7 +3,7 @@
 use bytemuck::cast_slice;
 use rust_hdf5::H5Group;
 use tercet_core::{Array, Complex64, Real};
-use tercet_physics::optics::{Grid, Problem, Session};
+use tercet_optics::{Grid, Problem, Session};
 
 use super::arrays::{Reader, checksum, count, malformed, number, numbers, put, put_list};
 use super::{Attempt, profiles, transverse};

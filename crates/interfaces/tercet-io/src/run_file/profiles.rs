@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice;
 use rust_hdf5::H5Group;
-use tercet_algorithms::propagation::{Pieces, Profile};
+use tercet_optics::propagation::{Pieces, Profile};
 
 use super::Attempt;
 use super::arrays::{Reader, checksum, extents, put, put_list};

@@ -3,8 +3,8 @@
 use bytemuck::cast_slice;
 use flate2::Crc;
 use rust_hdf5::{H5File, H5Group};
-use tercet_algorithms::propagation::{Control, Snapshot, State};
 use tercet_core::{Error, Real, host_zeros};
+use tercet_optics::propagation::{Control, Snapshot, State};
 
 use super::arrays::{Reader, fetch, malformed, patch, put_list, reserve};
 use super::{Attempt, Fault};

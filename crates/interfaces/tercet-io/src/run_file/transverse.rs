@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice;
 use rust_hdf5::H5Group;
-use tercet_physics::optics::{Bore, Species, Transverse};
+use tercet_optics::{Bore, Species, Transverse};
 
 use super::arrays::{Reader, checksum, count, extents, malformed, number, numbers, put, put_list};
 use super::{Attempt, profiles};

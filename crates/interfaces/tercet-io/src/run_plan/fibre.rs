@@ -3,9 +3,9 @@
 use std::f64::consts::TAU;
 use std::path::PathBuf;
 
-use tercet_algorithms::propagation::FitOptions;
 use tercet_core::Result;
-use tercet_physics::optics::{Curve, Fibre, Grid, LIGHT, Raman};
+use tercet_optics::propagation::FitOptions;
+use tercet_optics::{Curve, Fibre, Grid, LIGHT, Raman};
 
 use super::columns;
 use super::section::Section;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use tercet_core::{Complex64, Result};
-use tercet_physics::optics::{Coupling, Curve, Guide, ModeFields};
+use tercet_optics::{Coupling, Curve, Guide, ModeFields};
 
 use super::section::Section;
 use super::{columns, fibre, gas};

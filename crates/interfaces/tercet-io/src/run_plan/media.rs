@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use tercet_core::{Complex64, Result};
-use tercet_physics::optics::{Capillary, CrossSection, FreeSpace, Grid, Medium, PlanarGuide, Wall};
+use tercet_optics::{Capillary, CrossSection, FreeSpace, Grid, Medium, PlanarGuide, Wall};
 
 use super::section::Section;
 use super::{fibre, gas, guide};

@@ -4,6 +4,7 @@ mod columns;
 mod fibre;
 mod gas;
 mod guide;
+mod matter;
 mod media;
 mod pulse;
 mod section;
@@ -12,12 +13,13 @@ mod solid;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use pulse::Pulse;
 use section::Section;
-use tercet_algorithms::propagation::StepOptions;
 use tercet_core::Result;
-pub use tercet_physics::optics::check_memory;
-use tercet_physics::optics::{Absorber, Grid, Medium, PropagateOptions};
+use tercet_optics::propagation::StepOptions;
+use tercet_optics::{Absorber, Grid, Medium, PropagateOptions};
+
+pub use pulse::Pulse;
+pub use tercet_optics::check_memory;
 
 const VERSION: usize = 1;
 

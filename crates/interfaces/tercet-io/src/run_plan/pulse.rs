@@ -3,9 +3,9 @@
 use std::f64::consts::{LN_2, PI, SQRT_2};
 use std::path::PathBuf;
 
-use tercet_algorithms::fft::Plan;
+use tercet_arrays::fft::Plan;
 use tercet_core::{Array, Complex64, Context, Result, Scalar, View};
-use tercet_physics::optics::{CrossSection, Grid, LIGHT, Spectrum, disperse};
+use tercet_optics::{CrossSection, Grid, LIGHT, Spectrum, disperse};
 
 use super::media::Rows;
 use super::section::Section;

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use tercet_core::Result;
-use tercet_physics::optics::Solid;
+use tercet_optics::Solid;
 
 use super::section::Section;
-use super::{fibre, gas};
+use super::{fibre, matter};
 
 const KEYS: [&str; 12] = [
     "name",
@@ -27,7 +27,7 @@ type Setter = fn(Solid, f64) -> Result<Solid>;
 
 fn described(section: &Section, files: &mut Vec<PathBuf>) -> Result<Solid> {
     let name = section.need::<String>("name")?;
-    let mut solid = match gas::sellmeier(section)? {
+    let mut solid = match matter::sellmeier(section)? {
         Some((terms, wavelengths)) => {
             let fit = section.get::<String>("fit")?.unwrap_or("own".into());
             Solid::new(&name, &fit, &terms, wavelengths, section.need("n2")?)
@@ -44,7 +44,7 @@ fn described(section: &Section, files: &mut Vec<PathBuf>) -> Result<Solid> {
     for (key, setter) in setters {
         solid = section.set(key, solid, |own, value| setter(own?, value))?;
     }
-    let solid = gas::ionisation(section, files)?
+    let solid = matter::ionisation(section, files)?
         .into_iter()
         .fold(solid, |own, rate| own?.with_ionisation(rate));
     let solid = section.check(solid)?;

@@ -9,11 +9,12 @@ use std::path::Path;
 
 use columns::{PHASE, columns_of, has_labels, names_of, starts_as};
 use tercet_core::{Error, ErrorKind, Result};
-use tercet_physics::optics::Spectrum;
-pub use unit::SpectrumUnit;
+use tercet_optics::Spectrum;
 use unit::{UNITS, USUAL};
 
 use crate::text::{Line, Text, counts_rows, real};
+
+pub use unit::SpectrumUnit;
 
 /// A million rows take a quarter of this.
 const MAX_BYTES: u64 = 256 << 20;

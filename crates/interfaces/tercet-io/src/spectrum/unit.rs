@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use tercet_core::{Error, Result};
-use tercet_physics::optics::LIGHT;
+use tercet_optics::LIGHT;
 
 /// The unit of a spectrum's first column. It parses from `nm`, `µm`, `um`, `m`, `THz`, `PHz`, `Hz`, `cm-1`, `eV`
 /// or `rad/s`.

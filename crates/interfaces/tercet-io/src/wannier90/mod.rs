@@ -13,12 +13,13 @@ mod wsvec;
 use std::path::Path;
 
 use files::Files;
-pub use files::{wannier90_files, wannier90_name};
 use tercet_core::{Complex64, Error, ErrorKind, Result, View};
-use tercet_physics::tb::{Model, ModelOptions};
+use tercet_quantum::tb::{Model, ModelOptions};
 use win::Settings;
 
 use crate::text::{Line, Text};
+
+pub use files::{wannier90_files, wannier90_name};
 
 /// Wannier90's own columns hold five characters; this leaves room and keeps `R + T` within range.
 const MAX_CELL_INDEX: i32 = 1_000_000;

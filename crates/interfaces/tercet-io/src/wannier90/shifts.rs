@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use tercet_core::{Complex64, Error, Result, host_zeros};
-use tercet_physics::tb::Lattice;
+use tercet_quantum::tb::Lattice;
 
 use super::{Cell, Hoppings, MAX_CELL_INDEX};
 

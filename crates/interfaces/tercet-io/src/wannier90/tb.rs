@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use tercet_core::Result;
-use tercet_physics::tb::Lattice;
+use tercet_quantum::tb::Lattice;
 
 use super::table::{Header, PositionTable, Table};
 use super::{Cell, Hoppings, cell, place, win};

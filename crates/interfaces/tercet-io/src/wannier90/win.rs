@@ -1,7 +1,7 @@
 //! `.win`, Wannier90's input: its lattice, its path, and the settings that the shifts depend on.
 
 use tercet_core::{Error, Result};
-use tercet_physics::tb::{KPath, Lattice, PathPoint};
+use tercet_quantum::tb::{KPath, Lattice, PathPoint};
 
 use super::Cell;
 use crate::text::{Line, Text, is_separator, quote};

@@ -1,10 +1,11 @@
 //! A real backend, with a relative error planted in the results of one of its kernels.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tercet_core::contracts::*;
-use tercet_core::trace::Tape;
+use tercet_core::tape::Tape;
 use tercet_core::{
     AnyView, Array, Backend, Cache, Call, Complex64, Context, DType, DeviceMemory, Real, Result,
     Scalar, Statuses, View, ViewMut,

@@ -8,12 +8,16 @@ use tercet_core::{Array, Complex32, Complex64, Error, Real, Result, Scalar, View
 /// a call broadcast to its batch. A complex argument feeds two inputs of the function.
 #[derive(Clone, Debug)]
 pub struct Arg<'a, R: Real> {
-    pub(crate) kind: Kind<'a, R>,
-    pub(crate) is_complex: bool,
+    #[doc(hidden)]
+    pub kind: Kind<'a, R>,
+    #[doc(hidden)]
+    pub is_complex: bool,
 }
 
+/// What an argument holds.
 #[derive(Clone, Debug)]
-pub(crate) enum Kind<'a, R: Real> {
+pub enum Kind<'a, R: Real> {
+    /// The same real and imaginary part for every member.
     Number([R; 2]),
     /// With a member's parts on the last axis.
     Array(View<'a, R>),
@@ -55,14 +59,15 @@ impl<'a, R: Real> Arg<'a, R> {
     }
 
     /// How many inputs it feeds.
-    pub(crate) fn parts(&self) -> usize {
+    pub fn parts(&self) -> usize {
         match &self.kind {
             Kind::Number(_) => 1 + usize::from(self.is_complex),
             Kind::Array(view) => view.shape()[view.shape().len() - 1],
         }
     }
 
-    pub(crate) fn batch_shape(&self) -> &[usize] {
+    /// Its axes that belong to the batch.
+    pub fn batch_shape(&self) -> &[usize] {
         match &self.kind {
             Kind::Number(_) => &[],
             Kind::Array(view) => &view.shape()[..view.shape().len() - 1],
@@ -70,7 +75,7 @@ impl<'a, R: Real> Arg<'a, R> {
     }
 
     /// The argument, if it is one real number for each member.
-    pub(crate) fn real(self, kernel: &str, name: &str) -> Result<Self> {
+    pub fn real(self, kernel: &str, name: &str) -> Result<Self> {
         if self.parts() == 1 {
             Ok(self)
         } else {
@@ -81,7 +86,7 @@ impl<'a, R: Real> Arg<'a, R> {
     }
 
     /// Whether it may hold an infinity. An array on a device is not looked at.
-    pub(crate) fn may_be_infinite(&self) -> bool {
+    pub fn may_be_infinite(&self) -> bool {
         match &self.kind {
             Kind::Number([value, _]) => value.is_infinite(),
             Kind::Array(view) => view.host_memory().map_or(true, |data| {

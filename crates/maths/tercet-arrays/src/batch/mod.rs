@@ -1,26 +1,33 @@
 //! A batch of members for a traced function: its arguments broadcast, and cut to fit a backend.
 
 mod arg;
-mod faults;
 mod pieces;
 mod split;
+mod update;
 
-pub(crate) use arg::Kind;
+pub use arg::Kind;
 pub use arg::{Arg, Output};
 pub use pieces::too_large;
-pub(crate) use pieces::{Destinations, Work};
+pub use pieces::{Destinations, Work};
 pub use split::Split;
+pub use update::update_within;
+
 use tercet_core::contracts::{Boundary, Feed, Shift};
-use tercet_core::trace::{Function, Host, Op, Slots, Table};
+use tercet_core::tape::{Host, Op};
 use tercet_core::{Array, Call, Context, Error, ErrorKind, Layout, Real, Result, Scalar, View};
+use tercet_program::{Function, Slots, Table};
 
 /// What each member reads.
-pub(crate) struct Batch<'a, R: Real> {
+pub struct Batch<'a, R: Real> {
+    /// The name of the call, for messages.
     pub kernel: &'static str,
+    /// The shape that the arguments broadcast to.
     pub shape: Vec<usize>,
     /// Broadcast, with a member's parts on one more axis.
     sources: Vec<View<'a, R>>,
+    /// Where each input of the function comes from.
     pub feeds: Vec<Feed<R>>,
+    /// What a stencil reads beyond the ends.
     pub boundary: Boundary,
     tables: Vec<Table>,
     hosts: Vec<&'a dyn Host>,
@@ -29,7 +36,7 @@ pub(crate) struct Batch<'a, R: Real> {
 }
 
 /// The shape that all of `shapes` broadcast to.
-pub(crate) fn broadcast<'s>(
+pub fn broadcast<'s>(
     kernel: &str,
     shapes: impl Iterator<Item = &'s [usize]> + Clone,
 ) -> Result<Vec<usize>> {
@@ -59,7 +66,7 @@ impl<'a, R: Real> Batch<'a, R> {
                     feeds.extend(parts[..arg.parts()].iter().map(|&part| Feed::Value(part)))
                 }
                 Kind::Array(_) if arg.parts() == 0 => {}
-                Kind::Array(_) if arg.parts() > tercet_core::trace::MAX_OPERATIONS => {
+                Kind::Array(_) if arg.parts() > tercet_program::MAX_OPERATIONS => {
                     return Err(Error::invalid(format!(
                         "{kernel}: a vector of {} numbers is too long for a member.",
                         arg.parts()
@@ -108,10 +115,12 @@ impl<'a, R: Real> Batch<'a, R> {
         self.extreme_constant = None;
     }
 
+    /// How many members there are.
     pub fn members(&self) -> usize {
         self.shape.iter().product()
     }
 
+    /// Whether an argument lies on a device.
     pub fn is_resident(&self) -> bool {
         self.sources.iter().any(|source| source.buffer().is_some())
     }
@@ -144,7 +153,7 @@ impl<'a, R: Real> Batch<'a, R> {
 }
 
 /// Refuses a function that does not take `own` variables and then `args`, or gives too few or too many outputs.
-pub(crate) fn check_signature<R: Real>(
+pub fn check_signature<R: Real>(
     kernel: &str,
     function: &Function<'_>,
     own: usize,

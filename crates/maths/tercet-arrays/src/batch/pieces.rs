@@ -3,20 +3,22 @@
 use std::ops::Range;
 
 use tercet_core::contracts::{Feed, Inputs, Method, Outcome, Results};
-use tercet_core::trace::Tape;
+use tercet_core::tape::Tape;
 use tercet_core::{Array, Call, Error, ErrorKind, Real, Result, View, ViewMut, Writer};
 
 use super::Batch;
 
 /// What to do for each member.
 #[derive(Clone, Copy)]
-pub(crate) enum Work<'a> {
+pub enum Work<'a> {
+    /// Evaluates a function once.
     Map(&'a Tape),
+    /// Runs an iterative method to its end.
     Ensemble(&'a Method),
 }
 
 /// Where the results of a range of members go.
-pub(crate) struct Destinations<'a, R> {
+pub struct Destinations<'a, R> {
     /// Each has the same number of elements, and at least one, for every member.
     pub outputs: Vec<ViewMut<'a, R>>,
     /// With its shape for one member. It is filled with NaN before anything is recorded.
@@ -68,7 +70,7 @@ fn bring<R: Real>(call: &Call<'_>, view: &View<'_, R>) -> Result<Option<Array<R>
 }
 
 impl<'a, R: Real> Batch<'a, R> {
-    pub(super) fn has_shifts(&self) -> bool {
+    pub(crate) fn has_shifts(&self) -> bool {
         self.feeds
             .iter()
             .any(|feed| matches!(feed, Feed::Source { shift, .. } if !shift.is_empty()))

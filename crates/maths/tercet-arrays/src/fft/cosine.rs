@@ -6,10 +6,10 @@
 use std::f64::consts::SQRT_2;
 
 use tercet_core::contracts::{NOTHING, Transform, around, root_of_unity};
-use tercet_core::trace::Function;
 use tercet_core::{Array, Real, Result, Scalar, View, ViewMut, host_zeros};
+use tercet_program::Function;
 
-use super::staged::Job;
+use super::staged::Prepared;
 use crate::arrays::Picks;
 use crate::batch::Arg;
 use crate::elementwise::apply_within;
@@ -36,7 +36,7 @@ struct Tables<R: Real> {
     weights: Array<R::Complex>,
 }
 
-impl Job<'_> {
+impl Prepared<'_> {
     pub(super) fn cosine<T: Scalar>(
         &self,
         kind: DctType,

@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use cosine::DctType;
 pub use pruned::Pruned;
 use smallvec::SmallVec;
-use staged::Job;
+use staged::Prepared;
 use tercet_core::contracts::Transform;
 use tercet_core::{
     Array, Cache, Call, ComplexScalar, Context, Error, Layout, Real, Result, Scalar, View, ViewMut,
@@ -75,7 +75,7 @@ impl Plan {
 
     /// `y[k] = Σⱼ x[j]·exp(−2πi jk/n)`, along each axis.
     pub fn fft<C: ComplexScalar>(&self, device: &Context, x: View<'_, C>) -> Result<Array<C>> {
-        self.begin(device, "fft", &x)?.allocating(x, Job::complex_from)
+        self.begin(device, "fft", &x)?.allocating(x, Prepared::complex_from)
     }
 
     /// [`fft`](Self::fft), into the caller's output.
@@ -85,7 +85,7 @@ impl Plan {
         x: View<'_, C>,
         y: ViewMut<'_, C>,
     ) -> Result<()> {
-        self.begin(device, "fft", &x)?.fill(x, y, Job::complex_from)
+        self.begin(device, "fft", &x)?.fill(x, y, Prepared::complex_from)
     }
 
     /// [`fft`](Self::fft), over its input.
@@ -99,7 +99,7 @@ impl Plan {
 
     /// The inverse of [`fft`](Self::fft).
     pub fn ifft<C: ComplexScalar>(&self, device: &Context, x: View<'_, C>) -> Result<Array<C>> {
-        self.begin(device, "ifft", &x)?.allocating(x, Job::complex_from)
+        self.begin(device, "ifft", &x)?.allocating(x, Prepared::complex_from)
     }
 
     /// [`ifft`](Self::ifft), into the caller's output.
@@ -109,7 +109,7 @@ impl Plan {
         x: View<'_, C>,
         y: ViewMut<'_, C>,
     ) -> Result<()> {
-        self.begin(device, "ifft", &x)?.fill(x, y, Job::complex_from)
+        self.begin(device, "ifft", &x)?.fill(x, y, Prepared::complex_from)
     }
 
     /// [`ifft`](Self::ifft), over its input.
@@ -123,7 +123,7 @@ impl Plan {
 
     /// The transform of real numbers, with only the first `n/2 + 1` terms on the last axis.
     pub fn rfft<R: Real>(&self, device: &Context, x: View<'_, R>) -> Result<Array<R::Complex>> {
-        self.begin(device, "rfft", &x)?.allocating(x, Job::real_to_half)
+        self.begin(device, "rfft", &x)?.allocating(x, Prepared::real_to_half)
     }
 
     /// [`rfft`](Self::rfft), into the caller's output.
@@ -133,7 +133,7 @@ impl Plan {
         x: View<'_, R>,
         y: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        self.begin(device, "rfft", &x)?.fill(x, y, Job::real_to_half)
+        self.begin(device, "rfft", &x)?.fill(x, y, Prepared::real_to_half)
     }
 
     /// The inverse of [`rfft`](Self::rfft). Imaginary parts that no real array could give are dropped.
@@ -142,7 +142,7 @@ impl Plan {
         device: &Context,
         x: View<'_, C>,
     ) -> Result<Array<C::Real>> {
-        self.begin(device, "irfft", &x)?.allocating(x, Job::half_to_real)
+        self.begin(device, "irfft", &x)?.allocating(x, Prepared::half_to_real)
     }
 
     /// [`irfft`](Self::irfft), into the caller's output.
@@ -152,7 +152,7 @@ impl Plan {
         x: View<'_, C>,
         y: ViewMut<'_, C::Real>,
     ) -> Result<()> {
-        self.begin(device, "irfft", &x)?.fill(x, y, Job::half_to_real)
+        self.begin(device, "irfft", &x)?.fill(x, y, Prepared::half_to_real)
     }
 
     /// The cosine transform along each axis, for which the number of points counts twice.
@@ -162,7 +162,7 @@ impl Plan {
         kind: DctType,
         x: View<'_, T>,
     ) -> Result<Array<T>> {
-        self.begin(device, "dct", &x)?.allocating(x, |job, x, y| job.cosine(kind, x, y))
+        self.begin(device, "dct", &x)?.allocating(x, |prepared, x, y| prepared.cosine(kind, x, y))
     }
 
     /// [`dct`](Self::dct), into the caller's output.
@@ -173,7 +173,7 @@ impl Plan {
         x: View<'_, T>,
         y: ViewMut<'_, T>,
     ) -> Result<()> {
-        self.begin(device, "dct", &x)?.fill(x, y, |job, x, y| job.cosine(kind, x, y))
+        self.begin(device, "dct", &x)?.fill(x, y, |prepared, x, y| prepared.cosine(kind, x, y))
     }
 
     /// The inverse of [`dct`](Self::dct) of the same kind.
@@ -183,7 +183,7 @@ impl Plan {
         kind: DctType,
         x: View<'_, T>,
     ) -> Result<Array<T>> {
-        self.begin(device, "idct", &x)?.allocating(x, |job, x, y| job.cosine(kind, x, y))
+        self.begin(device, "idct", &x)?.allocating(x, |prepared, x, y| prepared.cosine(kind, x, y))
     }
 
     /// [`idct`](Self::idct), into the caller's output.
@@ -194,7 +194,7 @@ impl Plan {
         x: View<'_, T>,
         y: ViewMut<'_, T>,
     ) -> Result<()> {
-        self.begin(device, "idct", &x)?.fill(x, y, |job, x, y| job.cosine(kind, x, y))
+        self.begin(device, "idct", &x)?.fill(x, y, |prepared, x, y| prepared.cosine(kind, x, y))
     }
 
     /// The axes, for an array of this shape.
@@ -223,7 +223,7 @@ impl Plan {
         device: &'a Context,
         kernel: &'static str,
         x: &View<'_, T>,
-    ) -> Result<Job<'a>> {
+    ) -> Result<Prepared<'a>> {
         let mut axes = self.axes_of(kernel, x.shape())?;
         let (halved, mut full) = (axes[axes.len() - 1], Axes::from(x.shape()));
         axes.iter().zip(&self.lengths).for_each(|(&axis, &length)| full[axis] = length);
@@ -254,8 +254,8 @@ impl Plan {
             Transform { inverse, scale, tables: &self.tables },
             self.normalization == Normalization::Ortho,
         );
-        let job = Job { call, transform, is_ortho, axes, halved, full, input, output };
-        job.admit::<T::Real>().map(|()| job)
+        let prepared = Prepared { call, transform, is_ortho, axes, halved, full, input, output };
+        prepared.admit::<T::Real>().map(|()| prepared)
     }
 }
 

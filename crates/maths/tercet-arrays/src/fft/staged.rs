@@ -13,7 +13,7 @@ use crate::temporary::{Temporary, clear, is_local};
 const ELEMENTS_IN_A_PIECE: usize = 1 << 24;
 
 /// A call whose input has been checked.
-pub(super) struct Job<'a> {
+pub(super) struct Prepared<'a> {
     pub call: Call<'a>,
     pub transform: Transform<'a>,
     pub is_ortho: bool,
@@ -31,7 +31,7 @@ pub(super) struct Job<'a> {
 /// Work on a source, if it is not in place, and a target.
 pub(super) type Stage<'a, S, T> = &'a dyn Fn(Option<View<'_, S>>, ViewMut<'_, T>) -> Result<()>;
 
-impl Job<'_> {
+impl Prepared<'_> {
     /// The complex numbers that the backend can see at once.
     fn room<R: Real>(&self) -> usize {
         self.call.backend().window_bytes() / size_of::<R::Complex>()
@@ -69,9 +69,9 @@ impl Job<'_> {
     }
 
     pub fn in_place<C: ComplexScalar>(&self, x: ViewMut<'_, C>) -> Result<()> {
-        self.fill(View::<C>::from_slice(&[], [0])?, x, |job, _, x| {
-            job.members(None, x, ELEMENTS_IN_A_PIECE, &|_: Option<View<'_, C>>, x| {
-                job.complex(&job.axes, job.transform.scale, None, x)
+        self.fill(View::<C>::from_slice(&[], [0])?, x, |prepared, _, x| {
+            prepared.members(None, x, ELEMENTS_IN_A_PIECE, &|_: Option<View<'_, C>>, x| {
+                prepared.complex(&prepared.axes, prepared.transform.scale, None, x)
             })
         })
     }

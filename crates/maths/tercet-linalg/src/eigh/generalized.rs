@@ -1,12 +1,12 @@
 //! `Av = λBv`, as the ordinary problem of `L⁻¹AL⁻ᴴ`, where `B = LLᴴ`.
 
+use tercet_arrays::batch::broadcast;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::{EighProblem, Factorisation, Fill, Operation, Reading, Triangle};
 use tercet_core::{Call, Context, Error, Result, Scalar, Statuses, View, ViewMut};
 
-use super::{Eigen, Eigenvalues, EighOptions, Job, square};
-use crate::batch::broadcast;
+use super::{Eigen, Eigenproblem, Eigenvalues, EighOptions, square};
 use crate::factorise::nothing;
-use crate::temporary::Temporary;
 
 /// Solves `Av = λBv` for Hermitian `A` and positive definite `B`, whose leading axes broadcast.
 ///
@@ -17,7 +17,7 @@ pub fn eigh_generalized<T: Scalar>(
     b: View<'_, T>,
     options: &EighOptions,
 ) -> Result<Eigen<T>> {
-    with_job(device, "eigh", [a, b], options, |job| job.pairs())
+    with_job(device, "eigh", [a, b], options, |eigenproblem| eigenproblem.pairs())
 }
 
 /// [`eigh_generalized`], into the caller's outputs.
@@ -29,7 +29,9 @@ pub fn eigh_generalized_into<T: Scalar>(
     vectors: ViewMut<'_, T>,
     options: &EighOptions,
 ) -> Result<Statuses> {
-    with_job(device, "eigh", [a, b], options, |job| job.run(values, Some(vectors)))
+    with_job(device, "eigh", [a, b], options, |eigenproblem| {
+        eigenproblem.run(values, Some(vectors))
+    })
 }
 
 /// The eigenvalues of [`eigh_generalized`] alone.
@@ -39,7 +41,7 @@ pub fn eigvalsh_generalized<T: Scalar>(
     b: View<'_, T>,
     options: &EighOptions,
 ) -> Result<Eigenvalues<T::Real>> {
-    with_job(device, "eigvalsh", [a, b], options, |job| job.values())
+    with_job(device, "eigvalsh", [a, b], options, |eigenproblem| eigenproblem.values())
 }
 
 /// [`eigvalsh_generalized`], into the caller's output.
@@ -50,7 +52,7 @@ pub fn eigvalsh_generalized_into<T: Scalar>(
     values: ViewMut<'_, T::Real>,
     options: &EighOptions,
 ) -> Result<Statuses> {
-    with_job(device, "eigvalsh", [a, b], options, |job| job.run(values, None))
+    with_job(device, "eigvalsh", [a, b], options, |eigenproblem| eigenproblem.run(values, None))
 }
 
 fn with_job<T: Scalar, O>(
@@ -58,7 +60,7 @@ fn with_job<T: Scalar, O>(
     kernel: &'static str,
     [a, b]: [View<'_, T>; 2],
     options: &EighOptions,
-    work: impl FnOnce(&Job<'_, T>) -> Result<O>,
+    work: impl FnOnce(&Eigenproblem<'_, T>) -> Result<O>,
 ) -> Result<O> {
     let ((left, n), (right, other)) = (square(kernel, a.shape())?, square(kernel, b.shape())?);
     if n != other {
@@ -66,17 +68,18 @@ fn with_job<T: Scalar, O>(
     }
     let shape = [&broadcast(kernel, [left, right].into_iter())?[..], &[n, n]].concat();
     let (a, b) = (a.broadcast(&shape)?, b.broadcast(&shape)?);
-    let job = Job { overlaps: Some(&b), ..Job::begin(device, kernel, &a, options)? };
-    job.call.kernels::<T>().admit_size(
-        &job.call,
+    let eigenproblem =
+        Eigenproblem { overlaps: Some(&b), ..Eigenproblem::begin(device, kernel, &a, options)? };
+    eigenproblem.call.kernels::<T>().admit_size(
+        &eigenproblem.call,
         &stage(
-            &job.problem,
+            &eigenproblem.problem,
             Operation::Substitute,
             n,
-            [Reading::default(), hermitian(&job.problem)],
+            [Reading::default(), hermitian(&eigenproblem.problem)],
         ),
     )?;
-    work(&job)
+    work(&eigenproblem)
 }
 
 fn hermitian(problem: &EighProblem) -> Reading {

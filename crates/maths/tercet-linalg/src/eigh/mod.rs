@@ -4,14 +4,16 @@ mod generalized;
 
 use std::ops::Range;
 
-pub use generalized::{
-    eigh_generalized, eigh_generalized_into, eigvalsh_generalized, eigvalsh_generalized_into,
-};
-
 use tercet_core::contracts::{EighProblem, Triangle};
 use tercet_core::{
-    Array, Call, Context, Error, ErrorKind, OnError, Reader, Result, Scalar, Status, Statuses,
-    View, ViewMut, Writer,
+    Array, Call, Context, Error, OnError, Reader, Result, Scalar, Status, Statuses, View, ViewMut,
+    Writer,
+};
+
+use crate::square::{square, with_remedy};
+
+pub use generalized::{
+    eigh_generalized, eigh_generalized_into, eigvalsh_generalized, eigvalsh_generalized_into,
 };
 
 /// Options of [`eigh`] and [`eigvalsh`].
@@ -81,7 +83,7 @@ pub fn eigh<T: Scalar>(
     matrices: View<'_, T>,
     options: &EighOptions,
 ) -> Result<Eigen<T>> {
-    Job::begin(device, "eigh", &matrices, options)?.pairs()
+    Eigenproblem::begin(device, "eigh", &matrices, options)?.pairs()
 }
 
 /// [`eigh`], into the caller's outputs.
@@ -92,7 +94,7 @@ pub fn eigh_into<T: Scalar>(
     vectors: ViewMut<'_, T>,
     options: &EighOptions,
 ) -> Result<Statuses> {
-    Job::begin(device, "eigh", &matrices, options)?.run(values, Some(vectors))
+    Eigenproblem::begin(device, "eigh", &matrices, options)?.run(values, Some(vectors))
 }
 
 /// The eigenvalues alone, which is several times faster than [`eigh`].
@@ -101,7 +103,7 @@ pub fn eigvalsh<T: Scalar>(
     matrices: View<'_, T>,
     options: &EighOptions,
 ) -> Result<Eigenvalues<T::Real>> {
-    Job::begin(device, "eigvalsh", &matrices, options)?.values()
+    Eigenproblem::begin(device, "eigvalsh", &matrices, options)?.values()
 }
 
 /// [`eigvalsh`], into the caller's output.
@@ -111,34 +113,11 @@ pub fn eigvalsh_into<T: Scalar>(
     values: ViewMut<'_, T::Real>,
     options: &EighOptions,
 ) -> Result<Statuses> {
-    Job::begin(device, "eigvalsh", &matrices, options)?.run(values, None)
-}
-
-/// The batch's shape and the order.
-pub(crate) fn square<'s>(kernel: &str, shape: &'s [usize]) -> Result<(&'s [usize], usize)> {
-    match shape {
-        [batch @ .., rows, columns] if rows == columns => Ok((batch, *rows)),
-        _ => Err(Error::invalid(format!(
-            "{kernel}: expected square matrices, of shape (..., n, n), but the shape is {shape:?}."
-        ))),
-    }
-}
-
-/// Adds what to do, if the error is that of a matrix that is not Hermitian.
-pub(crate) fn with_remedy(error: Error) -> Error {
-    match error.kind() {
-        kind @ ErrorKind::Member { status: Status::NotHermitian, .. } => Error::new(
-            kind,
-            format!(
-                "{error} Average it with its adjoint, or name the one triangle to read: UPLO in Python, triangle in Rust."
-            ),
-        ),
-        _ => error,
-    }
+    Eigenproblem::begin(device, "eigvalsh", &matrices, options)?.run(values, None)
 }
 
 /// A call whose input has been checked.
-struct Job<'a, T> {
+struct Eigenproblem<'a, T> {
     call: Call<'a>,
     matrices: &'a View<'a, T>,
     /// The `B` of a generalised problem, in the same shape.
@@ -148,7 +127,7 @@ struct Job<'a, T> {
     on_error: OnError,
 }
 
-impl<'a, T: Scalar> Job<'a, T> {
+impl<'a, T: Scalar> Eigenproblem<'a, T> {
     fn begin(
         device: &'a Context,
         kernel: &'static str,

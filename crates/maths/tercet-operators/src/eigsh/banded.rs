@@ -226,7 +226,7 @@ impl<'a, R: Real> Inverse<'a, R> {
 
     /// Moves the shift there if the levels all lie above it, and otherwise lowers the ceiling.
     fn attempt(&mut self, problem: &Problem<'_, R>, shift: f64) -> Result<bool> {
-        let (call, weights, room) = (problem.job.call, [self.sign, shift], &mut self.factors[1]);
+        let (call, weights, room) = (problem.bench.call, [self.sign, shift], &mut self.factors[1]);
         let is_definite = match problem.parts {
             1 => self.envelope.factorise::<f64, R>(call, self.matrices, weights, room)?,
             _ => self.envelope.factorise::<Complex64, R>(call, self.matrices, weights, room)?,
@@ -255,7 +255,7 @@ impl<'a, R: Real> Inverse<'a, R> {
     }
 
     pub fn apply(&self, problem: &Problem<'_, R>, x: View<'_, R>, y: ViewMut<'_, R>) -> Result<()> {
-        let (call, mut vectors) = (problem.job.call, host_zeros::<f64>(x.layout().len())?);
+        let (call, mut vectors) = (problem.bench.call, host_zeros::<f64>(x.layout().len())?);
         call.transfer(x.clone(), ViewMut::from_slice(&mut vectors, x.shape())?)?;
         match problem.parts {
             1 => self.envelope.solve::<f64>(&self.factors[0], &mut vectors),

@@ -2,17 +2,17 @@
 
 use std::cell::Cell;
 
+use tercet_arrays::temporary::Lease;
 use tercet_core::contracts::Product as Terms;
-use tercet_core::{Array, Complex64, Error, Real, Result, Scalar, View, ViewMut};
+use tercet_core::{Array, Complex64, Error, Real, Result, Scalar, View, ViewMut, by_parts};
+use tercet_linalg::fused::{Each, ONE, Step, Term, lengths, pass};
+use tercet_linalg::matmul::{multiply, plain};
 
 use super::small::{Small, eigenpairs};
 use super::{Found, Request, Which, invalid};
-use crate::fused::{Each, ONE, Step, Term, lengths, pass};
-use crate::lanczos::{Product, random_rows};
-use crate::matmul::{multiply, plain};
-use crate::ops::Job;
+use crate::lanczos::random_rows;
 use crate::sparse::Stored;
-use crate::temporary::Lease;
+use crate::workbench::{Product, Workbench};
 
 /// A residual of this many `ε‖A‖` is rounding.
 pub(super) const ROUNDING: f64 = 100.0;
@@ -25,7 +25,7 @@ const LEAST_LEFT: f64 = 0.1;
 
 /// `Ax = λBx`
 pub(super) struct Problem<'a, R: Real> {
-    pub job: &'a Job<'a, R>,
+    pub bench: &'a Workbench<'a, R>,
     pub n: usize,
     pub parts: usize,
     pub a: Product<'a, R>,
@@ -87,19 +87,19 @@ pub(super) fn indefinite() -> Error {
 
 /// `⟨aᵢ, bⱼ⟩`
 fn gram<T: Scalar>(
-    job: &Job<'_, T::Real>,
+    bench: &Workbench<'_, T::Real>,
     a: View<'_, T::Real>,
     b: View<'_, T::Real>,
 ) -> Result<Small> {
     let mut found = Array::<T>::host_zeros(&[a.shape()[0], b.shape()[0]])?;
     let terms = plain(a.joined::<T>()?, b.joined::<T>()?.swap_axes(0, 1)?);
-    multiply(&job.call.quiet(), Terms { conjugate: [true, false], ..terms }, found.view_mut())?;
+    multiply(&bench.call.quiet(), Terms { conjugate: [true, false], ..terms }, found.view_mut())?;
     Small::of(found.view())
 }
 
 /// Sets `targetⱼ = beta·targetⱼ + Σᵢ weights[i, j]·sourceᵢ`.
 fn combine<T: Scalar>(
-    job: &Job<'_, T::Real>,
+    bench: &Workbench<'_, T::Real>,
     weights: &Small,
     source: View<'_, T::Real>,
     beta: f64,
@@ -107,16 +107,16 @@ fn combine<T: Scalar>(
 ) -> Result<()> {
     let weights = weights.to_array::<T>()?;
     let terms = plain(weights.view().swap_axes(0, 1)?, source.joined::<T>()?);
-    multiply(&job.call.quiet(), Terms { beta: beta.convert(), ..terms }, target.joined()?)
+    multiply(&bench.call.quiet(), Terms { beta: beta.convert(), ..terms }, target.joined()?)
 }
 
 impl<'a, R: Real> Problem<'a, R> {
     pub fn rows(&self, count: usize) -> Result<Lease<'a, R>> {
-        self.job.lease(&[count, self.n, self.parts])
+        self.bench.lease(&[count, self.n, self.parts])
     }
 
     pub fn image(&self, by: Product<'_, R>, x: View<'_, R>) -> Result<Lease<'a, R>> {
-        let mut y = self.job.lease(x.shape())?;
+        let mut y = self.bench.lease(x.shape())?;
         if !x.layout().is_empty() {
             by(x, y.view_mut())?;
         }
@@ -124,7 +124,7 @@ impl<'a, R: Real> Problem<'a, R> {
     }
 
     pub fn gram(&self, a: View<'_, R>, b: View<'_, R>) -> Result<Small> {
-        let found = by_parts!(self.parts, R, gram(self.job, a, b))?;
+        let found = by_parts!(self.parts, R, gram(self.bench, a, b))?;
         if found.is_finite() {
             Ok(found)
         } else {
@@ -133,7 +133,7 @@ impl<'a, R: Real> Problem<'a, R> {
     }
 
     pub fn eigenpairs(&self, matrix: &Small) -> Result<(Vec<f64>, Small)> {
-        by_parts!(self.parts, R, eigenpairs(&self.job.device, matrix))
+        by_parts!(self.parts, R, eigenpairs(&self.bench.device, matrix))
     }
 
     /// Combinations of the rows of all sources, by the columns of `weights`.
@@ -145,7 +145,7 @@ impl<'a, R: Real> Problem<'a, R> {
             by_parts!(
                 self.parts,
                 R,
-                combine(self.job, &own, source.clone(), f64::from(first > 0), target.view_mut())
+                combine(self.bench, &own, source.clone(), f64::from(first > 0), target.view_mut())
             )?;
             first += own.rows;
         }
@@ -168,7 +168,7 @@ impl<'a, R: Real> Problem<'a, R> {
         let (mut picked, mut first) = (self.rows(indices.len())?, 0);
         for run in indices.chunk_by(|a, b| a + 1 == *b) {
             let from = source.clone().slice(0, run[0]..run[0] + run.len(), 1)?;
-            self.job
+            self.bench
                 .call
                 .transfer(from, picked.view_mut().slice(0, first..first + run.len(), 1)?)?;
             first += run.len();
@@ -180,8 +180,8 @@ impl<'a, R: Real> Problem<'a, R> {
     pub fn joined(&self, first: View<'_, R>, second: View<'_, R>) -> Result<Lease<'a, R>> {
         let (middle, end) = (first.shape()[0], first.shape()[0] + second.shape()[0]);
         let mut both = self.rows(end)?;
-        self.job.call.transfer(first, both.view_mut().slice(0, 0..middle, 1)?)?;
-        self.job.call.transfer(second, both.view_mut().slice(0, middle..end, 1)?)?;
+        self.bench.call.transfer(first, both.view_mut().slice(0, 0..middle, 1)?)?;
+        self.bench.call.transfer(second, both.view_mut().slice(0, middle..end, 1)?)?;
         Ok(both)
     }
 
@@ -212,7 +212,7 @@ impl<'a, R: Real> Problem<'a, R> {
                 by_parts!(
                     self.parts,
                     R,
-                    combine(self.job, &minus, block.v.view(), 1.0, w.view_mut())
+                    combine(self.bench, &minus, block.v.view(), 1.0, w.view_mut())
                 )?;
             }
             let weighted = self.b.map(|b| self.image(b, w.view())).transpose()?;
@@ -258,7 +258,7 @@ impl<'a, R: Real> Problem<'a, R> {
                 return self.complete(v);
             }
             let more = random_rows(
-                self.job,
+                self.bench,
                 self.seed.replace(self.seed.get().wrapping_add(1 << 32)),
                 [count - have, self.n, self.parts],
             )?;
@@ -275,7 +275,7 @@ impl<'a, R: Real> Problem<'a, R> {
     /// The guesses, made orthonormal.
     pub fn guesses(&self, request: &Request<'_, R>) -> Result<Lease<'a, R>> {
         let unit_rows = |start: &View<'_, R>| {
-            let sizes = lengths(self.job.call, start.clone())?;
+            let sizes = lengths(self.bench.call, start.clone())?;
             let (mut rows, units): (_, Each<Complex64>) = (
                 self.rows(sizes.len())?,
                 sizes
@@ -284,7 +284,7 @@ impl<'a, R: Real> Problem<'a, R> {
                     .collect(),
             );
             pass(
-                self.job.call,
+                self.bench.call,
                 &mut [rows.view_mut()],
                 std::slice::from_ref(start),
                 &[Step(0, &[Term(1, &units)])],
@@ -315,7 +315,7 @@ impl<'a, R: Real> Problem<'a, R> {
             .iter_mut()
             .step_by((self.n + 1) * self.parts)
             .for_each(|one| *one = R::one());
-        let mut basis = self.job.work.copy_of(self.job.call, identity.view())?;
+        let mut basis = self.bench.work.copy_of(self.bench.call, identity.view())?;
         if self.b.is_some() {
             basis = self.orthonormalised(basis, None)?;
         }
@@ -343,7 +343,7 @@ impl<'a, R: Real> Problem<'a, R> {
         let (mut residuals, terms) = (self.rows(count)?, [Term(1, ONE), Term(2, &minus)]);
         let dots = &[[0, 0], [2, 2], [3, 3]][..if self.b.is_some() { 3 } else { 1 }];
         let squares =
-            pass(self.job.call, &mut [residuals.view_mut()], &read, &[Step(0, &terms)], dots)?;
+            pass(self.bench.call, &mut [residuals.view_mut()], &read, &[Step(0, &terms)], dots)?;
         let largest = values[..request.wanted].iter().fold(0.0, |a: f64, b| a.max(b.abs()));
         let errors = (0..count).map(|row| {
             let [residual, weighted, length] = [0, 1, 2]
@@ -369,9 +369,9 @@ impl<'a, R: Real> Problem<'a, R> {
     /// Counts the converged pairs as the call's progress.
     pub fn report(&self, errors: &[Errors]) -> Result<()> {
         let converged = errors.iter().filter(|error| error.is_converged()).count();
-        self.job.call.advance(converged.saturating_sub(self.reported.get()));
+        self.bench.call.advance(converged.saturating_sub(self.reported.get()));
         self.reported.set(converged.max(self.reported.get()));
-        self.job.call.poll()
+        self.bench.call.poll()
     }
 }
 

@@ -5,7 +5,8 @@
 //! not converged. Those are the preconditioned residuals, or else the vectors after a Chebyshev filter.
 //! Once the search has cost as much as a banded inverse would, that becomes the preconditioner.
 
-use tercet_core::{Real, Result};
+use tercet_arrays::temporary::Lease;
+use tercet_core::{Real, Result, by_parts};
 
 use super::banded::{Envelope, Inverse};
 use super::block::{Block, Errors, Problem, preferred};
@@ -13,8 +14,7 @@ use super::filter::{Aim, Filter};
 use super::small::{Small, orthonormal};
 use super::stopping::Floor;
 use super::{Found, Matrices, Request, Which};
-use crate::lanczos::Product;
-use crate::temporary::Lease;
+use crate::workbench::Product;
 
 const MAX_ITERATIONS: usize = 2000;
 
@@ -75,7 +75,7 @@ impl<'a, R: Real> Basis<'a, R> {
         let mut turn =
             Small::from_fn(all - size, moving.len(), |i, j| vectors[[moving[j], size + i]].conj());
         if turn.rows * turn.columns > 0 {
-            turn = by_parts!(problem.parts, R, orthonormal(&problem.job.device, &turn))?;
+            turn = by_parts!(problem.parts, R, orthonormal(&problem.bench.device, &turn))?;
         }
         let directions =
             Small::from_fn(all, all - size, |i, j| vectors[[i, size + j]]).times(&turn);

@@ -1,13 +1,13 @@
 //! A Chebyshev polynomial of an operator, which stays within ±1 on an interval and grows fastest outside it.
 
-use tercet_core::{Complex64, Real, Result, View, ViewMut};
+use tercet_arrays::temporary::Lease;
+use tercet_core::{Complex64, Real, Result, View, ViewMut, by_parts};
+use tercet_linalg::fused::{Step, Term, pass};
 
 use super::block::Problem;
-use crate::fused::{Step, Term, pass};
 use crate::kpm::sparse_polynomial;
-use crate::lanczos::Product;
 use crate::ops::transpose;
-use crate::temporary::Lease;
+use crate::workbench::Product;
 
 /// A sparse matrix takes this many bytes of vectors side by side, and is read once for them all.
 const SITE_BYTES: usize = 64;
@@ -87,7 +87,7 @@ impl Filter {
         mut rows: Lease<'a, R>,
     ) -> Result<Lease<'a, R>> {
         let Some(matrix) = problem.matrix else { return self.apply(problem, problem.a, rows) };
-        sparse_polynomial(problem.job.call, matrix, self.interval, self.degree, rows.view_mut())?;
+        sparse_polynomial(problem.bench.call, matrix, self.interval, self.degree, rows.view_mut())?;
         Ok(rows)
     }
 
@@ -98,18 +98,18 @@ impl Filter {
         g: Product<'_, R>,
         mut current: Lease<'a, R>,
     ) -> Result<Lease<'a, R>> {
-        let (job, [low, high]) = (problem.job, self.interval);
+        let (bench, [low, high]) = (problem.bench, self.interval);
         let (mut other, mut image) =
-            (job.lease(current.view().shape())?, job.lease(current.view().shape())?);
+            (bench.lease(current.view().shape())?, bench.lease(current.view().shape())?);
         for k in 0..self.degree {
-            job.call.poll()?;
+            bench.call.poll()?;
             g(current.view(), image.view_mut())?;
             let scale = if k == 0 { 2.0 } else { 4.0 } / (high - low);
             let [back, forth, centre] = [-f64::from(k > 0), scale, -scale * (low + high) / 2.0]
                 .map(|factor| [Complex64::from(factor)]);
             let terms = [Term(0, &back), Term(1, &forth), Term(2, &centre)];
             pass(
-                job.call,
+                bench.call,
                 &mut [other.view_mut()],
                 &[image.view(), current.view()],
                 &[Step(0, &terms)],
@@ -128,7 +128,7 @@ impl<'a, R: Real> Problem<'a, R> {
         rows: Lease<'a, R>,
         work: impl Fn(Product<'_, R>, Lease<'a, R>) -> Result<Lease<'a, R>>,
     ) -> Result<Lease<'a, R>> {
-        let (call, n, parts, mut rows) = (self.job.call, self.n, self.parts, rows);
+        let (call, n, parts, mut rows) = (self.bench.call, self.n, self.parts, rows);
         let Some(matrix) = self.matrix else { return work(self.a, rows) };
         let (count, fitting) =
             (rows.view().shape()[0], call.backend().window_bytes() / (n * parts * size_of::<R>()));
@@ -145,7 +145,7 @@ impl<'a, R: Real> Problem<'a, R> {
                     y.reshape([n, width * parts])?,
                 )
             };
-            let mut sites = self.job.lease(&[1, n * width, parts])?;
+            let mut sites = self.bench.lease(&[1, n * width, parts])?;
             by_parts!(parts, R, transpose(call, [1, width, n], own.view(), sites.view_mut()))?;
             let filtered = work(&product, sites)?;
             by_parts!(parts, R, transpose(call, [1, n, width], filtered.view(), own.view_mut()))?;

@@ -3,7 +3,9 @@
 //! A mixture of eigenvectors from both sides can have a Ritz value near `σ`. So a vector's distance from `σ`
 //! counts its residual too.
 
+use tercet_arrays::temporary::Lease;
 use tercet_core::{Complex64, Real, Result, View, ViewMut};
+use tercet_linalg::fused::axpby;
 
 use super::block::Problem;
 use super::filter::{Aim, Filter};
@@ -11,9 +13,7 @@ use super::shift_invert::ShiftInvert;
 use super::small::Small;
 use super::stopping::Floor;
 use super::{Found, Matrices, Request};
-use crate::fused::axpby;
-use crate::lanczos::Product;
-use crate::temporary::Lease;
+use crate::workbench::Product;
 
 const MAX_ITERATIONS: usize = 200;
 
@@ -141,7 +141,7 @@ pub(super) fn by_filter<'a, R: Real>(
             let shifted = |x: View<'_, R>, mut y: ViewMut<'_, R>| {
                 a(x.clone(), y.view_mut())?;
                 axpby(
-                    problem.job.call,
+                    problem.bench.call,
                     Complex64::from(-centre / reach),
                     x,
                     reach.recip().into(),

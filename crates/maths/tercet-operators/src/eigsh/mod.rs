@@ -19,7 +19,7 @@ mod units;
 use block::{Block, Problem};
 use extreme::Aids;
 use options::check;
-pub use options::{EigshOptions, Interior, Which};
+use tercet_arrays::temporary::Workspace;
 use tercet_core::{
     Array, Call, Context, Error, ErrorKind, Real, Result, Scalar, Status, Statuses, View, ViewMut,
 };
@@ -27,11 +27,13 @@ use units::{Scaled, matrix_of};
 
 use crate::kpm::sparse_bounds;
 use crate::krylov::{Method, Solver, SolverOptions};
-use crate::lanczos::{self, Product, check_hermitian, epsilon};
-use crate::ops::{Job, LinearOperator};
+use crate::lanczos::{self, check_hermitian, epsilon};
+use crate::ops::LinearOperator;
 use crate::scaling::scale_rows;
 use crate::sparse::Stored;
-use crate::temporary::Workspace;
+use crate::workbench::{Product, Workbench};
+
+pub use options::{EigshOptions, Interior, Which};
 
 /// Up to this order, or five blocks, the operator is written out and solved densely.
 const MAX_DENSE_ORDER: usize = 64;
@@ -97,13 +99,13 @@ pub fn eigsh<T: Scalar>(
     check(a, k, options)?;
     let (n, parts) = (a.shape()[0], T::DTYPE.parts());
     let (call, work) = (Call::begin(device, "eigsh", T::DTYPE, k)?, Workspace::default());
-    let job = Job::new(&call, &work);
+    let bench = Workbench::new(&call, &work);
     for matrix in [a].into_iter().chain(options.overlap).filter_map(matrix_of) {
         crate::kpm::check_sparse(&call, matrix)?;
     }
-    let a = Scaled::new(&job, a)?;
-    let overlap = options.overlap.map(|overlap| Scaled::new(&job, overlap)).transpose()?;
-    let inverse = options.preconditioner.map(|inverse| Scaled::new(&job, inverse)).transpose()?;
+    let a = Scaled::new(&bench, a)?;
+    let overlap = options.overlap.map(|overlap| Scaled::new(&bench, overlap)).transpose()?;
+    let inverse = options.preconditioner.map(|inverse| Scaled::new(&bench, inverse)).transpose()?;
     let factors = [a.factor, overlap.as_ref().map_or(1.0, |overlap| overlap.factor)];
     let which = match options.which.unwrap_or_default() {
         Which::Nearest(sigma) => Which::Nearest(sigma * factors[0] / factors[1]),
@@ -126,8 +128,8 @@ pub fn eigsh<T: Scalar>(
         [&apply, &metric, &inverse].map(|part| part.as_ref().map(|part| part as Product<'_, _>));
     let apply = apply.expect("it was given");
     let size = |name, product| -> Result<f64> {
-        let typical = check_hermitian(&job, name, [n, parts], product)?;
-        Ok(lanczos::extremes(&job, [n, parts], ROUGH_STEPS, product, None)?
+        let typical = check_hermitian(&bench, name, [n, parts], product)?;
+        Ok(lanczos::extremes(&bench, [n, parts], ROUGH_STEPS, product, None)?
             .iter()
             .fold(typical, |size, end| size.max(end.abs())))
     };
@@ -136,14 +138,14 @@ pub fn eigsh<T: Scalar>(
         metric.map_or(Ok(1.0), |metric| size("the overlap", metric))?,
     ];
     let problem = Problem {
-        job: &job,
+        bench: &bench,
         n,
         parts,
         a: apply,
         b: metric,
         matrix,
         norms,
-        epsilon: epsilon(&job)?,
+        epsilon: epsilon(&bench)?,
         seed: options.seed.unwrap_or(0).into(),
         has_stalled: false.into(),
         reported: 0.into(),
@@ -179,7 +181,7 @@ pub fn eigsh<T: Scalar>(
         let solutions = y.view_mut().joined::<T>()?.swap_axes(0, 1)?;
         match solver
             .borrow_mut()
-            .solve_into(&job.device, overlap, sides, solutions, &tight)?
+            .solve_into(&bench.device, overlap, sides, solutions, &tight)?
             .iter()
             .any(|end| end.status == Status::Breakdown)
         {
@@ -189,7 +191,7 @@ pub fn eigsh<T: Scalar>(
     };
     let bounds = |whole: Product<'_, _>| match matrix.filter(|_| metric.is_none()) {
         Some(matrix) => sparse_bounds(&call, matrix),
-        None => lanczos::extremes(&job, [n, parts], lanczos::safe_steps(n), whole, metric)
+        None => lanczos::extremes(&bench, [n, parts], lanczos::safe_steps(n), whole, metric)
             .map(lanczos::widened),
     };
     let (found, iterations) = match which {
@@ -256,7 +258,7 @@ fn finish<T: Scalar>(
     found: Found<'_, T::Real>,
     (factors, iterations): ([f64; 2], usize),
 ) -> Result<(Eigenpairs<T>, bool)> {
-    let call = problem.job.call;
+    let call = problem.bench.call;
     let mut order: Vec<_> = (0..request.wanted).collect();
     order.sort_by(|&a, &b| found.values[a].total_cmp(&found.values[b]));
     let values: Vec<_> = order.iter().map(|&at| T::Real::of(found.values[at]).widen()).collect();

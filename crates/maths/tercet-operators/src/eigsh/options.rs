@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tercet_core::{Result, Scalar, View};
+use tercet_core::{Result, Scalar, View, setters};
 
 use super::invalid;
 use crate::ops::LinearOperator;

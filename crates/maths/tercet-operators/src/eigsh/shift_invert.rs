@@ -26,7 +26,7 @@ fn shifted<T: Scalar, R: Real>(
     let mut rows: Vec<u32> = (0..problem.n as u32).collect();
     let (mut columns, mut values) = (rows.clone(), vec![own; problem.n]);
     for (matrix, factor) in [(a, 1.0)].into_iter().chain(b.map(|b| (b, -sigma))) {
-        let (given, pattern) = (matrix.host_values(problem.job.call)?, &matrix.pattern);
+        let (given, pattern) = (matrix.host_values(problem.bench.call)?, &matrix.pattern);
         let given = given.as_slice()?;
         rows.extend((0..problem.n).flat_map(|row| pattern.row(row).map(move |_| row as u32)));
         columns.extend(pattern.indices());
@@ -46,7 +46,7 @@ fn shifted<T: Scalar, R: Real>(
 
 /// The median modulus of the entries that are not 0. A few huge ones, such as a wall's, must not move `σ` far.
 pub(super) fn typical_entry<R: Real>(problem: &Problem<'_, R>, a: &Stored<R>) -> Result<f64> {
-    let values = a.host_values(problem.job.call)?;
+    let values = a.host_values(problem.bench.call)?;
     let mut sizes: Vec<_> = values
         .as_slice()?
         .iter()
@@ -63,7 +63,7 @@ impl<'a> ShiftInvert<'a> {
         matrices: Matrices<'_, R>,
         sigma: f64,
     ) -> Result<Self> {
-        let (call, typical) = (problem.job.call, typical_entry(problem, matrices.0)?);
+        let (call, typical) = (problem.bench.call, typical_entry(problem, matrices.0)?);
         let size = problem.norms[0].min(16.0 * typical) / problem.norms[1] + sigma.abs();
         for offset in OFFSETS
             .map(|multiple| multiple * problem.epsilon * if size == 0.0 { 1.0 } else { size })
@@ -97,7 +97,7 @@ impl<'a> ShiftInvert<'a> {
         y: ViewMut<'_, R>,
     ) -> Result<()> {
         let (call, weighted) =
-            (problem.job.call, problem.b.map(|b| problem.image(b, x.clone())).transpose()?);
+            (problem.bench.call, problem.b.map(|b| problem.image(b, x.clone())).transpose()?);
         let mut vectors = host_zeros::<f64>(x.layout().len())?;
         call.transfer(
             weighted.as_ref().map_or(x.clone(), |weighted| weighted.view()),

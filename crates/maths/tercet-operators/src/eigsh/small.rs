@@ -4,9 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use tercet_core::contracts::Triangle;
 use tercet_core::{Array, Complex64, Context, Real, Result, Scalar, View};
-
-use crate::eigh::{EighOptions, eigh};
-use crate::factorise::qr;
+use tercet_linalg::eigh::{EighOptions, eigh};
+use tercet_linalg::factorise::qr;
 
 /// Row-major.
 #[derive(Clone)]

@@ -2,10 +2,10 @@
 
 use tercet_core::contracts::Weighing;
 use tercet_core::{Array, Complex64, Real, Result};
+use tercet_linalg::fused::{lengths, weigh};
 
 use super::Request;
 use super::block::{Block, Errors, Problem, ROUNDING};
-use crate::fused::{lengths, weigh};
 use crate::lanczos::random_rows;
 
 /// A residual above this share of the wanted values leaves them in doubt.
@@ -44,10 +44,10 @@ impl Floor {
 impl<R: Real> Problem<'_, R> {
     /// Whether rows that are not zero lie below the rounding of the largest. A few do so by chance on a random vector.
     fn has_lost_rows(&self) -> Result<bool> {
-        let random = random_rows(self.job, self.seed.get(), [1, self.n, self.parts])?;
+        let random = random_rows(self.bench, self.seed.get(), [1, self.n, self.parts])?;
         let image = self.image(self.a, random.view())?;
         let mut entries = Array::<R>::host_zeros(image.view().shape())?;
-        self.job.call.transfer(image.view(), entries.view_mut())?;
+        self.bench.call.transfer(image.view(), entries.view_mut())?;
         let sizes = entries.as_slice()?.iter().map(|entry| entry.widen().abs());
         let rounding = self.epsilon * sizes.clone().fold(0.0, f64::max);
         Ok(sizes.filter(|&size| 0.0 < size && size < rounding).count() > 1 + self.n / 1000)
@@ -73,14 +73,14 @@ impl<R: Real> Problem<'_, R> {
         if !errors.iter().any(is_doubtful) {
             return Ok(vec![false; errors.len()]);
         }
-        let random = random_rows(self.job, self.seed.get(), [1, self.n, 1])?;
+        let random = random_rows(self.bench, self.seed.get(), [1, self.n, 1])?;
         let weights = random.view().reshape([self.n, 1])?;
         let weighing = Weighing { weights, conjugate: false, factor: Complex64::ONE, add: false };
         let (shape, mut scrambled) =
             ([block.len(), self.n, 1, self.parts], self.rows(block.len())?);
         let target = scrambled.view_mut().reshape(shape)?;
-        weigh(self.job.call, weighing, block.v.view().reshape(shape)?, target)?;
-        let sizes = lengths(self.job.call, self.image(self.a, scrambled.view())?.view())?;
+        weigh(self.bench.call, weighing, block.v.view().reshape(shape)?, target)?;
+        let sizes = lengths(self.bench.call, self.image(self.a, scrambled.view())?.view())?;
         let is_hidden = |(error, size): (&Errors, f64)| {
             is_doubtful(error) && error.residual > ROUNDING * self.epsilon * size
         };

@@ -2,17 +2,17 @@
 
 use std::ops::Range;
 
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::SparseView;
-use tercet_core::{Array, Call, Complex64, Context, Real, Result, Scalar, View, ViewMut};
+use tercet_core::{Array, Call, Complex64, Context, Real, Result, Scalar, View, ViewMut, setters};
+use tercet_linalg::fused::{Each, lengths};
 
 use super::bounds::Bounds;
 use super::invalid;
 use super::run::{Block, Run};
 use super::subject::{self, Subject};
-use crate::fused::{Each, lengths};
 use crate::ops::Operator;
 use crate::scaling::{moderating, scale_rows};
-use crate::temporary::Temporary;
 
 /// The most `radius·t` in one series. Its tail then adds a few percent to the steps.
 const MAX_SERIES_PHASE: f64 = 4096.0;
@@ -179,7 +179,7 @@ fn moderated<C: Scalar>(
     states: View<'_, C>,
 ) -> Result<(Temporary<C::Real>, Each<f64>)> {
     let mut rows = Temporary::<C::Real>::copy_of(call, states.into_parts())?;
-    let (quiet, epsilon) = (call.quiet(), crate::stack::epsilon::<C::Real>(call)?);
+    let (quiet, epsilon) = (call.quiet(), tercet_linalg::stack::epsilon::<C::Real>(call)?);
     let factors: Each<f64> =
         lengths(&quiet, rows.view())?.iter().map(|&size| moderating(size, epsilon)).collect();
     scale_rows(&quiet, &factors, rows.view_mut())?;

@@ -3,9 +3,7 @@
 use std::f64::consts::PI;
 
 use tercet_core::{Call, Complex64, Result};
-
-use super::series::geometric_tail;
-use crate::integrate::gauss;
+use tercet_solvers::integrate::gauss;
 
 /// This many temperatures from the level, the function is within 10⁻¹⁷ of a step.
 const REACH: f64 = 40.0;
@@ -100,4 +98,9 @@ fn add_cosines(mut re: [f64; NODES], turns: [Complex64; NODES], sums: &mut [f64]
         }
         *sum += (parts[0] + parts[2]) + (parts[1] + parts[3]);
     }
+}
+
+/// `Σ exp(−rate·k)` from `k = terms` on.
+pub(super) fn geometric_tail(rate: f64, terms: usize) -> f64 {
+    if rate > 0.0 { (-rate * terms as f64).exp() / -(-rate).exp_m1() } else { f64::INFINITY }
 }

@@ -28,7 +28,8 @@ pub use kernel::Kernel;
 pub use moments::moments;
 pub use options::MomentOptions;
 pub(crate) use polynomial::sparse_polynomial;
-pub use series::{Estimate, SeriesOptions};
+pub use series::SeriesOptions;
+pub use sum::Estimate;
 use tercet_core::{Call, Error, Real, Result};
 pub use value::{Moments, Origin, Sample};
 

@@ -170,7 +170,7 @@ fn compute<R: Real>(
     let is_complex = start.sample.is_mixed && start.parts == 2;
     let moments =
         Moments::from_parts(mu, (bounds.low, bounds.high), start.sample, is_complex, numbers)?;
-    let moments = moments.with_precision(crate::stack::epsilon::<R>(&call)?, &ceilings);
+    let moments = moments.with_precision(tercet_linalg::stack::epsilon::<R>(&call)?, &ceilings);
     Ok(moments.resumed_by(options.extendable.then(|| Arc::new(progress) as _)))
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tercet_core::{Real, Scalar, View};
+use tercet_core::{Real, Scalar, View, setters};
 
 use crate::sparse::{Matrix, Stored};
 

@@ -2,11 +2,11 @@
 
 use tercet_core::contracts::{Recurrence, SparseView};
 use tercet_core::{Array, Call, Complex64, Real, Result, ViewMut};
+use tercet_linalg::fused::{axpby, scale};
 
 use super::bounds::Bounds;
 use super::ordering::Ordered;
 use super::run::{Block, STEPS_BETWEEN_CHECKS};
-use crate::fused::{axpby, scale};
 use crate::sparse::Stored;
 
 /// The values and the diagonal of the matrix that is ordered for `bounds`, with `interval` mapped to [−1, 1] instead.

@@ -3,13 +3,14 @@
 
 use std::f64::consts::PI;
 
-use tercet_core::{Array, Complex64, Context, Result, Scalar};
+use tercet_core::{Complex64, Context, Result, Scalar, setters};
 
 use super::bias::{Dampings, PROBES, Remainder, SERIES};
+use super::fermi::{self, geometric_tail};
+use super::invalid;
 use super::kernel::Kernel;
-use super::sum::Sums;
+use super::sum::{Estimate, Sums};
 use super::value::Moments;
-use super::{fermi, invalid};
 
 /// An undamped series must have decayed to this share of its first terms.
 const UNDAMPED_TAIL: f64 = 1e-6;
@@ -34,18 +35,6 @@ impl SeriesOptions {
         /// averaged, and sites and pairs are not.
         average: bool,
     }
-}
-
-/// A result from moments, on the host.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Estimate<T: Scalar> {
-    /// The result.
-    pub value: Array<T>,
-    /// The standard error of a mean over rows, or over seeds if that is larger, which for a single random
-    /// vector is NaN. For a Green's function or a density matrix it also holds all that the kernel, the end
-    /// of the series and rounding do to the value. A density is that of broadened levels, and has no such part.
-    pub error: Array<f64>,
 }
 
 impl Moments {
@@ -166,11 +155,6 @@ impl Moments {
         }
         Ok(Sums { points, series, terms, average: options.average })
     }
-}
-
-/// `Σ exp(−rate·k)` from `k = terms` on.
-pub(super) fn geometric_tail(rate: f64, terms: usize) -> f64 {
-    if rate > 0.0 { (-rate * terms as f64).exp() / -(-rate).exp_m1() } else { f64::INFINITY }
 }
 
 /// Fills in `first·(1, 2w, 2w², …)`, or its real parts.

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
-use tercet_core::trace::Function;
+use tercet_arrays::batch::{Arg, Batch, Destinations, Work};
 use tercet_core::{Array, Call, Complex64, Real, Result, View, ViewMut};
+use tercet_linalg::fused::axpby;
+use tercet_program::Function;
 
 use super::value::{Origin, Sample};
 use super::{MomentOptions, invalid};
-use crate::batch::{Arg, Batch, Destinations, Work};
-use crate::fused::axpby;
 use crate::sparse::Stored;
 
 /// Sites that are brought to a block's layout together, while their lines are in cache.

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use tercet_core::contracts::SparseView;
 use tercet_core::{Call, Complex64, Real, Result, View, ViewMut};
+use tercet_linalg::fused::{ONE, Step, Term, pass};
 
 use super::bounds::Bounds;
 use super::hermitian::Hermitian;
 use super::invalid;
 use super::ordering::Ordered;
-use crate::fused::{ONE, Step, Term, pass};
 use crate::lanczos::{check_hermitian, extremes, safe_steps, widened};
-use crate::ops::{Job, Kind, Operator};
+use crate::ops::{Kind, Operator};
+use crate::workbench::Workbench;
 
 /// A Hermitian operator that is ready for its vectors.
 #[derive(Clone)]
@@ -27,13 +28,13 @@ pub(super) fn parts_of<R: Real>(h: &Operator<R>) -> usize {
 }
 
 fn rows<R: Real>(
-    job: &Job<'_, R>,
+    bench: &Workbench<'_, R>,
     h: &Operator<R>,
     x: View<'_, R>,
     y: ViewMut<'_, R>,
 ) -> Result<()> {
     let shape = [x.shape()[0], x.shape()[1], 1, x.shape()[2]];
-    job.set(h, x.reshape(shape)?, y.reshape(shape)?)
+    bench.set(h, x.reshape(shape)?, y.reshape(shape)?)
 }
 
 /// Refuses an operator that is not Hermitian.
@@ -41,12 +42,13 @@ pub(super) fn check<R: Real>(call: &Call<'_>, h: &Operator<R>) -> Result<()> {
     if let Some(matrix) = h.matrix() {
         return Hermitian::of(call, matrix).map(drop);
     }
-    let (job, [m, n]) = (h.job(call)?, h.shape());
+    let (bench, [m, n]) = (h.bench(call)?, h.shape());
     if m != n || n == 0 || h.domain().kind() != h.codomain().kind() {
         return Err(invalid(format!("the operator must be square and not empty, but {h:?}")));
     }
     h.check_linear_for(call.kernel(), parts_of(h))?;
-    check_hermitian(&job, "the operator", [n, parts_of(h)], &|x, y| rows(&job, h, x, y)).map(drop)
+    check_hermitian(&bench, "the operator", [n, parts_of(h)], &|x, y| rows(&bench, h, x, y))
+        .map(drop)
 }
 
 /// The `[groups, lanes]` in which it takes `count` vectors of these parts.
@@ -76,15 +78,15 @@ pub(super) fn bounds<R: Real>(
     if let Some(matrix) = h.matrix() {
         return Bounds::choose(call, matrix, given);
     }
-    let (job, n) = (h.job(call)?, h.shape()[0]);
+    let (bench, n) = (h.bench(call)?, h.shape()[0]);
     given.map_or_else(
         || {
             Bounds::around(
                 widened(extremes(
-                    &job,
+                    &bench,
                     [n, parts_of(h)],
                     safe_steps(n),
-                    &|x, y| rows(&job, h, x, y),
+                    &|x, y| rows(&bench, h, x, y),
                     None,
                 )?),
                 LANCZOS_ROUNDING * R::epsilon().widen(),
@@ -134,9 +136,9 @@ pub(super) fn advance<R: Real>(
     overlaps: &mut [f64],
 ) -> Result<()> {
     let (quiet, shape) = (call.quiet(), [0, 1, 2].map(|axis| even.shape()[axis]));
-    let (job, (coefficients, mut sum), (mut even, mut odd)) =
-        (h.job(&quiet)?, series.unzip(), (even, odd));
-    let mut image = job.lease(&shape)?;
+    let (bench, (coefficients, mut sum), (mut even, mut odd)) =
+        (h.bench(&quiet)?, series.unzip(), (even, odd));
+    let mut image = bench.lease(&shape)?;
     let mut vectors = vec![even.view_mut(), odd.view_mut(), image.view_mut()];
     vectors.extend(sum.as_mut().map(ViewMut::view_mut));
     for (index, overlaps) in overlaps.chunks_mut(2 * shape[0] * shape[2]).enumerate() {
@@ -147,7 +149,7 @@ pub(super) fn advance<R: Real>(
             if first + index == 0 { 1.0 } else { 2.0 } / bounds.radius(),
         );
         let [x, y] = vectors.get_disjoint_mut([current, 2]).expect("they are two");
-        rows(&job, h, x.view(), y.view_mut())?;
+        rows(&bench, h, x.view(), y.view_mut())?;
         let [forth, centre, back] =
             [scale, -scale * bounds.centre(), -1.0].map(|factor| [Complex64::from(factor)]);
         let (recurrence, term) = (

@@ -1,11 +1,10 @@
 //! Sums series over the moments, by one GEMM for each chunk of points, and averages the rows.
 
 use tercet_core::{Array, Call, Context, Result, Scalar, View, host_zeros};
+use tercet_linalg::fused::Each;
 
 use super::bias::{Remainder, sets_in_late};
-use super::series::Estimate;
 use super::value::{Moments, Origin};
-use crate::fused::Each;
 
 /// Coefficients that are held at once.
 const COEFFICIENTS_IN_A_CHUNK: usize = 1 << 18;
@@ -17,6 +16,18 @@ pub(super) struct Sums {
     pub series: usize,
     pub terms: usize,
     pub average: Option<bool>,
+}
+
+/// A result from moments, on the host.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Estimate<T: Scalar> {
+    /// The result.
+    pub value: Array<T>,
+    /// The standard error of a mean over rows, or over seeds if that is larger, which for a single random
+    /// vector is NaN. For a Green's function or a density matrix it also holds all that the kernel, the end
+    /// of the series and rounding do to the value. A density is that of broadened levels, and has no such part.
+    pub error: Array<f64>,
 }
 
 impl Moments {

@@ -1,9 +1,9 @@
 //! BiCGStab (van der Vorst, SIAM J. Sci. Stat. Comput. 13, 631), preconditioned on the right.
 
 use tercet_core::{Complex64, Real, Result, ViewMut};
+use tercet_linalg::fused::{ONE, Step, Term};
 
 use super::cycle::{Cycle, product};
-use crate::fused::{ONE, Step, Term};
 
 const X: usize = 0;
 const R: usize = 1;
@@ -18,7 +18,7 @@ pub(super) fn run<F: Real>(
     mut x: ViewMut<'_, F>,
     mut r: ViewMut<'_, F>,
 ) -> Result<()> {
-    let (lease, epsilon) = (|| cycle.job.lease(r.shape()), cycle.epsilon);
+    let (lease, epsilon) = (|| cycle.bench.lease(r.shape()), cycle.epsilon);
     let mut held = [lease()?, lease()?, lease()?, lease()?, lease()?];
     let [shadow, p, v, t, z] = held.each_mut().map(|lease| lease.view_mut());
     let (w, count) = (&mut [x.view_mut(), r.view_mut(), shadow, p, v, t, z], cycle.rows.len());

@@ -1,9 +1,9 @@
 //! Conjugate gradients (Hestenes and Stiefel, J. Res. Nat. Bur. Standards 49, 409).
 
 use tercet_core::{Real, Result, ViewMut};
+use tercet_linalg::fused::{Each, ONE, Step, Term};
 
 use super::cycle::{Cycle, product};
-use crate::fused::{Each, ONE, Step, Term};
 
 const X: usize = 0;
 const R: usize = 1;
@@ -16,7 +16,7 @@ pub(super) fn run<F: Real>(
     mut x: ViewMut<'_, F>,
     mut r: ViewMut<'_, F>,
 ) -> Result<()> {
-    let (mut p, mut q) = (cycle.job.lease(r.shape())?, cycle.job.lease(r.shape())?);
+    let (mut p, mut q) = (cycle.bench.lease(r.shape())?, cycle.bench.lease(r.shape())?);
     let (v, z) = (
         &mut [x.view_mut(), r.view_mut(), p.view_mut(), q.view_mut()],
         if cycle.m.is_some() { Q } else { R },

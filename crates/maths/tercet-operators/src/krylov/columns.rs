@@ -6,13 +6,14 @@
 //! with the columns scaled alike shows whether the residual could have been smaller.
 
 use tercet_core::{Complex64, Real, Result, Scalar, Status, View, ViewMut, host_zeros};
+use tercet_linalg::fused::axpby;
 
 use super::cycle::Row;
 use super::{SolverOptions, lsqr};
-use crate::fused::axpby;
 use crate::lanczos::{epsilon, random_rows};
-use crate::ops::{Job, LinearOperator, by_rows};
+use crate::ops::{LinearOperator, by_rows};
 use crate::sparse::Matrix;
+use crate::workbench::Workbench;
 
 /// The probes that measure a column's length. One alone may find it short by chance.
 const PROBES: u64 = 4;
@@ -25,7 +26,7 @@ const DETOURS: [f64; 2] = [0.618_033_988_749_895, 0.754_877_666_246_693];
 
 /// The operator whose columns are checked.
 pub(super) struct Columns<'a, T: Scalar> {
-    pub job: &'a Job<'a, T::Real>,
+    pub bench: &'a Workbench<'a, T::Real>,
     pub a: &'a dyn LinearOperator<T>,
     /// The caller's own tolerance.
     pub rtol: Option<f64>,
@@ -34,7 +35,7 @@ pub(super) struct Columns<'a, T: Scalar> {
 impl<T: Scalar> Columns<'_, T> {
     /// Fails each row that has stopped on its gradient with a column still to be resolved.
     pub fn check(&self, residuals: View<'_, T::Real>, rows: &mut [Row]) -> Result<()> {
-        let ([m, n], epsilon) = (self.a.shape(), epsilon(self.job)?);
+        let ([m, n], epsilon) = (self.a.shape(), epsilon(self.bench)?);
         let slack = self.rtol.filter(|_| m > n);
         // A loose tolerance on a tall system asks for the small singular values to be left out.
         if n == 0 || slack.is_some_and(|slack| slack > epsilon.sqrt()) {
@@ -63,12 +64,12 @@ impl<T: Scalar> Columns<'_, T> {
 
     /// `|Aᴴ(scale·v)|`, on the host.
     fn sizes(&self, v: View<'_, T::Real>, scale: f64) -> Result<Vec<f64>> {
-        let (job, shape) = (self.job, [1, self.a.shape()[1], T::DTYPE.parts()]);
-        let (mut scaled, mut image) = (job.lease(v.shape())?, job.lease(&shape)?);
-        axpby(job.call, scale.into(), v, Complex64::ZERO, scaled.view_mut())?;
-        by_rows(self.a, &job.device, true)(scaled.view(), image.view_mut())?;
+        let (bench, shape) = (self.bench, [1, self.a.shape()[1], T::DTYPE.parts()]);
+        let (mut scaled, mut image) = (bench.lease(v.shape())?, bench.lease(&shape)?);
+        axpby(bench.call, scale.into(), v, Complex64::ZERO, scaled.view_mut())?;
+        by_rows(self.a, &bench.device, true)(scaled.view(), image.view_mut())?;
         let mut host = host_zeros::<T::Real>(shape[1] * shape[2])?;
-        job.call.transfer(image.view(), ViewMut::from_slice(&mut host, shape)?)?;
+        bench.call.transfer(image.view(), ViewMut::from_slice(&mut host, shape)?)?;
         let size =
             |parts: &[T::Real]| parts.iter().fold(0.0, |size: f64, part| size.hypot(part.widen()));
         Ok(host.chunks(shape[2]).map(size).collect())
@@ -76,7 +77,7 @@ impl<T: Scalar> Columns<'_, T> {
 
     /// A probe's `|Aᴴp|`, worked out at `detour` times its size.
     fn probe(&self, seed: u64, detour: f64) -> Result<Vec<f64>> {
-        let probe = random_rows(self.job, seed, [1, self.a.shape()[0], T::DTYPE.parts()])?;
+        let probe = random_rows(self.bench, seed, [1, self.a.shape()[0], T::DTYPE.parts()])?;
         Ok(self.sizes(probe.view(), detour)?.into_iter().map(|size| size / detour).collect())
     }
 
@@ -94,7 +95,7 @@ impl<T: Scalar> Columns<'_, T> {
             }
             probes.push(sizes);
         }
-        let reproducible = epsilon(self.job)?.sqrt();
+        let reproducible = epsilon(self.bench)?.sqrt();
         for (seed, sizes) in (0..).zip(&probes) {
             for detour in DETOURS {
                 let again = self.probe(seed, detour)?;
@@ -128,7 +129,7 @@ impl<T: Scalar> Columns<'_, T> {
         let options =
             SolverOptions::default().preconditioner(&scaling).maxiter(2 * iterations + 20);
         let found =
-            super::lsqr(&self.job.device, self.a, r.joined::<T>()?.reshape([m])?, &options)?;
+            super::lsqr(&self.bench.device, self.a, r.joined::<T>()?.reshape([m])?, &options)?;
         Ok(found.convergence[0].residual)
     }
 }

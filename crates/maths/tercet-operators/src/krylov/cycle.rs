@@ -1,11 +1,10 @@
 //! What the methods share: the state of each right-hand side, and the verdict between cycles.
 
 use tercet_core::{Complex64, Real, Result, Status, View, ViewMut};
+use tercet_linalg::fused::{Dots, Each, Step, Term, axpby, lengths, pass};
 
 use super::{Convergence, Method};
-use crate::fused::{Dots, Each, Step, Term, axpby, lengths, pass};
-use crate::lanczos::Product;
-use crate::ops::Job;
+use crate::workbench::{Product, Workbench};
 
 /// One right-hand side.
 #[derive(Clone, Default)]
@@ -69,7 +68,7 @@ impl Row {
 }
 
 pub(super) struct Cycle<'a, R: Real> {
-    pub job: &'a Job<'a, R>,
+    pub bench: &'a Workbench<'a, R>,
     /// The operator and the preconditioner, each with its adjoint, and scaled to about 1.
     pub a: [Product<'a, R>; 2],
     pub m: Option<[Product<'a, R>; 2]>,
@@ -99,7 +98,7 @@ impl<R: Real> Cycle<'_, R> {
         steps: &[Step<'_>],
         dots: &[[usize; 2]],
     ) -> Result<Dots> {
-        pass(self.job.call, vectors, &[], steps, dots)
+        pass(self.bench.call, vectors, &[], steps, dots)
     }
 
     /// A coefficient for each active row, and 0 for the others.
@@ -122,7 +121,7 @@ impl<R: Real> Cycle<'_, R> {
 
     /// Counts an iteration for each row that may take one, and returns whether any may.
     pub fn next(&mut self) -> Result<bool> {
-        let (limit, call) = (self.limit, self.job.call);
+        let (limit, call) = (self.limit, self.bench.call);
         self.visit(|_, row| {
             row.is_active = row.iterations < limit;
             row.iterations += usize::from(row.is_active);
@@ -143,7 +142,7 @@ impl<R: Real> Cycle<'_, R> {
         has_start: bool,
         x: ViewMut<'_, R>,
     ) -> Result<()> {
-        let (sizes, rtol) = (lengths(self.job.call, b)?, self.rtol);
+        let (sizes, rtol) = (lengths(self.bench.call, b)?, self.rtol);
         self.rows.clear();
         self.rows.extend(sizes.iter().map(|&size| Row {
             size,
@@ -167,7 +166,7 @@ impl<R: Real> Cycle<'_, R> {
         mut r: ViewMut<'_, R>,
     ) -> Result<bool> {
         let (call, x_is_zero) =
-            (self.job.call, x_is_zero || x.layout().is_empty() || r.layout().is_empty());
+            (self.bench.call, x_is_zero || x.layout().is_empty() || r.layout().is_empty());
         if !x_is_zero {
             a(x, r.view_mut())?;
         }

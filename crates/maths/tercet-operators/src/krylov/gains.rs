@@ -3,11 +3,11 @@
 use std::cell::OnceCell;
 
 use tercet_core::{Real, Result, View, ViewMut};
+use tercet_linalg::fused::{Each, lengths};
 
-use crate::fused::{Each, lengths};
-use crate::lanczos::{Product, epsilon};
-use crate::ops::Job;
+use crate::lanczos::epsilon;
 use crate::scaling::{moderating, scale_rows, scaled_product};
+use crate::workbench::{Product, Workbench};
 
 /// A power of two for each right-hand side. Until they are measured, they are 1.
 #[derive(Default)]
@@ -17,10 +17,10 @@ impl Gains {
     /// The product `by`, times these factors.
     pub fn on<'a, R: Real>(
         &'a self,
-        job: &'a Job<'_, R>,
+        bench: &'a Workbench<'_, R>,
         by: Product<'a, R>,
     ) -> impl Fn(View<'_, R>, ViewMut<'_, R>) -> Result<()> + 'a {
-        move |x, y| scaled_product(job, (by, self.0.get().map_or(&[], |each| each)), x, y)
+        move |x, y| scaled_product(bench, (by, self.0.get().map_or(&[], |each| each)), x, y)
     }
 
     pub fn of_row(&self, row: usize) -> f64 {
@@ -31,7 +31,7 @@ impl Gains {
 /// Measures the gains of the operator and of any preconditioner, unless they are known, from residuals
 /// whose lengths are near 1. Both give vectors of `n` unknowns, so LSQR passes the operator's adjoint.
 pub(super) fn measure<R: Real>(
-    job: &Job<'_, R>,
+    bench: &Workbench<'_, R>,
     gains: [&Gains; 2],
     (a, m): (Product<'_, R>, Option<Product<'_, R>>),
     residuals: View<'_, R>,
@@ -40,17 +40,17 @@ pub(super) fn measure<R: Real>(
     if gains[0].0.get().is_some() || n == 0 {
         return Ok(());
     }
-    let (shape, epsilon) = ([residuals.shape()[0], n, residuals.shape()[2]], epsilon(job)?);
-    let mut image = job.lease(&shape)?;
+    let (shape, epsilon) = ([residuals.shape()[0], n, residuals.shape()[2]], epsilon(bench)?);
+    let mut image = bench.lease(&shape)?;
     a(residuals, image.view_mut())?;
-    let sizes = lengths(job.call, image.view())?;
+    let sizes = lengths(bench.call, image.view())?;
     let factors =
         gains[0].0.get_or_init(|| sizes.iter().map(|&size| moderating(size, epsilon)).collect());
     if let Some(m) = m {
-        let mut second = job.lease(&shape)?;
-        scale_rows(job.call, factors, image.view_mut())?;
+        let mut second = bench.lease(&shape)?;
+        scale_rows(bench.call, factors, image.view_mut())?;
         m(image.view(), second.view_mut())?;
-        let found = lengths(job.call, second.view())?;
+        let found = lengths(bench.call, second.view())?;
         let gain = |row: usize| found[row] / (sizes[row] * factors[row]);
         gains[1]
             .0

@@ -5,11 +5,11 @@
 use std::f64::consts::FRAC_1_SQRT_2;
 
 use tercet_core::contracts::Product;
-use tercet_core::{Call, Complex64, Real, Result, Scalar, View, ViewMut, host_zeros};
+use tercet_core::{Call, Complex64, Real, Result, Scalar, View, ViewMut, by_parts, host_zeros};
+use tercet_linalg::fused::{Each, ONE, Step, Term, pass};
+use tercet_linalg::matmul::{multiply, plain};
 
 use super::cycle::Cycle;
-use crate::fused::{Each, ONE, Step, Term, pass};
-use crate::matmul::{multiply, plain};
 
 /// The host's memory, which is kept between solves.
 pub(super) struct Room<R> {
@@ -130,10 +130,10 @@ pub(super) fn run<F: Real>(
     mut w: ViewMut<'_, F>,
 ) -> Result<()> {
     let (call, epsilon, shape @ [rows, n, parts]) =
-        (cycle.job.call, cycle.epsilon, [0, 1, 2].map(|axis| w.shape()[axis]));
+        (cycle.bench.call, cycle.epsilon, [0, 1, 2].map(|axis| w.shape()[axis]));
     let restart = restart.min(cycle.limit);
     let (mut basis, mut z) =
-        (cycle.job.lease(&[restart, rows, n, parts])?, cycle.job.lease(&shape)?);
+        (cycle.bench.lease(&[restart, rows, n, parts])?, cycle.bench.lease(&shape)?);
     resize(&mut room.coefficients, rows * restart * parts)?;
     resize(&mut room.triangles, rows * Triangle::len(restart))?;
     let Room { coefficients, triangles } = room;

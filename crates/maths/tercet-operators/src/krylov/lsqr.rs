@@ -3,9 +3,9 @@
 //! The vectors `u` and `v` of the bidiagonalisation are kept with their lengths `β` and `α`.
 
 use tercet_core::{Complex64, Real, Result, Status, ViewMut};
+use tercet_linalg::fused::{Each, ONE, Step, Term};
 
 use super::cycle::{Cycle, product};
-use crate::fused::{Each, ONE, Step, Term};
 
 const X: usize = 0;
 const V: usize = 1;
@@ -41,9 +41,9 @@ pub(super) fn run<F: Real>(
     mut r: ViewMut<'_, F>,
 ) -> Result<()> {
     let (lease, a, m, epsilon, rtol, limit) =
-        (|| cycle.job.lease(x.shape()), cycle.a, cycle.m, cycle.epsilon, cycle.rtol, cycle.limit);
+        (|| cycle.bench.lease(x.shape()), cycle.a, cycle.m, cycle.epsilon, cycle.rtol, cycle.limit);
     let (mut held, mut image) =
-        ([lease()?, lease()?, lease()?, lease()?, lease()?], cycle.job.lease(r.shape())?);
+        ([lease()?, lease()?, lease()?, lease()?, lease()?], cycle.bench.lease(r.shape())?);
     let [b, c, d, e, f] = held.each_mut().map(|lease| lease.view_mut());
     let (v, u) = (&mut [x.view_mut(), b, c, d, e, f], &mut [r.view_mut(), image.view_mut()]);
     let back = |u: &[ViewMut<'_, F>], v: &mut [ViewMut<'_, F>]| {
@@ -82,7 +82,7 @@ pub(super) fn run<F: Real>(
     });
     if squares.iter().any(|square| square.re < f64::from(f32::MIN_POSITIVE)) {
         // A square that has underflowed says nothing.
-        let lengths = crate::fused::lengths(cycle.job.call, v[V].view())?;
+        let lengths = tercet_linalg::fused::lengths(cycle.bench.call, v[V].view())?;
         cycle.visit(|i, row| {
             if squares[i].re == 0.0 {
                 (row.verdict, row.is_active) =

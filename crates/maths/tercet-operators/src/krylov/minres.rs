@@ -4,9 +4,9 @@
 //! matrix. The residual is carried along too, since under a preconditioner the rotations give another norm.
 
 use tercet_core::{Real, Result, ViewMut};
+use tercet_linalg::fused::{Each, ONE, Step, Term};
 
 use super::cycle::{Cycle, product};
-use crate::fused::{Each, ONE, Step, Term};
 
 const X: usize = 0;
 const R: usize = 1;
@@ -51,7 +51,8 @@ pub(super) fn run<F: Real>(
     mut x: ViewMut<'_, F>,
     mut r: ViewMut<'_, F>,
 ) -> Result<()> {
-    let (lease, epsilon, m) = (|| cycle.job.lease(r.shape()), cycle.epsilon, cycle.m.map(|m| m[0]));
+    let (lease, epsilon, m) =
+        (|| cycle.bench.lease(r.shape()), cycle.epsilon, cycle.m.map(|m| m[0]));
     let mut held = [lease()?, lease()?, lease()?, lease()?, lease()?, lease()?, lease()?];
     let [a, b, c, d, e, f, g] = held.each_mut().map(|lease| lease.view_mut());
     let v = &mut [x.view_mut(), r.view_mut(), a, b, c, d, e, f, g];

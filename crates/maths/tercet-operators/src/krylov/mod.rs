@@ -21,12 +21,14 @@ use std::marker::PhantomData;
 use columns::Columns;
 use cycle::{Cycle, Row};
 use gains::Gains;
-pub use preconditioner::{Preconditioner, PreconditionerKind};
-use tercet_core::{Array, Call, Context, Error, Result, Scalar, Status, View, ViewMut};
+use tercet_arrays::temporary::Workspace;
+use tercet_core::{Array, Call, Context, Error, Result, Scalar, Status, View, ViewMut, setters};
 
-use crate::lanczos::{Product, epsilon};
-use crate::ops::{Job, LinearOperator, by_rows};
-use crate::temporary::Workspace;
+use crate::lanczos::epsilon;
+use crate::ops::{LinearOperator, by_rows};
+use crate::workbench::{Product, Workbench};
+
+pub use preconditioner::{Preconditioner, PreconditionerKind};
 
 const DEFAULT_RTOL: f64 = 1e-5;
 
@@ -294,15 +296,15 @@ impl<T: Scalar> Solver<T> {
             self.method.name(),
             limit.saturating_mul(count.div_ceil(chunk)),
         );
-        let job = Job::new(&call, &self.work);
-        let forward = [false, true].map(|adjoint| by_rows(a, &job.device, adjoint));
+        let bench = Workbench::new(&call, &self.work);
+        let forward = [false, true].map(|adjoint| by_rows(a, &bench.device, adjoint));
         let inverse = options
             .preconditioner
-            .map(|m| [false, true].map(|adjoint| by_rows(m, &job.device, adjoint)));
+            .map(|m| [false, true].map(|adjoint| by_rows(m, &bench.device, adjoint)));
         self.convergence.clear();
         for some in (0..count).step_by(chunk).map(|first| first..count.min(first + chunk)) {
             let (mut sides, mut iterates) =
-                (job.lease(&[some.len(), m, parts])?, job.lease(&[some.len(), n, parts])?);
+                (bench.lease(&[some.len(), m, parts])?, bench.lease(&[some.len(), n, parts])?);
             call.transfer(b.clone().slice(0, some.clone(), 1)?, sides.view_mut().joined::<T>()?)?;
             let start = x0.clone().or(options.warm_start.then(|| x.view()));
             let has_start = start.is_some();
@@ -310,9 +312,10 @@ impl<T: Scalar> Solver<T> {
                 call.transfer(x0.slice(0, some.clone(), 1)?, iterates.view_mut().joined::<T>()?)
             })?;
             let [own_gains, inverse_gains] = [(); 2].map(|()| Gains::default());
-            let scaled = forward.each_ref().map(|way| own_gains.on(&job, way));
-            let scaled_inverse =
-                inverse.as_ref().map(|ways| ways.each_ref().map(|way| inverse_gains.on(&job, way)));
+            let scaled = forward.each_ref().map(|way| own_gains.on(&bench, way));
+            let scaled_inverse = inverse
+                .as_ref()
+                .map(|ways| ways.each_ref().map(|way| inverse_gains.on(&bench, way)));
             let mut cycle = Cycle {
                 a: scaled.each_ref().map(|way| way as Product<'_, _>),
                 m: scaled_inverse
@@ -320,9 +323,9 @@ impl<T: Scalar> Solver<T> {
                     .map(|ways| ways.each_ref().map(|way| way as Product<'_, _>)),
                 slack: options.rtol,
                 rtol: options.rtol.unwrap_or(DEFAULT_RTOL),
-                epsilon: epsilon(&job)?,
+                epsilon: epsilon(&bench)?,
                 rows: &mut self.rows,
-                job: &job,
+                bench: &bench,
                 limit,
             };
             cycle.begin(
@@ -331,7 +334,7 @@ impl<T: Scalar> Solver<T> {
                 has_start,
                 iterates.view_mut(),
             )?;
-            let mut residuals = job.lease(sides.view().shape())?;
+            let mut residuals = bench.lease(sides.view().shape())?;
             let mut is_zero = !has_start;
             while cycle.judge(
                 self.method,
@@ -344,7 +347,7 @@ impl<T: Scalar> Solver<T> {
                     &forward[usize::from(self.method == Method::Lsqr)] as Product<'_, _>,
                     inverse.as_ref().map(|ways| &ways[0] as Product<'_, _>),
                 );
-                gains::measure(&job, [&own_gains, &inverse_gains], ways, residuals.view(), n)?;
+                gains::measure(&bench, [&own_gains, &inverse_gains], ways, residuals.view(), n)?;
                 cycle.visit(|index, row| row.unit = row.scale * own_gains.of_row(index));
                 let (x, r) = (iterates.view_mut(), residuals.view_mut());
                 match self.method {
@@ -356,7 +359,7 @@ impl<T: Scalar> Solver<T> {
                 }?;
             }
             if self.method == Method::Lsqr && inverse.is_none() {
-                Columns { job: &job, a, rtol: options.rtol }
+                Columns { bench: &bench, a, rtol: options.rtol }
                     .check(residuals.view(), &mut self.rows)?;
             }
             call.transfer(iterates.view().joined::<T>()?, x.view_mut().slice(0, some, 1)?)?;

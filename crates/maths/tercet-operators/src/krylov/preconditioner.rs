@@ -3,20 +3,20 @@
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use tercet_arrays::arrays::Picks;
+use tercet_arrays::batch::Arg;
+use tercet_arrays::temporary::{Temporary, is_ready};
 use tercet_core::contracts::{Pattern, Weighing};
-use tercet_core::trace::Function;
 use tercet_core::{
     Array, Call, Complex64, Context, Error, ErrorKind, Real, Result, Scalar, Status, View, ViewMut,
     host_zeros,
 };
+use tercet_linalg::fused::{lengths, map, weigh};
+use tercet_program::Function;
 
 use super::incomplete::{factorise, substitute};
-use crate::arrays::Picks;
-use crate::batch::Arg;
-use crate::fused::{lengths, map, weigh};
 use crate::ops::{LinearOperator, Structure};
 use crate::sparse::{Matrix, Stored, entry};
-use crate::temporary::{Temporary, is_ready};
 
 /// Where IC(0) meets a pivot of the wrong sign, it enlarges the diagonal by these shares in turn
 /// (Manteuffel, Math. Comp. 34, 473).

@@ -1,9 +1,10 @@
 //! Brings a caller's vectors, of any layout and wherever they lie, to an operator.
 
+use tercet_arrays::temporary::{Lease, is_ready};
 use tercet_core::{Array, Call, Context, Real, Result, Scalar, View, ViewMut};
 
-use super::{Job, Kind, Operator, Space, invalid};
-use crate::temporary::{Lease, is_ready};
+use super::{Kind, Operator, Space, invalid};
+use crate::workbench::Workbench;
 
 /// The number of columns in a block of a space's vectors, or `None` for one array of its shape.
 fn columns(space: &Space, shape: &[usize]) -> Option<Option<usize>> {
@@ -67,8 +68,8 @@ impl<R: Real> Operator<R> {
     }
 
     /// What it needs to run as a part of a call.
-    pub(crate) fn job<'a>(&'a self, call: &'a Call<'a>) -> Result<Job<'a, R>> {
-        self.check_device(call).map(|()| Job::new(call, &self.work))
+    pub(crate) fn bench<'a>(&'a self, call: &'a Call<'a>) -> Result<Workbench<'a, R>> {
+        self.check_device(call).map(|()| Workbench::new(call, &self.work))
     }
 
     /// The most vectors that fit the backend's window all the way through.
@@ -132,13 +133,13 @@ impl<R: Real> Operator<R> {
         x: View<'_, T>,
         y: ViewMut<'_, U>,
     ) -> Result<()> {
-        let (job, fitting) = (self.job(call)?, self.vectors_fitting(call));
+        let (bench, fitting) = (self.bench(call)?, self.vectors_fitting(call));
         match count {
-            None => self.stage(&job, [1, 1], x, y)?,
+            None => self.stage(&bench, [1, 1], x, y)?,
             Some(count)
                 if count <= fitting && x.layout().is_contiguous() && y.layout().is_contiguous() =>
             {
-                self.stage(&job, [1, count], x, y)?;
+                self.stage(&bench, [1, count], x, y)?;
             }
             Some(count) => {
                 let (x, mut y) = (x.swap_axes(0, 1)?, y.swap_axes(0, 1)?);
@@ -148,7 +149,7 @@ impl<R: Real> Operator<R> {
                         x.clone().slice(0, some.clone(), 1)?,
                         y.view_mut().slice(0, some.clone(), 1)?,
                     );
-                    self.stage(&job, [some.len(), 1], x, y)?;
+                    self.stage(&bench, [some.len(), 1], x, y)?;
                     call.advance(some.len());
                 }
             }
@@ -160,25 +161,25 @@ impl<R: Real> Operator<R> {
     /// Applies it to views whose elements, in row-major order, are `(outer, n, inner)`.
     fn stage<T: Scalar<Real = R>, U: Scalar<Real = R>>(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         [outer, inner]: [usize; 2],
         x: View<'_, T>,
         y: ViewMut<'_, U>,
     ) -> Result<()> {
         let (call, [rows, columns], parts) =
-            (job.call, self.shape(), self.domain().kind.parts(U::DTYPE.parts()));
+            (bench.call, self.shape(), self.domain().kind.parts(U::DTYPE.parts()));
         let (from, to) = ([outer, columns, inner, parts], [outer, rows, inner, U::DTYPE.parts()]);
         let mut staged: Option<Lease<'_, R>> = None;
         if !is_ready(call, &x) || parts != T::DTYPE.parts() {
-            convert(call, x.clone(), staged.insert(job.lease(&from)?).view_mut())?;
+            convert(call, x.clone(), staged.insert(bench.lease(&from)?).view_mut())?;
         }
         let x = staged
             .as_ref()
             .map_or_else(|| x.clone().into_parts().reshape(from), |staged| Ok(staged.view()))?;
         if is_ready(call, &y.view()) {
-            return job.set(self, x, y.into_parts().reshape(to)?);
+            return bench.set(self, x, y.into_parts().reshape(to)?);
         }
-        let image = job.image(self, x)?;
+        let image = bench.image(self, x)?;
         call.transfer(image.view().joined::<U>()?.reshape(y.shape())?, y)
     }
 }

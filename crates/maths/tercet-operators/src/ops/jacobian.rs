@@ -1,13 +1,15 @@
 //! The derivative of a composite at a point, by the chain rule.
 
-use tercet_core::trace::{Expr, Function, Slots, Tape};
+use tercet_arrays::temporary::Lease;
+use tercet_core::tape::Tape;
 use tercet_core::{Call, Context, Real, Result, Scalar, View};
+use tercet_linalg::fused::pass;
+use tercet_program::{Expr, Function, Linearised, Passes, Slots};
 
 use super::pointwise::Pointwise;
 use super::run::{shares, sizes};
-use super::{Data, Form, Job, Kind, Node, Operator, Space, invalid};
-use crate::fused::pass;
-use crate::temporary::Lease;
+use super::{Data, Form, Kind, Node, Operator, Space, invalid};
+use crate::workbench::Workbench;
 
 /// Within this many ε of each other, the slopes along both axes are those of an analytic function.
 const ANALYTIC: f64 = 64.0;
@@ -32,16 +34,16 @@ impl<R: Real> Operator<R> {
         }
         let call = Call::begin(device, "jacobian", T::DTYPE, 1)?;
         call.check_place(x.buffer())?;
-        let job = self.job(&call)?;
-        let mut point = job.lease(&[1, domain.size(), 1, parts])?;
+        let bench = self.bench(&call)?;
+        let mut point = bench.lease(&[1, domain.size(), 1, parts])?;
         super::apply::convert(&call, x, point.view_mut())?;
-        let found = job.jacobian(self, point.view())?;
+        let found = bench.jacobian(self, point.view())?;
         Ok(found
             .between(&domain.of(found.domain().kind), &self.codomain().of(found.codomain().kind)))
     }
 }
 
-impl<R: Real> Job<'_, R> {
+impl<R: Real> Workbench<'_, R> {
     /// The derivative of `a` along `(outer, n, inner, parts)`, on flat vectors of all those elements.
     fn jacobian(&self, a: &Operator<R>, x: View<'_, R>) -> Result<Operator<R>> {
         let [outer, n, inner, parts] = sizes(x.shape());
@@ -124,7 +126,8 @@ impl<R: Real> Job<'_, R> {
             (sizes(x.shape()), stages.function(x.shape()[3])?);
         let evaluate = |from_slopes: FromSlopes<'_>| {
             let tape = Tape::record(function.inputs(), |inputs| {
-                let linear = function.tape().linearise(inputs, Slots { tables: 0, hosts: 0 });
+                let linear =
+                    Linearised::new(function.tape(), inputs, Slots { tables: 0, hosts: 0 });
                 from_slopes(&linear.derivatives(0), &linear.derivatives(parts - 1))
             })?;
             let slopes = Function::from_tape(tape, function.tables().to_vec());

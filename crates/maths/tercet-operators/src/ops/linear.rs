@@ -1,10 +1,11 @@
 //! What a solver needs of an operator.
 
-use tercet_core::{Call, Context, Error, Real, Result, Scalar, View, ViewMut};
+use tercet_core::{Call, Context, Error, Real, Result, Scalar, View, ViewMut, by_parts};
 
 use super::run::sizes;
-use super::{Job, Kind, Leaf, Linearity, Operator, Space, invalid};
+use super::{Kind, Leaf, Linearity, Operator, Space, invalid};
 use crate::sparse::{Matrix, Stored};
+use crate::workbench::Workbench;
 
 /// A linear map on vectors of `T`. Implement it for your own, and pass that to a solver, or to
 /// [`Operator::custom`] to combine it with others.
@@ -47,7 +48,7 @@ pub enum Structure<'a, R> {
 
 impl<R> Structure<'_, R> {
     /// Refuses an operator that a method with complex coefficients would get wrong.
-    pub(crate) fn check_linear(&self, kernel: &str) -> Result<()> {
+    pub fn check_linear(&self, kernel: &str) -> Result<()> {
         match self {
             Self::OverReals => Err(Error::invalid(format!(
                 "{kernel}: the operator takes a real part, so on complex vectors it is not linear. Use real vectors, or lsqr."
@@ -58,7 +59,7 @@ impl<R> Structure<'_, R> {
 }
 
 /// An operator, or its adjoint, as a function of `(count, n, parts)`.
-pub(crate) fn by_rows<'a, T: Scalar>(
+pub fn by_rows<'a, T: Scalar>(
     a: &'a dyn LinearOperator<T>,
     device: &'a Context,
     adjoint: bool,
@@ -209,16 +210,16 @@ impl<T: Scalar> Leaf<T::Real> for Custom<T> {
 
     fn apply(
         &self,
-        job: &Job<'_, T::Real>,
+        bench: &Workbench<'_, T::Real>,
         adjoint: bool,
         x: View<'_, T::Real>,
         y: ViewMut<'_, T::Real>,
     ) -> Result<()> {
-        job.as_rows(T::DTYPE.parts(), x, y, by_rows(&*self.operator, &job.device, adjoint))
+        bench.as_rows(T::DTYPE.parts(), x, y, by_rows(&*self.operator, &bench.device, adjoint))
     }
 }
 
-impl<R: Real> Job<'_, R> {
+impl<R: Real> Workbench<'_, R> {
     /// Runs `work` on `(count, n, parts)`, in which each vector of `(outer, n, inner, _)` is a row. With
     /// one part, the two of a complex vector are rows of their own.
     pub(super) fn as_rows(

@@ -22,17 +22,19 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use data::Data;
-pub use leaves::{ConvolutionMode, Difference, Lbfgs};
-pub use linear::{LinearOperator, Structure};
-pub(crate) use linear::{by_rows, transpose};
 use pointwise::Pointwise;
-pub use properties::Properties;
-pub(crate) use run::Job;
-pub use space::{Kind, Space};
+use tercet_arrays::temporary::Workspace;
 use tercet_core::{Cache, Complex64, Context, Error, Real, Result, View, ViewMut};
 
 use crate::sparse::Stored;
-use crate::temporary::Workspace;
+use crate::workbench::Workbench;
+
+pub use leaves::{ConvolutionMode, Difference, Lbfgs};
+pub use linear::by_rows;
+pub(crate) use linear::transpose;
+pub use linear::{LinearOperator, Structure};
+pub use properties::Properties;
+pub use space::{Kind, Space};
 
 /// Far beyond any expression that is written out, and safe for a thread's stack.
 const MAX_DEPTH: usize = 100;
@@ -112,7 +114,7 @@ trait Leaf<R: Real>: Any + Send + Sync {
     /// Maps the second axis of `(outer, n, inner, parts)`. Both views are ready for a contract, and not empty.
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use tercet_core::trace::{Expr, Function, Slots, Table, Tape};
-use tercet_core::{Cache, Call, Complex64, Context, Real, Result, View, ViewMut};
+use tercet_arrays::batch::Arg;
+use tercet_core::tape::Tape;
+use tercet_core::{Cache, Call, Complex64, Context, Real, Result, View, ViewMut, by_parts};
+use tercet_linalg::fused::{conjugated, map, plus, times};
+use tercet_program::{Expr, Function, Passes, Slots, Table};
 
 use super::{Data, Kind, Node, Operator, Space, invalid};
-use crate::batch::Arg;
-use crate::fused::{conjugated, map, plus, times};
 
 /// With the argument and the result, this many arrays and tables fit every GPU.
 const MAX_ARRAYS: usize = 5;

@@ -2,40 +2,25 @@
 
 use std::ops::Range;
 
+use tercet_arrays::batch::Arg;
+use tercet_arrays::temporary::{Lease, clear};
 use tercet_core::contracts::Weighing;
-use tercet_core::trace::Function;
-use tercet_core::{Call, Complex64, Context, Real, Result, View, ViewMut};
+use tercet_core::{Complex64, Real, Result, View, ViewMut, by_parts};
+use tercet_linalg::fused::{axpby, map, scale, times, weigh};
+use tercet_program::Function;
 
 use super::{Form, Node, Operator};
-use crate::batch::Arg;
-use crate::fused::{axpby, map, scale, times, weigh};
-use crate::temporary::{Lease, Workspace, clear};
-
-/// What the parts of one call share.
-pub(crate) struct Job<'a, R: Real> {
-    pub call: &'a Call<'a>,
-    /// For public calls within it.
-    pub device: Context,
-    pub work: &'a Workspace<R>,
-}
+use crate::workbench::Workbench;
 
 /// The extents of `(outer, n, inner, parts)`.
 pub(super) fn sizes(shape: &[usize]) -> [usize; 4] {
     [0, 1, 2, 3].map(|axis| shape[axis])
 }
 
-impl<'a, R: Real> Job<'a, R> {
-    pub fn new(call: &'a Call<'a>, work: &'a Workspace<R>) -> Self {
-        Self { call, device: call.within(), work }
-    }
-
-    pub fn lease(&self, shape: &[usize]) -> Result<Lease<'a, R>> {
-        self.work.lease(self.call, shape)
-    }
-
+impl<'a, R: Real> Workbench<'a, R> {
     /// Sets `y = a(x)`, along the second axis of `(outer, n, inner, parts)`. Both are ready for a
     /// contract, and have the parts that the operator's spaces ask for.
-    pub fn set(&self, a: &Operator<R>, x: View<'_, R>, y: ViewMut<'_, R>) -> Result<()> {
+    pub(crate) fn set(&self, a: &Operator<R>, x: View<'_, R>, y: ViewMut<'_, R>) -> Result<()> {
         self.run(a, x, y, Complex64::ONE, false)
     }
 

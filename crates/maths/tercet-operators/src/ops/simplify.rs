@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use tercet_core::contracts::Weighing;
 use tercet_core::{Call, Complex64, Real, Result};
+use tercet_linalg::fused::weigh;
 
 use super::data::common_home;
 use super::pointwise::Pointwise;
-use super::{Data, Form, Job, Linearity, Node, Operator, Space};
-use crate::fused::weigh;
+use super::{Data, Form, Linearity, Node, Operator, Space};
+use crate::workbench::Workbench;
 
 /// The spaces of `left∘right`.
 fn ends<R: Real>(left: &Operator<R>, right: &Operator<R>) -> [Space; 2] {
@@ -263,6 +264,10 @@ fn total<R: Real>(terms: [&Operator<R>; 2]) -> Result<Data<R>> {
         space,
     )?;
     let mut values = call.allocate(&[1, len, 1, parts])?;
-    Job::new(&call, &both.work).set(&both, ones(&call, len, parts)?.view(), values.view_mut())?;
+    Workbench::new(&call, &both.work).set(
+        &both,
+        ones(&call, len, parts)?.view(),
+        values.view_mut(),
+    )?;
     Data::new(values, Some(&home))
 }

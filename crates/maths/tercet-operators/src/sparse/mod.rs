@@ -9,12 +9,12 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use build::{Built, invalid};
-pub use build::{Index, MAX_EXTENT};
-pub(crate) use stored::Stored;
+use tercet_arrays::temporary::{Lease, Workspace, is_ready};
 use tercet_core::contracts::Pattern;
 use tercet_core::{Array, Call, Context, Real, Result, Scalar, View, host_zeros};
 
-use crate::temporary::{Lease, Workspace, is_ready};
+pub use build::{Index, MAX_EXTENT};
+pub(crate) use stored::Stored;
 
 /// A sparse matrix. It is cheap to clone, and stays on each device that it has been used on.
 ///

@@ -1,12 +1,12 @@
 //! Products with vectors of any layout, wherever they lie.
 
+use tercet_arrays::temporary::is_local;
 use tercet_core::{
     Array, Call, Context, Error, Reader, Real, Result, Scalar, View, ViewMut, Writer,
 };
 
 use super::Matrix;
 use super::stored::Stored;
-use crate::temporary::is_local;
 
 /// A backend may keep a row of partial sums for each of this many pieces of a long row.
 const MIN_ROWS_IN_A_WINDOW: usize = 128;

@@ -1,7 +1,7 @@
 //! Central differences over shrinking steps, extrapolated to a step of 0.
 
 use tercet_core::Status;
-use tercet_core::trace::{Condition, Expr};
+use tercet_program::{Condition, Expr};
 
 use super::{NOT_HOLOMORPHIC, Problem};
 use crate::solver::{Solver, all, either, first, number, size, verdict};

@@ -3,10 +3,13 @@
 mod differences;
 
 use differences::Richardson;
-use tercet_core::trace::{Condition, Expr, Function, Precision, Tape};
-use tercet_core::{Array, Context, Error, ErrorKind, Result, Scalar, Status, Statuses, View};
+use tercet_arrays::batch::{Arg, Batch, Split, check_signature};
+use tercet_core::tape::Tape;
+use tercet_core::{
+    Array, Context, Error, ErrorKind, Result, Scalar, Status, Statuses, View, setters,
+};
+use tercet_program::{Condition, Expr, Function, Linearised, Passes, Precision};
 
-use crate::batch::{Arg, Batch, Split, check_signature};
 use crate::solver::{Callee, Run, Solver, all, either, precision_on, tolerance, verdict};
 
 /// The most real numbers in one member's Jacobian.
@@ -216,7 +219,7 @@ impl Solver for Exact<'_> {
         let outputs = tape.outputs().len();
         // The derivatives become a tape of their own, along which rounding can be followed.
         let slopes = Tape::record(tape.inputs(), |inputs| {
-            let linear = tape.linearise(inputs, slots);
+            let linear = Linearised::new(tape, inputs, slots);
             (0..directions)
                 .flat_map(|direction| linear.derivatives(direction))
                 .chain(linear.outputs())
@@ -224,9 +227,9 @@ impl Solver for Exact<'_> {
         });
         let slopes = match slopes {
             Ok(slopes) => slopes,
-            Err(error) => return vec![tercet_core::trace::fail(error); 2],
+            Err(error) => return vec![tercet_program::fail(error); 2],
         };
-        let linear = slopes.linearise(&given[1..], Default::default());
+        let linear = Linearised::new(&slopes, &given[1..], Default::default());
         let (values, rounding) = (linear.outputs(), linear.rounding());
         let (slopes, at_x) = values.split_at(directions * outputs);
         let along_real_axes = slopes.chunks(outputs).step_by(x_parts).flatten();

@@ -6,12 +6,12 @@
 //! tolerance rests on the integral so far, so the total is checked at the end, and the walk is
 //! repeated more strictly if it fails.
 
-use tercet_core::trace::{Condition, Expr, Function, Precision};
-use tercet_core::{Context, Error, Real, Result, Scalar, Status};
+use tercet_arrays::batch::{Arg, Batch, check_signature};
+use tercet_core::{Context, Error, Real, Result, Scalar, Status, setters};
+use tercet_program::{Condition, Expr, Function, Precision};
 
 use super::kronrod::{self, Estimate};
 use super::{Integral, integrate};
-use crate::batch::{Arg, Batch, check_signature};
 use crate::solver::{
     Callee, Solver, cap, code, either, first, number, precision_on, size, tolerance, verdict,
 };

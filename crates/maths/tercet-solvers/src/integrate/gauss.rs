@@ -2,11 +2,12 @@
 
 use std::f64::consts::PI;
 
-use tercet_core::trace::{Expr, Function, Op, Table};
-use tercet_core::{Context, Error, Result, Scalar, Status};
+use tercet_arrays::batch::{Arg, Batch, Split, check_signature};
+use tercet_core::tape::Op;
+use tercet_core::{Context, Error, Result, Scalar, Status, setters};
+use tercet_program::{Expr, Function, Table};
 
 use super::{Integral, integrate};
-use crate::batch::{Arg, Batch, Split, check_signature};
 use crate::solver::{Callee, Solver, all, first, verdict};
 
 const KERNEL: &str = "fixed_quad";

@@ -1,6 +1,6 @@
 //! The 21-point Gauss–Kronrod rule, and its estimate of its own error.
 
-use tercet_core::trace::Expr;
+use tercet_program::Expr;
 
 /// The nodes in `[0, 1]` of the rule on `[−1, 1]`, from the end inwards. Every second is Gauss's.
 const NODES: [f64; 11] = [

@@ -8,9 +8,10 @@ mod ode;
 pub use adaptive::{QuadOptions, quad};
 pub use gauss::{FixedQuadOptions, fixed_quad};
 pub use ode::{Direction, IvpOptions, OdeMethod, Trajectories, solve_ivp};
+
+use tercet_arrays::batch::{Batch, Split};
 use tercet_core::{Array, Context, Result, Scalar, Statuses};
 
-use crate::batch::{Batch, Split};
 use crate::solver::{Run, Solver, precision_on};
 
 /// An integral for each member, on the device if an argument is.

@@ -6,10 +6,13 @@ mod polynomial;
 mod root;
 
 pub use polynomial::{PolynomialRoots, polyroots};
-use tercet_core::trace::{Function, Precision};
-use tercet_core::{Array, Call, Context, Error, ErrorKind, Real, Result, Scalar, Statuses};
 
-use crate::batch::{Arg, Batch, Kind, check_signature};
+use tercet_arrays::batch::{Arg, Batch, Kind, check_signature};
+use tercet_core::{
+    Array, Call, Context, Error, ErrorKind, Real, Result, Scalar, Statuses, setters,
+};
+use tercet_program::{Function, Precision};
+
 use crate::solver::{Callee, Run, cap, precision_on, tolerance};
 
 /// Options for [`find_root`], [`newton`] and [`find_minimum`], each of which states its defaults.

@@ -5,7 +5,7 @@
 //! where the value is no more than its own rounding.
 
 use tercet_core::Status;
-use tercet_core::trace::{ComplexExpr, Condition, Expr};
+use tercet_program::{ComplexExpr, Condition, Expr, Linearised};
 
 use super::Setting;
 use crate::solver::{Solver, code, either, first, number, size, verdict};
@@ -52,8 +52,11 @@ impl Newton<'_> {
             let h = h.eq(0.0).select(share, h);
             (at(x), (at(x + h) - at(x - h)) / (2.0 * h), 0.0.into())
         } else {
-            let linear =
-                function.tape.linearise(&function.inputs(&self.split(x), given), function.slots);
+            let linear = Linearised::new(
+                function.tape,
+                &function.inputs(&self.split(x), given),
+                function.slots,
+            );
             let noise = self.0.precision.epsilon() * linear.rounding().into_iter().sum::<Expr>();
             (number(&linear.outputs()), number(&linear.derivatives(0)), noise)
         };

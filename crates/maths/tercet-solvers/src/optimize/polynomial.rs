@@ -4,10 +4,10 @@
 
 use std::f64::consts::TAU;
 
-use tercet_core::trace::{ComplexExpr, Condition, Expr, Precision};
+use tercet_arrays::batch::{Arg, Batch};
 use tercet_core::{Array, Complex64, Context, Error, Real, Result, Scalar, Status, Statuses, View};
+use tercet_program::{ComplexExpr, Condition, Expr, Precision};
 
-use crate::batch::{Arg, Batch};
 use crate::solver::{Run, Solver, all, code, either, number, precision_on, size, verdict};
 
 const KERNEL: &str = "polyroots";

@@ -2,7 +2,7 @@
 //! three points show it to be safe, and bisection elsewhere.
 
 use tercet_core::Status;
-use tercet_core::trace::{Condition, Expr};
+use tercet_program::{Condition, Expr};
 
 use super::Setting;
 use crate::solver::{Solver, code, either, first, verdict};

@@ -3,7 +3,7 @@
 use super::ATMOSPHERE;
 use super::molecule::{Molecule, NITROGEN, OXYGEN};
 use super::rates::Level;
-use crate::optics::HARTREE;
+use crate::HARTREE;
 
 /// Helium's χ³ at 1 bar. It and the ratios to it are after Lehmeier, Leupacher and Penzkofer, Opt. Commun. 56, 67.
 const HELIUM: f64 = 4.0 * 3.43e-28 / ATMOSPHERE;

@@ -9,9 +9,7 @@ use super::ionisation::Rate;
 use super::molecule::Molecule;
 use super::rates::Level;
 use super::{Ionisation, MOLECULES, Raman, plain};
-use crate::optics::{
-    Grid, HARTREE, LIGHT, Species, check_finite, check_fraction, check_positive, invalid,
-};
+use crate::{Grid, HARTREE, LIGHT, Species, check_finite, check_fraction, check_positive, invalid};
 
 const SUBJECT: &str = "Gas";
 

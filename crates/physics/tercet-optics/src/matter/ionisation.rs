@@ -7,7 +7,7 @@ use std::str::FromStr;
 use tercet_core::{Error, Result};
 
 use super::rates::{Level, adk_constants};
-use crate::optics::{Species, check_finite, invalid};
+use crate::{Species, check_finite, invalid};
 
 /// Points on a quarter of a cycle. They give its mean to 10⁻¹⁰ wherever the rate is smooth and above 10⁻⁶⁰/s.
 const PHASES: usize = 32;

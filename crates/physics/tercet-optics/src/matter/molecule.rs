@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use tercet_core::Result;
 
 use super::{ATMOSPHERE, BOLTZMANN, MOLECULES, Raman};
-use crate::optics::{HBAR, LIGHT, PERMITTIVITY};
+use crate::{HBAR, LIGHT, PERMITTIVITY};
 
 /// The atomic mass unit, in kg.
 const DALTON: f64 = 1.660_539_066_6e-27;

@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use tercet_core::contracts::is_smooth;
 use tercet_core::{Call, Complex64, Result};
 
-use crate::optics::{Grid, check_finite, check_fraction, check_positive, invalid};
+use crate::{Grid, check_finite, check_fraction, check_positive, invalid};
 
 const SUBJECT: &str = "Raman";
 

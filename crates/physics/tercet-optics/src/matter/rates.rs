@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use crate::optics::{CHARGE, ELECTRON_MASS, HARTREE, HBAR};
+use crate::{CHARGE, ELECTRON_MASS, HARTREE, HBAR};
 
 /// The atomic unit of the field, in V/m.
 const ATOMIC_FIELD: f64 = 5.142_206_747_63e11;

@@ -6,7 +6,7 @@ use tercet_core::Result;
 
 use super::rates::Level;
 use super::{Gas, Ionisation, Raman, plain};
-use crate::optics::{CHARGE, LIGHT, PERMITTIVITY, check_finite, check_positive, invalid};
+use crate::{CHARGE, LIGHT, PERMITTIVITY, check_finite, check_positive, invalid};
 
 const SUBJECT: &str = "Solid";
 
@@ -70,7 +70,7 @@ const SOLIDS: [Entry; 4] = [
     },
 ];
 
-/// An isotropic solid for [`FreeSpace`](crate::optics::FreeSpace). It converts into a [`Filling`](crate::optics::Filling).
+/// An isotropic solid for [`FreeSpace`](crate::FreeSpace). It converts into a [`Filling`](crate::Filling).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Solid(pub(crate) Gas);
 

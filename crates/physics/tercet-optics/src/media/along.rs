@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tercet_core::Result;
 
-use crate::optics::{check_finite, invalid};
+use crate::{check_finite, invalid};
 
 /// The pressure of a flow rises from a vacuum as a square root, which no table can follow. Over this share
 /// of the length it is a straight line, which changes its integral by 10⁻⁸.

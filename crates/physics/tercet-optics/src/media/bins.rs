@@ -2,7 +2,7 @@
 
 use tercet_core::{Complex64, Result};
 
-use crate::optics::{Absorber, Grid, invalid};
+use crate::{Absorber, Grid, invalid};
 
 /// The frame's β₀ and β₁ come from β at these multiples of a spacing from ω₀.
 pub const STENCIL: [f64; 5] = [0.0, -1.0, 1.0, -2.0, 2.0];

@@ -2,17 +2,15 @@
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::propagation::{FitOptions, Profile};
 use tercet_core::{Call, Complex64, Result};
 
 use super::bins::Bins;
-use super::bore::{LEAST_INDEX, ModeSet};
 use super::filling::middles;
-use super::hollow::{Family, MAX_ORDERS};
-use super::{
-    Along, Bore, Coupling, Filling, HollowMode, Tables, Wall, axes, check_polarisations, several,
-};
-use crate::optics::{Absorber, Grid, LIGHT, Medium, Problem, check_positive, invalid};
+use super::{Along, Coupling, Filling, Tables, Wall, axes, check_polarisations, several};
+use crate::hollow::{Family, MAX_ORDERS};
+use crate::mode_set::{LEAST_INDEX, ModeSet};
+use crate::propagation::{FitOptions, Profile};
+use crate::{Absorber, Bore, Grid, HollowMode, LIGHT, Medium, Problem, check_positive, invalid};
 
 const SUBJECT: &str = "Capillary";
 

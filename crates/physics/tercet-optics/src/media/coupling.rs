@@ -3,12 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Result};
 
 use super::Tables;
 use super::bins::Bins;
-use crate::optics::invalid;
+use crate::invalid;
+use crate::propagation::Profile;
 
 type Vectorised = dyn Fn(&[f64], f64, usize) -> Result<Vec<Complex64>> + Send + Sync;
 

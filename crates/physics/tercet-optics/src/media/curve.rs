@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tercet_core::Result;
 
-use crate::optics::{LIGHT, check_finite, invalid};
+use crate::{LIGHT, check_finite, invalid};
 
 type Vectorised = dyn Fn(&[f64], f64) -> Result<Vec<f64>> + Send + Sync;
 

@@ -1,11 +1,11 @@
 //! The linear operator of modes whose β and loss are curves.
 
-use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Result};
 
 use super::bins::{Bins, STENCIL};
 use super::curve::Interpolation::{Linear, Spline};
 use super::{Curve, Tables};
+use crate::propagation::Profile;
 
 /// Takes each mode's β and loss of power, and gives `L` in the frame of the first.
 ///

@@ -1,14 +1,12 @@
 //! A single-mode fibre.
 
-use tercet_algorithms::propagation::{FitOptions, Profile};
 use tercet_core::{Call, Complex64, Result};
 
 use super::bins::Bins;
 use super::curve::Interpolation::Linear;
 use super::{Curve, Tables, axes, check_polarisations, dispersion, several};
-use crate::optics::{
-    Absorber, Grid, Medium, Problem, Raman, check_finite, check_positive, invalid,
-};
+use crate::propagation::{FitOptions, Profile};
+use crate::{Absorber, Grid, Medium, Problem, Raman, check_finite, check_positive, invalid};
 
 const SUBJECT: &str = "Fibre";
 

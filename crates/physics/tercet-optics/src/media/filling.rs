@@ -2,15 +2,13 @@
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::propagation::FitOptions;
 use tercet_core::{Call, Result};
 
 use super::bins::Bins;
 use super::{Along, Tables};
-use crate::optics::matter::STANDARD;
-use crate::optics::{
-    Absorber, Gas, Grid, LIGHT, PERMITTIVITY, Raman, Solid, check_positive, invalid,
-};
+use crate::matter::STANDARD;
+use crate::propagation::FitOptions;
+use crate::{Absorber, Gas, Grid, LIGHT, PERMITTIVITY, Raman, Solid, check_positive, invalid};
 
 const SUBJECT: &str = "Gas";
 

@@ -1,12 +1,12 @@
 //! A beam that diffracts without walls.
 
-use tercet_algorithms::propagation::FitOptions;
 use tercet_core::{Call, Complex64, Result};
 
 use super::bins::Bins;
 use super::waves::{Wave, Waves};
 use super::{CrossSection, Filling, axes, check_polarisations, several};
-use crate::optics::{Absorber, Grid, Medium, Problem, check_positive};
+use crate::propagation::FitOptions;
+use crate::{Absorber, Grid, Medium, Problem, check_positive};
 
 /// A gas, a solid or a vacuum without walls, in which each plane wave has `k_z = √(k² − k⊥²)`.
 ///

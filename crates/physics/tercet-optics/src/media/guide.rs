@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tercet_algorithms::propagation::FitOptions;
 use tercet_core::{Call, Complex64, Result};
 
 use super::{Coupling, Curve, Filling, Tables, dispersion};
-use crate::optics::{
+use crate::propagation::FitOptions;
+use crate::{
     Absorber, Grid, LIGHT, Medium, PERMITTIVITY, Problem, Raman, Transverse, check_finite,
     check_positive, invalid,
 };

@@ -2,7 +2,6 @@
 
 mod along;
 mod bins;
-mod bore;
 mod capillary;
 mod coupling;
 mod curve;
@@ -11,7 +10,6 @@ mod fibre;
 mod filling;
 mod free_space;
 mod guide;
-mod hollow;
 mod planar;
 mod responses;
 mod section;
@@ -20,7 +18,6 @@ mod wall;
 mod waves;
 
 pub use along::Along;
-pub use bore::Bore;
 pub use capillary::Capillary;
 pub use coupling::Coupling;
 pub use curve::Curve;
@@ -28,7 +25,6 @@ pub use fibre::Fibre;
 pub use filling::Filling;
 pub use free_space::FreeSpace;
 pub use guide::{Guide, ModeFields};
-pub use hollow::HollowMode;
 pub use planar::PlanarGuide;
 pub use section::CrossSection;
 use tables::Tables;

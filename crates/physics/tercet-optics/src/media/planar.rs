@@ -2,11 +2,11 @@
 
 use std::f64::consts::PI;
 
-use tercet_algorithms::propagation::{FitOptions, Profile};
 use tercet_core::{Call, Result};
 
 use super::{CrossSection, Filling, FreeSpace, Wall, axes, several};
-use crate::optics::{Absorber, Grid, Medium, Problem, Transverse, check_positive, invalid};
+use crate::propagation::{FitOptions, Profile};
+use crate::{Absorber, Grid, Medium, Problem, Transverse, check_positive, invalid};
 
 const SUBJECT: &str = "PlanarGuide";
 

@@ -1,12 +1,12 @@
 //! The responses of a filling, as a problem holds them.
 
-use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Result};
 
 use super::bins::Bins;
 use super::filling::{Part, middles};
 use super::{Filling, Tables};
-use crate::optics::{Absorber, FIELD_UNIT, Grid, LIGHT, Problem, Raman, Transverse};
+use crate::propagation::Profile;
+use crate::{Absorber, FIELD_UNIT, Grid, LIGHT, Problem, Raman, Transverse};
 
 /// The cubic responses at the density 1, as shares of one χ³.
 struct Cubic {

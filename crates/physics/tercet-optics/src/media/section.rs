@@ -2,11 +2,11 @@
 
 use std::f64::consts::{PI, TAU};
 
-use tercet_algorithms::propagation::Profile;
 use tercet_core::{Complex64, Result};
 
-use super::hollow::{bessel_mode, bessel_zeros};
-use crate::optics::{Absorber, Transverse, check_positive, invalid};
+use crate::hollow::{bessel_mode, bessel_zeros};
+use crate::propagation::Profile;
+use crate::{Absorber, Transverse, check_positive, invalid};
 
 const SUBJECT: &str = "CrossSection";
 

@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
-use tercet_algorithms::propagation::{FitOptions, Profile};
 use tercet_core::{Call, Complex64, Result};
 
 use super::bins::Bins;
 use super::curve::Interpolation;
 use super::{Along, Curve};
-use crate::optics::{KERNEL, invalid};
+use crate::propagation::{FitOptions, Profile};
+use crate::{KERNEL, invalid};
 
 /// A function is first sampled at least this often, in m, with a count within these limits. That finds a splice
 /// or a lossy section of a tenth of a metre in ten kilometres.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tercet_core::{Complex64, Result};
 
-use crate::optics::{LIGHT, Solid, invalid};
+use crate::{LIGHT, Solid, invalid};
 
 /// The first-order formula for a mode needs `|v|` below this share of the wavenumber times the radius.
 const MAX_LEAKAGE: f64 = 0.3;

@@ -8,7 +8,7 @@ use tercet_core::{Complex64, Result};
 use super::bins::Bins;
 use super::filling::middles;
 use super::{Filling, Tables};
-use crate::optics::{Absorber, LIGHT, Problem, Transverse, invalid};
+use crate::{Absorber, LIGHT, Problem, Transverse, invalid};
 
 /// A wave whose `k_z` is below this share of the vacuum's k, 78° off the axis, takes no part in the responses.
 const LEAST_COSINE: f64 = 0.2;

@@ -7,13 +7,13 @@
 //! exponential turns the field and the history at each step.
 
 use tercet_core::{Call, Real, Result, View};
+use tercet_linalg::stack::{combination, combine_views, sizes, weighed};
 
 use super::control::HISTORY;
 use super::flow::Field;
 use super::lane::{Estimate, Stepper, Work};
 use super::profile::Weights;
 use super::rows::Pass;
-use crate::stack::{combination, combine_views, sizes, weighed};
 
 /// The error of a step is held to this share of the tolerance, so that a run errs about as much as with
 /// Runge–Kutta, whose steps are several times fewer.

@@ -3,18 +3,19 @@
 //! The field and the slopes are the columns of one matrix for each bin, so one product takes all of them
 //! from a stage to the next.
 
-use tercet_core::trace::{ComplexExpr, Function};
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::apply_within;
+use tercet_arrays::temporary::clear;
 use tercet_core::{Call, Real, Result, View, ViewMut};
+use tercet_linalg::stack::{add_product, product};
+use tercet_program::{ComplexExpr, Function};
 
 use super::flow::Field;
 use super::lane::Stepper;
 use super::matrices::{Generator, Mixture};
-use super::runge_kutta::{ERROR, GAPS, NODES, ROWS, conclude};
+use super::runge_kutta::conclude;
+use super::tableau::{ERROR, GAPS, NODES, ROWS};
 use super::{Method, Profile};
-use crate::batch::Arg;
-use crate::elementwise::apply_within;
-use crate::stack::{add_product, product};
-use crate::temporary::clear;
 
 /// The field, seven slopes, and the field after one commutator-free step over the whole length.
 const COLUMNS: usize = 9;

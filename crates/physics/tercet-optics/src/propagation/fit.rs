@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::f64::consts::PI;
 
-use tercet_core::{Complex64, Error, ErrorKind, Result, host_zeros};
+use tercet_core::{Complex64, Error, ErrorKind, Result, host_zeros, setters};
 
 use super::profile::{Pieces, chebyshev};
 use super::{Profile, invalid};

@@ -3,14 +3,15 @@
 
 use std::ops::Range;
 
-use tercet_core::trace::{ComplexExpr, Expr, Function, Op};
+use tercet_arrays::batch::Output;
+use tercet_arrays::elementwise::apply_into;
+use tercet_arrays::temporary::Temporary;
+use tercet_core::tape::Op;
 use tercet_core::{Call, Complex64, DType, Real, Result, View};
+use tercet_program::{ComplexExpr, Expr, Function};
 
 use super::profile::Weights;
 use super::{KERNEL, Profile};
-use crate::batch::Output;
-use crate::elementwise::apply_into;
-use crate::temporary::Temporary;
 
 pub(super) type Field<R> = Temporary<<R as Real>::Complex>;
 

@@ -2,16 +2,16 @@
 //!
 //! As with a diagonal operator they are formed in double precision: on the device if it can, and else on the host.
 
-use tercet_core::trace::{ComplexExpr, Function};
+use tercet_arrays::batch::{Arg, too_large};
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Complex64, Real, Result, View};
+use tercet_linalg::stack::{combination, identity, mapped, product};
+use tercet_program::{ComplexExpr, Function};
 
 use super::Profile;
 use super::fit::largest;
 use super::flow::{Field, has_doubles};
 use super::profile::Weights;
-use crate::batch::{Arg, too_large};
-use crate::stack::{combination, identity, mapped, product};
-use crate::temporary::Temporary;
 
 /// Up to this norm the thirteenth term of the exponential's series is below ε.
 const SERIES_RADIUS: f64 = 0.33;

@@ -1,6 +1,7 @@
 //! `du/dz = L(z)u + N(u, z)` with an `L` that is diagonal or has small dense blocks, for a batch of fields that stay in the backend's memory.
 
 mod adams;
+mod advance;
 mod control;
 mod coupled;
 mod fit;
@@ -13,6 +14,7 @@ mod rows;
 mod run;
 mod runge_kutta;
 mod snapshot;
+mod tableau;
 
 use std::ops::Range;
 
@@ -166,7 +168,8 @@ pub fn propagate<R: Real>(
     let shape = [batch, &[planes.len(), len]].concat();
     let mut u = call.allocate_beside(&start, &shape)?;
     if members > 0 {
-        let rows = crate::temporary::Temporary::<R::Complex>::copy_of(&call, start.clone())?;
+        let rows =
+            tercet_arrays::temporary::Temporary::<R::Complex>::copy_of(&call, start.clone())?;
         run.start(&call, rows.view().reshape([members, len])?)?;
         let nan = [R::Complex::not_a_number()];
         call.transfer(View::from_slice(&nan, [])?, u.view_mut())?;

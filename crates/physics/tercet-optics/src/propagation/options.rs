@@ -3,10 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tercet_core::{Call, Error, Real, Result};
+use tercet_core::{Call, Error, Real, Result, setters};
+use tercet_linalg::stack::epsilon;
 
 use super::invalid;
-use crate::stack::epsilon;
 
 /// The default tolerance, in single and double precision.
 const RTOL: [f64; 2] = [1e-5, 1e-7];

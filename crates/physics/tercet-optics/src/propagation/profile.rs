@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use tercet_arrays::batch::too_large;
+use tercet_arrays::temporary::{Temporary, is_ready};
 use tercet_core::{Array, Cache, Call, Complex64, Context, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::{product, weighed};
 
 use super::{KERNEL, invalid};
-use crate::batch::too_large;
-use crate::stack::{product, weighed};
-use crate::temporary::{Temporary, is_ready};
 
 /// A complex vector for each z: a diagonal operator, or the factor in front of a source.
 ///

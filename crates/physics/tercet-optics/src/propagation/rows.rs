@@ -3,11 +3,10 @@
 //! Rows of a field may share their part of the operator, as plane waves of one angle do. The tables then hold each
 //! class of rows once, and a pass spreads them over one small piece of the field at a time.
 
+use tercet_arrays::arrays::Picks;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Result, Scalar, View, ViewMut};
-
-use crate::arrays::Picks;
-use crate::stack::in_pieces;
-use crate::temporary::Temporary;
+use tercet_linalg::stack::in_pieces;
 
 /// A pass touches about this many times more arrays than other work does that goes in pieces.
 const CROWDING: usize = 8;

@@ -6,15 +6,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use tercet_core::{Call, Context, Real, Result, Scalar, Status, Statuses, View};
+use tercet_linalg::stack::fetch;
 
 use super::control::{Control, Member, Tally};
 use super::coupled::Coupled;
 use super::flow::{Field, Flow};
 use super::lane::{Equation, Lane, Stepper, Work};
 use super::rows::Rows;
-use super::runge_kutta::Stages;
+use super::tableau::Stages;
 use super::{KERNEL, Method, Profile, Settings, Snapshot, Source, State, invalid};
-use crate::stack::fetch;
 
 /// Progress counts this many parts for each member.
 const PARTS: usize = 1000;
@@ -28,6 +28,7 @@ const ARRAYS_IN_A_LANE: usize = 4;
 /// A batch of fields, each at its own z.
 pub struct Run<'a, R: Real> {
     equation: Equation<'a, R>,
+    coupled: Option<Coupled>,
     members: usize,
     /// It cannot be cancelled, so that a snapshot can follow a step that was.
     device: Context,
@@ -108,8 +109,8 @@ impl<'a, R: Real> Run<'a, R> {
         let (flow, stages) = (Flow::new(call, linear)?, Stages::new()?);
         let coupled = Coupled::new(call, linear, coupling)?;
         let rows = Rows { len, classes: classes.to_vec() };
-        let equation = Equation { flow, coupled, source, len, rows, span, kinks, settings, stages };
-        Ok(Self { equation, members, device: call.uninterrupted(), lanes: Vec::new() })
+        let equation = Equation { flow, source, len, rows, span, kinks, settings, stages };
+        Ok(Self { equation, coupled, members, device: call.uninterrupted(), lanes: Vec::new() })
     }
 
     /// The most members in a lane.
@@ -217,7 +218,7 @@ impl<'a, R: Real> Run<'a, R> {
             };
             let mut stepper =
                 Stepper { call: part, device: part.within(), equation: &self.equation, lane };
-            stepper.advance(target, deadline, &mut moved)?;
+            stepper.advance(self.coupled.as_ref(), target, deadline, &mut moved)?;
             // Whoever looks at the field next needs room.
             lane.work.spare.clear();
             if self.lanes.len() > 1 {

@@ -3,74 +3,20 @@
 //! Each stage is nested as `E₂(E₁(u + h·a₁k₁) + h·a₂k₂)…`, where `Eⱼ` leads from one node to the next. Nothing is
 //! ever propagated backwards, so no loss can overflow.
 
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::apply_within;
 use tercet_core::contracts::Link;
-use tercet_core::trace::{ComplexExpr, Function};
 use tercet_core::{Real, Result};
 
 use super::flow::Field;
 use super::lane::{Estimate, Stepper};
 use super::rows::Pass;
-use crate::batch::Arg;
-use crate::elementwise::apply_within;
-
-pub(super) const NODES: [f64; 7] = [0.0, 0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];
-
-/// The stages after the first, of which the last is the solution; and then the error.
-pub(super) const ROWS: [&[f64]; 7] = [
-    &[0.2],
-    &[3.0 / 40.0, 9.0 / 40.0],
-    &[44.0 / 45.0, -56.0 / 15.0, 32.0 / 9.0],
-    &[19372.0 / 6561.0, -25360.0 / 2187.0, 64448.0 / 6561.0, -212.0 / 729.0],
-    &[9017.0 / 3168.0, -355.0 / 33.0, 46732.0 / 5247.0, 49.0 / 176.0, -5103.0 / 18656.0],
-    &[35.0 / 384.0, 0.0, 500.0 / 1113.0, 125.0 / 192.0, -2187.0 / 6784.0, 11.0 / 84.0],
-    &[
-        71.0 / 57600.0,
-        0.0,
-        -71.0 / 16695.0,
-        71.0 / 1920.0,
-        -17253.0 / 339200.0,
-        22.0 / 525.0,
-        -0.025,
-    ],
-];
-
-pub(super) const ERROR: usize = 6;
-
-/// The gaps between distinct nodes.
-pub(super) const GAPS: usize = 5;
+use super::tableau::{ERROR, GAPS, NODES, ROWS};
 
 const SAFETY: f64 = 0.9;
 
 /// A step grows only by this factor or more, since a new length needs new exponentials.
 const WORTH_GROWING: f64 = 1.1;
-
-/// A function for each row: of the field unless it is the error, then of each slope's factor, the slope, and its `E`.
-pub(super) struct Stages(Vec<Function<'static>>);
-
-impl Stages {
-    pub fn new() -> Result<Self> {
-        let function = |(index, row): (usize, &&[f64])| {
-            let used = row.iter().filter(|&&a| a != 0.0).count();
-            let inputs = 2 * usize::from(index != ERROR) + 3 * used + 2 * row.len().min(GAPS);
-            Function::with_inputs(inputs, |inputs| {
-                let mut inputs = inputs.iter().copied();
-                let mut next = || inputs.next().expect("they were counted");
-                let mut sum =
-                    if index == ERROR { 0.0.into() } else { ComplexExpr::new(next(), next()) };
-                for (j, &a) in row.iter().enumerate() {
-                    if a != 0.0 {
-                        sum = sum + next() * ComplexExpr::new(next(), next());
-                    }
-                    if j < GAPS {
-                        sum = sum * ComplexExpr::new(next(), next());
-                    }
-                }
-                sum
-            })
-        };
-        ROWS.iter().enumerate().map(function).collect::<Result<_>>().map(Self)
-    }
-}
 
 /// One row, from the slopes after the first.
 fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) -> Result<Field<R>> {

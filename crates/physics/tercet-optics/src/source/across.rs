@@ -1,13 +1,13 @@
 //! The transforms across a beam.
 
-use tercet_algorithms::fft::{Normalization, Plan};
-use tercet_algorithms::propagation::Profile;
-use tercet_algorithms::stack::{set_product, weighed_by};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::fft::{Normalization, Plan};
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::{set_product, weighed_by};
 
 use super::send;
-use crate::optics::Transverse;
+use crate::Transverse;
+use crate::propagation::Profile;
 
 /// A matrix in the backend's memory. A real one takes half the work, and also serves real fields.
 pub enum Matrix<R: Real> {

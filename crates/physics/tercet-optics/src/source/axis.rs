@@ -1,13 +1,13 @@
 //! The field on the axis of a beam.
 
-use tercet_algorithms::stack::{add_product, mapped, reduced};
-use tercet_algorithms::temporary::{Temporary, clear};
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::Function;
 use tercet_core::{Call, Real, Result, Scalar, View};
+use tercet_linalg::stack::{add_product, mapped, reduced};
+use tercet_program::Function;
 
 use super::{Beam, Inputs, components, power};
-use crate::optics::{FIELD_UNIT, LIGHT, PERMITTIVITY};
+use crate::{FIELD_UNIT, LIGHT, PERMITTIVITY};
 
 /// The electrons of a result are counted with this many samples in each time step.
 const FINER: usize = 4;

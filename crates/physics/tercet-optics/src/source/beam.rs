@@ -5,17 +5,16 @@
 
 use std::ops::Range;
 
-use tercet_algorithms::stack::{in_pieces, pick, weighed_by};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::{in_pieces, pick, weighed_by};
 
 use super::across::{Across, Matrix};
 use super::cubic::Blend;
-use super::modal::Nodes;
 use super::responses::{Local, Responses};
 use super::{Window, send};
-use crate::optics::watch::Zone;
-use crate::optics::{FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Transverse};
+use crate::zones::Zone;
+use crate::{FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Transverse};
 
 /// The arrays of a node's size that the responses keep busy.
 const BUSY_ARRAYS: usize = 2;
@@ -38,6 +37,15 @@ struct Place<'a, R: Real> {
     matrices: Option<&'a [Matrix<R>; 2]>,
     /// The times within which the norm of each member is wanted.
     zone: Option<&'a Zone>,
+}
+
+/// The matrices to the nodes and back, with the matter that responds there.
+#[derive(Clone, Copy)]
+pub struct Nodes<'a, R: Real> {
+    pub matrices: &'a [Matrix<R>; 2],
+    pub local: &'a Local<R>,
+    /// The fill and the absorber's rate at each node, if there is either.
+    pub numbers: &'a Option<Temporary<R>>,
 }
 
 impl<'a, R: Real> Beam<'a, R> {

@@ -1,15 +1,15 @@
 //! The Kerr and Raman responses to a field at the times.
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::elementwise::apply_within;
-use tercet_algorithms::stack::weighed;
-use tercet_algorithms::temporary::{Temporary, clear};
-use tercet_core::trace::Function;
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::apply_within;
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::{Call, Complex64, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::weighed;
+use tercet_program::Function;
 
 use super::window::Transforms;
 use super::{Inputs, component, components, overlap, send};
-use crate::optics::Problem;
+use crate::Problem;
 
 /// A quadratic form of the field, and the filter that delays it.
 struct Channel<R: Real> {

@@ -14,16 +14,18 @@ mod window;
 pub use axis::Glimpse;
 pub use beam::Beam;
 pub use plasma::electron_phase;
-use single::Single;
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::propagation::Profile;
-use tercet_algorithms::temporary::Temporary;
-use tercet_core::trace::{ComplexExpr, Expr, Function};
-use tercet_core::{Call, Context, Real, Result, Scalar, View, ViewMut};
-pub use window::Window;
 
-use super::watch::Zone;
+use single::Single;
+use tercet_arrays::batch::Arg;
+use tercet_arrays::temporary::Temporary;
+use tercet_core::{Call, Context, Real, Result, Scalar, View, ViewMut};
+use tercet_program::{ComplexExpr, Expr, Function};
+
 use super::{KERNEL, Problem};
+use crate::propagation::Profile;
+use crate::zones::Zone;
+
+pub use window::Window;
 
 /// The source of any medium.
 pub struct Matter<'a, R: Real> {

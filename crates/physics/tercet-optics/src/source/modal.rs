@@ -5,25 +5,16 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use num_traits::Float;
-use tercet_algorithms::stack::{in_pieces, set_product};
-use tercet_algorithms::temporary::{Temporary, clear};
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::{in_pieces, set_product};
 
 use super::Beam;
 use super::across::Matrix;
+use super::beam::Nodes;
 use super::plasma::Plasma;
 use super::rates::strong_times;
-use super::responses::Local;
-use crate::optics::watch::Zone;
-
-/// The matrices to the nodes and back, with the matter that responds there.
-#[derive(Clone, Copy)]
-pub struct Nodes<'a, R: Real> {
-    pub matrices: &'a [Matrix<R>; 2],
-    pub local: &'a Local<R>,
-    /// The fill and the absorber's rate at each node, if there is either.
-    pub numbers: &'a Option<Temporary<R>>,
-}
+use crate::zones::Zone;
 
 impl<R: Real> Beam<'_, R> {
     /// Replaces some spectra `(count, lead, …)` by their responses. Returns their norms within any zone of the times.

@@ -7,19 +7,17 @@
 //! the phase φ after a crest keeps only `U(1 − cos 2φ)`, so the rest is given back. U goes as `1/ω²`, which the two
 //! currents follow together as `2/ωω₀ − 1/ω₀²`.
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::elementwise::apply_within;
-use tercet_algorithms::stack::{planes, reduced, running_sums, weighed};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::apply_within;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::{ComplexExpr, Expr, Function};
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::{planes, reduced, running_sums, weighed};
+use tercet_program::{ComplexExpr, Expr, Function};
 
 use super::rates::{FAINT, Law, Rates, strong_times};
 use super::{Inputs, components, power, scaling};
-use crate::optics::{
-    CHARGE, ELECTRON_MASS, FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Species, Transverse,
-};
+use crate::{CHARGE, ELECTRON_MASS, FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Species, Transverse};
 
 /// A smaller share of the atoms, as a logarithm, is not ionised in one time step. That keeps subnormal numbers out.
 const LEAST: f64 = -50.0;

@@ -6,15 +6,15 @@ use std::f64::consts::{FRAC_PI_2, PI};
 use std::ops::Range;
 
 use num_traits::Float;
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::stack::planes;
-use tercet_algorithms::temporary::Temporary;
-use tercet_core::trace::{Expr, Function, Outside, Table};
+use tercet_arrays::batch::Arg;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Real, Result, Scalar, View};
+use tercet_linalg::stack::planes;
+use tercet_program::{Expr, Function, Outside, Table};
 
 use super::{Inputs, components, power, square};
-use crate::optics::matter::adk_constants;
-use crate::optics::{FIELD_UNIT, Problem, Species};
+use crate::matter::adk_constants;
+use crate::{FIELD_UNIT, Problem, Species};
 
 /// The square of a field that ionises nothing, and can be divided by.
 pub const FAINT: f64 = 1e-12;

@@ -3,18 +3,18 @@
 //! They differ in their factor at each frequency, so they stay apart until they are back at the bins: the cubic
 //! ones, the losses, and the electrons' current. Each is a rate for each metre, times the field.
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::elementwise::update_quietly;
-use tercet_algorithms::propagation::Pieces;
-use tercet_algorithms::stack::weighed_by;
-use tercet_algorithms::temporary::{Temporary, clear};
-use tercet_core::trace::Function;
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::update_quietly;
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::{Call, Complex64, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::weighed_by;
+use tercet_program::Function;
 
 use super::cubic::{Blend, Cubic};
 use super::plasma::Plasma;
 use super::{Inputs, Window, scaling, send, send_any};
-use crate::optics::{Problem, Transverse};
+use crate::propagation::Pieces;
+use crate::{Problem, Transverse};
 
 /// The matter at one z.
 pub struct Local<R: Real> {

@@ -1,13 +1,13 @@
 //! The source of a fibre, whose field drives the responses as it is.
 
-use tercet_algorithms::stack::weighed;
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::weighed;
 
 use super::Window;
 use super::cubic::Cubic;
-use crate::optics::Problem;
-use crate::optics::watch::Zone;
+use crate::Problem;
+use crate::zones::Zone;
 
 pub struct Single<'a, R: Real> {
     problem: &'a Problem,

@@ -1,13 +1,13 @@
 //! Between the bins and the times. A field there is real with the carrier, and else complex.
 
-use tercet_algorithms::fft::{Normalization, Plan};
-use tercet_algorithms::stack::{combined, mapped};
-use tercet_algorithms::temporary::{Temporary, clear};
-use tercet_core::trace::Function;
+use tercet_arrays::fft::{Normalization, Plan};
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::stack::{combined, mapped};
+use tercet_program::Function;
 
 use super::{send, send_any};
-use crate::optics::{Grid, Problem};
+use crate::{Grid, Problem};
 
 /// The samples that a field may have in each time step, beyond the grid's one.
 const FINER: [usize; 2] = [2, 4];

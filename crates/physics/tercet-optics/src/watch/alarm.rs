@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use crate::optics::{Grid, LIGHT, Problem};
+use crate::{Grid, LIGHT, Problem};
 
 /// The places where light must not gather.
 #[derive(Clone, Copy, PartialEq)]

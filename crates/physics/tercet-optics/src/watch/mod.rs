@@ -4,22 +4,20 @@
 //! the energy beyond twice that of the input, which may be large for a sharp edge or for noise.
 
 mod alarm;
-mod zones;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use alarm::{Alarm, PLACES, Place};
-use tercet_algorithms::propagation::{Accepted, Review, Source};
-use tercet_algorithms::stack::{in_pieces, sizes, weighed};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Context, Real, Result, View, ViewMut};
-pub use zones::{Filled, Zone};
-use zones::{MAX_ROUNDS, rounds};
+use tercet_linalg::stack::{in_pieces, sizes, weighed};
 
 use super::source::{Beam, Glimpse, Matter, Window, electron_phase, send};
 use super::{Bore, KERNEL, Problem};
+use crate::propagation::{Accepted, Review, Source};
+use crate::zones::{Filled, MAX_ROUNDS, Zone, rounds};
 
 /// The window's two edges together are a thirty-second of it, so light takes this many steps to go round.
 const STEPS_A_ROUND: f64 = 32.0;

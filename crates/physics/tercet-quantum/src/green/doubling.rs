@@ -1,10 +1,11 @@
 //! Two ways to solve `g = (D − αgβ)⁻¹`, in which each step doubles the length of a finite chain.
 
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::Chains;
 use tercet_core::{Call, Real, Result, Scalar, View};
-
-use crate::stack::{add_product, combined, identity, pick, pick_into, product, sizes, solve};
-use crate::temporary::{Temporary, clear};
+use tercet_linalg::stack::{
+    add_product, combined, identity, pick, pick_into, product, sizes, solve,
+};
 
 pub(super) type Stack<R> = Temporary<<R as Real>::Complex>;
 

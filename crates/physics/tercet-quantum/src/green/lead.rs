@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Chains;
 use tercet_core::{Call, Complex64, Real, Result, Scalar, Status, ViewMut, Writer};
+use tercet_linalg::stack::{combined, epsilon, in_pieces, pick, pick_into, sizes, solve};
 
 use super::doubling::{Stack, decimate, max_steps};
 use super::side::{Equations, Limits, shifted};
 use super::{Blocks, are_finite, invalid, largest, tolerance};
-use crate::stack::{combined, epsilon, in_pieces, pick, pick_into, sizes, solve};
-use crate::temporary::Temporary;
 
 /// The largest residual that is accepted by default, in single and double precision.
 const RTOL: [f64; 2] = [1e-3, 1e-6];

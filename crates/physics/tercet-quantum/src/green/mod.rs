@@ -9,10 +9,11 @@ mod transmission;
 
 pub use resolvent::{Resolvent, ResolventOptions, resolvent};
 pub use surface::{Acceptance, Surface, SurfaceOptions, surface, surface_into};
-use tercet_core::{Call, Complex64, Error, Real, Result, Scalar, View};
-pub use transmission::{Lead, Transmission, TransmissionOptions, transmission};
 
-use crate::stack::fetch;
+use tercet_core::{Call, Complex64, Error, Real, Result, Scalar, View};
+use tercet_linalg::stack::fetch;
+
+pub use transmission::{Lead, Transmission, TransmissionOptions, transmission};
 
 /// How far an element may lie from its mirror's conjugate, as a share of itself or the hopping, in single
 /// and double precision: far above rounding, and far below a forgotten term.

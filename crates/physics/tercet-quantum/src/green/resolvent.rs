@@ -5,17 +5,19 @@
 
 use std::collections::BTreeMap;
 
+use tercet_arrays::arrays::Picks;
+use tercet_arrays::temporary::{Temporary, Workspace, clear};
 use tercet_core::{
     Array, Call, Complex64, Context, Real, Result, Scalar, Status, Statuses, View, host_zeros,
+    setters,
 };
+use tercet_linalg::fused::{ONE, Step, Term, pass};
+use tercet_linalg::stack::{chunk, epsilon, fetch};
+use tercet_operators::lanczos::check_hermitian;
+use tercet_operators::ops::{LinearOperator, by_rows};
+use tercet_operators::workbench::Workbench;
 
 use super::{check_eta, invalid, tolerance};
-use crate::arrays::Picks;
-use crate::fused::{ONE, Step, Term, pass};
-use crate::lanczos::check_hermitian;
-use crate::ops::{Job, LinearOperator, by_rows};
-use crate::stack::{chunk, epsilon, fetch};
-use crate::temporary::{Temporary, Workspace, clear};
 
 const KERNEL: &str = "resolvent";
 
@@ -96,13 +98,13 @@ pub fn resolvent<T: Scalar>(
     let columns: Vec<_> = columns.into_iter().collect();
     let call = Call::begin(device, KERNEL, T::DTYPE, columns.len() * energies.len())?;
     let (work, epsilon) = (Workspace::default(), epsilon::<T::Real>(&call)?);
-    let job = Job::new(&call, &work);
-    let product = by_rows(h, &job.device, false);
+    let bench = Workbench::new(&call, &work);
+    let product = by_rows(h, &bench.device, false);
     let run = Run {
         call: &call,
         product: &product,
         shape: [n, parts],
-        typical: check_hermitian(&job, "the operator", [n, parts], &product)?,
+        typical: check_hermitian(&bench, "the operator", [n, parts], &product)?,
         steps: options.maxiter.unwrap_or((10 * n + 1000).min(MAX_STEPS)),
         goal: Goal { eta, epsilon, rtol: tolerance(KERNEL, options.rtol, epsilon, RTOL)? },
     };
@@ -234,7 +236,7 @@ impl Column {
 
 struct Run<'a, R: Real> {
     call: &'a Call<'a>,
-    product: crate::lanczos::Product<'a, R>,
+    product: tercet_operators::workbench::Product<'a, R>,
     /// The order, and the parts of a number.
     shape: [usize; 2],
     /// The factor by which the operator lengthens a typical vector.

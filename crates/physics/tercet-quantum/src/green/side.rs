@@ -1,14 +1,14 @@
 //! Judges and corrects the Green's function of what lies on one side of a cell.
 
-use tercet_core::trace::ComplexExpr;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Complex64, Real, Result, Scalar, View};
-
-use super::doubling::{Expansion, Stack};
-use crate::stack::{
+use tercet_linalg::stack::{
     add_product, adjoint, combined, identity, indefinite, numbers, pick, product, sizes, solve,
     transposed,
 };
-use crate::temporary::Temporary;
+use tercet_program::ComplexExpr;
+
+use super::doubling::{Expansion, Stack};
 
 /// A result with a residual below this is a better guess than a plain absorber.
 const USABLE: f64 = 1e-3;

@@ -1,11 +1,11 @@
 //! The Green's functions at the end of a semi-infinite lead, and deep inside it.
 
-use tercet_core::{Array, Call, Context, Real, Result, Scalar, Statuses, View, ViewMut};
+use tercet_arrays::batch::broadcast;
+use tercet_core::{Array, Call, Context, Real, Result, Scalar, Statuses, View, ViewMut, setters};
+use tercet_linalg::stack::chunk;
 
 use super::lead::{Leads, Wanted};
 use super::{Blocks, check_eta, invalid};
-use crate::batch::broadcast;
-use crate::stack::chunk;
 
 /// Options of [`surface`].
 #[derive(Clone, Debug, Default)]

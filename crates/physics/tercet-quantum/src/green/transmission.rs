@@ -2,19 +2,19 @@
 
 use std::f64::consts::PI;
 
-use tercet_core::trace::{ComplexExpr, Function};
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{
-    Array, Call, Complex64, Context, Real, Result, Scalar, Status, Statuses, View, ViewMut,
+    Array, Call, Complex64, Context, Real, Result, Scalar, Status, Statuses, View, ViewMut, setters,
 };
+use tercet_linalg::stack::{
+    adjoint, chunk, combined, epsilon, fetch, identity, in_pieces, mapped, numbers, product, sizes,
+    solve, transposed,
+};
+use tercet_program::{ComplexExpr, Function};
 
 use super::doubling::Stack;
 use super::lead::{Leads, Wanted};
 use super::{Blocks, are_finite, check_eta, invalid, largest};
-use crate::stack::{
-    adjoint, chunk, combined, epsilon, fetch, identity, in_pieces, mapped, numbers, product, sizes,
-    solve, transposed,
-};
-use crate::temporary::Temporary;
 
 const KERNEL: &str = "transmission";
 

@@ -3,15 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::elementwise::update_quietly;
-use tercet_algorithms::fft::Pruned;
-use tercet_algorithms::temporary::{Temporary, clear};
+use tercet_arrays::batch::Arg;
+use tercet_arrays::elementwise::update_quietly;
+use tercet_arrays::fft::Pruned;
+use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::is_smooth;
-use tercet_core::trace::Function;
 use tercet_core::{
     Array, Call, ComplexScalar, Context, Error, Reader, Real, Result, View, ViewMut, Writer,
 };
+use tercet_program::Function;
 
 /// The most points along one axis of a grid.
 const MAX_EXTENT: usize = 1 << 16;

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use tercet_algorithms::ops::{LinearOperator, Operator, Properties};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{
     Array, Call, ComplexScalar, Context, Error, Real, Result, Scalar, View, ViewMut,
 };
+use tercet_operators::ops::{LinearOperator, Operator, Properties};
 
 use super::Basis;
 

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use tercet_algorithms::eigh::Eigen;
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::{EighProblem, Triangle};
 use tercet_core::{
     Array, Call, Context, Error, Reader, Real, Result, Scalar, Statuses, View, ViewMut, Writer,
 };
+use tercet_linalg::eigh::Eigen;
 
 use super::Model;
 use super::bloch::BlochSum;
@@ -21,9 +21,9 @@ impl Model {
         device: &Context,
         k: View<'_, R>,
     ) -> Result<Array<R::Complex>> {
-        let job = Job::begin(self, device, "hamiltonian", &k)?;
-        let mut matrices = job.allocate(2)?;
-        job.form(matrices.view_mut())?;
+        let sweep = Sweep::begin(self, device, "hamiltonian", &k)?;
+        let mut matrices = sweep.allocate(2)?;
+        sweep.form(matrices.view_mut())?;
         Ok(matrices)
     }
 
@@ -34,14 +34,14 @@ impl Model {
         k: View<'_, R>,
         matrices: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        Job::begin(self, device, "hamiltonian", &k)?.form(matrices)
+        Sweep::begin(self, device, "hamiltonian", &k)?.form(matrices)
     }
 
     /// The ascending band energies, of shape `(…, n)`. Memory beyond the result does not grow with `k`.
     pub fn bands<R: Real>(&self, device: &Context, k: View<'_, R>) -> Result<Array<R>> {
-        let job = Job::begin(self, device, "bands", &k)?.solvable()?;
-        let mut energies = job.allocate(1)?;
-        job.solve(energies.view_mut(), None)?;
+        let sweep = Sweep::begin(self, device, "bands", &k)?.solvable()?;
+        let mut energies = sweep.allocate(1)?;
+        sweep.solve(energies.view_mut(), None)?;
         Ok(energies)
     }
 
@@ -52,14 +52,14 @@ impl Model {
         k: View<'_, R>,
         energies: ViewMut<'_, R>,
     ) -> Result<()> {
-        Job::begin(self, device, "bands", &k)?.solvable()?.solve(energies, None)
+        Sweep::begin(self, device, "bands", &k)?.solvable()?.solve(energies, None)
     }
 
     /// The band energies, and the states as the columns of an array of shape `(…, n, n)`.
     pub fn eigh<R: Real>(&self, device: &Context, k: View<'_, R>) -> Result<Eigen<R::Complex>> {
-        let job = Job::begin(self, device, "eigh", &k)?.solvable()?;
-        let (mut energies, mut states) = (job.allocate(1)?, job.allocate(2)?);
-        job.solve(energies.view_mut(), Some(states.view_mut()))?;
+        let sweep = Sweep::begin(self, device, "eigh", &k)?.solvable()?;
+        let (mut energies, mut states) = (sweep.allocate(1)?, sweep.allocate(2)?);
+        sweep.solve(energies.view_mut(), Some(states.view_mut()))?;
         Ok(Eigen::new(energies, states, Statuses::default()))
     }
 
@@ -71,7 +71,7 @@ impl Model {
         energies: ViewMut<'_, R>,
         states: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        Job::begin(self, device, "eigh", &k)?.solvable()?.solve(energies, Some(states))
+        Sweep::begin(self, device, "eigh", &k)?.solvable()?.solve(energies, Some(states))
     }
 
     /// The eigenproblems of `points` k-points.
@@ -118,7 +118,7 @@ impl<R: Real> States<R> {
 }
 
 /// A call whose k-points have been checked.
-struct Job<'a, R> {
+struct Sweep<'a, R> {
     model: &'a Model,
     call: Call<'a>,
     k: &'a View<'a, R>,
@@ -130,7 +130,7 @@ fn times(points: &Range<usize>, size: usize) -> Range<usize> {
     points.start * size..points.end * size
 }
 
-impl<'a, R: Real> Job<'a, R> {
+impl<'a, R: Real> Sweep<'a, R> {
     fn begin(
         model: &'a Model,
         device: &'a Context,

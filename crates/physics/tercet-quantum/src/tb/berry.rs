@@ -3,16 +3,16 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use tercet_algorithms::eigh::{EighOptions, eigvalsh_generalized_into};
-use tercet_algorithms::stack::{
-    adjoint, chunk, combined, epsilon, identity, indefinite, mapped, product, reduced, transposed,
-};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::{ComplexExpr, Function};
 use tercet_core::{
     Array, Call, Complex64, Context, Error, ErrorKind, OnError, Real, Result, Scalar, Status, View,
 };
+use tercet_linalg::eigh::{EighOptions, eigvalsh_generalized_into};
+use tercet_linalg::stack::{
+    adjoint, chunk, combined, epsilon, identity, indefinite, mapped, product, reduced, transposed,
+};
+use tercet_program::{ComplexExpr, Function};
 
 use super::Model;
 use super::bands::States;

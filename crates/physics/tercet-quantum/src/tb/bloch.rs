@@ -4,60 +4,28 @@
 //! `H = H(R)`. The weights are real and half the cells suffice, which is a quarter of the work of
 //! the complex sum, and every `H(k)` comes out Hermitian to the last bit.
 
-use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
-use tercet_core::{
-    Array, Call, Complex64, Error, MemoryId, Real, Result, View, ViewMut, host_zeros,
-};
+use tercet_arrays::temporary::Temporary;
+use tercet_core::{Array, Call, Complex64, Error, Real, Result, View, ViewMut, host_zeros};
 
 use super::Model;
 
 /// A model's coefficients in one precision, in one backend's memory.
 struct Table<R> {
-    memory: Option<MemoryId>,
     /// One of each pair `±R`, of shape `(d, pairs)`.
     cells: Array<R>,
     /// The matrices that the cosines weigh, then those of the sines: `(2·pairs, 2n²)`.
     weights: Array<R>,
-    /// Host temporaries, kept between calls. A device pools its own.
-    spare: Mutex<Vec<Array<R>>>,
-}
-
-/// The tables built so far, so that a model is sent to a device once.
-#[derive(Default)]
-pub(super) struct TableCache(Mutex<Vec<Arc<dyn Any + Send + Sync>>>);
-
-/// Locks a cache, or gives up: a lock that another thread held at a `fork` is never released.
-fn attempt<T>(cache: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    (0..100).find_map(|_| cache.try_lock().inspect_err(|_| std::thread::yield_now()).ok())
 }
 
 impl<R: Real> Table<R> {
     fn of(model: &Model, call: &Call<'_>) -> Result<Arc<Self>> {
-        let memory = call.backend().memory().map(|memory| memory.id());
-        let cache = &model.0.tables.0;
-        let cached = attempt(cache).and_then(|tables| {
-            tables
-                .iter()
-                .filter_map(|table| table.clone().downcast::<Self>().ok())
-                .find(|table| table.memory == memory)
-        });
-        if let Some(table) = cached {
-            return Ok(table);
-        }
-        let table = Arc::new(Self::build(model, call, memory)?);
-        if let Some(mut tables) = attempt(cache) {
-            tables.retain(|other| {
-                other.downcast_ref::<Self>().is_none_or(|other| other.memory != memory)
-            });
-            tables.push(table.clone());
-        }
-        Ok(table)
+        model.0.tables.get(call.place(), || Self::build(model, call))
     }
 
-    fn build(model: &Model, call: &Call<'_>, memory: Option<MemoryId>) -> Result<Self> {
+    fn build(model: &Model, call: &Call<'_>) -> Result<Self> {
         let (n, size) = (model.orbitals(), model.orbitals().pow(2));
         let mut pairs: BTreeMap<Vec<i32>, Vec<(f64, &[Complex64])>> = BTreeMap::new();
         for (cell, block) in model.cells().zip(model.hoppings().as_slice()?.chunks(size)) {
@@ -92,11 +60,9 @@ impl<R: Real> Table<R> {
         let cells = (0..model.dimensions())
             .flat_map(|axis| pairs.keys().map(move |cell| R::of(cell[axis].into())));
         Ok(Self {
-            memory,
             cells: call
                 .adopt(Array::from_vec(cells.collect(), [model.dimensions(), pairs.len()])?)?,
             weights: call.adopt(Array::from_vec(weights, [2 * pairs.len(), 2 * size])?)?,
-            spare: Mutex::default(),
         })
     }
 }
@@ -107,8 +73,9 @@ pub(super) struct BlochSum<'a, R: Real> {
     table: Arc<Table<R>>,
     /// The most k-points in a chunk.
     pub(super) chunk: usize,
-    /// A chunk's phases and its Hamiltonians, until `drop` takes them.
-    scratch: Vec<Array<R>>,
+    /// Room for a chunk's phases, and for its Hamiltonians.
+    phases: Temporary<R>,
+    matrices: Temporary<R>,
 }
 
 impl<'a, R: Real> BlochSum<'a, R> {
@@ -120,38 +87,34 @@ impl<'a, R: Real> BlochSum<'a, R> {
             .backend()
             .chunk_members((sizes[0] + 2 * sizes[1]) * size_of::<R>())
             .min(points.max(1));
-        let mut scratch =
-            attempt(&table.spare).map(|mut spare| std::mem::take(&mut *spare)).unwrap_or_default();
-        if scratch.first().is_none_or(|phases| phases.shape()[0] < chunk) {
-            scratch = vec![call.allocate(&[chunk, sizes[0]])?, call.allocate(&[chunk, sizes[1]])?];
-        }
-        Ok(Self { call, table, chunk, scratch })
+        let phases = Temporary::new(call, &[chunk, sizes[0]])?;
+        let matrices = Temporary::new(call, &[chunk, sizes[1]])?;
+        Ok(Self { call, table, chunk, phases, matrices })
     }
 
     /// Writes `H(k)` for a chunk of points to the contiguous `target`.
     pub(super) fn write(&mut self, k: View<'_, R>, target: ViewMut<'_, R::Complex>) -> Result<()> {
-        Self::multiply(self.call, &self.table, k, &mut self.scratch[0], target.into_parts())
+        Self::multiply(self.call, &self.table, k, &mut self.phases, target.into_parts())
     }
 
     /// `H(k)` for a chunk of points, in a temporary.
     pub(super) fn evaluate(&mut self, k: View<'_, R>) -> Result<View<'_, R::Complex>> {
         let points = k.layout().len() / self.table.cells.shape()[0];
-        let (phases, matrices) = self.scratch.split_at_mut(1);
         Self::multiply(
             self.call,
             &self.table,
             k,
-            &mut phases[0],
-            matrices[0].view_mut().slice(0, 0..points, 1)?,
+            &mut self.phases,
+            self.matrices.view_mut().slice(0, 0..points, 1)?,
         )?;
-        matrices[0].view().slice(0, 0..points, 1)?.into_complex()
+        self.matrices.view().slice(0, 0..points, 1)?.into_complex()
     }
 
     fn multiply(
         call: &Call<'_>,
         table: &Table<R>,
         k: View<'_, R>,
-        phases: &mut Array<R>,
+        phases: &mut Temporary<R>,
         target: ViewMut<'_, R>,
     ) -> Result<()> {
         let (dimensions, pairs) = (table.cells.shape()[0], table.cells.shape()[1]);
@@ -165,14 +128,5 @@ impl<'a, R: Real> BlochSum<'a, R> {
         )?;
         let target = target.reshape([points, table.weights.shape()[1]])?;
         call.kernels().gemm(call, R::one(), phases.view(), table.weights.view(), R::zero(), target)
-    }
-}
-
-impl<R: Real> Drop for BlochSum<'_, R> {
-    fn drop(&mut self) {
-        if let Some(mut spare) = attempt(&self.table.spare).filter(|_| self.table.memory.is_none())
-        {
-            std::mem::swap(&mut *spare, &mut self.scratch);
-        }
     }
 }

@@ -6,9 +6,9 @@
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::stack::{combined, product, reduced};
 use tercet_core::contracts::Reduction;
 use tercet_core::{Call, Complex64, Real, Result, View, host_zeros};
+use tercet_linalg::stack::{combined, product, reduced};
 
 use super::bloch::BlochSum;
 use super::{Model, ModelOptions};

@@ -5,9 +5,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use tercet_core::contracts::MAX_DIMENSIONS;
-use tercet_core::{Array, Complex64, Error, Result, View, host_zeros};
+use tercet_core::{Array, Cache, Complex64, Error, Result, View, host_zeros};
 
-use super::bloch::TableCache;
 use super::{KPath, Lattice};
 
 /// The largest cell index. Every integer up to it is exact in single precision.
@@ -93,7 +92,7 @@ pub(super) struct Data {
     options: ModelOptions,
     /// The most by which an element differs from its mirror's conjugate.
     asymmetry: f64,
-    pub(super) tables: TableCache,
+    pub(super) tables: Cache,
 }
 
 impl Model {
@@ -164,7 +163,7 @@ impl Model {
             hoppings: Array::from_vec(summed, [places.len(), orbitals, orbitals])?,
             options,
             asymmetry,
-            tables: TableCache::default(),
+            tables: Cache::default(),
         })))
     }
 

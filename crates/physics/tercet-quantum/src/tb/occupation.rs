@@ -2,13 +2,13 @@
 
 use std::{fmt, ops};
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::matmul::{Form, GemmOptions, gemm};
-use tercet_algorithms::stack::{epsilon, in_pieces, mapped, planes, reduced};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::batch::Arg;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::{Expr, Function};
 use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::matmul::{Form, GemmOptions, gemm};
+use tercet_linalg::stack::{epsilon, in_pieces, mapped, planes, reduced};
+use tercet_program::{Expr, Function};
 
 /// The rounding of a level, in units of ε times the largest.
 const LEVEL_ROUNDING: f64 = 16.0;

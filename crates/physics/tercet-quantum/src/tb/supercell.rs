@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use tercet_algorithms::random::{Stream, uniform};
-use tercet_algorithms::sparse::{MAX_EXTENT, Matrix};
+use tercet_arrays::random::{Stream, uniform};
 use tercet_core::{Call, Complex64, Context, Error, Real, Result, Scalar, View, host_zeros};
+use tercet_operators::sparse::{MAX_EXTENT, Matrix};
 
 use super::Model;
 

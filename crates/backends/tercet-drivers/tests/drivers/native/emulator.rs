@@ -10,7 +10,7 @@ use tercet_gpu::Driver;
 
 pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("emulator");
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/emulator/build");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../tests/emulator/build");
     assert!(Command::new(script).arg(&folder).status().unwrap().success());
     folder
 });

@@ -2,19 +2,20 @@
 
 use std::ops::Range;
 
+use tercet_arrays::batch::Arg;
+use tercet_arrays::stencil::Stencil;
 use tercet_core::contracts::{Boundary, is_smooth};
-use tercet_core::trace::Function;
 use tercet_core::{
     Cache, Complex64, Context, Layout, Real, Result, Scalar, View, ViewMut, host_zeros,
 };
+use tercet_linalg::fused::{conjugated, plus, times};
+use tercet_program::Function;
 
 use super::fourier::mirrored;
 use super::unfolded;
-use crate::batch::Arg;
-use crate::fused::{conjugated, plus, times};
 use crate::ops::space::extents;
-use crate::ops::{Data, Job, Kind, Leaf, Operator, Space, invalid};
-use crate::stencil::Stencil;
+use crate::ops::{Data, Kind, Leaf, Operator, Space, invalid};
+use crate::workbench::Workbench;
 
 /// Past this many taps, two transforms are faster.
 const MAX_TAPS: usize = 32;
@@ -62,7 +63,7 @@ impl<R: Real> Leaf<R> for Taps {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
@@ -100,7 +101,7 @@ impl<R: Real> Leaf<R> for Taps {
             .into_iter()
             .chain(weights.map(Arg::setting))
             .collect();
-        stencil.apply_into(&job.device, &args, [y.reshape(&shape)?.into()])
+        stencil.apply_into(&bench.device, &args, [y.reshape(&shape)?.into()])
     }
 }
 

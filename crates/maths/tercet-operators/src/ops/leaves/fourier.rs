@@ -2,13 +2,14 @@
 
 use std::any::Any;
 
+use tercet_arrays::fft::{DctType, Normalization, Plan};
+use tercet_arrays::temporary::Lease;
 use tercet_core::{Real, Result, View, ViewMut};
 
 use super::unfolded;
-use crate::fft::{DctType, Normalization, Plan};
 use crate::ops::space::extents;
-use crate::ops::{Data, Job, Kind, Leaf, Linearity, Operator, Space};
-use crate::temporary::Lease;
+use crate::ops::{Data, Kind, Leaf, Linearity, Operator, Space};
+use crate::workbench::Workbench;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Transform {
@@ -40,17 +41,17 @@ impl<R: Real> Leaf<R> for Fourier<R> {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
-        let (plan, device) = (&self.plan, &job.device);
+        let (plan, device) = (&self.plan, &bench.device);
         let halved = self
             .halving
             .as_ref()
             .filter(|_| adjoint)
-            .map(|halving| job.image(halving, x.clone()))
+            .map(|halving| bench.image(halving, x.clone()))
             .transpose()?;
         let x = halved.as_ref().map_or(x.clone(), Lease::view);
         let [from, to] = [(x.shape(), adjoint), (y.shape(), !adjoint)]

@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
+use tercet_arrays::arrays::{Picks, reduce_within};
+use tercet_arrays::batch::too_large;
+use tercet_arrays::temporary::clear;
 use tercet_core::contracts::{NOTHING, Reduction};
-use tercet_core::{Layout, Real, Result, Scalar, View, ViewMut, host_zeros};
+use tercet_core::{Layout, Real, Result, Scalar, View, ViewMut, by_parts, host_zeros};
 
 use super::unfolded;
-use crate::arrays::{Picks, reduce_within};
-use crate::batch::too_large;
 use crate::ops::run::sizes;
 use crate::ops::space::extents;
-use crate::ops::{Data, Job, Kind, Leaf, Linearity, Operator, Properties, Space, invalid};
-use crate::temporary::clear;
+use crate::ops::{Data, Kind, Leaf, Linearity, Operator, Properties, Space, invalid};
+use crate::workbench::Workbench;
 
 /// The elements at some indices.
 struct Pick<R: Real> {
@@ -45,12 +46,12 @@ impl<R: Real> Leaf<R> for Pick<R> {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
-        let ([outer, len, inner, parts], call) = (sizes(x.shape()), job.call);
+        let ([outer, len, inner, parts], call) = (sizes(x.shape()), bench.call);
         let bytes = x.layout().len().max(y.layout().len()) * size_of::<R>();
         let picks = match &self.back {
             _ if bytes > call.backend().window_bytes() => {
@@ -58,7 +59,7 @@ impl<R: Real> Leaf<R> for Pick<R> {
             }
             _ if !adjoint => &self.forward,
             Back::Placing(picks) => picks,
-            Back::Adding(matrix) => return job.set(matrix, x, y),
+            Back::Adding(matrix) => return bench.set(matrix, x, y),
         };
         picks.apply(call, [outer, len, inner * parts], x, y)
     }
@@ -92,18 +93,18 @@ impl Window {
     /// Copies the box out of the whole, or into it, and leaves the rest as it is.
     pub fn copy<R: Real>(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         inward: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
-        by_parts!(x.shape()[3], R, copy_window(self, job, inward, x, y))
+        by_parts!(x.shape()[3], R, copy_window(self, bench, inward, x, y))
     }
 }
 
 fn copy_window<T: Scalar>(
     window: &Window,
-    job: &Job<'_, T::Real>,
+    bench: &Workbench<'_, T::Real>,
     inward: bool,
     x: View<'_, T::Real>,
     y: ViewMut<'_, T::Real>,
@@ -118,7 +119,7 @@ fn copy_window<T: Scalar>(
             x = x.slice(axis, range.clone(), *step)?
         }
     }
-    job.call.transfer(x, y)
+    bench.call.transfer(x, y)
 }
 
 impl<R: Real> Leaf<R> for Window {
@@ -132,15 +133,15 @@ impl<R: Real> Leaf<R> for Window {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         mut y: ViewMut<'_, R>,
     ) -> Result<()> {
         if adjoint {
-            clear(job.call, y.view_mut())?;
+            clear(bench.call, y.view_mut())?;
         }
-        self.copy(job, adjoint, x, y)
+        self.copy(bench, adjoint, x, y)
     }
 
     fn isometry(&self) -> [bool; 2] {
@@ -179,7 +180,7 @@ impl<R: Real> Leaf<R> for Repeat {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
@@ -188,9 +189,9 @@ impl<R: Real> Leaf<R> for Repeat {
             [x.shape(), y.shape()].map(|shape| [shape[0], shape[1], shape[2] * shape[3]]);
         let (x, y) = (x.reshape(from)?, y.reshape(to)?);
         if adjoint {
-            reduce_within(&job.call.quiet(), Reduction::Sum, x, y)
+            reduce_within(&bench.call.quiet(), Reduction::Sum, x, y)
         } else {
-            job.call.transfer(x, y)
+            bench.call.transfer(x, y)
         }
     }
 
@@ -206,14 +207,14 @@ impl<R: Real> Leaf<R> for RealPart {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
         match adjoint {
-            true => crate::ops::apply::convert(job.call, x, y),
-            false => job.call.transfer(x.slice(3, 0..1, 1)?, y),
+            true => crate::ops::apply::convert(bench.call, x, y),
+            false => bench.call.transfer(x.slice(3, 0..1, 1)?, y),
         }
     }
 

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use tercet_core::{Call, Complex64, Context, Real, Result, Scalar, View, ViewMut};
+use tercet_linalg::fused::{Dots, Each, ONE, Step, Term, axpby, lengths, pass, scale};
 
-use crate::fused::{Dots, Each, ONE, Step, Term, axpby, lengths, pass, scale};
 use crate::ops::data::common_home;
-use crate::ops::{Data, Job, Kind, Leaf, Linearity, Operator, Properties, Space, invalid};
+use crate::ops::{Data, Kind, Leaf, Linearity, Operator, Properties, Space, invalid};
+use crate::workbench::Workbench;
 
 /// The last few steps of a minimisation, and the changes of the gradient along them.
 #[derive(Clone)]
@@ -132,11 +133,17 @@ impl<R: Real> Leaf<R> for Lbfgs<R> {
         )
     }
 
-    fn apply(&self, job: &Job<'_, R>, _: bool, x: View<'_, R>, y: ViewMut<'_, R>) -> Result<()> {
-        job.as_rows(self.pairs[0].vectors[0].parts(), x, y, |x, mut y| {
-            job.call.transfer(x, y.view_mut())?;
+    fn apply(
+        &self,
+        bench: &Workbench<'_, R>,
+        _: bool,
+        x: View<'_, R>,
+        y: ViewMut<'_, R>,
+    ) -> Result<()> {
+        bench.as_rows(self.pairs[0].vectors[0].parts(), x, y, |x, mut y| {
+            bench.call.transfer(x, y.view_mut())?;
             (0..y.shape()[0])
-                .try_for_each(|row| self.recur(job.call, y.view_mut().slice(0, row..row + 1, 1)?))
+                .try_for_each(|row| self.recur(bench.call, y.view_mut().slice(0, row..row + 1, 1)?))
         })
     }
 

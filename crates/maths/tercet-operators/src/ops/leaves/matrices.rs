@@ -1,12 +1,13 @@
 //! Operators with stored entries.
 
 use tercet_core::contracts::Product;
-use tercet_core::{Complex64, Context, Real, Result, Scalar, View, ViewMut};
+use tercet_core::{Complex64, Context, Real, Result, Scalar, View, ViewMut, by_parts};
+use tercet_linalg::matmul::{multiply, plain};
 
-use crate::matmul::{multiply, plain};
 use crate::ops::space::extents;
-use crate::ops::{Data, Job, Kind, Leaf, Node, Operator, Properties, Space, invalid};
+use crate::ops::{Data, Kind, Leaf, Node, Operator, Properties, Space, invalid};
 use crate::sparse::{Matrix, Stored, entry};
+use crate::workbench::Workbench;
 
 struct Dense<R> {
     entries: Data<R>,
@@ -22,12 +23,12 @@ impl<R: Real> Leaf<R> for Dense<R> {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
-        by_parts!(self.entries.parts(), R, dense_product(self, job, adjoint, x, y))
+        by_parts!(self.entries.parts(), R, dense_product(self, bench, adjoint, x, y))
     }
 
     fn properties(&self) -> Result<Properties> {
@@ -40,18 +41,18 @@ impl<R: Real> Leaf<R> for Dense<R> {
 /// A real matrix takes the parts of a complex vector as two columns.
 fn dense_product<T: Scalar>(
     dense: &Dense<T::Real>,
-    job: &Job<'_, T::Real>,
+    bench: &Workbench<'_, T::Real>,
     adjoint: bool,
     x: View<'_, T::Real>,
     y: ViewMut<'_, T::Real>,
 ) -> Result<()> {
-    let (entries, parts) = (dense.entries.on(job.call)?, T::DTYPE.parts());
+    let (entries, parts) = (dense.entries.on(bench.call)?, T::DTYPE.parts());
     let a = entries.view().joined::<T>()?.reshape(dense.shape)?;
     let [from, to] = [x.shape(), y.shape()]
         .map(|shape| [shape[0], shape[1], shape[2] * shape[3] / parts, parts]);
     let product = plain(if adjoint { a.swap_axes(0, 1)? } else { a }, x.reshape(from)?.joined()?);
     multiply(
-        &job.call.quiet(),
+        &bench.call.quiet(),
         Product { conjugate: [adjoint, false], ..product },
         y.reshape(to)?.joined()?,
     )
@@ -64,14 +65,14 @@ impl<R: Real> Leaf<R> for Sparse<R> {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
         let [from, to] =
             [x.shape(), y.shape()].map(|shape| [shape[0], shape[1], shape[2] * shape[3]]);
-        self.0.multiply(job.call, adjoint, x.reshape(from)?, y.reshape(to)?)
+        self.0.multiply(bench.call, adjoint, x.reshape(from)?, y.reshape(to)?)
     }
 
     fn properties(&self) -> Result<Properties> {

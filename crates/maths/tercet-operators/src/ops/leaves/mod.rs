@@ -12,10 +12,12 @@ mod wavelet;
 pub use convolution::ConvolutionMode;
 pub use difference::Difference;
 pub use lbfgs::Lbfgs;
+
 use tercet_core::{Real, Result, View, ViewMut};
 
-use super::{Job, Kind, Leaf, Linearity, Node, Operator, Properties, Space, invalid};
+use super::{Kind, Leaf, Linearity, Node, Operator, Properties, Space, invalid};
 use crate::sparse::Stored;
+use crate::workbench::Workbench;
 
 /// An expression that goes by a name of its own, and of which more may be known than it shows.
 struct Named<R: Real> {
@@ -41,19 +43,19 @@ impl<R: Real> Leaf<R> for Named<R> {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
         let way = &self.ways[usize::from(adjoint && !self.promised.hermitian)];
         if way.domain().kind != Kind::Real || way.codomain().kind != Kind::Real {
-            return job.set(way, x, y);
+            return bench.set(way, x, y);
         }
         // A real map takes the parts of a complex vector as two vectors.
         let [from, to] =
             [x.shape(), y.shape()].map(|shape| [shape[0], shape[1], shape[2] * shape[3], 1]);
-        job.set(way, x.reshape(from)?, y.reshape(to)?)
+        bench.set(way, x.reshape(from)?, y.reshape(to)?)
     }
 
     fn isometry(&self) -> [bool; 2] {

@@ -1,12 +1,13 @@
 //! Daubechies's orthogonal wavelets (Comm. Pure Appl. Math. 41, 909), on periodic arrays.
 
+use tercet_arrays::temporary::Lease;
 use tercet_core::{Complex64, Real, Result, View, ViewMut};
 
 use super::indexing::Window;
 use crate::ops::run::sizes;
 use crate::ops::space::extents;
-use crate::ops::{Job, Leaf, Operator, Space, invalid};
-use crate::temporary::Lease;
+use crate::ops::{Leaf, Operator, Space, invalid};
+use crate::workbench::Workbench;
 
 /// Beyond this order the roots lose the digits that keep the filters orthogonal.
 const MAX_ORDER: usize = 12;
@@ -24,7 +25,7 @@ struct Pyramid<R: Real> {
 impl<R: Real> Pyramid<R> {
     fn descend(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         level: usize,
         adjoint: bool,
         x: View<'_, R>,
@@ -33,22 +34,22 @@ impl<R: Real> Pyramid<R> {
         let (([step, back], corner), [outer, _, inner, parts]) =
             (&self.levels[level], sizes(x.shape()));
         if level + 1 == self.levels.len() {
-            return job.set(if adjoint { back } else { step }, x, y);
+            return bench.set(if adjoint { back } else { step }, x, y);
         }
-        let mut copy = adjoint.then(|| job.work.copy_of(job.call, x.clone())).transpose()?;
+        let mut copy = adjoint.then(|| bench.work.copy_of(bench.call, x.clone())).transpose()?;
         if !adjoint {
-            job.set(step, x, y.view_mut())?;
+            bench.set(step, x, y.view_mut())?;
         }
         let shape = [outer, corner.inside.iter().product(), inner, parts];
         let (whole, mut from, mut to) = (
             copy.as_mut().map_or(y.view_mut(), Lease::view_mut),
-            job.lease(&shape)?,
-            job.lease(&shape)?,
+            bench.lease(&shape)?,
+            bench.lease(&shape)?,
         );
-        corner.copy(job, false, whole.view(), from.view_mut())?;
-        self.descend(job, level + 1, adjoint, from.view(), to.view_mut())?;
-        corner.copy(job, true, to.view(), whole)?;
-        copy.map_or(Ok(()), |copy| job.set(back, copy.view(), y))
+        corner.copy(bench, false, whole.view(), from.view_mut())?;
+        self.descend(bench, level + 1, adjoint, from.view(), to.view_mut())?;
+        corner.copy(bench, true, to.view(), whole)?;
+        copy.map_or(Ok(()), |copy| bench.set(back, copy.view(), y))
     }
 }
 
@@ -59,12 +60,12 @@ impl<R: Real> Leaf<R> for Pyramid<R> {
 
     fn apply(
         &self,
-        job: &Job<'_, R>,
+        bench: &Workbench<'_, R>,
         adjoint: bool,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
-        self.descend(job, 0, adjoint, x, y)
+        self.descend(bench, 0, adjoint, x, y)
     }
 
     fn isometry(&self) -> [bool; 2] {

@@ -5,7 +5,8 @@
 use std::f64::consts::LN_2;
 
 use tercet_core::Status;
-use tercet_core::trace::{Condition, Expr, Op, Precision};
+use tercet_core::tape::Op;
+use tercet_program::{Condition, Expr, Precision};
 
 use super::OdeMethod;
 use super::doubts::{Doubts, Terms};

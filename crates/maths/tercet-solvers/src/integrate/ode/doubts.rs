@@ -5,7 +5,7 @@
 //! put in doubt. Once that doubt matters the member ends, and is solved again with floors that are
 //! dropped wherever a component has sunk. In that second pass only underflow casts doubt.
 
-use tercet_core::trace::{Condition, Expr, Precision};
+use tercet_program::{Condition, Expr, Linearised, Precision};
 
 use super::floors::DEPTH;
 use super::stepper::{Attempt, Step};
@@ -110,9 +110,7 @@ impl Doubts {
         }
         let inputs = function.inputs(&[&[step.ends[0]], step.y].concat(), step.given);
         let change = |input: usize| input.checked_sub(1).and_then(|i| doubts.get(i).copied());
-        function
-            .tape
-            .linearise(&inputs, function.slots)
+        Linearised::new(function.tape, &inputs, function.slots)
             .along(|input| change(input).unwrap_or(0.0.into()))
     }
 

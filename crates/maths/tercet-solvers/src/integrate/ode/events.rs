@@ -1,7 +1,7 @@
 //! Terminal events. A step that crosses one is not taken. Shorter steps then close in on it by
 //! the Illinois form of false position, so it is found to the accuracy of the method itself.
 
-use tercet_core::trace::{Condition, Expr};
+use tercet_program::{Condition, Expr};
 
 use super::Direction;
 use crate::solver::{Callee, either};

@@ -5,7 +5,7 @@
 //! function, which is all that moves a component that symmetry keeps at 0, and the error of the
 //! step in which a component at rest starts to move.
 
-use tercet_core::trace::{Condition, Expr, Precision};
+use tercet_program::{Condition, Expr, Linearised, Precision};
 
 use super::stepper::{Attempt, Step};
 use crate::solver::{any, either};
@@ -80,7 +80,7 @@ impl Floors {
             None => 0.0.into(),
         };
         let time = step.memory(attempt);
-        let bounds = function.tape.linearise(&inputs, function.slots).rounding_from(doubt);
+        let bounds = Linearised::new(function.tape, &inputs, function.slots).rounding_from(doubt);
         let noise = bounds.into_iter().map(|bound| bound * (0.25 * epsilon) * time);
         noise.map(|noise| noise.lt(f64::INFINITY).select(noise, 0.0)).collect()
     }

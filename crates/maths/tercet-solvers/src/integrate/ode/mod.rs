@@ -7,13 +7,15 @@ mod floors;
 mod stepper;
 mod tableau;
 
-use tercet_core::trace::{Function, Table};
-use tercet_core::{Array, Context, Error, Real, Result, Scalar, Statuses, View, host_zeros};
-
-use crate::batch::{Arg, Batch, check_signature};
-use crate::solver::{Callee, Run, cap, precision_on, tolerance};
 use control::{Integrator, NEEDS_SECOND_PASS, Stops, Tolerances};
 use events::Events;
+use tercet_arrays::batch::{Arg, Batch, check_signature};
+use tercet_core::{
+    Array, Context, Error, Real, Result, Scalar, Statuses, View, host_zeros, setters,
+};
+use tercet_program::{Function, Table};
+
+use crate::solver::{Callee, Run, cap, precision_on, tolerance};
 
 const KERNEL: &str = "solve_ivp";
 
@@ -263,7 +265,7 @@ impl IvpOptions<'_> {
         n: usize,
         parts: usize,
         stops: usize,
-        precision: tercet_core::trace::Precision,
+        precision: tercet_program::Precision,
     ) -> Result<Vec<f64>> {
         let is_fixed = self.method == Some(OdeMethod::Rk4);
 

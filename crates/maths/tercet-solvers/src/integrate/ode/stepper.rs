@@ -1,6 +1,6 @@
 //! One attempt at a step, by an explicit method or by RODAS.
 
-use tercet_core::trace::{Expr, Precision};
+use tercet_program::{Expr, Linearised, Precision};
 
 use super::tableau::{RODAS, RODAS_GAMMA, Tableau};
 use crate::solver::Callee;
@@ -145,8 +145,11 @@ impl Step<'_> {
     fn linearise(&self, floors: &[Expr], precision: Precision) -> (Vec<Expr>, Vec<Vec<Expr>>) {
         let (function, point) = (self.function, [&[self.ends[0]], self.y].concat());
         if !function.tape.calls_host() {
-            let linear =
-                function.tape.linearise(&function.inputs(&point, self.given), function.slots);
+            let linear = Linearised::new(
+                function.tape,
+                &function.inputs(&point, self.given),
+                function.slots,
+            );
             return (
                 linear.outputs(),
                 (0..point.len()).map(|input| linear.derivatives(input)).collect(),

@@ -7,13 +7,13 @@ mod sum;
 use operators::Operators;
 use pairs::Pairs;
 use sum::Sum;
-use tercet_algorithms::factorise::{SolveOptions, solve_into};
-use tercet_algorithms::stack::{add_product, chunk, epsilon, fetch, identity, mapped};
-use tercet_algorithms::temporary::Temporary;
-use tercet_core::trace::Function;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{
     Array, Call, Context, DType, Error, OnError, Reader, Real, Result, Scalar, View, ViewMut,
 };
+use tercet_linalg::factorise::{SolveOptions, solve_into};
+use tercet_linalg::stack::{add_product, chunk, epsilon, fetch, identity, mapped};
+use tercet_program::Function;
 
 use super::Model;
 use super::bands::States;

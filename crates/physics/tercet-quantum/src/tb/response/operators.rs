@@ -2,9 +2,9 @@
 
 use std::f64::consts::PI;
 
-use tercet_algorithms::stack::{combined, fetch, transposed};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Complex64, Error, Real, Result, Scalar, View};
+use tercet_linalg::stack::{combined, fetch, transposed};
 
 use super::KERNEL;
 use crate::tb::Model;

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use tercet_algorithms::stack::{adjoint, planes, product, reduced};
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::Function;
 use tercet_core::{Call, Real, Result, View};
+use tercet_linalg::stack::{adjoint, planes, product, reduced};
+use tercet_program::Function;
 
 use super::Setting;
 use crate::tb::bands::States;

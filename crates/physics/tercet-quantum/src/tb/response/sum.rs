@@ -1,13 +1,13 @@
 //! The sum over pairs `p` of `weight[ω, p]·A[i, p]·conj(B[j, p])`, as matrix products.
 
-use tercet_algorithms::batch::Arg;
-use tercet_algorithms::stack::{
+use tercet_arrays::batch::Arg;
+use tercet_arrays::temporary::{Temporary, clear};
+use tercet_core::contracts::Reduction;
+use tercet_core::{Call, Error, Real, Result, Scalar, View};
+use tercet_linalg::stack::{
     add_product, adjoint, chunk, combined, mapped, planes, reduced, transposed,
 };
-use tercet_algorithms::temporary::{Temporary, clear};
-use tercet_core::contracts::Reduction;
-use tercet_core::trace::{ComplexExpr, Expr, Function};
-use tercet_core::{Call, Error, Real, Result, Scalar, View};
+use tercet_program::{ComplexExpr, Expr, Function};
 
 use super::pairs::Pairs;
 use super::{KERNEL, Setting};

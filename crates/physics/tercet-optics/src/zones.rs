@@ -3,12 +3,12 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
-use tercet_algorithms::stack::sizes;
-use tercet_algorithms::temporary::Temporary;
+use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Complex64, Result, Scalar, View};
+use tercet_linalg::stack::sizes;
 
-use crate::optics::problem::depths;
-use crate::optics::{LIGHT, Problem};
+use crate::problem::depths;
+use crate::{LIGHT, Problem};
 
 /// The edges of the window and of the band are this share of it, at each end.
 const EDGE: f64 = 1.0 / 64.0;

@@ -1,11 +1,11 @@
 //! Refuses a batch in which the function has no value for some member.
 
 use tercet_core::contracts::Reduction;
-use tercet_core::trace::Function;
 use tercet_core::{Array, Call, Error, Real, Result};
+use tercet_program::Function;
 
-use super::{Batch, Destinations, Work};
 use crate::arrays::reduce_within;
+use crate::batch::{Batch, Destinations, Work};
 
 /// The members that are looked at together, which bounds the memory. A stencil is not cut.
 const PIECE: usize = 1 << 20;

@@ -1,45 +1,21 @@
-//! What a capillary's equation is made from, for any set of modes.
+//! A capillary's equation for one set of modes.
 
 use std::f64::consts::TAU;
 
-use tercet_algorithms::propagation::{Pieces, Profile};
 use tercet_core::{Complex64, Result};
 
-use super::HollowMode;
-use super::hollow::{Family, disc};
-use crate::optics::{Grid, LIGHT, Transverse};
+use crate::hollow::{Family, disc};
+use crate::propagation::{Pieces, Profile};
+use crate::{Bore, Grid, HollowMode, LIGHT, Transverse};
 
 /// A mode whose index has fallen to this is lost at once, and takes no part in the responses.
-pub(super) const LEAST_INDEX: f64 = 0.5;
+pub(crate) const LEAST_INDEX: f64 = 0.5;
 
 /// The counts of modes that a run tries in turn, after the averaged one.
 const LADDER: [usize; 5] = [4, 8, 16, 32, 64];
 
-/// The rows of [`Bore::spectra`] that follow those of the factors.
-pub(super) const EXTRA_ROWS: usize = 3;
-
-/// A capillary as plain arrays. A run that chooses its own modes keeps it, so that it can take more.
-#[derive(Clone, Debug)]
-pub struct Bore {
-    /// At each z: 1, the density of each part of the gas, and the radius to the powers −2 and −3, in units of `radius`.
-    pub factors: Profile,
-    /// Rows over the bins. Each factor but the last has one that all modes share. Then come, for a Bessel zero of 1,
-    /// the core's phase and the wall's rate for a field along it and across it; and the gas's index.
-    pub spectra: Vec<Complex64>,
-    /// The slope of the logarithm of the radius, where that couples the modes.
-    pub taper: Option<Profile>,
-    /// The user's coupling of the polarisations, which acts in each mode.
-    pub coupling: Option<Profile>,
-    /// The middle of the range of the radius.
-    pub radius: f64,
-    /// 1 or 2.
-    pub polarisations: usize,
-    /// Whether the wall absorbs the sum of the modes' fields.
-    pub is_coherent: bool,
-}
-
 /// The rows of a field in a capillary, and where their responses are formed.
-pub(super) struct ModeSet {
+pub(crate) struct ModeSet {
     pub rows: Vec<HollowMode>,
     /// The rings and the angles. There are none for one averaged mode.
     pub rule: Option<[usize; 2]>,
@@ -94,17 +70,6 @@ impl ModeSet {
 }
 
 impl Bore {
-    /// Whether its arrays fit each other, as those from a file may not.
-    pub fn is_sound(&self, bins: usize) -> bool {
-        let square = self.polarisations * self.polarisations;
-        self.factors.len() >= 4
-            && self.factors.basis().is_empty()
-            && self.spectra.len() == (self.factors.len() + EXTRA_ROWS) * bins
-            && (1..=2).contains(&self.polarisations)
-            && self.taper.iter().all(|own| own.len() == 1)
-            && self.coupling.iter().all(|own| [square, bins * square].contains(&own.len()))
-    }
-
     /// The count of modes to try after this one, if there is any.
     pub(crate) fn next_count(count: usize) -> Option<usize> {
         LADDER.into_iter().find(|&own| own > count)
@@ -204,7 +169,7 @@ impl Bore {
     }
 
     /// The linear operator and the geometry of some modes.
-    pub(super) fn with_modes(&self, grid: &Grid, set: &ModeSet) -> Result<(Profile, Transverse)> {
+    pub(crate) fn with_modes(&self, grid: &Grid, set: &ModeSet) -> Result<(Profile, Transverse)> {
         let modes: Vec<_> = set.rows.iter().map(|mode| (mode, mode.zero())).collect();
         let mut geometry = set.geometry(self.radius)?;
         let (omega, gas) = (grid.bin_frequencies(), self.row(grid, self.factors.len() + 2));

@@ -4,10 +4,10 @@ use std::f64::consts::{PI, TAU};
 use std::fmt;
 use std::str::FromStr;
 
-use tercet_algorithms::integrate::gauss;
 use tercet_core::{Complex64, Error, Result};
+use tercet_solvers::integrate::gauss;
 
-use crate::optics::invalid;
+use crate::invalid;
 
 /// The highest azimuthal and radial order.
 pub const MAX_ORDERS: [usize; 2] = [16, 256];
@@ -20,13 +20,13 @@ pub enum Family {
     Magnetic,
 }
 
-/// A mode of a [`Capillary`](super::Capillary), parsed from a name: `HE11`, `HE12`, `HE21`, `TE01`, `TM01`, `HE1,12`.
+/// A mode of a [`Capillary`](crate::Capillary), parsed from a name: `HE11`, `HE12`, `HE21`, `TE01`, `TM01`, `HE1,12`.
 ///
 /// `HE11` is polarised along x. A last letter `y` names the other orientation of an HE mode.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HollowMode {
-    pub(super) family: Family,
-    pub(super) radial: usize,
+    pub(crate) family: Family,
+    pub(crate) radial: usize,
 }
 
 /// The first zeros of `Jₙ` above 0.
@@ -59,27 +59,27 @@ pub fn disc([rings, angles]: [usize; 2]) -> Vec<[f64; 3]> {
 }
 
 impl HollowMode {
-    pub(super) fn linear(radial: usize) -> Self {
+    pub(crate) fn linear(radial: usize) -> Self {
         Self { family: Family::Hybrid(1, false), radial }
     }
 
     /// The order of its Bessel function.
-    pub(super) fn order(&self) -> usize {
+    pub(crate) fn order(&self) -> usize {
         if let Family::Hybrid(n, _) = self.family { n - 1 } else { 1 }
     }
 
     /// `u`, its transverse wavenumber times the radius.
-    pub(super) fn zero(&self) -> f64 {
+    pub(crate) fn zero(&self) -> f64 {
         bessel_zeros(self.order(), self.radial)[self.radial - 1]
     }
 
     /// The sign of its slope at the wall.
-    pub(super) fn sign(&self) -> f64 {
+    pub(crate) fn sign(&self) -> f64 {
         if self.radial.is_multiple_of(2) { 1.0 } else { -1.0 }
     }
 
     /// Its share of the wall's factors for a field along the wall and for one across it.
-    pub(super) fn leakage(&self, [along, across]: [Complex64; 2]) -> Complex64 {
+    pub(crate) fn leakage(&self, [along, across]: [Complex64; 2]) -> Complex64 {
         match self.family {
             Family::Hybrid(..) => (along + across) / 2.0,
             Family::Electric => along,
@@ -88,7 +88,7 @@ impl HollowMode {
     }
 
     /// Its x and y components at a radius and an angle in the unit disc.
-    pub(super) fn field(&self) -> impl Fn(f64, f64) -> [f64; 2] + use<> {
+    pub(crate) fn field(&self) -> impl Fn(f64, f64) -> [f64; 2] + use<> {
         let (family, order, profile) =
             (self.family, self.order(), bessel_mode(self.order(), self.zero()));
         move |radius, angle| {
@@ -104,18 +104,18 @@ impl HollowMode {
     }
 
     /// `∫|F|⁴` over the unit disc, by a rule of this many rings.
-    pub(super) fn overlap(&self, rings: usize) -> f64 {
+    pub(crate) fn overlap(&self, rings: usize) -> f64 {
         let profile = bessel_mode(self.order(), self.zero());
         disc([rings, 1]).iter().map(|&[radius, _, area]| area * profile(radius).powi(4)).sum()
     }
 
     /// Enough rings for that to be exact.
-    pub(super) fn rings(&self) -> usize {
+    pub(crate) fn rings(&self) -> usize {
         (1.1 * self.zero()) as usize + 12
     }
 
     /// What it gains from another as the logarithm of the radius grows: `−⟨F|a·∂F_other/∂a⟩`.
-    pub(super) fn taper(&self, other: &Self, [u, v]: [f64; 2]) -> f64 {
+    pub(crate) fn taper(&self, other: &Self, [u, v]: [f64; 2]) -> f64 {
         if self.family != other.family || self == other {
             return 0.0;
         }

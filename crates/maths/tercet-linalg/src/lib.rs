@@ -1,0 +1,12 @@
+//! Dense products, factorisations and eigenproblems.
+//!
+//! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
+
+pub mod eigh;
+pub mod factorise;
+pub mod fused;
+pub mod matmul;
+mod norms;
+mod square;
+pub mod stack;
+pub mod vectors;

@@ -1,0 +1,91 @@
+//! Takes a lane from step to step, by the chosen method.
+
+use std::time::Instant;
+
+use tercet_core::{Real, Result, Status};
+
+use super::control::Control;
+use super::coupled::Coupled;
+use super::lane::{Equation, Estimate, Stepper};
+use super::{Method, adams, runge_kutta};
+
+/// A step below this many roundings of z is too small.
+const LEAST_STEP: f64 = 4.0;
+
+impl<R: Real> Stepper<'_, R> {
+    /// Starts a history, with a step over which the source changes the field by little.
+    fn restart(&mut self) -> Result<()> {
+        let (z, Equation { settings, span, .. }) = (self.lane.control.z, self.equation);
+        let (slope, length) = (self.slope(z, None, false)?, span[1] - span[0]);
+        let limit = if settings.steps > 0 {
+            length / settings.steps as f64
+        } else {
+            let Estimate { error: rate, size } = self.estimates(&slope, &self.lane.u)?[0];
+            if !(rate + size).is_finite() {
+                self.fail(Status::NotFinite);
+                return Ok(());
+            }
+            let power = if settings.method == Method::Adams { 0.5 } else { 0.2 };
+            let reach = if rate * size > 0.0 { length.min(size / rate) } else { length };
+            0.1 * settings.rtol.powf(power) * reach
+        };
+        self.lane.control = Control { z, limit, order: 1, frozen: z, ..Control::default() };
+        self.lane.history = vec![slope];
+        Ok(())
+    }
+
+    /// Steps until `target`, a failure or the deadline. `moved` is told each new z.
+    pub fn advance(
+        &mut self,
+        coupled: Option<&Coupled>,
+        target: f64,
+        deadline: Option<Instant>,
+        moved: &mut dyn FnMut(f64),
+    ) -> Result<()> {
+        let Equation { settings, kinks, span, flow, source, .. } = self.equation;
+        while self.lane.is_short_of(target) {
+            self.call.poll()?;
+            if self.lane.tried >= settings.max_steps {
+                self.fail(Status::NotConverged);
+                break;
+            } else if self.lane.history.is_empty() {
+                self.restart()?;
+                continue;
+            }
+            let control = &mut self.lane.control;
+            let next =
+                |stops: &[f64]| stops.get(stops.partition_point(|&z| z <= control.z)).copied();
+            let stop = [next(kinks), next(&settings.schedule)]
+                .into_iter()
+                .flatten()
+                .fold(target, f64::min);
+            control.limit = control.limit.min(settings.max_step);
+            if settings.steps == 0 {
+                let features = flow.linear.max_step(control.z).min(source.max_step(control.z));
+                let terms = coupled.iter().map(|own| own.generator.max_step(control.z));
+                control.limit = terms.fold(control.limit.min(features), f64::min);
+            }
+            let end = control.aim(stop);
+            let share = match (coupled, settings.method) {
+                (Some(coupled), _) => coupled.step(self, end),
+                (None, Method::Adams) => adams::step(self, end),
+                (None, _) => runge_kutta::step(self, end),
+            }?;
+            self.lane.tried += 1;
+            let Control { z, step, limit, .. } = self.lane.control;
+            if z == end {
+                let sizes = std::mem::take(&mut self.lane.work.sizes);
+                self.review(Some(sizes))?;
+            }
+            let least = LEAST_STEP * f64::EPSILON * z.abs().max(1e-6 * (span[1] - span[0]));
+            if settings.steps == 0 && limit < step.min(least) {
+                self.fail(if share.is_nan() { Status::NotFinite } else { Status::StepTooSmall });
+            }
+            moved(z);
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
