@@ -13,6 +13,8 @@ TABLES = {
     "eigh_check": "the cost of the test of symmetry",
     "eigh_steps": "the cost of each order around the changes of method",
     "bands": "band structures and densities of states",
+    "arrays": "masks, sorts and other array functions",
+    "arrays_single": "the cost of a lone small call",
     "functions": "roots, integrals, stencils and array operations",
     "functions_single": "one small problem in each call",
     "ode": "ensembles of initial value problems",
@@ -56,6 +58,7 @@ TABLES = {
 # The CPU tables run on two cores, but for these.
 CORES = {
     **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics", "compressor"], (1,)),
+    **dict.fromkeys(["arrays", "arrays_single"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
 }

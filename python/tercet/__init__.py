@@ -11,6 +11,7 @@ Importing starts no thread and opens no device. Choices and warnings go to
 from __future__ import annotations
 
 import sys as _sys
+from math import e, inf, nan, pi
 
 from tercet import (
     differentiate,
@@ -30,8 +31,18 @@ from tercet import (
     sparse,
     tb,
 )
-from tercet._array import Array, asarray, from_dlpack, synchronize, zeros
-from tercet._backends import (
+from tercet._arrays.array import API_VERSIONS as _API_VERSIONS
+from tercet._arrays.array import Array
+from tercet._arrays.contractions import *
+from tercet._arrays.creation import *
+from tercet._arrays.dlpack import from_dlpack
+from tercet._arrays.functions import *
+from tercet._arrays.manipulation import *
+from tercet._arrays.reductions import *
+from tercet._arrays.searching import *
+from tercet._arrays.types import *
+from tercet._arrays.types import Info as __array_namespace_info__
+from tercet._base.backends import (
     BackendInfo,
     LibraryInfo,
     backends,
@@ -41,11 +52,11 @@ from tercet._backends import (
     set_backend,
     set_fast_mode,
     set_threads,
+    synchronize,
     use_backend,
 )
-from tercet._build import __version__, build_info, check_build
-from tercet._elementwise import elementwise, stencil
-from tercet._errors import (
+from tercet._base.build import __version__, build_info, check_build
+from tercet._base.errors import (
     BackendUnavailable,
     ConvergenceError,
     Error,
@@ -53,69 +64,44 @@ from tercet._errors import (
     ScanError,
     SingularError,
 )
-from tercet._host import host_function
-from tercet._operations import concat, stack
+from tercet._base.watching import CallRecord, Record, progress, record
+from tercet._programs.elementwise import elementwise, stencil
+from tercet._programs.host import host_function
+from tercet._programs.table import Table
 from tercet._results import Status
 from tercet._scan import scan
-from tercet._table import Table
-from tercet._tracing import where
-from tercet._watching import CallRecord, Record, progress, record
+
+newaxis = None
+__array_api_version__ = _API_VERSIONS[-1]
 
 __all__ = [
-    "Array",
-    "BackendInfo",
-    "BackendUnavailable",
-    "CallRecord",
-    "ConvergenceError",
-    "Error",
-    "LibraryInfo",
-    "Record",
-    "Refused",
-    "ScanError",
-    "SingularError",
-    "Status",
-    "Table",
-    "__version__",
-    "asarray",
-    "backends",
-    "build_info",
-    "check_build",
-    "concat",
-    "differentiate",
-    "elementwise",
-    "fft",
-    "from_dlpack",
-    "get_backend",
-    "get_threads",
-    "gpu_adapter_present",
-    "green",
-    "host_function",
-    "integrate",
-    "kpm",
-    "linalg",
-    "ops",
-    "optics",
-    "optimize",
-    "planewave",
-    "plot",
-    "progress",
-    "propagation",
-    "random",
-    "record",
-    "scan",
-    "set_backend",
-    "set_fast_mode",
-    "set_threads",
-    "solvers",
-    "sparse",
-    "stack",
-    "stencil",
-    "synchronize",
-    "tb",
-    "use_backend",
-    "where",
-    "zeros",
-]
+    "Array", "BackendInfo", "BackendUnavailable", "CallRecord", "ConvergenceError", "Error",
+    "LibraryInfo", "Record", "Refused", "ScanError", "SingularError", "Status", "Table",
+    "__array_api_version__", "__array_namespace_info__", "__version__", "abs", "acos", "acosh",
+    "add", "all", "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh",
+    "astype", "atan", "atan2", "atanh", "backends", "bitwise_and", "bitwise_invert",
+    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool",
+    "broadcast_arrays", "broadcast_to", "build_info", "can_cast", "ceil", "check_build", "clip",
+    "complex64", "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
+    "cumulative_prod", "cumulative_sum", "diff", "differentiate", "divide", "e", "einsum",
+    "elementwise", "empty", "empty_like", "equal", "exp", "expand_dims", "expm1", "eye", "fft",
+    "finfo", "flip", "float32", "float64", "floor", "floor_divide", "from_dlpack", "full",
+    "full_like", "get_backend", "get_threads", "gpu_adapter_present", "greater", "greater_equal",
+    "green", "host_function", "hypot", "iinfo", "imag", "inf", "int8", "int16", "int32", "int64",
+    "integrate", "isdtype", "isfinite", "isinf", "isnan", "kpm", "less", "less_equal", "linalg",
+    "linspace", "log", "log1p", "log2", "log10", "logaddexp", "logical_and", "logical_not",
+    "logical_or", "logical_xor", "matmul", "matrix_transpose", "max", "maximum", "mean",
+    "meshgrid", "min", "minimum", "moveaxis", "multiply", "nan", "negative", "newaxis",
+    "nextafter", "nonzero", "not_equal", "ones", "ones_like", "ops", "optics", "optimize",
+    "permute_dims", "pi", "planewave", "plot", "positive", "pow", "prod", "progress",
+    "propagation", "random", "real", "reciprocal", "record", "remainder", "repeat", "reshape",
+    "result_type", "roll", "round", "scan", "searchsorted", "set_backend", "set_fast_mode",
+    "set_threads", "sign", "signbit", "sin", "sinh", "solvers", "sort", "sparse", "sqrt",
+    "square", "squeeze", "stack", "std", "stencil", "subtract", "sum", "synchronize", "take",
+    "take_along_axis", "tan", "tanh", "tb", "tensordot", "tile", "tril", "triu", "trunc", "uint8",
+    "uint16", "uint32", "uint64", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values", "unstack", "use_backend", "var", "vecdot", "where", "zeros", "zeros_like",
+]  # fmt: skip
 
 # Completion offers the public names alone, and not what a module has imported.
 for _name in __all__:

@@ -7,10 +7,46 @@ import dataclasses
 import functools
 import operator
 import sys
+import types
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 FORMAT = 1
+
+#: The private modules that stored pickles name, and where their classes and functions are now.
+_MOVED = {
+    "_array": "",
+    "_backends": "._base.backends",
+    "_basis": ".planewave",
+    "_build": "",
+    "_eigh": ".linalg",
+    "_eigsh": ".solvers",
+    "_elementwise": "._programs.elementwise",
+    "_errors": "",
+    "_factorise": ".linalg",
+    "_filling": ".tb",
+    "_hamiltonian": ".planewave",
+    "_host": "._programs.host",
+    "_krylov": ".solvers",
+    "_operations": "",
+    "_products": ".linalg",
+    "_table": "",
+    "_tracing": "",
+    "_watching": "",
+    "optics._gas": ".optics",
+}
+
+
+class _Moved(types.ModuleType):
+    """Stands for a module that has moved, when pickle looks a name up in it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(sys.modules["tercet" + _MOVED[self.__name__.partition(".")[2]]], name)
+
+
+sys.modules.update({f"tercet.{name}": _Moved(f"tercet.{name}") for name in _MOVED})
 
 
 def reduced(name: str, *state: Any) -> tuple[Any, ...]:

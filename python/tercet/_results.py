@@ -72,5 +72,5 @@ def outcome(
         logging.getLogger("tercet").warning("%s: %s. See .success and .status.", kernel, complaint)
     if not shape:
         success, status = (np.False_, Status(codes[0])) if complaint else _SOLVED
-        return success, status, device.place[0], counts[0]
-    return (codes == 0).reshape(shape), codes.reshape(shape), device.place[0], counts.reshape(shape)
+        return success, status, device.backend, counts[0]
+    return (codes == 0).reshape(shape), codes.reshape(shape), device.backend, counts.reshape(shape)

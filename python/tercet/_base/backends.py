@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import operator
-import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
-from tercet import _native, _scope
+from tercet import _native
+from tercet._base import scope
+from tercet._native import Settings
 
 AUTO = "auto"
 
@@ -57,118 +59,32 @@ class Place(NamedTuple):
     on_host: bool
 
 
-class Settings:
-    """Settings for opening devices, and those opened so far. A change replaces the whole object."""
-
-    def __init__(self, threads: int | None, fast_mode: bool, turn: int = 0) -> None:
-        self.threads, self.fast_mode, self.turn = threads, fast_mode, turn
-        self.devices: dict[str, _native.Device] = {}
-        self._builder: _native.Builder | None = None
-
-    @property
-    def builder(self) -> _native.Builder:
-        if self._builder is None:
-            self._builder = _native.Builder(self.threads, self.fast_mode, self.turn)
-        return self._builder
-
-    def open(self, name: str) -> _native.Device:
-        if name not in self.devices:
-            self.devices[name] = self.builder.open(name)
-        return self.devices[name]
-
-
 # NVIDIA's wheels put their libraries beside this package, or among others.
 _native.set_package_folders(
     [
-        os.path.dirname(os.path.dirname(__file__)),
+        str(Path(__file__).parents[2]),
         *(p for p in map(str, sys.path) if p.endswith("-packages")),
     ]
 )
 
-_settings = Settings(None, False)
-_default = os.environ.get("TERCET_BACKEND", "").strip().lower() or "cpu"
+
+def place_named(backend: str | None) -> Place:
+    """Return the place that ``backend=`` means. With no work to weigh, ``"auto"`` is the CPU."""
+    device = _native.Device(backend)
+    return Place(device.backend, device.address, device.is_host)
 
 
-def settings() -> Settings:
-    """Return those of this thread."""
-    return _scope.current.get().settings or _settings
+def synchronize(backend: str | None = None) -> None:
+    """Wait until a backend's device has finished all work given to it."""
+    _native.Device(backend).synchronize()
 
 
 def _replace(changed: Settings) -> None:
     """Change the settings: within a point of a scan, for that point alone."""
-    global _settings
-    if (scope := _scope.current.get()).settings:
-        _scope.current.set(scope._replace(settings=changed))
+    if scope.current().settings:
+        scope.change(settings=changed)
     else:
-        _settings = changed
-
-
-def _forget_devices() -> None:
-    """Let a forked child, which may be pinned to other cores, count its threads afresh."""
-    global _settings
-    _settings = Settings(_settings.threads, _settings.fast_mode)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_devices)
-
-
-def _normalise(name: object) -> str:
-    if not isinstance(name, str):
-        raise TypeError(f'a backend is named by a string such as "cpu", not {name!r}.')
-    return name.strip().lower()
-
-
-def _checked(name: object) -> str:
-    normal = _normalise(name)
-    if normal != AUTO:
-        settings().open(normal)
-    return normal
-
-
-def device_for(
-    backend: str | None, workload: Callable[[], _native.Workload] | None, watched: bool = True
-) -> _native.Device:
-    """Return the device for one call, watched as the enclosing ``with`` blocks ask.
-
-    Without a workload, ``"auto"`` is the CPU.
-    """
-    scope, reason = _scope.current.get(), None
-    own = scope.settings or _settings
-    name = (scope.backend or _default) if backend is None else _normalise(backend)
-    if name == AUTO:
-        name, reason = own.builder.select(workload()) if workload else ("cpu", None)
-    device = own.devices.get(name) or own.open(name)
-    if not watched or (scope is _scope.OUTERMOST and reason is None):
-        return device
-    return device.watched(scope.records, scope.progress, reason)
-
-
-def place_named(backend: str | None, own: Place | None = None) -> Place:
-    """Return the place that ``backend=`` means for an array whose place so far is ``own``."""
-    name = get_backend() if backend is None else _normalise(backend)
-    if own is not None and (backend is None or name == AUTO):
-        return own
-    # There is no work to weigh yet, and from the host any later call can be made.
-    return Place(*settings().open("cpu" if name == AUTO else name).place)
-
-
-def device_at(place: Place) -> _native.Device:
-    """Return the device that holds an array, watched as in `device_for`."""
-    scope, device = _scope.current.get(), settings().open(place.address)
-    return (
-        device if scope is _scope.OUTERMOST else device.watched(scope.records, scope.progress, None)
-    )
-
-
-def host_device() -> _native.Device:
-    """Return the CPU, watched as in `device_for`, for work that is always the host's."""
-    return device_for("cpu", None)
-
-
-def reopen() -> None:
-    """Open the present backend afresh, which raises if its device has been lost since."""
-    settings().builder.open(place_named(None).address)
+        changed.make_default()
 
 
 def gpu_adapter_present() -> bool:
@@ -183,15 +99,16 @@ def set_fast_mode(enabled: bool) -> None:
     """
     if not isinstance(enabled, bool):
         raise TypeError(f"set_fast_mode takes True or False, not {enabled!r}.")
-    _replace(Settings(settings().threads, enabled, settings().turn))
+    own = Settings.current()
+    _replace(Settings(own.threads, enabled, own.turn))
 
 
 def backends() -> list[BackendInfo]:
     """List every backend, with its device or the reason that it is missing."""
-    return [
-        BackendInfo(*row[:5], tuple(row[5]), row[6], tuple(LibraryInfo(*part) for part in row[7]))
-        for row in settings().builder.backends()
-    ]
+    rows = Settings.current().backends()
+    for row in rows:
+        row["libraries"] = tuple(LibraryInfo(**library) for library in row["libraries"])
+    return [BackendInfo(**row) for row in rows]
 
 
 def set_backend(name: str) -> None:
@@ -200,22 +117,22 @@ def set_backend(name: str) -> None:
     It starts as ``TERCET_BACKEND``, else ``"cpu"``. A backend that is missing raises
     `BackendUnavailable` here, and changes nothing.
     """
-    global _default
-    if (scope := _scope.current.get()).settings:
-        _scope.current.set(scope._replace(backend=_checked(name)))
+    checked = _native.checked_backend(name)
+    if scope.current().settings:
+        scope.change(backend=checked)
     else:
-        _default = _checked(name)
+        _native.set_default_backend(checked)
 
 
 def get_backend() -> str:
     """Return the backend that a call from this thread uses if it names none."""
-    return _scope.current.get().backend or _default
+    return _native.get_backend()
 
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
     """Set the backend inside a ``with`` block, for this thread alone."""
-    with _scope.enter(_scope.current.get()._replace(backend=_checked(name))):
+    with scope.enter(backend=_native.checked_backend(name)):
         yield
 
 
@@ -227,11 +144,12 @@ def set_threads(n: int | None) -> None:
     """
     if n is not None and not 0 < operator.index(n) < 2**32:
         raise ValueError(f"the thread count is {n}, but it must be from 1 to 4096.")
-    changed = Settings(n, settings().fast_mode, settings().turn)
-    changed.open("cpu")
+    own = Settings.current()
+    changed = Settings(n, own.fast_mode, own.turn)
+    changed.thread_count()  # This refuses a bad count, before anything changes.
     _replace(changed)
 
 
 def get_threads() -> int:
     """Return how many threads the CPU backend may use."""
-    return settings().builder.threads
+    return Settings.current().thread_count()

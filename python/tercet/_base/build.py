@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tercet import _native
-from tercet._backends import reopen
-from tercet._errors import Error
+from tercet._base.errors import Error
 
 __version__ = "0.1.0"
 
@@ -27,4 +26,4 @@ def check_build() -> None:
     """
     if (extension := _native.build_info()["version"]) != __version__:
         raise Error(f"the package is {__version__}, but its extension is {extension}. Reinstall.")
-    reopen()
+    _native.Settings.current().reopen(_native.Device(None).address)

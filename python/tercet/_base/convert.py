@@ -7,6 +7,8 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from tercet import _native
+
 DType = np.dtype[Any]
 
 REAL_OF: dict[DType, DType] = {
@@ -20,9 +22,6 @@ COMPLEX_OF = {real: dtype for dtype, real in REAL_OF.items() if dtype.kind == "c
 #: ``dtype.name`` takes microseconds, which a small call would notice.
 NAMES = {dtype: dtype.name for dtype in REAL_OF}
 
-#: A double holds every integer up to this one.
-_MAX_WHOLE = 2**53
-
 
 def count_or_none(value: int | None, name: str) -> int | None:
     """Return a positive whole number, which may be written as ``1e6``."""
@@ -31,41 +30,32 @@ def count_or_none(value: int | None, name: str) -> int | None:
     return None if value is None else min(int(value), 2**31)
 
 
-def as_float(whole: int, name: str) -> float:
-    """Return an integer as a float, unless that rounds one that NumPy would hold exactly."""
-    number = float(whole)
-    if number != whole and abs(whole) < 2**64:
-        raise ValueError(
-            f"{name} holds the integer {whole}, but integers are computed as float64, which would "
-            "round it. If its last digits do not matter, convert it with float() or astype(float)."
-        )
-    return number
-
-
-def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
-    """Return an array of one of the four types, with no copy if it already is one.
-
-    Integers become float64 and float16 becomes float32. Nothing is narrowed.
-    """
-    if type(value) is np.ndarray and value.dtype in REAL_OF:
-        return value
+def as_plain(value: ArrayLike, name: str) -> NDArray[Any]:
+    """Return a NumPy array that the extension can read in place. It is copied only if need be."""
     if hasattr(value, "mask") and np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries. Fill them first.")
     has_only_dlpack = hasattr(value, "__dlpack__") and not hasattr(value, "__array__")
     array = np.from_dlpack(cast(Any, value)) if has_only_dlpack else np.asarray(value)
     kind, size = array.dtype.kind, array.dtype.itemsize
-    if kind in "biu":
-        if size == 8 and array.size and max(int(array.max()), -int(array.min())) > _MAX_WHOLE:
-            for whole in array[(array > _MAX_WHOLE) | (array < -_MAX_WHOLE)].tolist():
-                as_float(whole, name)
-        return array.astype(np.float64)
-    if (kind == "f" and size <= 8) or (kind == "c" and size <= 16):
-        return array.astype(f"{kind}{max(size, 4)}", copy=False)
-    if kind in "fc":
+    if kind not in "biufc":
+        raise TypeError(
+            f"{name} must be an array of numbers, but is {type(value).__name__} of {array.dtype}."
+        )
+    if size > (16 if kind == "c" else 8):
         raise TypeError(f"{name} is {array.dtype}, and would lose digits. Convert it with astype.")
-    raise TypeError(
-        f"{name} must be an array of numbers, but is {type(value).__name__} of {array.dtype}."
-    )
+    is_aligned = array.flags.aligned and not any(stride % size for stride in array.strides)
+    return array.astype(f"{kind}{max(size, 4) if kind == 'f' else size}", copy=not is_aligned)
+
+
+def as_numbers(value: ArrayLike, name: str) -> NDArray[Any]:
+    """Return a NumPy array of one of the four types, with no copy if it already is one.
+
+    Integers become float64 and float16 becomes float32. Nothing is narrowed.
+    """
+    if type(value) is np.ndarray and value.dtype in REAL_OF:
+        return value
+    numbers: NDArray[Any] = _native.floating(as_plain(value, name), name)
+    return numbers
 
 
 def as_reals(value: ArrayLike, name: str) -> NDArray[Any]:

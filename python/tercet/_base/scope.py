@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
 from tercet import _native
-
-if TYPE_CHECKING:
-    from tercet._backends import Settings
 
 
 class Scope(NamedTuple):
@@ -18,17 +15,28 @@ class Scope(NamedTuple):
     records: tuple[_native.Record, ...] = ()
     progress: Callable[[int, int], object] | None = None
     #: A worker's share of the machine, in a scan.
-    settings: Settings | None = None
+    settings: _native.Settings | None = None
 
 
-OUTERMOST = Scope()
-current: ContextVar[Scope] = ContextVar("tercet.scope", default=OUTERMOST)
+_entered: ContextVar[Scope | None] = ContextVar("tercet.scope", default=None)
+
+#: The extension calls this for every call, so it is no function of Python's.
+entered = _entered.get
+
+
+def current() -> Scope:
+    return entered() or Scope()
+
+
+def change(**fields: Any) -> None:
+    """Change the scope until its block ends."""
+    _entered.set(current()._replace(**fields))
 
 
 @contextmanager
-def enter(scope: Scope) -> Iterator[None]:
-    token = current.set(scope)
+def enter(**fields: Any) -> Iterator[None]:
+    token = _entered.set(current()._replace(**fields))
     try:
         yield
     finally:
-        current.reset(token)
+        _entered.reset(token)

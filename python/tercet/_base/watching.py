@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from tercet import _native, _scope
+from tercet import _native
+from tercet._base import scope
 
 
 @dataclass(frozen=True)
@@ -34,27 +35,27 @@ class Record:
     @property
     def calls(self) -> list[CallRecord]:
         """The calls so far, in order."""
-        return [CallRecord(*row) for row in self._native.calls()]
+        return [CallRecord(**row) for row in self._native.calls()]
 
     @property
     def uploaded_bytes(self) -> int:
         """Bytes of array data sent to a device. Kernel parameters are not counted."""
-        return self._native.counts()[0]
+        return self._native.uploaded_bytes
 
     @property
     def downloaded_bytes(self) -> int:
         """Bytes of array data fetched from a device. Statuses are not counted."""
-        return self._native.counts()[1]
+        return self._native.downloaded_bytes
 
     @property
     def allocations(self) -> int:
         """Device buffers that were newly allocated, not taken from the pool."""
-        return self._native.counts()[2]
+        return self._native.allocations
 
     @property
     def waits(self) -> int:
         """Times that the host waited for a device."""
-        return self._native.counts()[3]
+        return self._native.waits
 
     def __repr__(self) -> str:
         return (
@@ -73,8 +74,8 @@ def record() -> Iterator[Record]:
     >>> [(call.kernel, call.backend, call.dtype) for call in log.calls]
     [('eigvalsh', 'serial', 'float64')]
     """
-    log, scope = Record(), _scope.current.get()
-    with _scope.enter(scope._replace(records=(*scope.records, log._native))):
+    log = Record()
+    with scope.enter(records=(*scope.current().records, log._native)):
         yield log
 
 
@@ -87,5 +88,5 @@ def progress(callback: Callable[[int, int], object]) -> Iterator[None]:
     """
     if not callable(callback):
         raise TypeError(f"progress: expected a function of (done, total), not {callback!r}.")
-    with _scope.enter(_scope.current.get()._replace(progress=callback)):
+    with scope.enter(progress=callback):
         yield

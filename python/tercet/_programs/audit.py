@@ -25,9 +25,10 @@ from typing import Any
 
 import numpy as np
 
-from tercet import _native, _tracing
+from tercet import _native
+from tercet._programs import tracing
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _NUMPY = os.path.dirname(np.__file__) + os.sep
 
 _PARTS = frozenset(("real", "imag"))
@@ -91,12 +92,12 @@ def _is_misread(value: object) -> bool:
     if isinstance(value, list | tuple):
         return any(_is_misread(item) or _is_complex(item) for item in value)
     if type(value) is np.ndarray and value.dtype == object:
-        return _tracing.is_traced(value) and any(map(_is_complex, value.flat))
+        return tracing.is_traced(value) and any(map(_is_complex, value.flat))
     return False
 
 
 def _is_complex(value: object) -> bool:
-    if isinstance(value, _tracing.Traced):
+    if isinstance(value, tracing.Traced):
         return value.value.is_complex
     return isinstance(value, complex)
 
@@ -114,7 +115,7 @@ def _check_wrapped_element(frame: FrameType) -> None:
     name = frame.f_code.co_name
     if frame.f_code.co_filename.startswith(_NUMPY) and not name.endswith("_dispatcher"):
         arrays = [one for one in frame.f_locals.values() if type(one) is np.ndarray]
-        _tracing.check_whole(name.lstrip("_"), [one.item() for one in arrays if not one.ndim])
+        tracing.check_whole(name.lstrip("_"), [one.item() for one in arrays if not one.ndim])
 
 
 def _follow(path: _Path, frame: FrameType) -> object:

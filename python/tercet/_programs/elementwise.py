@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from tercet import _native, _tracing
-from tercet._array import Array
-from tercet._call import Call
-from tercet._host import HostFunction, retracing
-from tercet._problem import Opaque, Problem, Traces, helper, record
-from tercet._tracing import Traced
+from tercet import _native
+from tercet._programs import tracing
+from tercet._programs.host import HostFunction, retracing
+from tercet._programs.problem import Problem, Traces, helper, record
+from tercet._programs.tracing import Traced
 
 _RULES = {
     "periodic": "periodic",
@@ -26,27 +25,17 @@ _RULES = {
 }
 
 
-def run(problem: Problem, traces: Traces, out: object, launch: Callable[[Call], None]) -> Any:
-    """Find the destinations of a recorded function's results, and fill them."""
-    shape = problem.shape
-    specs = [
-        ((*shape, *member), problem.dtype(is_complex)) for member, is_complex in traces.results
-    ]
-    if not specs:
-        raise ValueError(f"{problem.kernel}: the function returned nothing.")
-    call = Call(
-        problem.kernel,
-        problem.arrays,
-        specs,
-        out,
-        problem.backend,
-        lambda: problem.workload(traces.function, 1),
-    )
-    launch(call)
-    results = [
-        result if out is not None or isinstance(result, Array) else result[()]
-        for result in call.finish()
-    ]
+class _Neighbourhood(NamedTuple):
+    """What a stencil reads around each element."""
+
+    fields: int
+    taps: list[tuple[int, tuple[int, ...]]]
+    boundary: str
+    value: complex
+
+
+def _evaluate(problem: Problem, traces: Traces, out: object, **how: Any) -> Any:
+    results = problem.arguments.evaluate(traces.function, traces.results, out, **how)
     return tuple(results) if traces.is_tuple else results[0]
 
 
@@ -57,7 +46,7 @@ def _of_elements(kernel: str, f: Callable[..., Any], names: Sequence[str]) -> Ca
         count = len(given) - len(names)
         returned = f(*given[:count], **dict(zip(names, given[count:], strict=True)))
         for result in returned if isinstance(returned, tuple) else [returned]:
-            if isinstance(result, _tracing.Vector):
+            if isinstance(result, tracing.Vector):
                 raise ValueError(
                     f"{kernel}: the function returns an array of shape {result.shape}, as if "
                     "it had captured one. Pass that as an argument. For several results, "
@@ -91,7 +80,7 @@ def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
     def fused(
         *args: Any, out: object = None, backend: str | None = None, split: Any = None, **named: Any
     ) -> Any:
-        if any(isinstance(arg, Traced | _tracing.Vector) for arg in args):
+        if any(isinstance(arg, Traced | tracing.Vector) for arg in args):
             return f(*args, **named)
         problem, second = (
             Problem("elementwise", (), [*args, *named.values()], backend),
@@ -103,14 +92,7 @@ def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
             else _of_elements("elementwise", f, [*named])
         )
         traces = problem.trace(checked, (), None)
-        return run(
-            problem,
-            traces,
-            out,
-            lambda call: _native.apply(
-                call.device, traces.function, problem.arguments(), call.targets, second
-            ),
-        )
+        return _evaluate(problem, traces, out, helper=second)
 
     return _named_after("elementwise", f, fused)
 
@@ -179,7 +161,9 @@ def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Call
             dict[tuple[int, tuple[int, ...]], int](),
             0,
         )
-        if value.imag and any(array.dtype.kind != "c" for array in problem.arrays):
+        if value.imag and any(
+            problem.is_array(i) and not problem.is_complex(i) for i in problem.numeric
+        ):
             raise TypeError("stencil: a complex boundary needs complex arrays.")
 
         def body() -> Any:
@@ -187,24 +171,16 @@ def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Call
             fields = 0
             taps.clear()
             given: list[object] = []
-            for index, argument in enumerate(problem.values):
-                given.append(
-                    argument.value
-                    if isinstance(argument, Opaque)
-                    else _Field(fields, problem.is_complex(index), taps)
-                )
-                fields += 0 if isinstance(argument, Opaque) else 1 + problem.is_complex(index)
+            for index, argument in enumerate(problem.given):
+                if index in problem.numeric:
+                    argument = _Field(fields, problem.is_complex(index), taps)
+                    fields += 1 + problem.is_complex(index)
+                given.append(argument)
             return _of_elements("stencil", f, [*named])(*given)
 
         traces = record("stencil", f, body, None)
-        neighbourhood = (fields, list(taps), rule, (value.real, value.imag))
-        return run(
-            problem,
-            traces,
-            out,
-            lambda call: _native.apply_stencil(
-                call.device, traces.function, problem.arguments(), call.targets, neighbourhood
-            ),
+        return _evaluate(
+            problem, traces, out, neighbourhood=_Neighbourhood(fields, list(taps), rule, value)
         )
 
     return _named_after("stencil", f, fused)

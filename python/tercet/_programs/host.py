@@ -12,8 +12,9 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tercet import _layout, _native, _tracing
-from tercet._convert import as_numbers
+from tercet import _native
+from tercet._base.convert import as_numbers
+from tercet._programs import tracing
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -66,7 +67,7 @@ class HostFunction:
         self._function, self._shape = function, shape
 
     def __call__(self, *args: Any, **named: Any) -> Any:
-        if not _tracing.is_traced([*args, *named.values()]):
+        if not tracing.is_traced([*args, *named.values()]):
             return self._function(*args, **named)
         if named:
             raise TypeError(
@@ -78,7 +79,7 @@ class HostFunction:
         """Record a call that returns this shape for each member, or for None any shape."""
         seen, arrays = (
             _seen.get(),
-            [_tracing.objects(arg) if _tracing.is_traced(arg) else None for arg in args],
+            [tracing.objects(arg) if tracing.is_traced(arg) else None for arg in args],
         )
         form = seen.get(id(self._function), _Form(self._shape, False))
         form = form if shape is None else _Form(shape, form.is_complex)
@@ -86,7 +87,7 @@ class HostFunction:
             None if array is None else _Form(array.shape, _is_complex(array)) for array in arrays
         ]
         inputs = [
-            _tracing.native(_tracing.apply("complex", number) if own.is_complex else number)
+            tracing.native(tracing.apply("complex", number) if own.is_complex else number)
             for array, own in zip(arrays, forms, strict=True)
             if array is not None and own is not None
             for number in array.flat
@@ -117,18 +118,18 @@ class HostFunction:
             return np.ascontiguousarray(parts, np.float64).reshape(-1, count)
 
         outputs = _native.record_host(callback, inputs, math.prod(form.shape), form.is_complex)
-        result = _tracing.objects(list(map(_tracing.Traced, outputs))).reshape(form.shape)
+        result = tracing.objects(list(map(tracing.Traced, outputs))).reshape(form.shape)
         return (
             tuple(result)
             if form.is_tuple
-            else _tracing.as_vector(result)
+            else tracing.as_vector(result)
             if shape is not None
             else result[()]
         )
 
 
 def _is_complex(array: NDArray[Any]) -> bool:
-    numbers = map(_tracing.native, array.flat)
+    numbers = map(tracing.native, array.flat)
     return any(getattr(number, "is_complex", isinstance(number, complex)) for number in numbers)
 
 
@@ -174,4 +175,4 @@ def host_function(f: Callable[..., Any], *, shape: int | Sequence[int] = ()) -> 
     """
     if not callable(f):
         raise TypeError(f"host_function takes a function, not {type(f).__name__}.")
-    return HostFunction(f, tuple(map(operator.index, _layout.as_shape(shape))))
+    return HostFunction(f, tuple(map(operator.index, _native.as_shape(shape))))

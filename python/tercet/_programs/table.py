@@ -8,9 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet import _native, _pickles, _tracing
-from tercet._convert import as_numbers, as_reals
-from tercet._elementwise import elementwise
+from tercet import _native, _pickles
+from tercet._base.convert import as_numbers, as_reals
+from tercet._programs import tracing
+from tercet._programs.elementwise import elementwise
 
 
 class Table(_pickles.Extensible):
@@ -66,16 +67,16 @@ class Table(_pickles.Extensible):
         self._definition = (points, numbers.copy(), outside)
 
     def __call__(self, *point: Any) -> Any:
-        if not _tracing.is_traced(point):
+        if not tracing.is_traced(point):
             return elementwise(self._at)(*point)
-        if all(isinstance(coordinate, _tracing.Traced) for coordinate in point):
+        if all(isinstance(coordinate, tracing.Traced) for coordinate in point):
             return self._at(*point)
         on_objects = np.frompyfunc(self._at, len(point), 1)
-        return _tracing.as_vector(on_objects(*map(_tracing.objects, point)))
+        return tracing.as_vector(on_objects(*map(tracing.objects, point)))
 
     def _at(self, *point: Any) -> Any:
         re, *im = (
-            _tracing.Traced(part.at(list(map(_tracing.native, point)))) for part in self._parts
+            tracing.Traced(part.at(list(map(tracing.native, point)))) for part in self._parts
         )
         return re + 1j * im[0] if im else re
 

@@ -155,7 +155,7 @@ class Traced(_Dispatching):
         return casts.get(np.dtype(dtype).kind, lambda: np.trunc(self))()
 
     def clip(self, *limits: Any, **named: Any) -> Any:
-        return _clip(self, *limits, **named)
+        return clip(self, *limits, **named)
 
     def __round__(self, ndigits: int = 0) -> Any:
         return np.round(self, ndigits)
@@ -258,7 +258,7 @@ def apply(name: str, *operands: Any) -> Any:
         else:
             values.append(native(operand))
     if name == "clip":
-        return _clip(*operands)
+        return clip(*operands)
     result = _native.operate(name, *values)
     if result is None:
         kind = (
@@ -268,7 +268,7 @@ def apply(name: str, *operands: Any) -> Any:
     return Traced(result)
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, **named: Any) -> Any:
+def clip(a: Any, a_min: Any = None, a_max: Any = None, **named: Any) -> Any:
     low, high = named.pop("min", a_min), named.pop("max", a_max)
     a = a if low is None else apply("maximum", a, low)
     return a if high is None else apply("minimum", a, high)
@@ -301,7 +301,7 @@ def _filled(a: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
-    from tercet._table import Table
+    from tercet._programs.table import Table
 
     if is_traced([xp, fp]):
         raise TypeError("the points and values of np.interp must be known while tracing.")
@@ -316,7 +316,7 @@ def _refuse_type(*_: Any) -> NoReturn:
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: lambda condition, x, y: apply("where", condition, x, y),
-    np.clip: _clip,
+    np.clip: clip,
     np.select: _select,
     np.real: _forward("real"),
     np.imag: _forward("imag"),
@@ -337,14 +337,3 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.isreal: _refuse_type,
     np.nan_to_num: _refuse_type,
 }
-
-
-def where(condition: Any, x: Any, y: Any) -> Any:
-    """Return ``x`` where ``condition`` holds and ``y`` elsewhere: the branch of a traced function.
-
-    Both are computed, and the one that is not chosen may be NaN. On plain arrays it is
-    `numpy.where`.
-    """
-    if is_traced([condition, x, y]):
-        return apply("where", condition, x, y)
-    return np.where(condition, x, y)

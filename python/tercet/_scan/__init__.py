@@ -10,10 +10,11 @@ from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import nullcontext
 from typing import Any, TypeVar
 
-from tercet import _scope
-from tercet._backends import AUTO, get_backend, settings, use_backend
-from tercet._convert import count_or_none
-from tercet._errors import ScanError
+from tercet._base import scope
+from tercet._base.backends import AUTO, get_backend, use_backend
+from tercet._base.convert import count_or_none
+from tercet._base.errors import ScanError
+from tercet._native import Settings
 from tercet._scan import seats
 from tercet._scan.checkpoint import Checkpoint
 from tercet._scan.parcel import Parcel
@@ -95,11 +96,18 @@ def scan(
         tally = _Tally(given, stored)
         todo = [index for index in range(len(given)) if index not in tally.results]
         if todo and executor is None:
-            job = Job(f, name, settings().fast_mode, threads or settings().threads, None, is_kept)
+            job = Job(
+                f,
+                name,
+                Settings.current().fast_mode,
+                threads or Settings.current().threads,
+                None,
+                is_kept,
+            )
             _run_here(job, todo, tally)
         elif todo:
             pool = seats.pool_of(executor, len(todo))
-            job = Job(f, name, settings().fast_mode, threads, pool, is_kept)
+            job = Job(f, name, Settings.current().fast_mode, threads, pool, is_kept)
             _run_on(executor, job, todo, tally)
     return tally.finish(errors)
 
@@ -121,7 +129,7 @@ class _Tally:
         self.points, self._stored = points, stored
         self.results: dict[int, Any] = dict(stored.finished) if stored else {}
         self.failures: dict[int, BaseException] = {}
-        self._progress = _scope.current.get().progress
+        self._progress = scope.current().progress
 
     def take(self, index: int, reply: Reply) -> None:
         value, error = reply.open()

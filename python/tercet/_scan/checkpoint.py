@@ -19,8 +19,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Self
 
-from tercet._errors import Error
-from tercet._reads import Reads, fingerprint
+from tercet._base.errors import Error
+from tercet._base.reads import Reads, fingerprint
 from tercet._scan import inputs
 from tercet._scan.digest import digest
 from tercet._scan.parcel import PROTOCOL, dumps

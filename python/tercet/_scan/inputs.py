@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 
-from tercet._reads import Reads
+from tercet._base.reads import Reads
 
 #: The checkpoint's folder and the working one. A job that is copied takes its files along.
 Folders = tuple[str, str]

@@ -10,7 +10,7 @@ import sys
 import threading
 from typing import Any, NamedTuple
 
-from tercet._backends import get_threads
+from tercet._base.backends import get_threads
 
 GPUS = ("gpu", "cuda", "hip", "vulkan", "metal", "dx12")
 

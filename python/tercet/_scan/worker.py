@@ -9,9 +9,10 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
-from tercet import _reads, _scope
-from tercet._backends import Settings, settings
-from tercet._errors import Error
+from tercet._base import scope
+from tercet._base.reads import Reads, watched
+from tercet._base.errors import Error
+from tercet._native import Settings
 from tercet._scan import seats
 from tercet._scan.parcel import Parcel
 
@@ -47,7 +48,7 @@ class Job:
             )
 
     def settings_here(self) -> Settings:
-        own = settings()
+        own = Settings.current()
         same = self.threads == own.threads
         return own if same else Settings(self.threads, self.fast_mode, own.turn)
 
@@ -62,7 +63,7 @@ class Job:
 class Reply:
     """A point's result, or its exception."""
 
-    def __init__(self, value: Any, reads: _reads.Reads, error: BaseException | None = None) -> None:
+    def __init__(self, value: Any, reads: Reads, error: BaseException | None = None) -> None:
         self.reads = reads
         self._parcel = Parcel(value if error is None else error, is_going_home=True)
         self._trace = error and "".join(traceback.format_exception(error)).rstrip()
@@ -86,16 +87,15 @@ class Reply:
 
 
 def attempt(job: Job, own: Settings, point: Parcel) -> Reply:
-    scope = _scope.current.get()._replace(backend=job.backend, progress=None, settings=own)
-    with _scope.enter(scope):
-        reads: _reads.Reads = {}
+    with scope.enter(backend=job.backend, progress=None, settings=own):
+        reads: Reads = {}
         try:
             f = job.open()
             argument = point.open("the point")
         except Exception as error:
             return Reply(None, reads, error)
         # A point that fails may have read a file for the others, so its reads count too.
-        with _reads.watched(reads) if job.watches_files else nullcontext():
+        with watched(reads) if job.watches_files else nullcontext():
             try:
                 return Reply(f(argument), reads)
             except Exception as error:

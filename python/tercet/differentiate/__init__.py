@@ -12,11 +12,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from tercet import _native, _tracing
-from tercet._array import Array
-from tercet._errors import Refused
-from tercet._host import HostFunction, retracing
-from tercet._problem import Problem, Traces, as_args, helper
+from tercet import _native
+from tercet._arrays.array import Array
+from tercet._base.errors import Refused
+from tercet._programs import tracing
+from tercet._programs.host import HostFunction, retracing
+from tercet._programs.problem import Problem, Traces, as_args, helper
 from tercet._results import Result, outcome
 
 __all__ = ["Derivative", "derivative", "jacobian"]
@@ -81,11 +82,11 @@ def jacobian(
            [1., 1.]])
     """
     problem = Problem("jacobian", ["x"], [x, *as_args(args)], backend, vector=0)
-    n, is_complex = problem.length, problem.is_complex(0)
+    n, is_complex = problem.arguments.length(0), problem.is_complex(0)
 
     def whole(*given: Any) -> Any:
         returned = f.record(given, None) if isinstance(f, HostFunction) else f(*given)
-        return _tracing.objects(returned) if isinstance(returned, tuple) else returned
+        return tracing.objects(returned) if isinstance(returned, tuple) else returned
 
     whole.__wrapped__ = f  # type: ignore[attr-defined]
     traces = problem.trace(whole if callable(f) else f, [(n, is_complex)], None, is_complex)
@@ -100,16 +101,21 @@ def _differentiate(
     coarse: str | None,
     member: tuple[int, ...] | None = None,
 ) -> Derivative:
-    kernel, device = problem.kernel, problem.device(traces.function, 2)
+    kernel, device = problem.kernel, problem.arguments.device(traces.function, 2)
     if coarse is not None:
         raise Refused(
             f"{kernel}: finite differences in float32 lose most digits, and exact derivatives "
             "need no guess. Leave out coarse=."
         )
     solved = _native.derivative(
-        problem.posed(device, traces.function, traces.results[0][1]), step, helper(kernel, split)
+        device,
+        traces.function,
+        problem.arguments,
+        is_complex=traces.results[0][1],
+        initial_step=step,
+        helper=helper(kernel, split),
     )
-    arrays = [problem.result(array) for array in solved[0]]
+    arrays = solved[0]
     if member is not None:
-        arrays = [array.reshape((*problem.shape, *member)) for array in arrays]
-    return Derivative(*outcome(kernel, device, problem.shape, solved), *arrays)
+        arrays = [array.reshape((*problem.arguments.shape, *member)) for array in arrays]
+    return Derivative(*outcome(kernel, device, problem.arguments.shape, solved), *arrays)

@@ -11,13 +11,14 @@ array([4., 0., 0.])
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from tercet import _scipy_fft
-from tercet._array import AnyArray, Array
-from tercet._transform import Sizes, transform
+from tercet._arrays.array import AnyArray, Array
+from tercet._native import transform
+from tercet.fft import _scipy
 
 __all__ = [
     "dct",
@@ -38,12 +39,14 @@ __all__ = [
     "rfftn",
 ]
 
+Sizes = int | Sequence[int] | None
+
 __ua_domain__ = "numpy.scipy.fft"
 
 
 def __ua_function__(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     own = globals()[method.__name__] if method.__name__ in __all__ else None
-    return _scipy_fft.dispatch(own, method, args, kwargs)
+    return _scipy.dispatch(own, method, args, kwargs)
 
 
 def fft(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tercet._array import Array
+from tercet._arrays.array import Array
 
 
 def dispatch(

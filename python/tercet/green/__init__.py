@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tercet import _native
-from tercet._array import AnyArray, Array, as_operand, data_of
-from tercet._call import Call
-from tercet._convert import (
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base.convert import (
     COMPLEX_OF,
     REAL_OF,
     DType,
@@ -21,9 +20,9 @@ from tercet._convert import (
     count_or_none,
     precision,
 )
-from tercet._krylov import common_type
 from tercet._results import Outcome, outcome
 from tercet.ops import aslinearoperator
+from tercet.solvers._krylov import common_type
 
 __all__ = ["Resolvent", "Surface", "Transmission", "resolvent", "surface", "transmission"]
 
@@ -104,9 +103,9 @@ def surface(
         raise ValueError(f"surface: the leading axes of {shapes} do not broadcast.") from None
     line, member = _line(energies, eta, rtol), blocks[0].shape[-2:]
     spec = (*batch, len(line[0]), *member), blocks[0].dtype
-    call = Call("surface", blocks, [spec] * 2, None, backend, None)
+    call = _native.Call("surface", blocks, [spec] * 2, None, backend, None)
     outputs = call.targets[0], call.targets[1]
-    solved = _native.surface(call.device, data_of(blocks[0]), data_of(blocks[1]), line, outputs)
+    solved = _native.surface(call.device, blocks[0], blocks[1], line, outputs)
     end, bulk = (result.reshape(batch + shape + member) for result in call.finish())
     success, status, name, residual = _ended("surface", call.device, batch + shape, solved)
     return Surface(success, status, name, end, bulk, residual)
@@ -158,8 +157,8 @@ def transmission(
     ends += _lead(ends[:2] if right is None else right, "right")
     given, shape = _complex([*ends, *blocks, *links], dtype), np.shape(energies)
     device, data = (
-        Call("transmission", given, [], None, backend, None).device,
-        [*map(data_of, given)],
+        _native.Device(backend, "transmission", given),
+        [*given],
     )
     inner, line = data[6:], _line(energies, eta, rtol)
     solved = _native.transmission(

@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native
-from tercet._array import Array
-from tercet._convert import as_reals, count_or_none
-from tercet._host import retracing
-from tercet._problem import Problem, as_args, helper
+from tercet._arrays.array import Array
+from tercet._base.convert import as_reals, count_or_none
+from tercet._programs.host import retracing
+from tercet._programs.problem import Problem, as_args, helper
+from tercet._programs.tracing import Traced, apply
 from tercet._results import Result, outcome
-from tercet._tracing import Traced, where
 
 __all__ = ["Integral", "Trajectories", "fixed_quad", "quad", "solve_ivp"]
 
@@ -104,16 +104,18 @@ def quad(
         "quad", ["a", "b", *["a point"] * len(places)], [a, b, *places, *as_args(args)], backend
     )
     traces = problem.trace(f, [(None, False)], ())
-    device, tolerances = (
-        problem.device(traces.function, _QUAD_EVALUATIONS),
-        (atol, rtol, count_or_none(limit, "limit")),
-    )
+    device = problem.arguments.device(traces.function, _QUAD_EVALUATIONS)
     solved = _native.quad(
-        problem.posed(device, traces.function, traces.results[0][1]), len(places), tolerances
+        device,
+        traces.function,
+        problem.arguments,
+        is_complex=traces.results[0][1],
+        points=len(places),
+        atol=atol,
+        rtol=rtol,
+        limit=count_or_none(limit, "limit"),
     )
-    return Integral(
-        *outcome("quad", device, problem.shape, solved), *map(problem.result, solved[0])
-    )
+    return Integral(*outcome("quad", device, problem.arguments.shape, solved), *solved[0])
 
 
 @retracing
@@ -138,15 +140,16 @@ def fixed_quad(
     """
     problem = Problem("fixed_quad", ["a", "b"], [a, b, *as_args(args)], backend)
     traces, nodes = problem.trace(f, [(None, False)], ()), count_or_none(n, "n") or 0
-    device = problem.device(traces.function, nodes)
+    device = problem.arguments.device(traces.function, nodes)
     solved = _native.fixed_quad(
-        problem.posed(device, traces.function, traces.results[0][1]),
-        nodes,
-        helper("fixed_quad", split),
+        device,
+        traces.function,
+        problem.arguments,
+        is_complex=traces.results[0][1],
+        nodes=nodes,
+        helper=helper("fixed_quad", split),
     )
-    return Integral(
-        *outcome("fixed_quad", device, problem.shape, solved), *map(problem.result, solved[0])
-    )
+    return Integral(*outcome("fixed_quad", device, problem.arguments.shape, solved), *solved[0])
 
 
 @retracing
@@ -216,13 +219,14 @@ def solve_ivp(
     problem = Problem(
         "solve_ivp", ["t0", "t1", "y0"], [*t_span, y0, *as_args(args)], backend, vector=2
     )
-    n, is_complex = problem.length, problem.is_complex(2)
+    n, is_complex = problem.arguments.length(2), problem.is_complex(2)
     traces = problem.trace(f, [(None, False), (n, is_complex)], (n,), is_complex)
     if traces.results[0][1] and not is_complex:
-        problem.convert(2, is_complex := True)
+        is_complex = True
+        problem.make_complex(2)
         traces = problem.trace(f, [(None, False), (n, True)], (n,), True)
     times = _vector(t_eval, "t_eval")
-    _check_within(times.astype(problem.real), *problem.values[:2])
+    _check_within(times.astype(problem.arguments.real), *map(problem.arguments.number, (0, 1)))
     settings = {
         "method": method,
         "rtol": rtol,
@@ -237,24 +241,30 @@ def solve_ivp(
             for event in ([events] if callable(events) else events or ())
         ],
     }
-    device = problem.device(traces.function, _IVP_EVALUATIONS)
-    solved = _native.solve_ivp(problem.posed(device, traces.function, is_complex), settings)
-    y_final, t_final, y, error, event = map(problem.result, solved[0])
-    t = times.astype(problem.real)
+    device = problem.arguments.device(traces.function, _IVP_EVALUATIONS)
+    solved = _native.solve_ivp(device, traces.function, problem.arguments, settings)
+    y_final, t_final, y, error, event = solved[0]
+    t = times.astype(problem.arguments.real)
     if t_eval is None:
         y, t = (
             y_final[..., None],
             t_final[..., None]
-            if events or np.ndim(t_span[1])
-            else np.array(problem.values[1:2], problem.real),
+            if events or problem.is_array(1)
+            else np.array([problem.arguments.number(1)], problem.arguments.real),
         )
     fired = (
         (event.numpy()[()] if isinstance(event, Array) else event).astype(int)
         if events
-        else np.full(problem.shape, -1)[()]
+        else np.full(problem.arguments.shape, -1)[()]
     )
     return Trajectories(
-        *outcome("solve_ivp", device, problem.shape, solved), y_final, t_final, y, t, error, fired
+        *outcome("solve_ivp", device, problem.arguments.shape, solved),
+        y_final,
+        t_final,
+        y,
+        t,
+        error,
+        fired,
     )
 
 
@@ -288,7 +298,9 @@ def _event(
     def signed(*given: Any) -> Any:
         value = event(*given)
         return (
-            where(value, 1, -1) if isinstance(value, Traced) and value.value.is_condition else value
+            apply("where", value, 1, -1)
+            if isinstance(value, Traced) and value.value.is_condition
+            else value
         )
 
     signed.__wrapped__ = event  # type: ignore[attr-defined]

@@ -16,9 +16,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native, _pickles
-from tercet._array import AnyArray, Array, as_operand, data_of, wrap_result
-from tercet._backends import device_at, host_device, place_named
-from tercet._convert import COMPLEX_OF, DType, as_integers, as_numbers, as_reals
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base.convert import COMPLEX_OF, DType, as_integers, as_numbers, as_reals
 from tercet.ops._operator import (
     LinearOperator,
     Operator,
@@ -119,7 +118,7 @@ class Moments:
             edges = np.linspace(*self.bounds, 2 * self.mu.shape[1] + 1)
             energies = (edges[:-1] + edges[1:]) / 2
         points = as_reals(energies, "energies")
-        found = self._native.dos(host_device(), _flat(points, np.float64), options)
+        found = self._native.dos(_native.Device("cpu"), _flat(points, np.float64), options)
         density, error = (_shaped(array, points).astype(self._real) for array in found)
         return Density(points.copy(), density, error)
 
@@ -142,7 +141,7 @@ class Moments:
             kernel = "lorentz"
         options = _series(kernel, damping, num_moments, average)
         points = as_numbers(energies, "energies")
-        found = self._native.green(host_device(), _flat(points, np.complex128), options)
+        found = self._native.green(_native.Device("cpu"), _flat(points, np.complex128), options)
         value, error = (_shaped(array, points) for array in found)
         return Estimate(value.astype(COMPLEX_OF[self._real]), error.astype(self._real))
 
@@ -164,7 +163,7 @@ class Moments:
         """
         options, points = _series(kernel, damping, num_moments, average), as_reals(mu, "mu")
         flat = _flat(points, np.float64)
-        found = self._native.density_matrix(host_device(), flat, temperature, options)
+        found = self._native.density_matrix(_native.Device("cpu"), flat, temperature, options)
         value, error = (_shaped(array, points) for array in found)
         return Estimate(self._narrowed(value), error.astype(self._real))
 
@@ -222,7 +221,7 @@ class _Extension:
     shards: list[_native.Moments]
 
     def grown(self, num_moments: int, num_vectors: int) -> _Extension:
-        device = device_at(place_named(self.address))
+        device = _native.Device(self.address)
         shards = [
             shard if shard.shape[1] == num_moments else shard.extend(device, num_moments)
             for shard in self.shards
@@ -315,7 +314,7 @@ def moments(
         "extendable": bool(extendable),
     }
     for name, array in given.items():
-        request[name] = data_of(array.astype(np.result_type(array.dtype, real), copy=False))
+        request[name] = array.astype(np.result_type(array.dtype, real), copy=False)
     native, count = subject._recipe.native(real == DOUBLE), _count(num_moments, "num_moments")
     starts = [len(request[name]) for name in ("sites", "pairs") if request[name] is not None]
     starts += [array.shape[0] for array in given.values()] + [request["num_vectors"]]
@@ -324,7 +323,7 @@ def moments(
     workload = partial(_native.moments_workload, entries, count, starts[0]) if entries else None
     device = subject._device("kpm", list(given.values()), backend, workload)
     found = _native.Moments(device, native, count, request)
-    name, address, _ = device.place
+    name, address = device.backend, device.address
     extension = _Extension(address, native, request, [found]) if extendable else None
     return _wrap(found, real, name, extension)
 
@@ -369,9 +368,8 @@ def evolve(
     rows = rows.reshape(int(np.prod(start.shape[:-1])), start.shape[-1])
     native, flat = subject._recipe.native(real == DOUBLE), instants.ravel().tolist()
     device = subject._device("evolve", [rows], backend, None)
-    found = _native.evolve(device, native, data_of(rows), flat, _bounds(bounds))
-    place = place_named(device.place[1])
-    result: Any = wrap_result(found, place) if isinstance(start, Array) else found
+    found = _native.evolve(device, native, rows, flat, _bounds(bounds))
+    result: Any = _native.resident(found, device.address) if isinstance(start, Array) else found
     return result.reshape(instants.shape + start.shape)
 
 

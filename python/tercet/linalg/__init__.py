@@ -6,9 +6,9 @@ is the backend of a `tercet.Array` among the arguments, and the results then sta
 
 from __future__ import annotations
 
-from tercet._eigh import EighResult, eigh, eigvalsh
-from tercet._factorise import QRResult, cholesky, inv, qr, solve, solve_triangular
-from tercet._products import axpy, gemm, matmul, norm, vdot
+from tercet.linalg._eigh import EighResult, eigh, eigvalsh
+from tercet.linalg._factorise import QRResult, cholesky, inv, qr, solve, solve_triangular
+from tercet.linalg._products import axpy, gemm, matmul, norm, vdot
 
 __all__ = [
     "EighResult",

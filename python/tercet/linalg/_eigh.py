@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import math
-import operator
 from collections.abc import Sequence
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from numpy.typing import ArrayLike
 
 from tercet import _native
-from tercet._array import AnyArray, Array, alike, as_operand
-from tercet._call import compute
-from tercet._convert import REAL_OF
-from tercet._factorise import batch_of, fills_nan, is_upper, square
+from tercet._arrays.array import AnyArray, Array
 
 _A = TypeVar("_A")
 
@@ -72,7 +67,7 @@ def eigh(
     >>> w.round(12)
     array([0., 2.])
     """
-    return EighResult(*_solve("eigh", a, b, UPLO, subset_by_index, errors, out, backend))
+    return EighResult(*_native.eigh(a, b, True, UPLO, subset_by_index, errors, out, backend))
 
 
 def eigvalsh(
@@ -89,50 +84,4 @@ def eigvalsh(
 
     The arguments are those of `eigh`, with one array as ``out``.
     """
-    return _solve("eigvalsh", a, b, UPLO, subset_by_index, errors, out, backend)[0]
-
-
-def _solve(
-    kernel: str,
-    a: ArrayLike | Array,
-    b: ArrayLike | Array | None,
-    uplo: str | None,
-    subset: Sequence[int] | None,
-    errors: str,
-    out: object,
-    backend: str | None,
-) -> list[Any]:
-    if isinstance(b, str):
-        raise TypeError(f"{kernel}: the second argument is b. Pass UPLO={b!r} by name.")
-    matrices = as_operand(a, "a")
-    sources, n, batch = [matrices], square(kernel, matrices), matrices.shape[:-2]
-    if b is not None:
-        sources = [*alike(matrices, as_operand(b, "b"))]
-        square(kernel, sources[1])
-        batch = batch_of(kernel, *sources)
-    start, end = (0, n) if subset is None else _subset(kernel, subset, n)
-    options = (is_upper(kernel, uplo), start, end, fills_nan(kernel, errors))
-    dtype, vectors = sources[0].dtype, kernel == "eigh"
-    specs = [((*batch, end - start), REAL_OF[dtype]), ((*batch, n, end - start), dtype)]
-
-    def launch(device: _native.Device, a: Any, *rest: Any) -> None:
-        overlaps = None if b is None else rest[0]
-        w, v = rest[-2:] if vectors else (rest[-1], None)
-        _native.eigh(device, a, overlaps, w, v, options)
-
-    def workload() -> _native.Workload:
-        return _native.eigh_workload(dtype.name, n, math.prod(batch), vectors)
-
-    return compute(kernel, sources, specs[: 1 + vectors], out, backend, workload, launch)
-
-
-def _subset(kernel: str, subset: Sequence[int], n: int) -> tuple[int, int]:
-    try:
-        ends = [operator.index(end) for end in subset]
-    except TypeError:
-        raise TypeError(f"{kernel}: subset_by_index must be two integers, not {subset}.") from None
-    if len(ends) != 2 or not 0 <= ends[0] <= ends[1] < n:
-        raise ValueError(
-            f"{kernel}: subset_by_index needs 0 <= low <= high < {n}, but is {subset}."
-        )
-    return ends[0], ends[1] + 1
+    return _native.eigh(a, b, False, UPLO, subset_by_index, errors, out, backend)[0]

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tercet import _native
-from tercet._array import AnyArray, Data, as_operand, data_of, empty_beside, wrap_result, zeros
-from tercet._backends import place_named
-from tercet._convert import COMPLEX_OF, REAL_OF, DType, as_numbers, supported
+from tercet._arrays.array import AnyArray, as_operand, empty_beside
+from tercet._arrays.creation import zeros
+from tercet._base.convert import COMPLEX_OF, REAL_OF, DType, as_numbers, supported
 from tercet.ops._recipe import DOUBLE, SINGLE, Recipe, named_place
 
 Shapes = tuple[tuple[int, ...], tuple[int, ...]]
@@ -22,7 +22,7 @@ def _recipe(
     name: str,
     shapes: Shapes,
     dtype: DType,
-    rows: Callable[[bool, Any, str], Data],
+    rows: Callable[[bool, Any, str], AnyArray],
     resident: bool,
     backend: str | None,
 ) -> Recipe:
@@ -58,17 +58,17 @@ def from_functions(
         zero = zeros(shapes[1], backend=backend) if resident else np.zeros(shapes[1])
         dtype = as_operand(functions[0](zero), "the result of matvec").dtype
 
-    def rows(adjoint: bool, data: Any, address: str) -> Data:
+    def rows(adjoint: bool, data: Any, address: str) -> AnyArray:
         name, function = ("matvec", "rmatvec")[adjoint], functions[adjoint]
         if function is None:
             raise ValueError("operator: this needs the adjoint, and no rmatvec was given.")
-        x: Any = wrap_result(data, place_named(address)) if resident else data
+        x: Any = _native.resident(data, address) if resident else data
         size = math.prod(shapes[adjoint])
         y = empty_beside(x, (len(x), size), x.dtype)
         for row, vector in enumerate(x):
             result = function(vector.reshape(shapes[not adjoint]))
             y[row] = _checked(name, result, size, x.dtype).reshape(size)
-        return data_of(y)
+        return y
 
     return _recipe("LinearOperator", shapes, supported(dtype), rows, resident, backend)
 
@@ -82,14 +82,14 @@ def from_scipy(a: Any) -> Recipe:
             "Build it from Tercet's RealPart or RealFFT."
         )
 
-    def rows(adjoint: bool, x: Any, _: str) -> Data:
+    def rows(adjoint: bool, x: Any, _: str) -> AnyArray:
         one, many = (("matvec", "matmat"), ("rmatvec", "rmatmat"))[adjoint]
         if len(x) > 1 and hasattr(a, many):
             result = np.asarray(getattr(a, many)(x.T)).T
         else:
             result = np.array([getattr(a, one)(vector) for vector in x])
         size = n if adjoint else m
-        return data_of(_checked(one, result, len(x) * size, x.dtype).reshape(len(x), size))
+        return _checked(one, result, len(x) * size, x.dtype).reshape(len(x), size)
 
     given = getattr(a, "dtype", None)
     dtype = as_numbers(

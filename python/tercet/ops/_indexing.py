@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tercet import _layout, _native
-from tercet._convert import as_integers
+from tercet import _native
+from tercet._base.convert import as_integers
 from tercet.ops._operator import LinearOperator
 from tercet.ops._recipe import plain, shape_of
 
 
 def axes_of(axes: Any, shape: tuple[int, ...]) -> list[int]:
     """Return some axes counted from the first, by default all."""
-    given = range(len(shape)) if axes is None else _layout.as_shape(axes)
-    return [_layout.axis(axis, len(shape)) for axis in given]
+    given = range(len(shape)) if axes is None else _native.as_shape(axes)
+    return [_native.counted_axis(axis, len(shape)) for axis in given]
 
 
 class Reshape(LinearOperator):
@@ -32,7 +32,7 @@ class Reshape(LinearOperator):
         backend: str | None = None,
     ) -> None:
         source = shape_of(shape)
-        target = _layout.complete(_layout.as_shape(new_shape), math.prod(source))
+        target = _native.completed_shape(_native.as_shape(new_shape), math.prod(source))
         self._define(
             plain(lambda double: _native.op_reshape(double, source, target), dtype, backend)
         )
@@ -99,7 +99,7 @@ class Restriction(LinearOperator):
         backend: str | None = None,
     ) -> None:
         shape, given = shape_of(n), np.asarray(indices)
-        along = None if axis is None else _layout.axis(axis, len(shape))
+        along = None if axis is None else _native.counted_axis(axis, len(shape))
         whole = shape if along is None else (shape[along],)
         size = math.prod(whole)
         if given.dtype.kind == "b":
@@ -136,19 +136,11 @@ class Slice(LinearOperator):
     ) -> None:
         source = shape_of(shape)
         try:
-            items = _layout.basic_key(key, len(source))
+            slices, target = _native.key_ranges(source, key)
         except TypeError:
             raise TypeError(
                 "Slice: it takes integers and slices. For lists and masks, use Restriction."
             ) from None
-        target = np.broadcast_to(False, source)[items].shape
-        slices = []
-        for item, extent in zip((item for item in items if item is not None), source, strict=True):
-            taken = range(extent)[
-                item if isinstance(item, slice) else slice(item, item + 1 or None)
-            ]
-            ends = sorted([taken[0], taken[-1]]) if taken else [0, -1]
-            slices.append((ends[0], ends[1] + 1, taken.step if len(taken) > 1 else 1))
         self._define(
             plain(
                 lambda double: _native.op_slice(double, source, slices).with_shapes(source, target),

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tercet import _native, _pickles
-from tercet._array import AnyArray, Array, as_operand
-from tercet._backends import device_at, device_for, place_named
-from tercet._call import Call, common_place
-from tercet._convert import COMPLEX_OF, REAL_OF, DType
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base.backends import place_named
+from tercet._base.convert import COMPLEX_OF, REAL_OF, DType
 from tercet.ops import _callback
 from tercet.ops._origin import Leaf, Step, flattened, remembering, replayed
 from tercet.ops._recipe import (
@@ -171,8 +170,7 @@ class Operator:
         workload: Callable[[], _native.Workload] | None = None,
     ) -> _native.Device:
         backend = self._chosen(backend, arrays)
-        place = common_place(kernel, arrays, backend)
-        return device_for(backend, workload) if place is None else device_at(place)
+        return _native.Device(backend, kernel, arrays, workload)
 
     def dot(
         self, x: ArrayLike | Array, *, out: AnyArray | None = None, backend: str | None = None
@@ -211,7 +209,7 @@ class Operator:
         ):
             x, out, shape, by_columns = _swapped(x), _swapped(out), shape[::-1], True
         spec = (shape, COMPLEX_OF[real] if is_complex else real)
-        call = Call("operator", [x], [spec], out, self._chosen(backend, [x, out]), None)
+        call = _native.Call("operator", [x], [spec], out, self._chosen(backend, [x, out]), None)
         self._recipe.native(double).apply(
             call.device, by_columns, in_precision(x, double), call.targets[0]
         )
@@ -259,7 +257,7 @@ class Operator:
         )
         states = [(source, source.state) for source in self._recipe.followed.values()]
         place, source, first = (
-            place_named(device.place[1]),
+            place_named(device.address),
             self._recipe,
             self._recipe.native(double),
         )

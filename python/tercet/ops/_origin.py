@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from tercet import _pickles
-from tercet._array import Array, adopted
+from tercet._arrays.array import Array
+from tercet._arrays.operands import adopted
 
 
 def snapshot(value: Any) -> Any:

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tercet import _layout, _native
-from tercet._array import AnyArray, Array, Data, data_of
-from tercet._backends import Place, device_at, host_device, place_named
-from tercet._convert import COMPLEX_OF, REAL_OF, DType, supported
+from tercet import _native
+from tercet._arrays.array import AnyArray, Array
+from tercet._base.backends import Place, place_named
+from tercet._base.convert import COMPLEX_OF, REAL_OF, DType, supported
 from tercet.ops._origin import Origin
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -103,7 +103,7 @@ class Recipe:
 
 def shape_of(shape: Any) -> tuple[int, ...]:
     """Return a number or a sequence as a shape."""
-    extents = _layout.as_shape(shape)
+    extents = _native.as_shape(shape)
     if not all(0 <= extent < 2**63 for extent in extents):
         raise ValueError(f"operator: {extents} is not a shape.")
     return extents
@@ -125,10 +125,10 @@ def plain(make: Make, dtype: DTypeLike | None, backend: str | None) -> Recipe:
     )
 
 
-def in_precision(array: AnyArray, double: bool) -> Data:
+def in_precision(array: AnyArray, double: bool) -> AnyArray:
     """Return what the extension takes, as real or complex as it is."""
     real = DOUBLE if double else SINGLE
-    return data_of(array.astype(COMPLEX_OF[real] if array.dtype.kind == "c" else real, copy=False))
+    return array.astype(COMPLEX_OF[real] if array.dtype.kind == "c" else real, copy=False)
 
 
 def typed(array: AnyArray, dtype: DTypeLike | None = None) -> AnyArray:
@@ -140,17 +140,17 @@ def typed(array: AnyArray, dtype: DTypeLike | None = None) -> AnyArray:
 
 
 def home_of(*arrays: AnyArray | None) -> Place | None:
-    return next((array._place for array in arrays if isinstance(array, Array)), None)
+    return next((place_named(array.device) for array in arrays if isinstance(array, Array)), None)
 
 
 def holder(place: Place | None) -> _native.Device:
     """Return a device that can read arrays in this place."""
-    return host_device() if place is None else device_at(place)
+    return _native.Device(place.address if place else "cpu")
 
 
 def holding(
     array: AnyArray,
-    make: Callable[[_native.Device, Data], _native.Operator],
+    make: Callable[[_native.Device, AnyArray], _native.Operator],
     dtype: DTypeLike | None,
     backend: str | None,
 ) -> Recipe:

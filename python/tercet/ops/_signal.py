@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tercet import _layout, _native
-from tercet._array import Array, as_operand
-from tercet._backends import host_device
-from tercet._convert import as_numbers, as_reals, count_or_none
+from tercet import _native
+from tercet._arrays.array import Array, as_operand
+from tercet._base.convert import as_numbers, as_reals, count_or_none
 from tercet.ops._indexing import axes_of
 from tercet.ops._operator import LinearOperator
 from tercet.ops._recipe import Make, holding, plain, shape_of
@@ -144,7 +143,7 @@ class Difference(LinearOperator):
         backend: str | None = None,
     ) -> None:
         source = shape_of(shape)
-        scheme = _layout.axis(axis, len(source)), kind, float(spacing), boundary
+        scheme = _native.counted_axis(axis, len(source)), kind, float(spacing), boundary
         self._define(
             plain(lambda double: _native.op_difference(double, source, *scheme), dtype, backend)
         )
@@ -210,7 +209,7 @@ class Convolution(LinearOperator):
                     f"operator: a kernel of shape {given.shape} is not along one axis."
                 )
             given = given.reshape(
-                given.size, *[1] * (len(source) - 1 - _layout.axis(axis, len(source)))
+                given.size, *[1] * (len(source) - 1 - _native.counted_axis(axis, len(source)))
             )
         self._define(
             holding(
@@ -254,12 +253,14 @@ class Filter(LinearOperator):
         if sides[0].ndim != 1 or sides[1].ndim != 1:
             raise ValueError("Filter: b and a must each be a list of numbers.")
         along, terms = (
-            _layout.axis(axis, len(source)),
+            _native.counted_axis(axis, len(source)),
             [side.astype(complex).tolist() for side in sides],
         )
         self._define(
             plain(
-                lambda double: _native.op_filter(double, host_device(), source, along, *terms),
+                lambda double: _native.op_filter(
+                    double, _native.Device("cpu"), source, along, *terms
+                ),
                 dtype,
                 backend,
             )

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from tercet import _native
-from tercet._array import Array, as_operand, data_of
-from tercet._convert import REAL_OF, count_or_none, supported
-from tercet._problem import Problem
+from tercet._arrays.array import Array, as_operand
+from tercet._base.convert import REAL_OF, count_or_none, supported
+from tercet._programs.problem import Problem
 from tercet.ops._operator import LinearOperator, Operator
 from tercet.ops._origin import snapshot
 from tercet.ops._recipe import DOUBLE, Recipe, holding, named_place, plain, shape_of
@@ -151,7 +151,7 @@ class LBFGS(LinearOperator):
             raise TypeError(
                 f"LBFGS: its {self._dtype} cannot hold {pair[0].dtype} and {pair[1].dtype}."
             )
-        data = [data_of(array.astype(self._dtype, copy=False)) for array in pair]
+        data = [array.astype(self._dtype, copy=False) for array in pair]
         updated = self._memory.state.updated(self._device("LBFGS", pair, None), *data)
         if updated is not None:
             self._memory.state, changes = updated, self._recipe.origin.changes

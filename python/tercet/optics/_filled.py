@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet._convert import as_reals
-from tercet._stepping import floats
+from tercet._base.convert import as_reals
 from tercet.optics._matter import ROOM, Gas, table
 from tercet.optics._media import Medium
+from tercet.propagation._stepping import floats
 
 Along = ArrayLike | Callable[[float], float]
 

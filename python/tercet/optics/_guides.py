@@ -11,8 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native
-from tercet._backends import device_for
-from tercet._convert import as_numbers, as_reals, count_or_none
+from tercet._base.convert import as_numbers, as_reals, count_or_none
 from tercet.optics._filled import Along, Filled, along
 from tercet.optics._media import Curve, Raman, curve, delayed, one_or_two
 
@@ -84,7 +83,7 @@ class Capillary(Filled):
         return _native.Medium.capillary(self._data())
 
     def _property(self, name: str, wavelength: ArrayLike, z: float, *axes: int) -> Any:
-        given, device = as_reals(wavelength, "Capillary: wavelength"), device_for("serial", None)
+        given, device = as_reals(wavelength, "Capillary: wavelength"), _native.Device("serial")
         found = _native.capillary_property(device, self._data(), name, given.ravel().tolist(), z)
         return np.reshape(found, (*given.shape, *axes))[()]
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native, _pickles
-from tercet._convert import as_reals
-from tercet._stepping import floats
+from tercet._base.convert import as_reals
 from tercet.optics._media import Raman
+from tercet.propagation._stepping import floats
 
 ROOM = 293.15
 

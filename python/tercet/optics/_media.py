@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native, _pickles
-from tercet._convert import as_reals, count_or_none
-from tercet._stepping import floats
+from tercet._base.convert import as_reals, count_or_none
+from tercet.propagation._stepping import floats
 
 LIGHT = 299_792_458.0
 

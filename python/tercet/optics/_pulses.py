@@ -10,12 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native, _pickles
-from tercet._array import Array, as_operand, data_of, wrap_result
-from tercet._backends import device_for
-from tercet._call import Call
-from tercet._convert import COMPLEX_OF, REAL_OF
-from tercet._stepping import floats
+from tercet._arrays.array import Array, as_operand
+from tercet._base.convert import COMPLEX_OF, REAL_OF
 from tercet.optics._media import Grid
+from tercet.propagation._stepping import floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +61,9 @@ def read_pulse(
         With False the file's phase is left out, so that the pulse is as short as it can be.
     """
     _check_grid("read_pulse", grid)
-    device, options = device_for(backend, None), (unit, background, phase)
+    device, options = _native.Device(backend), (unit, background, phase)
     pulse = _native.read_pulse(
-        device_for("cpu", None), os.fspath(path), (grid._data, energy), options
+        _native.Device("cpu"), os.fspath(path), (grid._data, energy), options
     )
     added = floats(phases, "read_pulse: phases")
     return np.asarray(_native.disperse(device, grid._data, pulse, added) if added else pulse)
@@ -87,8 +85,8 @@ def disperse(
     0.8
     """
     pulse, device = _prepared("disperse", grid, field, backend)
-    found = _native.disperse(device, grid._data, data_of(pulse), floats(phases, "disperse: phases"))
-    return wrap_result(found, pulse._place) if isinstance(pulse, Array) else found
+    found = _native.disperse(device, grid._data, pulse, floats(phases, "disperse: phases"))
+    return _native.resident(found, pulse.device) if isinstance(pulse, Array) else found
 
 
 def compress(grid: Grid, field: ArrayLike | Array, *, backend: str | None = None) -> Compressed:
@@ -102,8 +100,8 @@ def compress(grid: Grid, field: ArrayLike | Array, *, backend: str | None = None
     -300
     """
     pulse, device = _prepared("compress", grid, field, backend)
-    found, numbers = _native.compress(device, grid._data, data_of(pulse))
-    own = wrap_result(found, pulse._place) if isinstance(pulse, Array) else found
+    found, numbers = _native.compress(device, grid._data, pulse)
+    own = _native.resident(found, pulse.device) if isinstance(pulse, Array) else found
     return Compressed(own, *(np.reshape(column, pulse.shape[:-1])[()] for column in numbers))
 
 
@@ -118,4 +116,4 @@ def _prepared(
     _check_grid(kernel, grid)
     pulse = as_operand(field, "field")
     pulse = pulse.astype(COMPLEX_OF[REAL_OF[pulse.dtype]], copy=False)
-    return pulse, Call(kernel, [pulse], [], None, backend, None).device
+    return pulse, _native.Device(backend, kernel, [pulse])

@@ -14,13 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tercet import _native
-from tercet._array import Array, as_operand, data_of, wrap_result
-from tercet._backends import device_for
-from tercet._call import Call
-from tercet._convert import COMPLEX_OF, REAL_OF, count_or_none, precision
-from tercet._stepping import Stepped, Stepping, floats, stepped, stepping
+from tercet._arrays.array import Array, as_operand
+from tercet._base.convert import COMPLEX_OF, REAL_OF, count_or_none, precision
 from tercet.fft import fft
 from tercet.optics._media import Absorber, Grid, Medium
+from tercet.propagation._stepping import Stepped, Stepping, floats, stepped, stepping
 
 Path = str | os.PathLike[str]
 
@@ -173,18 +171,16 @@ def propagate(
     if storage is not None and precision(storage) != real and (output is None or not is_single):
         raise ValueError("propagate: storage can only narrow the planes of an output to float32.")
     file = None if output is None else _file(output, (overwrite, resume), snapshot_every, is_single)
-    device = Call("propagate", [pulse], [], None, backend, None).device
+    device = _native.Device(backend, "propagate", [pulse])
     with _stopping_on_sigterm(file is not None):
-        found = _native.propagate_pulse(
-            device, (medium._made(), grid._data), data_of(pulse), options, file
-        )
+        found = _native.propagate_pulse(device, (medium._made(), grid._data), pulse, options, file)
     run = _result(device, found)
     if not isinstance(pulse, Array):
         return run
-    sent = wrap_result(np.ascontiguousarray(run.field), pulse._place)
+    sent = _native.resident(np.ascontiguousarray(run.field), pulse.device)
     if run.modes is None or run.modes is run.field:
         return replace(run, field=sent, modes=None if run.modes is None else sent)
-    return replace(run, field=sent, modes=wrap_result(np.asarray(run.modes), pulse._place))
+    return replace(run, field=sent, modes=_native.resident(np.asarray(run.modes), pulse.device))
 
 
 def resume(
@@ -203,7 +199,7 @@ def resume(
     It returns all the planes, so it also reads a finished run. What is not given stays as it was,
     and a change is logged and recorded in the file.
     """
-    device, file = device_for(backend, None), _file(path, (False, True), snapshot_every, False)
+    device, file = _native.Device(backend), _file(path, (False, True), snapshot_every, False)
     options = _stepping(method, rtol, steps, max_steps, watch)
     with _stopping_on_sigterm(True):
         return _result(device, _native.resume_pulse(device, file, options))

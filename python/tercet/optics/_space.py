@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tercet import _native, _pickles
-from tercet._convert import count_or_none
+from tercet._base.convert import count_or_none
 from tercet.optics._filled import Filled
 from tercet.optics._guides import Wall, wall
 from tercet.optics._matter import ROOM, Solid

@@ -9,22 +9,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from tercet import _native
-from tercet._array import Array, data_of
-from tercet._backends import device_at, device_for
-from tercet._convert import count_or_none
-from tercet._host import retracing
-from tercet._problem import Problem, as_args, gapless, second_device
+from tercet._arrays.array import Array
+from tercet._base.convert import count_or_none
+from tercet._programs.host import retracing
+from tercet._programs.problem import Problem, as_args, second_device
 from tercet._results import Result, outcome
 
 __all__ = ["Found", "PolynomialRoots", "find_minimum", "find_root", "newton", "polyroots"]
 
 #: About how often a search evaluates its function, for ``backend="auto"``.
 _EVALUATIONS = 10
+
+
+class _Limits(NamedTuple):
+    xtol: float | None
+    rtol: float | None
+    maxiter: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +95,9 @@ def find_root(
     >>> find_root(lambda x, a: x**2 - a, (0, 10), args=([4, 9],)).x.round(12)
     array([2., 3.])
     """
-    return _bracketed("find_root", f, bracket, args, guess, coarse, (xtol, rtol, maxiter), backend)
+    return _bracketed(
+        "find_root", f, bracket, args, guess, coarse, _Limits(xtol, rtol, maxiter), backend
+    )
 
 
 @retracing
@@ -117,7 +124,7 @@ def find_minimum(
     if guess is None and hasattr(bracket, "__len__") and len(bracket) == 3:
         bracket, guess = (bracket[0], bracket[2]), bracket[1]
     return _bracketed(
-        "find_minimum", f, bracket, args, guess, coarse, (xtol, rtol, maxiter), backend
+        "find_minimum", f, bracket, args, guess, coarse, _Limits(xtol, rtol, maxiter), backend
     )
 
 
@@ -145,9 +152,11 @@ def newton(
     problem = Problem("newton", ["x0"], [x0, *as_args(args)], backend)
     traces = problem.trace(f, [(None, problem.is_complex(0))], (), problem.is_complex(0))
     if traces.results[0][1] and not problem.is_complex(0):
-        problem.convert(0, True)
+        problem.make_complex(0)
         traces = problem.trace(f, [(None, True)], (), True)
-    return _search(problem, traces.function, problem.is_complex(0), coarse, (xtol, rtol, maxiter))
+    return _search(
+        problem, traces.function, problem.is_complex(0), coarse, _Limits(xtol, rtol, maxiter)
+    )
 
 
 def _bracketed(
@@ -157,7 +166,7 @@ def _bracketed(
     args: Any,
     guess: object,
     coarse: str | None,
-    tolerances: tuple[float | None, float | None, int | None],
+    limits: _Limits,
     backend: str | None,
 ) -> Found:
     if not hasattr(bracket, "__len__") or len(bracket) != 2:
@@ -167,7 +176,7 @@ def _bracketed(
     traces = problem.trace(f, [(None, False)], ())
     if traces.results[0][1]:
         raise TypeError(f"{kernel}: the function is complex. Take its .real, or use newton.")
-    return _search(problem, traces.function, False, coarse, tolerances)
+    return _search(problem, traces.function, False, coarse, limits)
 
 
 def _search(
@@ -175,15 +184,22 @@ def _search(
     function: _native.Function,
     is_complex: bool,
     coarse: str | None,
-    tolerances: tuple[float | None, float | None, int | None],
+    limits: _Limits,
 ) -> Found:
-    kernel, device = problem.kernel, problem.device(function, _EVALUATIONS)
-    first = None if coarse is None else second_device(kernel, coarse)
-    limits = (*tolerances[:2], count_or_none(tolerances[2], "maxiter"))
+    kernel, arguments = problem.kernel, problem.arguments
+    device = arguments.device(function, _EVALUATIONS)
     solved = _native.search(
-        problem.posed(device, function, is_complex), kernel, problem.own == 3, limits, first
+        device,
+        function,
+        arguments,
+        is_complex=is_complex,
+        has_guess=problem.own == 3,
+        xtol=limits.xtol,
+        rtol=limits.rtol,
+        maxiter=count_or_none(limits.maxiter, "maxiter"),
+        coarse=None if coarse is None else second_device(kernel, coarse),
     )
-    return Found(*outcome(kernel, device, problem.shape, solved), *map(problem.result, solved[0]))
+    return Found(*outcome(kernel, device, arguments.shape, solved), *solved[0])
 
 
 def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> PolynomialRoots:
@@ -198,10 +214,8 @@ def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> Polynomial
     array([[ 1.,  2.,  3.],
            [-2.,  0.,  2.]])
     """
-    problem = Problem("polyroots", ["c"], [c], backend, vector=0)
+    arguments = Problem("polyroots", ["c"], [c], backend, vector=0).arguments
     # A polynomial's work is small beside its transfer, so "auto" keeps it on the host.
-    device = device_for(backend, None) if problem.place is None else device_at(problem.place)
-    solved = _native.polyroots(device, data_of(gapless(problem.arrays[0])))
-    return PolynomialRoots(
-        *outcome("polyroots", device, problem.shape, solved), *map(problem.result, solved[0])
-    )
+    device = arguments.device()
+    solved = _native.polyroots(device, arguments)
+    return PolynomialRoots(*outcome("polyroots", device, arguments.shape, solved), *solved[0])

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tercet._basis import Basis
-from tercet._hamiltonian import Hamiltonian, Waves, grid_shape, waves
+from tercet.planewave._basis import Basis
+from tercet.planewave._hamiltonian import Hamiltonian, Waves, grid_shape, waves
 
 __all__ = ["Basis", "Hamiltonian", "Waves", "grid_shape", "waves"]
 

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tercet import _layout, _native, _pickles
-from tercet._array import AnyArray, Array, as_operand
-from tercet._call import Spec, compute
-from tercet._convert import COMPLEX_OF, REAL_OF, as_integers, as_reals
+from tercet import _native, _pickles
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base.convert import COMPLEX_OF, REAL_OF, DType, as_integers, as_reals
 
 
 class Basis(_pickles.Extensible):
@@ -46,7 +45,7 @@ class Basis(_pickles.Extensible):
         if (self._miller != indices).any():
             raise ValueError("Basis: a Miller index is beyond ±2³¹.")
         self._miller.flags.writeable = False
-        extents = None if shape is None else _layout.as_shape(shape)
+        extents = None if shape is None else _native.as_shape(shape)
         if extents is not None and (len(extents) != 3 or not all(0 < n < 2**32 for n in extents)):
             raise ValueError(f"Basis: shape must be three positive extents, not {shape}.")
         self._native = _native.Basis(self._miller.ravel(), extents)
@@ -137,7 +136,7 @@ class Basis(_pickles.Extensible):
         kernel: str,
         array: AnyArray,
         batch: tuple[int, ...],
-        spec: Spec,
+        spec: tuple[tuple[int, ...], DType],
         out: object,
         backend: str | None,
         launch: Callable[..., None],
@@ -145,7 +144,9 @@ class Basis(_pickles.Extensible):
         def workload() -> _native.Workload:
             return _native.fft_workload(array.dtype.name, math.prod(self.shape), math.prod(batch))
 
-        return compute(kernel, [array], [spec], out, backend, workload, launch)[0]
+        call = _native.Call(kernel, [array], [spec], out, backend, workload)
+        launch(call.device, array, call.targets[0])
+        return call.finish()[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickles.reduced("planewave.Basis", self._miller, self.shape)

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tercet import _native
-from tercet._array import AnyArray, Array, as_operand
-from tercet._basis import Basis
-from tercet._call import common_place
-from tercet._convert import COMPLEX_OF, REAL_OF, DType, as_reals, precision
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base.convert import COMPLEX_OF, REAL_OF, DType, as_reals, precision
 from tercet.ops import LinearOperator
 from tercet.ops._operator import linear
 from tercet.ops._origin import Leaf, Step
 from tercet.ops._recipe import DOUBLE, Recipe, holder, home_of, in_precision, named_place
+from tercet.planewave._basis import Basis
 from tercet.sparse import _swapped
 
 
@@ -68,7 +67,7 @@ class _Terms:
 
 def _assemble(basis: Basis, arrays: list[AnyArray], double: bool) -> _native.Hamiltonian:
     device, data = (
-        holder(common_place("Hamiltonian", arrays, None)),
+        _native.Device(None if home_of(*arrays) else "cpu", "Hamiltonian", arrays),
         [in_precision(array, double) for array in arrays],
     )
     local = _native.Hamiltonian(device, basis._native, data[1], data[0])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tercet._convert import as_reals
+from tercet._base.convert import as_reals
 from tercet.kpm import Density
 from tercet.optics import Propagation
 from tercet.tb import Model, SampledPath

@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native
-from tercet._array import Array, Data, as_operand, data_of, wrap_result
-from tercet._backends import place_named
-from tercet._call import Call
-from tercet._convert import COMPLEX_OF, REAL_OF, as_numbers
-from tercet._stepping import Stepped, floats, stepped, stepping
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base.convert import COMPLEX_OF, REAL_OF, as_numbers
+from tercet.propagation._stepping import Stepped, floats, stepped, stepping
 
 __all__ = ["Solution", "propagate"]
 
@@ -94,22 +92,22 @@ def propagate(
         raise ValueError(f"propagate: each of args must broadcast to the batch {batch}.") from None
     is_resident = isinstance(start, Array)
 
-    def rows(at: float, member: int, data: Any, address: str) -> Data:
-        u: Any = wrap_result(data, place_named(address)) if is_resident else data
+    def rows(at: float, member: int, data: Any, address: str) -> AnyArray:
+        u: Any = _native.resident(data, address) if is_resident else data
         own = [column[member : member + len(u)] if batch else column[0, 0] for column in columns]
         given = u if batch else u[0]
         result = as_operand(nonlinear(at, given, *own), "the result of nonlinear")
         if result.shape != given.shape:
             raise ValueError(f"propagate: nonlinear must return {given.shape}, not {result.shape}.")
-        return data_of(result.astype(u.dtype, copy=False).reshape(u.shape))
+        return result.astype(u.dtype, copy=False).reshape(u.shape)
 
     factor = None if prefactor is None else _along(prefactor, "prefactor", start.shape[-1:], first)
     tables = floats(kinks, "kinks"), table_rtol
     equation = _along(linear, "linear", start.shape, first), rows, factor, tables
-    device = Call("propagate", [start], [], None, backend, None).device
+    device = _native.Device(backend, "propagate", [start])
     options = stepping(method, (rtol, atol), steps, (max_step, max_steps))
-    solved = _native.propagate(device, equation, (data_of(start), is_resident), planes, options)
-    u = wrap_result(solved[0][0], start._place) if isinstance(start, Array) else solved[0][0]
+    solved = _native.propagate(device, equation, (start, is_resident), planes, options)
+    u = _native.resident(solved[0][0], start.device) if isinstance(start, Array) else solved[0][0]
     return Solution(*stepped(device, batch, solved), np.array(planes), u)  # type: ignore[call-arg]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native
-from tercet._convert import as_reals, count_or_none
+from tercet._base.convert import as_reals, count_or_none
 from tercet._results import Result, Status
 
 
@@ -60,4 +60,4 @@ def stepped(device: _native.Device, batch: tuple[int, ...], solved: Any) -> tupl
     (*_, reached, steps, error), codes, counts, _ = solved
     each = [a.reshape(batch)[()] for a in (codes, counts, reached, steps.astype(np.int64), error)]
     status = each[0] if batch else Status(each[0])
-    return each[0] == 0, status, device.place[0], *each[1:]
+    return each[0] == 0, status, device.backend, *each[1:]

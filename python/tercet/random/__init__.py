@@ -11,10 +11,9 @@ from collections.abc import Sequence
 
 from numpy.typing import DTypeLike
 
-from tercet import _layout, _native
-from tercet._array import Array, wrap_result
-from tercet._backends import device_at, place_named
-from tercet._convert import supported
+from tercet import _native
+from tercet._arrays.array import Array
+from tercet._base.convert import supported
 
 __all__ = ["normal", "uniform"]
 
@@ -55,13 +54,10 @@ def _draw(
     dtype: DTypeLike | None,
     backend: str | None,
 ) -> Array:
-    place, extents = place_named(backend), _layout.as_shape(shape)
+    extents = _native.as_shape(shape)
     seed, first = map(operator.index, stream)
     if not all(0 <= number < 2**64 for number in (seed, first, *extents)):
         raise ValueError(
             f"{name}: the seed, first_member and the extents must be from 0 to 2⁶⁴ − 1."
         )
-    drawn = _native.draw(
-        device_at(place), name == "normal", extents, supported(dtype).name, (seed, first)
-    )
-    return wrap_result(drawn, place)
+    return _native.draw(name == "normal", extents, supported(dtype).name, seed, first, backend)

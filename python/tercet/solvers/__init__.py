@@ -21,8 +21,8 @@ array([1., 1.])
 
 from __future__ import annotations
 
-from tercet._eigsh import Eigenpairs, eigsh
-from tercet._krylov import Preconditioner, Solution, bicgstab, cg, gmres, lsqr, minres
+from tercet.solvers._eigsh import Eigenpairs, eigsh
+from tercet.solvers._krylov import Preconditioner, Solution, bicgstab, cg, gmres, lsqr, minres
 
 __all__ = [
     "Eigenpairs",

@@ -11,14 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native
-from tercet._array import Array, as_operand, data_of, wrap_result
-from tercet._backends import place_named
-from tercet._convert import REAL_OF, count_or_none
-from tercet._krylov import common_type, preconditioner_for
+from tercet._arrays.array import Array, as_operand
+from tercet._base.convert import REAL_OF, count_or_none
 from tercet._results import Outcome
 from tercet.ops import aslinearoperator
 from tercet.ops._operator import sparse_matrix_of
 from tercet.ops._recipe import DOUBLE
+from tercet.solvers._krylov import common_type, preconditioner_for
 
 
 class _Default(str):
@@ -127,19 +126,18 @@ def eigsh(
     }
     settings = {
         "preconditioner": inverse and inverse._recipe.native(double),
-        "x0": None if start is None else data_of(start.astype(dtype, copy=False)),
+        "x0": None if start is None else start.astype(dtype, copy=False),
         "rtol": rtol,
         "maxiter": count_or_none(maxiter, "maxiter"),
     }
     values, data, residuals, codes, iterations = _native.eigsh(
         device, own._recipe.native(double), search, settings
     )
-    place = place_named(device.place[1])
+    v: Any
     w: Any = np.array(values, REAL_OF[dtype])
-    v: Any = wrap_result(data, place)
     if isinstance(start, Array) or own._recipe.is_resident:
-        w = wrap_result(w, place)
+        w, v = _native.resident(w, device.address), _native.resident(data, device.address)
     else:
-        v = data if isinstance(data, np.ndarray) else v.numpy()
+        v = data.numpy() if isinstance(data, Array) else data
     status = np.array(codes, np.int8)
-    return Eigenpairs(status == 0, status, place.backend, w, v, np.array(residuals), iterations)
+    return Eigenpairs(status == 0, status, device.backend, w, v, np.array(residuals), iterations)

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native
-from tercet._array import AnyArray, Array, as_operand, data_of, empty_beside
-from tercet._backends import device_at, place_named
-from tercet._call import Call
-from tercet._convert import COMPLEX_OF, REAL_OF, DType, count_or_none
+from tercet._arrays.array import AnyArray, Array, as_operand, empty_beside
+from tercet._base.backends import place_named
+from tercet._base.convert import COMPLEX_OF, REAL_OF, DType, count_or_none
 from tercet._results import Outcome, Status
-from tercet.ops import Identity, LinearOperator, Operator, Reshape, aslinearoperator, vstack
+from tercet.ops import LinearOperator, Operator, aslinearoperator
 from tercet.ops._operator import is_foreign, sparse_matrix_of
 from tercet.ops._origin import Leaf
 from tercet.ops._recipe import DOUBLE, SINGLE, Recipe
@@ -66,7 +65,7 @@ class Preconditioner(LinearOperator, sets_origin=True):
         source = self._source
 
         def make(double: bool) -> _native.Operator:
-            (native, dtype), device = source.state, device_at(place)
+            (native, dtype), device = source.state, _native.Device(place.address)
             if double and REAL_OF[dtype] == SINGLE:
                 native = native.astype(device, np.result_type(dtype, DOUBLE).name)
             return _native.preconditioner(device, kind, native)
@@ -98,7 +97,7 @@ class Preconditioner(LinearOperator, sets_origin=True):
 
 def preconditioner_for(given: Any, a: Any, device: _native.Device) -> LinearOperator | None:
     if isinstance(given, str):
-        return Preconditioner(_entries(a, given), given, backend=device.place[1])
+        return Preconditioner(_entries(a, given), given, backend=device.address)
     return None if given is None else aslinearoperator(given)
 
 
@@ -125,8 +124,17 @@ def _flat(name: str, array: AnyArray, shape: tuple[int, ...], size: int) -> AnyA
     return array.reshape(size)
 
 
+class _Iteration(NamedTuple):
+    """A method, with the options that only some have."""
+
+    method: str
+    atol: float
+    restart: int = 1
+    damp: float = 0.0
+
+
 def _solve(
-    how: tuple[str, float, int],
+    iteration: _Iteration,
     a: Any,
     b: Any,
     x0: Any,
@@ -136,7 +144,7 @@ def _solve(
     out: AnyArray | None,
     backend: str | None,
 ) -> Solution:
-    method, operator, given = how[0], aslinearoperator(a), as_operand(b, "b")
+    method, operator, given = iteration.method, aslinearoperator(a), as_operand(b, "b")
     (rows, columns), domain, codomain = operator.shape, operator.domain, operator.codomain
     sides = _flat(f"{method}: b", given, codomain.shape, rows)
     start = (
@@ -152,28 +160,28 @@ def _solve(
     dtype = common_type([operator, inverse], [sides, start])
     own = REAL_OF[dtype] if domain.kind == "real" else dtype
     flat = (columns, *sides.shape[1:])
-    call = Call(
+    call = _native.Call(
         method, arrays, [(flat if sides is given else domain.shape, own)], out, chosen, None
     )
     inverse = inverse or preconditioner_for(
         m, operator if sparse_matrix_of(operator) else a, call.device
     )
     is_direct = sides is given and own == dtype
-    x = None if is_direct else empty_beside(call.working[0], flat, dtype)
+    x = None if is_direct else empty_beside(call.targets[0], flat, dtype)
     double = REAL_OF[dtype] == DOUBLE
     settings = {
         "preconditioner": inverse and inverse._recipe.native(double),
-        "x0": None if start is None else data_of(start.astype(dtype, copy=False)),
+        "x0": None if start is None else start.astype(dtype, copy=False),
         "rtol": rtol,
         "maxiter": 0 if maxiter == 0 else count_or_none(maxiter, "maxiter"),
     }
-    native, target = operator._recipe.native(double), call.targets[0] if x is None else data_of(x)
+    native, target = operator._recipe.native(double), call.targets[0] if x is None else x
     ends = _native.solve(
-        call.device, how, native, data_of(sides.astype(dtype, copy=False)), target, settings
+        call.device, iteration, native, sides.astype(dtype, copy=False), target, settings
     )
     if x is not None:
-        call.working[0][...] = (x if own == dtype else x.real).reshape(call.working[0].shape)
-    return _solution(method, call.finish()[0], ends, sides.ndim == 1, call.device.place[0])
+        call.targets[0][...] = (x if own == dtype else x.real).reshape(call.targets[0].shape)
+    return _solution(method, call.finish()[0], ends, sides.ndim == 1, call.device.backend)
 
 
 def _solution(
@@ -208,7 +216,7 @@ def cg(
     backend: str | None = None,
 ) -> Solution:
     """Solve ``a @ x = b`` by conjugate gradients, for definite Hermitian ``a`` and ``M``."""
-    return _solve(("cg", atol, 1), a, b, x0, rtol, maxiter, M, out, backend)
+    return _solve(_Iteration("cg", atol), a, b, x0, rtol, maxiter, M, out, backend)
 
 
 def minres(
@@ -224,7 +232,7 @@ def minres(
     backend: str | None = None,
 ) -> Solution:
     """Solve ``a @ x = b`` for any Hermitian ``a``. ``M`` must be positive definite."""
-    return _solve(("minres", atol, 1), a, b, x0, rtol, maxiter, M, out, backend)
+    return _solve(_Iteration("minres", atol), a, b, x0, rtol, maxiter, M, out, backend)
 
 
 def bicgstab(
@@ -240,7 +248,7 @@ def bicgstab(
     backend: str | None = None,
 ) -> Solution:
     """Solve ``a @ x = b`` for any square ``a``, with two products an iteration."""
-    return _solve(("bicgstab", atol, 1), a, b, x0, rtol, maxiter, M, out, backend)
+    return _solve(_Iteration("bicgstab", atol), a, b, x0, rtol, maxiter, M, out, backend)
 
 
 def gmres(
@@ -258,7 +266,7 @@ def gmres(
 ) -> Solution:
     """Solve ``a @ x = b`` for any square ``a``, keeping up to ``restart`` vectors."""
     return _solve(
-        ("gmres", atol, count_or_none(restart, "restart") or 20),
+        _Iteration("gmres", atol, count_or_none(restart, "restart") or 20),
         a,
         b,
         x0,
@@ -290,16 +298,4 @@ def lsqr(
     ``rtol * norm(a) * norm(r)`` is enough, which leaves smaller singular values unresolved. With
     ``M`` it solves for ``y`` in ``x = M @ y``, and the gradient is that of ``a @ M``.
     """
-    if not damp:
-        return _solve(("lsqr", atol, 1), a, b, x0, rtol, maxiter, M, out, backend)
-    operator, given = aslinearoperator(a), as_operand(b, "b")
-    (rows, columns), shape = operator.shape, operator.domain.shape
-    sides = _flat("lsqr: b", given, operator.codomain.shape, rows)
-    longer = empty_beside(sides, (rows + columns, *sides.shape[1:]), sides.dtype)
-    longer[:rows], longer[rows:] = sides, 0
-    damped = vstack([operator, damp * Identity(shape)])
-    if sides is not given:
-        damped = Reshape(damped.codomain.shape, (1, 1, -1)) @ damped
-        longer = longer.reshape(1, 1, -1)
-    inverse = preconditioner_for(M, a, operator._device("lsqr", [sides], backend))
-    return _solve(("lsqr", atol, 1), damped, longer, x0, rtol, maxiter, inverse, out, backend)
+    return _solve(_Iteration("lsqr", atol, damp=damp), a, b, x0, rtol, maxiter, M, out, backend)

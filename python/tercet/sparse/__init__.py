@@ -9,13 +9,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _native, _pickles, _reads
-from tercet._array import AnyArray, Array, as_operand, data_of
-from tercet._backends import device_at, device_for, host_device, place_named
-from tercet._call import Call, common_place
-from tercet._convert import COMPLEX_OF, NAMES, REAL_OF, DType, as_integers, as_numbers, supported
-from tercet._sparse_order import LostSource, Triplets, is_sorted
-from tercet._sparse_source import Source
+from tercet import _native, _pickles
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base import reads
+from tercet._base.backends import place_named
+from tercet._base.convert import (
+    COMPLEX_OF,
+    NAMES,
+    REAL_OF,
+    DType,
+    as_integers,
+    as_numbers,
+    supported,
+)
+from tercet.sparse._order import LostSource, Triplets, is_sorted
+from tercet.sparse._source import Source
 
 __all__ = ["Matrix", "read_matrix_market", "write_matrix_market"]
 
@@ -41,7 +49,7 @@ class _Values:
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back as a matrix, once for all the views in a pickle."""
         native = self.state[0]
-        state = native.as_given(host_device())
+        state = native.as_given(_native.Device("cpu"))
         is_lost = isinstance(self.source, Source | LostSource) and not is_sorted(*state[0])
         mark = [True] if is_lost else []
         return _pickles.reduced("sparse.Matrix", native.about[:2], *state, *mark)
@@ -103,7 +111,7 @@ class Matrix(_pickles.Extensible):
         *self._sizes, name = native.about
         self._dtype: DType = np.dtype(name)
         if not place.on_host:
-            native.upload(device_at(place))
+            native.upload(_native.Device(place.address))
         return self
 
     @classmethod
@@ -180,9 +188,9 @@ class Matrix(_pickles.Extensible):
         if _is_column_major(x) and (out is None or (_is_column_major(out) and out.shape == shape)):
             x, out, shape, by_columns = _swapped(x), _swapped(out), shape[::-1], True
         chosen = self._chosen(backend, [x, out])
-        call = Call("sparse product", [x], [(shape, x.dtype)], out, chosen, None)
+        call = _native.Call("sparse product", [x], [(shape, x.dtype)], out, chosen, None)
         native = self._stored(self._in_precision(x.dtype))
-        native.multiply(call.device, [self._is_adjoint, by_columns], data_of(x), call.targets[0])
+        native.multiply(call.device, [self._is_adjoint, by_columns], x, call.targets[0])
         result = call.finish()[0]
         return given if given is not None else _swapped(result) if by_columns else result
 
@@ -215,7 +223,7 @@ class Matrix(_pickles.Extensible):
         own = self._values.state[0]
         if other.about != own.about or not all(map(np.array_equal, other.pattern(), own.pattern())):
             raise ValueError("set_values: the two matrices have their entries in different places.")
-        return self._replace([other.values(host_device())], True)
+        return self._replace([other.values(_native.Device("cpu"))], True)
 
     def set_ldu(
         self, lower: ArrayLike | Array, diagonal: ArrayLike | Array, upper: ArrayLike | Array
@@ -234,7 +242,7 @@ class Matrix(_pickles.Extensible):
                     "Convert the values with astype."
                 )
         device = self._device("set_values", arrays, None, None)
-        data = [data_of(array.astype(self.dtype, copy=False)) for array in arrays]
+        data = [array.astype(self.dtype, copy=False) for array in arrays]
         self._values.state = self._values.state[0].with_values(device, data, in_own_order), {}
 
     def to_scipy(self) -> Any:
@@ -244,14 +252,16 @@ class Matrix(_pickles.Extensible):
         native = self._plain(self.dtype)
         kind = np.int32 if max(self._sizes) < 2**31 else np.int64
         offsets, indices = (array.astype(kind) for array in native.pattern())
-        return scipy.sparse.csr_array((native.values(host_device()), indices, offsets), self.shape)
+        return scipy.sparse.csr_array(
+            (native.values(_native.Device("cpu")), indices, offsets), self.shape
+        )
 
     def toarray(self) -> NDArray[Any]:
         """Return a dense copy on the host."""
         native, dense = self._plain(self.dtype), np.zeros(self.shape, self.dtype)
         offsets, indices = native.pattern()
         rows = np.repeat(np.arange(len(dense)), np.diff(offsets))
-        dense[rows, indices] = native.values(host_device())
+        dense[rows, indices] = native.values(_native.Device("cpu"))
         return dense
 
     def _chosen(self, backend: str | None, arrays: list[Any]) -> str | None:
@@ -267,8 +277,7 @@ class Matrix(_pickles.Extensible):
         workload: Callable[[], _native.Workload] | None,
     ) -> _native.Device:
         backend = self._chosen(backend, arrays)
-        place = common_place(kernel, arrays, backend)
-        return device_for(backend, workload) if place is None else device_at(place)
+        return _native.Device(backend, kernel, arrays, workload)
 
     def _in_precision(self, other: DType) -> DType:
         return COMPLEX_OF[REAL_OF[other]] if self.dtype.kind == "c" else REAL_OF[other]
@@ -277,14 +286,18 @@ class Matrix(_pickles.Extensible):
         """Return the shared matrix, of which this may be the adjoint, in a type."""
         if dtype == self.dtype:
             return self._values.state[0]
-        return self._values.derived(dtype, lambda own: own.astype(host_device(), NAMES[dtype]))
+        return self._values.derived(
+            dtype, lambda own: own.astype(_native.Device("cpu"), NAMES[dtype])
+        )
 
     def _plain(self, dtype: DType) -> _native.Matrix:
         """Return this very matrix in a type."""
         if not self._is_adjoint:
             return self._stored(dtype)
         key = "adjoint", dtype
-        return self._values.derived(key, lambda _: self._stored(dtype).adjoint(host_device()))
+        return self._values.derived(
+            key, lambda _: self._stored(dtype).adjoint(_native.Device("cpu"))
+        )
 
     def __copy__(self) -> Self:
         return self._extended(Matrix(self, backend=self._backend))
@@ -334,7 +347,7 @@ def read_matrix_market(
     file that is short, long or garbled raises ``ValueError`` with its name, the line and the cause.
     """
     name = None if dtype is None else NAMES[supported(dtype)]
-    _reads.note(lambda: [path])
+    reads.note(lambda: [path])
     return Matrix._wrap(_native.Matrix.read(path, name), backend)
 
 
@@ -361,8 +374,10 @@ def write_matrix_market(
         symmetry exactly.
     """
     matrix = _as_matrix(a)
-    _reads.note(lambda: [path], is_read=False)
-    matrix._plain(matrix.dtype).write(host_device(), path, (format, field, symmetry), comment)
+    reads.note(lambda: [path], is_read=False)
+    matrix._plain(matrix.dtype).write(
+        _native.Device("cpu"), path, (format, field, symmetry), comment
+    )
 
 
 def _is_column_major(array: object) -> bool:
@@ -372,7 +387,7 @@ def _is_column_major(array: object) -> bool:
 def _swapped(array: Any) -> Any:
     if array is None or array.ndim != 2:
         return array
-    return array.mT if isinstance(array, Array) else array.T
+    return array.T
 
 
 def _is_scipy(a: Any) -> bool:

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tercet import _native
-from tercet._backends import host_device
 
 #: So many values are compared before all of them are.
 _SAMPLE = 16
@@ -53,7 +52,7 @@ class Triplets:
                 continue
             if not (values is other.data or _is_multiple(values, other.data)):
                 continue
-            (rows, columns), _, _ = native.as_given(host_device())
+            (rows, columns), _, _ = native.as_given(_native.Device("cpu"))
             order = np.lexsort((columns, rows))
             is_same = all(
                 map(np.array_equal, (rows[order], columns[order]), (other.row, other.col))
@@ -82,7 +81,7 @@ def _coo_matrices(native: _native.Matrix) -> list[weakref.ref[Any]]:
         and hasattr(other, "has_canonical_format")
         and (*other.shape, len(other.data)) == tuple(native.about[:3])
     ]
-    return [] if found and is_sorted(*native.as_given(host_device())[0]) else found
+    return [] if found and is_sorted(*native.as_given(_native.Device("cpu"))[0]) else found
 
 
 def _is_multiple(values: Any, data: NDArray[Any]) -> bool:

@@ -14,11 +14,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from tercet import _native, _pickles, _reads
-from tercet._array import AnyArray, Array, Data, adopted, as_operand, data_of
-from tercet._backends import device_for, host_device
-from tercet._call import Call
-from tercet._convert import (
+from tercet import _native, _pickles
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._arrays.operands import adopted
+from tercet._base import reads
+from tercet._base.convert import (
     COMPLEX_OF,
     DType,
     as_integers,
@@ -27,9 +27,9 @@ from tercet._convert import (
     precision,
     supported,
 )
-from tercet._filling import FermiLevel, density_matrix, described, fermi_level, rpa
 from tercet.linalg import EighResult
 from tercet.sparse import Matrix
+from tercet.tb._filling import FermiLevel, density_matrix, described, fermi_level, rpa
 
 __all__ = [
     "FermiLevel",
@@ -280,7 +280,7 @@ class Model(_pickles.Extensible):
         workload = self._workload("dos", math.prod(counts), real)
         if isinstance(adopted(out), Array):
             raise TypeError("dos: the density is summed on the host, so out must be a NumPy array.")
-        call = Call("dos", [energies], [(energies.shape, real)], out, backend, workload)
+        call = _native.Call("dos", [energies], [(energies.shape, real)], out, backend, workload)
         self._native.dos(call.device, energies, counts, sigma, call.targets[0])
         return np.asarray(call.finish()[0])
 
@@ -336,10 +336,10 @@ class Model(_pickles.Extensible):
         sources, shape = [shift, *stacks, k], (*shift.shape[:-1], *line.shape, *counts)
         if out is not None and line.ndim != 1:
             raise ValueError("susceptibility: with out, the energies must have one axis.")
-        call = Call("susceptibility", sources, [spec], out, backend, None)
+        call = _native.Call("susceptibility", sources, [spec], out, backend, None)
         flat = np.ascontiguousarray(line.ravel(), np.float64)
         state = temperature, eta, described(mu), phases
-        operands = [data_of(source) for source in sources]
+        operands = [source for source in sources]
         self._native.susceptibility(call.device, operands, flat, state, call.targets[0])
         chi = call.finish()[0]
         return chi if line.ndim == 1 else chi.reshape(shape)
@@ -372,7 +372,7 @@ class Model(_pickles.Extensible):
         """
         plane = self._plane("berry_curvature", bands, axes, origin, dtype)
         counts = _plane_mesh("berry_curvature", mesh)
-        return self._native.berry_curvature(device_for(backend, None), plane, counts)
+        return self._native.berry_curvature(_native.Device(backend), plane, counts)
 
     def chern_number(
         self,
@@ -390,7 +390,7 @@ class Model(_pickles.Extensible):
         """
         plane = self._plane("chern_number", bands, axes, origin, dtype)
         counts = None if mesh is None else _plane_mesh("chern_number", mesh)
-        return self._native.chern_number(device_for(backend, None), plane, counts)
+        return self._native.chern_number(_native.Device(backend), plane, counts)
 
     def _plane(
         self,
@@ -453,7 +453,7 @@ class Model(_pickles.Extensible):
             raise ValueError(f"supercell: the seed must be from 0 to 2⁶⁴ − 1, not {seed}.")
         kind = supported(dtype) if self._native.is_real else COMPLEX_OF[precision(dtype)]
         energies = disorder, seed, onsite
-        native = self._native.supercell(host_device(), counts, flags, energies, kind.name)
+        native = self._native.supercell(_native.Device("cpu"), counts, flags, energies, kind.name)
         return Matrix._wrap(native, backend)
 
     def _workload(self, kernel: str, points: int, real: DType) -> Callable[[], _native.Workload]:
@@ -467,7 +467,7 @@ class Model(_pickles.Extensible):
         dtype: DTypeLike | None,
         out: object,
         backend: str | None,
-    ) -> tuple[Call, Data]:
+    ) -> tuple[_native.Call, AnyArray]:
         """Check a call. An output with 1 orbital axis is real, and one with 2 is complex."""
         k = adopted(k)
         real = precision(k.dtype if dtype is None and isinstance(k, Array) else dtype)
@@ -480,7 +480,7 @@ class Model(_pickles.Extensible):
         types = {1: real, 2: np.result_type(real, np.complex64)}
         specs = [(k.shape[:-1] + (self.orbitals,) * axes, types[axes]) for axes in orbital_axes]
         workload = self._workload(kernel, k.size // self.dimensions, real)
-        return Call(kernel, [k], specs, out, backend, workload), data_of(k)
+        return _native.Call(kernel, [k], specs, out, backend, workload), k
 
     def __reduce__(self) -> tuple[Any, ...]:
         native = self._native
@@ -527,7 +527,7 @@ def read_wannier90(path: str | os.PathLike[str]) -> Model:
     such shifts, they are found from the centres. A file that is cut off, garbled or not Hermitian
     raises ``ValueError`` with its name, the line and the cause.
     """
-    _reads.note(lambda: _native.Model.wannier90_files(path))
+    reads.note(lambda: _native.Model.wannier90_files(path))
     return Model._wrap(_native.Model.read_wannier90(path))
 
 

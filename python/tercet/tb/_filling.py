@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native, _pickles
-from tercet._array import AnyArray, Array, alike, as_operand, data_of
-from tercet._call import Call, compute
-from tercet._convert import REAL_OF
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._base.convert import REAL_OF
 
 
 class FermiLevel(float):
@@ -77,8 +75,8 @@ def fermi_level(
     0.0
     """
     levels = _levels("fermi_level", energies)
-    device = Call("fermi_level", [levels], [], None, backend, None).device
-    mu, share, width = _native.fermi_level(device, data_of(levels), filling, temperature)
+    device = _native.Device(backend, "fermi_level", [levels])
+    mu, share, width = _native.fermi_level(device, levels, filling, temperature)
     # A call in double precision needs the width to find the levels at a μ of single precision.
     is_plain = share == 0.5 and (width == 0 or levels.dtype == np.float64)
     return mu if is_plain else FermiLevel(mu, share, width)
@@ -101,11 +99,11 @@ def density_matrix(
     levels, vectors = _levels("density_matrix", energies), as_operand(states, "states")
     dtype, n = np.result_type(levels.dtype, vectors.dtype), vectors.shape[-2:-1]
     sources = [levels.astype(REAL_OF[dtype], copy=False), vectors.astype(dtype, copy=False)]
-    spec, launch = (
-        (vectors.shape[:-1] + n, dtype),
-        partial(_native.density_matrix, (described(mu), temperature)),
+    call = _native.Call("density_matrix", sources, [(vectors.shape[:-1] + n, dtype)], out, backend)
+    _native.density_matrix(
+        (described(mu), temperature), call.device, sources[0], sources[1], call.targets[0]
     )
-    return compute("density_matrix", sources, [spec], out, backend, None, launch)[0]
+    return call.finish()[0]
 
 
 def rpa(
@@ -127,5 +125,8 @@ def rpa(
         # A Python number does not widen χ.
         number: Any = interaction if type(interaction) in (int, float, complex) else v
         v = number * np.eye(bare.shape[-1], dtype=bare.dtype)
-    bare, v = alike(bare, v)
-    return compute("rpa", [bare, v], [(bare.shape, bare.dtype)], out, backend, None, _native.rpa)[0]
+    dtype = np.result_type(bare.dtype, v.dtype)
+    bare, v = bare.astype(dtype, copy=False), v.astype(dtype, copy=False)
+    call = _native.Call("rpa", [bare, v], [(bare.shape, dtype)], out, backend)
+    _native.rpa(call.device, bare, v, call.targets[0])
+    return call.finish()[0]

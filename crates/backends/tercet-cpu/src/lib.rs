@@ -5,6 +5,7 @@
 //! Every function that takes a SIMD token is `#[inline(always)]`. Only code inlined into the
 //! dispatched function is compiled for its instruction set; anything else runs ten times slower.
 
+mod discrete;
 mod asymmetry;
 mod bloch;
 mod chebyshev;

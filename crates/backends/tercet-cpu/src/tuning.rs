@@ -48,6 +48,9 @@ pub const NANOS_AN_INSTRUCTION: f64 = 3.0;
 /// Reading or writing one number, in sequence.
 pub const NANOS_A_MOVED_NUMBER: f64 = 0.3;
 
+/// Sorting one key, in a row of a few thousand.
+pub const NANOS_A_SORTED_KEY: f64 = 10.0;
+
 /// A host function for one member. It is taken to be costly, or it would have been traced.
 pub const NANOS_A_HOST_CALL: f64 = 2000.0;
 

@@ -180,9 +180,13 @@ impl Memory {
 
     /// The elements that a view spans.
     pub fn window<'a, T: Scalar>(&self, view: &View<'a, T>) -> Result<Window<'a>> {
-        let (span, size) = (view.layout().span(), self.stored(T::DTYPE).size());
-        let buffer =
-            view.buffer().ok_or_else(|| Error::invalid("a host array reached a GPU kernel."))?;
+        self.span(view.buffer(), view.layout().span(), T::DTYPE)
+    }
+
+    /// A range of the elements of a buffer that holds `dtype`.
+    pub fn span<'a>(&self, buffer: Option<&'a dyn DeviceBuffer>, span: Range<usize>, dtype: DType) -> Result<Window<'a>> {
+        let size = self.stored(dtype).size();
+        let buffer = buffer.ok_or_else(|| Error::invalid("a host array reached a GPU kernel."))?;
         Ok(Window { handle: &self.own(buffer)?.handle, start: span.start, len: span.len(), size })
     }
 

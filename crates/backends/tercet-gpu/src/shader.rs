@@ -30,7 +30,12 @@ fn files(name: &str) -> &'static [&'static str] {
     const ROW: &str = include_str!("wgsl/sparse_row.wgsl");
     const PRODUCT: &str = include_str!("wgsl/gemm_common.wgsl");
     const FFT: &str = include_str!("wgsl/fft_common.wgsl");
+    const WORDS: &str = include_str!("wgsl/words.wgsl");
     match name {
+        "combine" => &[WORDS, include_str!("wgsl/combine.wgsl")],
+        "fold" => &[WORDS, include_str!("wgsl/fold.wgsl")],
+        "sort" => &[WORDS, include_str!("wgsl/sort.wgsl")],
+        "moves" => &[include_str!("wgsl/moves.wgsl")],
         "chebyshev" => &[ROW, include_str!("wgsl/chebyshev.wgsl")],
         "sparse" => &[ROW, include_str!("wgsl/sparse.wgsl")],
         "ensemble" => &[TAPE, include_str!("wgsl/ensemble.wgsl")],

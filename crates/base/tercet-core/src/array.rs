@@ -19,31 +19,28 @@ pub struct Array<T> {
     layout: Layout,
 }
 
-/// Touching fresh memory in small pages costs more than most kernels do.
+/// Asks for huge pages behind a large block. Touching fresh memory in small pages costs more than most kernels do.
 #[cfg(target_os = "linux")]
-fn prefer_huge_pages<T>(memory: &[T]) {
+pub fn prefer_huge_pages(start: *const u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
-    let (start, bytes) = (memory.as_ptr().cast::<u8>(), size_of_val(memory));
-    let skipped = start.align_offset(HUGE_PAGE);
-    if bytes >= 2 * HUGE_PAGE && skipped < HUGE_PAGE {
+    let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
+    if bytes >= 2 * HUGE_PAGE {
+        let first = start.wrapping_add(skipped).cast_mut().cast();
         #[expect(unsafe_code, reason = "the standard library gives no advice on pages")]
-        // SAFETY: the range lies in the slice, and this advice changes none of its content.
+        // SAFETY: this advice changes no content, wherever the range lies.
         unsafe {
-            libc::madvise(
-                start.add(skipped).cast_mut().cast(),
-                (bytes - skipped) / HUGE_PAGE * HUGE_PAGE,
-                libc::MADV_HUGEPAGE,
-            );
+            libc::madvise(first, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, libc::MADV_HUGEPAGE);
         }
     }
 }
 
+/// Other systems take no such advice.
 #[cfg(not(target_os = "linux"))]
-fn prefer_huge_pages<T>(_: &[T]) {}
+pub fn prefer_huge_pages(_start: *const u8, _bytes: usize) {}
 
 /// A zeroed vector, or an error where `vec!` would abort.
 pub fn host_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).inspect(|vector: &Vec<T>| prefer_huge_pages(vector)).map_err(
+    bytemuck::try_zeroed_vec(len).inspect(|vector: &Vec<T>| prefer_huge_pages(vector.as_ptr().cast(), size_of_val(&vector[..]))).map_err(
         |()| {
             let gibibytes = len as f64 * size_of::<T>() as f64 / f64::from(1 << 30);
             Error::new(

@@ -2,13 +2,8 @@
 
 use std::any::Any;
 
-use crate::contracts::{
-    BlochPhases, Chebyshev, Custom, Decimate, Eigh, Ensemble, Factorise, Fft, Gather, Gemm, Map,
-    Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy, Vectors,
-};
-use crate::{
-    Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar,
-};
+use crate::{Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar};
+use crate::contracts::{BlochPhases, Chebyshev, Custom, Decimate, Discrete, Eigh, Ensemble, Factorise, Fft, Gather, Gemm, Map, Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy, Vectors};
 
 /// The contracts that exist for each scalar type.
 pub trait Kernels<T: Scalar>:
@@ -62,6 +57,7 @@ pub trait Backend:
     + Kernels<Complex64>
     + RealKernels<f32>
     + RealKernels<f64>
+    + Discrete
     + SparseFactorise
     + Any
     + Send

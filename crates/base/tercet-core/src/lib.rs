@@ -2,6 +2,8 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+mod elements;
+mod element;
 mod array;
 mod backend;
 mod buffer;
@@ -23,12 +25,14 @@ mod statuses;
 pub mod tape;
 mod view;
 
-pub use array::{Array, host_zeros};
+pub use array::{Array, host_zeros, prefer_huge_pages};
 pub use backend::{Backend, DeviceMemory, Kernels, Piecework, RealKernels};
 pub use buffer::{DeviceBuffer, MemoryId, Owner};
 pub use cache::Cache;
 pub use call::{Call, CancelToken, Progress};
 pub use context::Context;
+pub use element::{Class, ElementType};
+pub use elements::{Elements, ElementsMut};
 pub use error::{Error, ErrorKind, Result};
 pub use fork::Process;
 pub use layout::{Layout, Run};

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::DType;
+use crate::{DType, ElementType};
 
 /// One call in a [`Record`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +14,9 @@ pub struct CallRecord {
     pub backend: String,
     /// The type that was asked for.
     pub dtype: DType,
+    /// The same, or the integers or truth values that it stands in for.
+    #[doc(hidden)]
+    pub element: ElementType,
     /// Whether fast mode computed it in single precision instead.
     pub fast_mode: bool,
     /// Why this backend, where Tercet chose it.

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+mod discrete;
 mod arrays;
 mod beams;
 mod bloch;
@@ -166,7 +167,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("planewave", "pruned transforms and densities", fft::plane_waves::<T::Real>),
         ]);
     } else {
-        cases.extend::<[Case; 18]>([
+        cases.extend::<[Case; 22]>([
             ("fft", "real and cosine transforms", fft::real::<T::Real>),
             ("phases", "near, far and special points", bloch::phases::<T::Real>),
             ("map", "elementary functions of any size", map::elementary::<T::Real>),
@@ -178,6 +179,10 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("reduce", "sums and running sums", arrays::sums::<T::Real>),
             ("reduce", "extremes, with NaN and infinity", arrays::extremes::<T::Real>),
             ("gather", "repeated picks", arrays::picks::<T::Real>),
+            ("discrete", "integer arithmetic, comparisons and conversions", discrete::operations::<T::Real>),
+            ("discrete", "sums of integers, and the places of extremes", discrete::folds::<T::Real>),
+            ("discrete", "stable sorts, with ties and NaN", discrete::orders::<T::Real>),
+            ("discrete", "picks, repeated puts and masks", discrete::moves::<T::Real>),
             ("random", "the oracle's streams", arrays::streams::<T::Real>),
             ("ensemble", "roots, with a bad member", ensemble::roots::<T::Real>),
             ("ensemble", "singular integrals to infinity", ensemble::integrals::<T::Real>),

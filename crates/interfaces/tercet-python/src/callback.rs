@@ -1,14 +1,14 @@
 //! An operator whose products are a Python function's.
 
 use pyo3::prelude::*;
-use tercet::ops::{self, LinearOperator};
 use tercet::{Context, Result, Scalar, View, ViewMut};
+use tercet::ops::{LinearOperator, self};
 
-use crate::argument::export;
-use crate::device::call_back;
+use crate::array::export;
 use crate::errors::OrRaise;
 use crate::operand::{Operand, parse_dtype, with_scalar};
 use crate::operator::Operator;
+use crate::session::call_back;
 
 struct Callback {
     shape: [usize; 2],
@@ -19,7 +19,7 @@ struct Callback {
 }
 
 impl Callback {
-    fn call<T: Scalar + numpy::Element>(
+    fn call<T: Scalar>(
         &self,
         device: &Context,
         adjoint: bool,
@@ -30,16 +30,16 @@ impl Callback {
         call_back(|py| {
             let result = self.function.bind(py).call1((
                 adjoint,
-                export(py, rows)?,
+                export(py, device, rows)?,
                 device.backend().address(),
             ))?;
-            let result: Operand<'_> = result.extract()?;
+            let result: Operand = result.extract()?;
             Ok(device.copy(result.view()?, y))
         })?
     }
 }
 
-impl<T: Scalar + numpy::Element> LinearOperator<T> for Callback {
+impl<T: Scalar> LinearOperator<T> for Callback {
     fn shape(&self) -> [usize; 2] {
         self.shape
     }

@@ -5,21 +5,21 @@
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
-use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::ffi;
+use pyo3::exceptions::{PyBufferError, PyTypeError};
 use pyo3::prelude::*;
-use tercet::DType;
 use tercet_core::{DeviceMemory, Layout, Owner};
+use tercet_dynamic::{Array, Class, ElementType, Place};
 
+use crate::array::{Held, Resident, to_python};
 use crate::device::Device;
 use crate::errors::OrRaise;
-use crate::resident::{Held, Resident};
 
 const READ_ONLY: u64 = 1;
 const IS_COPY: u64 = 2;
 
-const REAL: u8 = 2;
-const COMPLEX: u8 = 5;
+/// DLPack's code for each class of elements that a GPU stores as other libraries do.
+const CODES: [(Class, u8); 4] = [(Class::Signed, 0), (Class::Unsigned, 1), (Class::Real, 2), (Class::Complex, 5)];
 
 /// The most axes of an array that is taken in, as in NumPy.
 const MAX_AXES: i32 = 64;
@@ -107,7 +107,7 @@ struct Export<M> {
     managed: M,
     /// The shape, and then the strides.
     axes: Vec<i64>,
-    array: Resident,
+    array: Held,
 }
 
 unsafe extern "C" fn delete_export<M>(managed: *mut M) {
@@ -153,12 +153,16 @@ fn unshareable(error: tercet::Error) -> PyErr {
 
 fn export<'py, M: Managed>(
     py: Python<'py>,
-    array: &Resident,
+    array: &Array,
     address: u64,
     device: [i32; 2],
     flags: u64,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (layout, dtype) = (&array.layout, array.dtype);
+    let (layout, dtype) = (array.layout(), array.element());
+    let Some(&(_, code)) = CODES.iter().find(|(class, _)| *class == dtype.class() && dtype.size() >= 4) else {
+        let message = format!("a GPU holds {dtype} in 32 bits, so it cannot be shared. Convert it with astype(\"int32\").");
+        return Err(PyBufferError::new_err(message));
+    };
     let shape = layout.shape().iter().map(|&extent| extent as i64);
     let axes: Vec<_> = shape.chain(layout.strides().iter().map(|&stride| stride as i64)).collect();
     let tensor = Tensor {
@@ -166,7 +170,7 @@ fn export<'py, M: Managed>(
         data: (address as usize + layout.offset() * dtype.size()) as *mut c_void,
         device,
         ndim: layout.shape().len() as i32,
-        code: if dtype.is_complex() { COMPLEX } else { REAL },
+        code,
         bits: 8 * dtype.size() as u8,
         lanes: 1,
         shape: axes.as_ptr(),
@@ -176,7 +180,7 @@ fn export<'py, M: Managed>(
     let export = Box::into_raw(Box::new(Export {
         managed: M::new(tensor, flags),
         axes,
-        array: array.clone(),
+        array: Held::new(array.clone()),
     }));
     // SAFETY: the name is constant, and the capsule takes over the struct, or else it is deleted here.
     unsafe {
@@ -184,6 +188,13 @@ fn export<'py, M: Managed>(
             ffi::PyCapsule_New(export.cast(), M::NAMES[0].as_ptr(), Some(delete_capsule::<M>));
         Bound::from_owned_ptr_or_err(py, capsule).inspect_err(|_| delete_export(export.cast::<M>()))
     }
+}
+
+/// Whether the array has a negative stride, and whether it can be written.
+#[pyfunction]
+pub fn sharing_terms(array: &Resident) -> (bool, bool) {
+    let array = array.0.get();
+    (array.layout().strides().iter().any(|&stride| stride < 0), array.is_writeable())
 }
 
 /// `place` is DLPack's kind of device, and its index.
@@ -196,11 +207,13 @@ pub fn to_capsule<'py>(
     versioned: bool,
     is_copy: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let address = memory(device)?.lend(array.dtype, array.buffer.get()).map_err(unshareable)?;
-    let flags = if array.writeable { 0 } else { READ_ONLY } | if is_copy { IS_COPY } else { 0 };
+    let array = array.0.get();
+    let buffer = array.buffer().ok_or_else(|| PyBufferError::new_err("the array is on the host"))?;
+    let address = memory(device)?.lend(array.element().carrier(), buffer).map_err(unshareable)?;
+    let flags = if array.is_writeable() { 0 } else { READ_ONLY } | if is_copy { IS_COPY } else { 0 };
     match versioned {
         true => export::<Versioned>(py, array, address, place, flags),
-        false if array.writeable => export::<Legacy>(py, array, address, place, flags),
+        false if array.is_writeable() => export::<Legacy>(py, array, address, place, flags),
         false => Err(PyBufferError::new_err(
             "the array is read-only, which DLPack can say only from version 1.",
         )),
@@ -213,19 +226,18 @@ pub fn from_capsule(
     device: &Device,
     capsule: &Bound<'_, PyAny>,
     place: [i32; 2],
-) -> PyResult<Resident> {
+) -> PyResult<Py<PyAny>> {
     let found = import::<Versioned>(device, capsule, place)
         .or_else(|| import::<Legacy>(device, capsule, place));
-    found.unwrap_or_else(|| {
-        Err(PyBufferError::new_err("__dlpack__ gave no capsule, or one that is already used."))
-    })
+    let refusal = || PyBufferError::new_err("__dlpack__ gave no capsule, or one that is already used.");
+    to_python(capsule.py(), found.ok_or_else(refusal)??)
 }
 
 fn import<M: Managed>(
     device: &Device,
     capsule: &Bound<'_, PyAny>,
     place: [i32; 2],
-) -> Option<PyResult<Resident>> {
+) -> Option<PyResult<Array>> {
     let [name, used] = M::NAMES.map(CStr::as_ptr);
     // SAFETY: a capsule of this name holds such a struct, and renaming it passes that on.
     let (managed, owner) = unsafe {
@@ -245,16 +257,13 @@ fn import<M: Managed>(
     })
 }
 
-fn dtype_of(tensor: &Tensor) -> PyResult<DType> {
-    match (tensor.code, tensor.bits, tensor.lanes) {
-        (REAL, 32, 1) => Ok(DType::F32),
-        (REAL, 64, 1) => Ok(DType::F64),
-        (COMPLEX, 64, 1) => Ok(DType::Complex32),
-        (COMPLEX, 128, 1) => Ok(DType::Complex64),
-        _ => Err(PyTypeError::new_err(
-            "an array on a GPU must be float32, float64, complex64 or complex128. Convert it in its own library.",
-        )),
-    }
+fn dtype_of(tensor: &Tensor) -> PyResult<ElementType> {
+    let class = CODES.iter().find(|(_, code)| *code == tensor.code && tensor.lanes == 1 && tensor.bits >= 32);
+    class.and_then(|(class, _)| ElementType::of(*class, usize::from(tensor.bits / 8))).ok_or_else(|| {
+        PyTypeError::new_err(
+            "an array on a GPU must be float32, float64, complex64, complex128, or integers of 32 or 64 bits. Convert it in its own library.",
+        )
+    })
 }
 
 /// The layout over the elements from the lowest that the tensor reaches.
@@ -280,25 +289,15 @@ fn layout_of(tensor: &Tensor) -> PyResult<Layout> {
         .or_raise()
 }
 
-fn adopt(device: &Device, tensor: &Tensor, flags: u64, owner: Owner) -> PyResult<Resident> {
+fn adopt(device: &Device, tensor: &Tensor, flags: u64, owner: Owner) -> PyResult<Array> {
     let (dtype, layout) = (dtype_of(tensor)?, layout_of(tensor)?);
     let first = (tensor.data as u64).wrapping_add(tensor.byte_offset);
     let (lowest, len) =
         (first.wrapping_sub((layout.offset() * dtype.size()) as u64), layout.span().len());
     // SAFETY: the tensor is on this device, spans this much, and lives as long as its owner.
     let (buffer, start) =
-        unsafe { memory(device)?.borrow(dtype, lowest, len, owner) }.map_err(unshareable)?;
-    Ok(Resident {
-        layout: Layout::strided(
-            layout.shape(),
-            layout.strides(),
-            start + layout.offset(),
-            start + len,
-        )
-        .or_raise()?,
-        buffer: Held::new(buffer),
-        dtype,
-        capacity: start + len,
-        writeable: flags & READ_ONLY == 0 && layout.is_one_to_one(),
-    })
+        unsafe { memory(device)?.borrow(dtype.carrier(), lowest, len, owner) }.map_err(unshareable)?;
+    let layout = Layout::strided(layout.shape(), layout.strides(), start + layout.offset(), start + len).or_raise()?;
+    let array = Array::on_device(buffer, dtype, layout, Place::of(&device.context)).or_raise()?;
+    Ok(if flags & READ_ONLY == 0 { array } else { array.read_only() })
 }

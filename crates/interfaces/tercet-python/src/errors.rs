@@ -1,9 +1,11 @@
 //! Tercet's errors as Python's exceptions.
 
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyIndexError, PyMemoryError, PyOverflowError, PyTypeError, PyValueError, PyZeroDivisionError};
 use pyo3::prelude::*;
 use tercet::{ErrorKind, Status};
 
+pyo3::import_exception!(numpy.exceptions, AxisError);
+pyo3::import_exception!(numpy.linalg, LinAlgError);
 pyo3::import_exception!(tercet, Error);
 pyo3::import_exception!(tercet, BackendUnavailable);
 pyo3::import_exception!(tercet, Refused);
@@ -53,6 +55,21 @@ pub fn exception(error: tercet::Error) -> PyErr {
 
 pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for tercet_dynamic::Result<T> {
+    fn or_raise(self) -> PyResult<T> {
+        use tercet_dynamic::Error::*;
+        self.map_err(|error| match error {
+            Call(error) => exception(error),
+            Type(message) => PyTypeError::new_err(message),
+            Index(message) => PyIndexError::new_err(message),
+            Axis { axis, axes } => AxisError::new_err((axis, axes)),
+            Matrix(message) => LinAlgError::new_err(message),
+            Overflow(message) => PyOverflowError::new_err(message),
+            ZeroDivision(message) => PyZeroDivisionError::new_err(message),
+        })
+    }
 }
 
 impl<T> OrRaise<T> for tercet::Result<T> {

@@ -1,127 +1,70 @@
-//! `tercet.fft` and `tercet.planewave`.
+//! `tercet.fft`.
 
-use numpy::PyReadonlyArray1;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use tercet::Real;
+use pyo3::types::{PyList, PyTuple};
 use tercet::fft::{DctType, Normalization};
+use tercet_dynamic::kernels::{Family, Transform};
 
-use crate::device::{Device, Workload};
-use crate::errors::OrRaise;
-use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
+use crate::array::to_python;
+use crate::destinations::Destinations;
+use crate::operand::{Integers, array_of, named};
+use crate::session::Backend;
 
-#[pyclass(frozen, module = "tercet._native")]
-pub struct Plan(tercet::fft::Plan);
+type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
-#[pymethods]
-impl Plan {
-    #[new]
-    fn new(lengths: Vec<usize>, axes: Vec<usize>, norm: &str) -> Self {
-        let normalization = match norm {
-            "ortho" => Normalization::Ortho,
-            "forward" => Normalization::Forward,
-            _ => Normalization::Backward,
-        };
-        Self(tercet::fft::Plan::new(lengths).axes(axes).normalization(normalization).resize(true))
-    }
-
-    /// Complex or real as the types say, and in place without `x`.
-    fn fourier(
-        &self,
-        py: Python<'_>,
-        device: &Device,
-        inverse: bool,
-        x: Option<Operand<'_>>,
-        mut y: Operand<'_>,
-    ) -> PyResult<()> {
-        let plan = &self.0;
-        with_real!(y.dtype, R => {
-            type C = <R as Real>::Complex;
-            match &x {
-                Some(x) if !x.dtype.is_complex() => {
-                    let (x, y) = (x.view::<R>()?, y.view_mut()?);
-                    device.run(py, |device| plan.rfft_into(device, x, y))
-                }
-                Some(x) if !y.dtype.is_complex() => {
-                    let (x, y) = (x.view::<C>()?, y.view_mut()?);
-                    device.run(py, |device| plan.irfft_into(device, x, y))
-                }
-                _ => {
-                    let (x, y) = (x.as_ref().map(Operand::view::<C>).transpose()?, y.view_mut()?);
-                    device.run(py, |device| match (x, inverse) {
-                        (Some(x), false) => plan.fft_into(device, x, y),
-                        (Some(x), true) => plan.ifft_into(device, x, y),
-                        (None, false) => plan.fft_in_place(device, y),
-                        (None, true) => plan.ifft_in_place(device, y),
-                    })
-                }
-            }
-        })
-    }
-
-    /// `kind` is the type's number, and whether it is inverted.
-    fn cosine(
-        &self,
-        py: Python<'_>,
-        device: &Device,
-        kind: (u8, bool),
-        x: Operand<'_>,
-        mut y: Operand<'_>,
-    ) -> PyResult<()> {
-        let (kind, inverse) = (if kind.0 == 2 { DctType::II } else { DctType::III }, kind.1);
-        with_scalar!(x.dtype, T => {
-            let (x, y) = (x.view::<T>()?, y.view_mut()?);
-            device.run(py, |device| if inverse { self.0.idct_into(device, kind, x, y) } else { self.0.dct_into(device, kind, x, y) })
-        })
-    }
+fn family(name: &str, dct_type: Option<Object<'_, '_>>) -> PyResult<Family> {
+    Ok(match dct_type {
+        Some(kind) if kind.eq(2)? => Family::Cosine(DctType::II),
+        Some(kind) if kind.eq(3)? => Family::Cosine(DctType::III),
+        _ if name.contains("dct") => {
+            let given = dct_type.map_or("None".to_owned(), |kind| format!("{kind:?}"));
+            return Err(PyValueError::new_err(format!("{name}: the type must be 2 or 3, not {given}.")));
+        }
+        _ if name.contains("rfft") => Family::Real,
+        _ => Family::Complex,
+    })
 }
 
+/// What the function of this name in `tercet.fft` does.
 #[pyfunction]
-pub fn fft_workload(dtype: &str, points: usize, batch: usize) -> PyResult<Workload> {
-    Ok(Workload(with_scalar!(parse_dtype(dtype)?, T => tercet::Workload::fft::<T>(points, batch))))
-}
-
-#[pyclass(frozen, module = "tercet._native")]
-pub struct Basis(pub tercet::planewave::Basis);
-
-#[pymethods]
-impl Basis {
-    #[new]
-    fn new(miller: PyReadonlyArray1<'_, i32>, shape: Option<[usize; 3]>) -> PyResult<Self> {
-        let miller = miller.as_slice()?.as_chunks().0;
-        let shape = shape.unwrap_or_else(|| tercet::planewave::Basis::shape_for(miller));
-        tercet::planewave::Basis::new(miller, shape).map(Self).or_raise()
+#[pyo3(signature = (name, x, s, axes, norm, out, backend, dct_type = None))]
+#[expect(clippy::too_many_arguments, reason = "each argument crosses by name")]
+pub fn transform(
+    name: &str,
+    x: Object<'_, '_>,
+    s: Option<Object<'_, '_>>,
+    axes: Option<Object<'_, '_>>,
+    norm: Option<Object<'_, '_>>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+    dct_type: Option<Object<'_, '_>>,
+) -> PyResult<Py<PyAny>> {
+    let (py, x) = (x.py(), array_of(x, "x")?);
+    let norms = [("backward", Normalization::Backward), ("ortho", Normalization::Ortho), ("forward", Normalization::Forward)];
+    let normalization = norm.map_or(Ok(Normalization::Backward), |norm| {
+        let refusal = || PyValueError::new_err(format!("{name}: norm must be \"backward\", \"ortho\" or \"forward\", not {norm:?}."));
+        norm.extract::<&str>().ok().and_then(|norm| named(norm, &norms)).ok_or_else(refusal)
+    })?;
+    let is_single = name.ends_with('t');
+    let is_sequence = |given: Object<'_, '_>| given.is_instance_of::<PyTuple>() || given.is_instance_of::<PyList>();
+    if is_single && (axes.is_none_or(is_sequence) || s.is_some_and(is_sequence)) {
+        return Err(PyTypeError::new_err(format!("{name}: n and axis must be integers. For several axes, use {name}n.")));
     }
-
-    #[getter]
-    fn shape(&self) -> (usize, usize, usize) {
-        self.0.shape().into()
-    }
-
-    fn transform(
-        &self,
-        py: Python<'_>,
-        device: &Device,
-        to_grid: bool,
-        x: Operand<'_>,
-        mut y: Operand<'_>,
-    ) -> PyResult<()> {
-        with_real!(x.dtype, R => {
-            let (x, y) = (x.view::<<R as Real>::Complex>()?, y.view_mut()?);
-            device.run(py, |device| if to_grid { self.0.to_grid_into(device, x, y) } else { self.0.from_grid_into(device, x, y) })
-        })
-    }
-
-    fn density(
-        &self,
-        py: Python<'_>,
-        device: &Device,
-        x: Operand<'_>,
-        weights: Vec<f64>,
-        mut y: Operand<'_>,
-    ) -> PyResult<()> {
-        with_real!(x.dtype, R => {
-            let (x, y) = (x.view::<<R as Real>::Complex>()?, y.view_mut()?);
-            device.run(py, |device| self.0.density_into(device, x, &weights, y))
-        })
-    }
+    let integers = |what: &str, given: Option<Object<'_, '_>>| {
+        let read = |given: Object<'_, '_>| given.extract::<Integers>().map_err(|_| PyTypeError::new_err(format!("{name}: {what} must be integers, not {given:?}.")));
+        given.map(read).transpose()
+    };
+    let (lengths, axes) = (integers("lengths", s)?, integers("axes", axes)?);
+    let how = Transform {
+        name,
+        family: family(name, dct_type)?,
+        is_inverse: name.starts_with('i'),
+        is_single,
+        lengths: Integers::axes(&lengths),
+        axes: Integers::axes(&axes),
+        normalization,
+    };
+    let out = Destinations::new(name, out, 1)?;
+    out.deliver_one(py, backend.run(py, |session| session.transform(&x, &how, &out.arrays))?, to_python)
 }

@@ -2,11 +2,11 @@
 
 use pyo3::prelude::*;
 use tercet::Result;
-use tercet::optics::{self, Along, Filling, Ionisation};
+use tercet::optics::{Along, Filling, Ionisation, self};
 
-use crate::device::call_back;
 use crate::errors::OrRaise;
 use crate::raman::Raman;
+use crate::session::call_back;
 
 #[derive(FromPyObject)]
 pub enum AlongData {

@@ -2,14 +2,15 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use tercet::green::{self, Lead, ResolventOptions, SurfaceOptions, TransmissionOptions};
 use tercet::{Real, Scalar, Statuses, View};
+use tercet::green::{Lead, ResolventOptions, SurfaceOptions, TransmissionOptions, self};
 
-use crate::argument::{Solved, export, solved};
+use crate::array::export;
 use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
 use crate::operator::Operator;
+use crate::solved::{Solved, solved};
 
 /// The energies, the broadening and the tolerance.
 type Line<'py> = (PyReadonlyArray1<'py, f64>, f64, Option<f64>);
@@ -31,10 +32,10 @@ fn ended(
 pub fn surface(
     py: Python<'_>,
     device: &Device,
-    h0: Operand<'_>,
-    h1: Operand<'_>,
+    h0: Operand,
+    h1: Operand,
     line: Line<'_>,
-    mut outputs: (Operand<'_>, Operand<'_>),
+    mut outputs: (Operand, Operand),
 ) -> PyResult<Solved> {
     let (energies, eta) = (line.0.as_slice()?, line.1);
     let options = line.2.into_iter().fold(SurfaceOptions::default(), SurfaceOptions::rtol);
@@ -46,7 +47,7 @@ pub fn surface(
     Ok(ended(py, Vec::new(), found.residuals, &found.statuses, 0))
 }
 
-fn views<'a, T: Scalar>(operands: &'a [Operand<'_>]) -> PyResult<Vec<View<'a, T>>> {
+fn views<'a, T: Scalar>(operands: &'a [Operand]) -> PyResult<Vec<View<'a, T>>> {
     operands.iter().map(Operand::view).collect()
 }
 
@@ -55,9 +56,9 @@ fn views<'a, T: Scalar>(operands: &'a [Operand<'_>]) -> PyResult<Vec<View<'a, T>
 pub fn transmission(
     py: Python<'_>,
     device: &Device,
-    onsite: Vec<Operand<'_>>,
-    hoppings: Vec<Operand<'_>>,
-    leads: [[Operand<'_>; 3]; 2],
+    onsite: Vec<Operand>,
+    hoppings: Vec<Operand>,
+    leads: [[Operand; 3]; 2],
     line: Line<'_>,
     ldos: bool,
 ) -> PyResult<Solved> {
@@ -74,7 +75,7 @@ pub fn transmission(
         let leads = [&left?, &right?];
         let found = device.run(py, |device| green::transmission(device, &onsite, &hoppings, leads, energies, eta, &options))?;
         let values = tercet::Array::from_vec(found.transmission, [energies.len()]).or_raise()?;
-        let arrays = [values].into_iter().chain(found.ldos).map(|array| export(py, array));
+        let arrays = [values].into_iter().chain(found.ldos).map(|array| export(py, &device.context, array));
         Ok(ended(py, arrays.collect::<PyResult<_>>()?, found.residuals, &found.statuses, 0))
     })
 }
@@ -97,6 +98,6 @@ pub fn resolvent(
     with_scalar!(parse_dtype(dtype)?, T => {
         let h = h.typed::<<T as Scalar>::Real>()?;
         let found = device.run(py, |device| green::resolvent::<T>(device, h, energies, eta, elements, &options))?;
-        Ok(ended(py, vec![export(py, found.value)?], found.error, &found.statuses, found.iterations))
+        Ok(ended(py, vec![export(py, &device.context, found.value)?], found.error, &found.statuses, found.iterations))
     })
 }

@@ -2,12 +2,12 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use tercet::planewave::{self, Waves};
+use tercet::planewave::{Waves, self};
 use tercet::tb::Lattice;
 
+use crate::basis::Basis;
 use crate::device::Device;
 use crate::errors::OrRaise;
-use crate::fft::Basis;
 use crate::operand::{Operand, with_kind, with_real};
 use crate::operator::{Either, Operator};
 
@@ -22,8 +22,8 @@ impl Hamiltonian {
         py: Python<'_>,
         device: &Device,
         basis: &Basis,
-        kinetic: Operand<'_>,
-        potential: Operand<'_>,
+        kinetic: Operand,
+        potential: Operand,
     ) -> PyResult<Self> {
         with_real!(kinetic.dtype, R => with_kind!(potential, R, T => {
             let (kinetic, potential) = (kinetic.view::<R>()?, potential.view::<T>()?);
@@ -35,8 +35,8 @@ impl Hamiltonian {
         &self,
         py: Python<'_>,
         device: &Device,
-        projectors: Operand<'_>,
-        couplings: Operand<'_>,
+        projectors: Operand,
+        couplings: Operand,
     ) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(projectors, R, T => with_kind!(couplings, R, U => {
             let (own, projectors, couplings) = (self.0.get::<planewave::Hamiltonian<R>>()?, projectors.view::<T>()?, couplings.view::<U>()?);
@@ -48,7 +48,7 @@ impl Hamiltonian {
         &self,
         py: Python<'_>,
         device: &Device,
-        potential: Operand<'_>,
+        potential: Operand,
     ) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(potential, R, T => {
             let (mut next, potential) = (self.0.get::<planewave::Hamiltonian<R>>()?.clone(), potential.view::<T>()?);

@@ -3,11 +3,11 @@
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tercet::kpm::{self, Estimate, EvolveOptions, Kernel, MomentOptions, SeriesOptions};
 use tercet::{Array, Complex64, Real, Scalar};
+use tercet::kpm::{Estimate, EvolveOptions, Kernel, MomentOptions, SeriesOptions, self};
 use tercet_operators::kpm::{Origin, Sample};
 
-use crate::argument::export;
+use crate::array::{export, export_host};
 use crate::device::{Device, Workload};
 use crate::errors::OrRaise;
 use crate::operand::{Operand, with_real, with_scalar};
@@ -18,8 +18,8 @@ use crate::sparse::Matrix;
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Request<'py> {
-    vectors: Option<Operand<'py>>,
-    left: Option<Operand<'py>>,
+    vectors: Option<Operand>,
+    left: Option<Operand>,
     operator: Option<PyRef<'py, Matrix>>,
     sites: Option<PyReadonlyArray1<'py, usize>>,
     /// Flattened.
@@ -94,11 +94,11 @@ fn series((kernel, lambda, num_moments, average): Series) -> PyResult<SeriesOpti
     Ok(average.into_iter().fold(options, SeriesOptions::average))
 }
 
-fn both<T: Scalar + numpy::Element>(
+fn both<T: Scalar>(
     py: Python<'_>,
     estimate: Estimate<T>,
 ) -> PyResult<[Py<PyAny>; 2]> {
-    Ok([export(py, estimate.value)?, export(py, estimate.error)?])
+    Ok([export_host(py, estimate.value)?, export_host(py, estimate.error)?])
 }
 
 #[pymethods]
@@ -119,7 +119,7 @@ impl Moments {
 
     #[staticmethod]
     fn restore(
-        mu: Operand<'_>,
+        mu: Operand,
         bounds: (f64, f64),
         about: About,
         precision: (f64, Vec<f64>),
@@ -224,14 +224,14 @@ pub fn evolve(
     py: Python<'_>,
     device: &Device,
     h: &Operator,
-    states: Operand<'_>,
+    states: Operand,
     times: Vec<f64>,
     bounds: Option<(f64, f64)>,
 ) -> PyResult<Py<PyAny>> {
     let options = bounds.into_iter().fold(EvolveOptions::default(), EvolveOptions::bounds);
     with_real!(h.0.real, R => {
         let (h, states) = (h.typed::<R>()?, states.view()?);
-        export(py, device.run(py, |device| kpm::evolve(device, h, states, &times, &options))?)
+        export(py, &device.context, device.run(py, |device| kpm::evolve(device, h, states, &times, &options))?)
     })
 }
 

@@ -1,14 +1,11 @@
 //! `tercet.solvers`.
 
 use pyo3::prelude::*;
-use tercet::ops::{self, LinearOperator};
-use tercet::solvers::{
-    self, EigshOptions, Interior, Method, Preconditioner, PreconditionerKind, Solver,
-    SolverOptions, Which,
-};
 use tercet::{Real, Scalar};
+use tercet::ops::{LinearOperator, self};
+use tercet::solvers::{EigshOptions, Interior, Method, Preconditioner, PreconditionerKind, Solver, SolverOptions, Which, self};
 
-use crate::argument::export;
+use crate::array::export;
 use crate::device::Device;
 use crate::errors::code;
 use crate::leaves::choice;
@@ -21,7 +18,7 @@ use crate::sparse::Matrix;
 #[pyo3(from_item_all)]
 pub struct Settings<'py> {
     preconditioner: Option<PyRef<'py, Operator>>,
-    x0: Option<Operand<'py>>,
+    x0: Option<Operand>,
     rtol: Option<f64>,
     maxiter: Option<usize>,
 }
@@ -52,25 +49,34 @@ macro_rules! with_settings {
     }};
 }
 
+/// A method, with the options that only some have.
+#[derive(FromPyObject)]
+pub struct Iteration {
+    method: String,
+    atol: f64,
+    restart: usize,
+    damp: f64,
+}
+
 /// The status, the residual and the iterations of each column.
 #[pyfunction]
 pub fn solve(
     device: &Device,
-    how: (String, f64, usize),
+    iteration: Iteration,
     a: &Bound<'_, Operator>,
-    b: Operand<'_>,
-    mut x: Operand<'_>,
+    b: Operand,
+    mut x: Operand,
     settings: Settings<'_>,
 ) -> PyResult<Vec<(i8, f64, usize)>> {
     use Method::*;
-    let (method, atol, restart) = how;
+    let Iteration { method, atol, restart, damp } = iteration;
     let method = choice(
         "method",
         &method,
         &[("cg", Cg), ("minres", Minres), ("bicgstab", Bicgstab), ("gmres", Gmres), ("lsqr", Lsqr)],
     )?;
     with_scalar!(b.dtype, T => {
-        let options = with_settings!(SolverOptions, settings, T).atol(atol).restart(restart);
+        let options = with_settings!(SolverOptions, settings, T).atol(atol).restart(restart).damp(damp);
         let (operator, b, x) = (a.get().typed::<<T as Scalar>::Real>()?, b.view::<T>()?, x.view_mut()?);
         device.run(a.py(), |device| {
             let ends = Solver::new(method).solve_into(device, operator, b, x, &options)?.to_vec();
@@ -124,7 +130,7 @@ pub fn eigsh(
         let (a, k) = (a.typed::<<T as Scalar>::Real>()?, search.k);
         let found = device.run(py, |device| solvers::eigsh(device, a, k, &options))?;
         let codes = (0..k).map(|index| code(found.statuses.get(index))).collect();
-        Ok((found.values.iter().map(|value| value.widen()).collect(), export(py, found.vectors)?, found.residuals, codes, found.iterations))
+        Ok((found.values.iter().map(|value| value.widen()).collect(), export(py, &device.context, found.vectors)?, found.residuals, codes, found.iterations))
     })
 }
 

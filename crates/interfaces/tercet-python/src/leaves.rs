@@ -107,7 +107,7 @@ fn op_sparse(matrix: &Matrix) -> PyResult<Operator> {
 fn op_entries(
     py: Python<'_>,
     device: &Device,
-    entries: Operand<'_>,
+    entries: Operand,
     is_diagonal: bool,
 ) -> PyResult<Operator> {
     with_scalar!(entries.dtype, T => {
@@ -120,7 +120,7 @@ fn op_entries(
 fn op_convolution(
     py: Python<'_>,
     device: &Device,
-    kernel: Operand<'_>,
+    kernel: Operand,
     shape: Shape,
     mode: &str,
     is_correlation: bool,
@@ -159,8 +159,8 @@ impl Lbfgs {
         &self,
         py: Python<'_>,
         device: &Device,
-        step: Operand<'_>,
-        change: Operand<'_>,
+        step: Operand,
+        change: Operand,
     ) -> PyResult<Option<Self>> {
         with_scalar!(step.dtype, T => {
             type R = <T as tercet::Scalar>::Real;

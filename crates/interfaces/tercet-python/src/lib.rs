@@ -1,7 +1,20 @@
-//! `tercet._native`. The Python package converts arguments and allocates results; this runs calls.
+//! `tercet._native`. It converts Python's values, and passes each call on to `tercet-dynamic` or to the facade.
 
-mod argument;
-mod arrays;
+/// Adds functions to a module.
+macro_rules! add_functions {
+    ($module:ident, $($function:path),* $(,)?) => {
+        $($module.add_function(wrap_pyfunction!($function, $module)?)?;)*
+    };
+}
+
+mod arguments;
+mod array;
+mod basis;
+mod destinations;
+mod namespace;
+mod session;
+mod settings;
+mod solved;
 mod callback;
 mod device;
 mod dlpack;
@@ -21,7 +34,6 @@ mod optics;
 mod propagation;
 mod pulses;
 mod raman;
-mod resident;
 mod solvers;
 mod sparse;
 mod tb;
@@ -84,52 +96,22 @@ fn log(level: Level, message: &str) {
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     // This fails only on a second import, when the bridge is already there.
     let _ = tracing::subscriber::set_global_default(tercet_cli::events::Forward(log));
-    module.add_function(wrap_pyfunction!(build_info, module)?)?;
-    module.add_function(wrap_pyfunction!(run_command, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::eigh, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::eigh_workload, module)?)?;
-    module.add_function(wrap_pyfunction!(resident::copy, module)?)?;
-    module.add_function(wrap_pyfunction!(gpu_adapter_present, module)?)?;
-    module.add_function(wrap_pyfunction!(set_package_folders, module)?)?;
-    module.add_function(wrap_pyfunction!(dlpack::to_capsule, module)?)?;
-    module.add_function(wrap_pyfunction!(dlpack::from_capsule, module)?)?;
-    module.add_function(wrap_pyfunction!(trace::operate, module)?)?;
-    module.add_function(wrap_pyfunction!(trace::record_host, module)?)?;
-    module.add_function(wrap_pyfunction!(arrays::apply, module)?)?;
-    module.add_function(wrap_pyfunction!(arrays::update, module)?)?;
-    module.add_function(wrap_pyfunction!(arrays::apply_stencil, module)?)?;
-    module.add_function(wrap_pyfunction!(arrays::function_workload, module)?)?;
-    module.add_function(wrap_pyfunction!(arrays::along, module)?)?;
-    module.add_function(wrap_pyfunction!(arrays::take, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::factorise, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::gemm, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::matmul_workload, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::vdot, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::norm, module)?)?;
-    module.add_function(wrap_pyfunction!(linalg::axpy, module)?)?;
-    module.add_function(wrap_pyfunction!(fft::fft_workload, module)?)?;
-    module.add_function(wrap_pyfunction!(arrays::draw, module)?)?;
-    module.add_function(wrap_pyfunction!(solvers::search, module)?)?;
-    module.add_function(wrap_pyfunction!(solvers::polyroots, module)?)?;
-    module.add_function(wrap_pyfunction!(solvers::quad, module)?)?;
-    module.add_function(wrap_pyfunction!(solvers::fixed_quad, module)?)?;
-    module.add_function(wrap_pyfunction!(solvers::derivative, module)?)?;
-    module.add_function(wrap_pyfunction!(solvers::solve_ivp, module)?)?;
-    module.add_function(wrap_pyfunction!(kpm::evolve, module)?)?;
-    module.add_function(wrap_pyfunction!(kpm::moments_workload, module)?)?;
-    module.add_function(wrap_pyfunction!(krylov::solve, module)?)?;
-    module.add_function(wrap_pyfunction!(krylov::eigsh, module)?)?;
-    module.add_function(wrap_pyfunction!(krylov::preconditioner, module)?)?;
-    module.add_function(wrap_pyfunction!(callback::custom, module)?)?;
-    module.add_function(wrap_pyfunction!(hamiltonian::plane_waves, module)?)?;
-    module.add_function(wrap_pyfunction!(hamiltonian::grid_shape, module)?)?;
-    module.add_function(wrap_pyfunction!(green::surface, module)?)?;
-    module.add_function(wrap_pyfunction!(green::transmission, module)?)?;
-    module.add_function(wrap_pyfunction!(green::resolvent, module)?)?;
-    module.add_function(wrap_pyfunction!(tb::fermi_level, module)?)?;
-    module.add_function(wrap_pyfunction!(tb::density_matrix, module)?)?;
-    module.add_function(wrap_pyfunction!(tb::rpa, module)?)?;
-    module.add_function(wrap_pyfunction!(propagation::propagate, module)?)?;
+    add_functions!(module, build_info, run_command, gpu_adapter_present, set_package_folders);
+    add_functions!(module, basis::fft_workload);
+    add_functions!(module, callback::custom);
+    add_functions!(module, dlpack::to_capsule, dlpack::from_capsule, dlpack::sharing_terms);
+    add_functions!(module, fft::transform);
+    add_functions!(module, green::surface, green::transmission, green::resolvent);
+    add_functions!(module, hamiltonian::plane_waves, hamiltonian::grid_shape);
+    add_functions!(module, kpm::evolve, kpm::moments_workload);
+    add_functions!(module, krylov::solve, krylov::eigsh, krylov::preconditioner);
+    add_functions!(module, propagation::propagate);
+    add_functions!(module, solvers::search, solvers::polyroots, solvers::quad, solvers::fixed_quad, solvers::derivative, solvers::solve_ivp);
+    add_functions!(module, tb::fermi_level, tb::density_matrix, tb::rpa);
+    add_functions!(module, trace::operate, trace::record_host);
+    linalg::register(module)?;
+    namespace::register(module)?;
+    settings::register(module)?;
     leaves::register(module)?;
     optics::register(module)?;
     pulses::register(module)?;
@@ -137,17 +119,16 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<gas::Gas>()?;
     module.add_class::<hamiltonian::Hamiltonian>()?;
     module.add_class::<operator::Operator>()?;
-    module.add_class::<fft::Plan>()?;
-    module.add_class::<fft::Basis>()?;
+    module.add_class::<basis::Basis>()?;
     module.add_class::<kpm::Moments>()?;
     module.add_class::<sparse::Matrix>()?;
     module.add_class::<trace::Value>()?;
     module.add_class::<trace::Function>()?;
     module.add_class::<trace::Table>()?;
-    module.add_class::<resident::Resident>()?;
-    module.add_class::<device::Builder>()?;
+    module.add_class::<array::Resident>()?;
+    module.add_class::<device::Call>()?;
     module.add_class::<device::Device>()?;
-    module.add_class::<device::Record>()?;
+    module.add_class::<arguments::Arguments>()?;
     module.add_class::<device::Workload>()?;
     module.add_class::<tb::Model>()
 }

@@ -1,175 +1,209 @@
 //! `tercet.linalg`.
 
+#![expect(clippy::too_many_arguments, reason = "each argument crosses by name")]
+
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use tercet::linalg::{
-    self, CholeskyOptions, EighOptions, Form, GemmOptions, Norm, QrOptions, SolveOptions, Triangle,
-    TriangularOptions,
-};
-use tercet::{Complex64, OnError, Scalar};
+use tercet::OnError;
+use tercet::linalg::{CholeskyOptions, Form, Triangle};
+use tercet_dynamic::kernels::{Eigenproblem, Gemm, NormOrder, QrMode, Triangular};
+use tercet_dynamic::{Number, Operand};
 
-use crate::device::{Device, Workload};
-use crate::operand::{Operand, parse_dtype, with_scalar};
+use crate::array::{Resident, to_python, to_python_value};
+use crate::destinations::Destinations;
+use crate::operand::{Integers, Single, array_of, named, operand_of};
+use crate::session::Backend;
 
-/// By BLAS's numbers, and then the conjugate.
-const FORMS: [Form; 4] = [Form::Plain, Form::Transpose, Form::Adjoint, Form::Conjugate];
+type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
-fn triangle(is_upper: bool) -> Triangle {
-    if is_upper { Triangle::Upper } else { Triangle::Lower }
+/// The choice that a value names. Any other value is refused with `message`.
+fn choice<V: Copy>(value: Object<'_, '_>, choices: &[(&str, V)], message: impl FnOnce() -> String) -> PyResult<V> {
+    let found = value.extract::<&str>().ok().and_then(|name| named(name, choices));
+    found.ok_or_else(|| PyValueError::new_err(format!("{}, not {value:?}.", message())))
 }
 
-/// The one triangle that is named, or else both.
-fn read(is_upper: Option<bool>) -> Triangle {
-    is_upper.map_or(Triangle::Both, triangle)
+fn on_error(kernel: &str, errors: Object<'_, '_>) -> PyResult<OnError> {
+    choice(errors, &[("raise", OnError::Raise), ("nan", OnError::Nan)], || format!("{kernel}: errors must be \"raise\" or \"nan\""))
 }
 
-fn on_error(fills_nan: bool) -> OnError {
-    if fills_nan { OnError::Nan } else { OnError::Raise }
+fn triangle(kernel: &str, uplo: Option<Object<'_, '_>>) -> PyResult<Triangle> {
+    let choices = [("L", Triangle::Lower), ("l", Triangle::Lower), ("U", Triangle::Upper), ("u", Triangle::Upper)];
+    uplo.map_or(Ok(Triangle::Both), |uplo| choice(uplo, &choices, || format!("{kernel}: UPLO must be \"L\", \"U\" or None")))
 }
 
-/// `options` is whether a named triangle is the upper, the subset's range, and whether to fill with NaN.
-#[pyfunction]
-pub fn eigh(
-    py: Python<'_>,
-    device: &Device,
-    matrices: Operand<'_>,
-    overlaps: Option<Operand<'_>>,
-    mut values: Operand<'_>,
-    mut vectors: Option<Operand<'_>>,
-    options: (Option<bool>, usize, usize, bool),
-) -> PyResult<()> {
-    let (upper, start, end, fill) = options;
-    let options =
-        EighOptions::default().triangle(read(upper)).subset(start..end).on_error(on_error(fill));
-    with_scalar!(matrices.dtype, T => {
-        let (matrices, values) = (matrices.view::<T>()?, values.view_mut()?);
-        let vectors = vectors.as_mut().map(Operand::view_mut).transpose()?;
-        let overlaps = overlaps.as_ref().map(Operand::view).transpose()?;
-        device.run(py, |device| match (overlaps, vectors) {
-            (None, Some(vectors)) => linalg::eigh_into(device, matrices, values, vectors, &options),
-            (None, None) => linalg::eigvalsh_into(device, matrices, values, &options),
-            (Some(b), Some(vectors)) => linalg::eigh_generalized_into(device, matrices, b, values, vectors, &options),
-            (Some(b), None) => linalg::eigvalsh_generalized_into(device, matrices, b, values, &options),
-        })
-    })
-    .map(drop)
+/// By BLAS's numbers or letters.
+fn form(kernel: &str, trans: Object<'_, '_>) -> PyResult<Form> {
+    let forms = [("N", Form::Plain), ("T", Form::Transpose), ("C", Form::Adjoint), ("R", Form::Conjugate)];
+    let numbered = trans.extract::<usize>().ok().and_then(|number| Some(forms[..3].get(number)?.1));
+    let found = numbered.or_else(|| named(&trans.extract::<&str>().ok()?.to_uppercase(), &forms));
+    found.ok_or_else(|| PyValueError::new_err(format!("{kernel}: trans must be 0, 1, 2, \"N\", \"T\", \"C\" or \"R\", not {trans:?}.")))
+}
+
+fn factor(kernel: &str, value: Object<'_, '_>) -> PyResult<Number> {
+    let single = (!value.is_instance_of::<Resident>()).then(|| value.extract::<Single>().ok()).flatten();
+    let found = single.map(|single| single.0).or_else(|| (!value.hasattr("__len__").ok()?).then(|| value.extract().ok().map(Number::Real))?);
+    found.ok_or_else(|| PyTypeError::new_err(format!("{kernel}: a factor must be one number on the host, not {value:?}.")))
+}
+
+fn subset(kernel: &str, given: Object<'_, '_>) -> PyResult<[i64; 2]> {
+    let refusal = format!("{kernel}: subset_by_index must be two integers, not {given}.");
+    match *given.extract::<Integers>().map_err(|_| PyTypeError::new_err(refusal.clone()))?.0 {
+        [low, high] => Ok([low as i64, high as i64]),
+        _ if given.hasattr("__len__")? => Err(PyValueError::new_err(refusal)),
+        _ => Err(PyTypeError::new_err(refusal)),
+    }
 }
 
 #[pyfunction]
-pub fn eigh_workload(dtype: &str, order: usize, batch: usize, vectors: bool) -> PyResult<Workload> {
-    let describe = with_scalar!(parse_dtype(dtype)?, T => if vectors { tercet::Workload::eigh::<T> } else { tercet::Workload::eigvalsh::<T> });
-    Ok(Workload(describe(order, batch)))
+fn eigh(
+    a: Object<'_, '_>,
+    b: Option<Object<'_, '_>>,
+    has_vectors: bool,
+    uplo: Option<Object<'_, '_>>,
+    subset_by_index: Option<Object<'_, '_>>,
+    errors: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Vec<Py<PyAny>>> {
+    let (py, kernel) = (a.py(), if has_vectors { "eigh" } else { "eigvalsh" });
+    if let Some(b) = b.filter(|b| b.is_instance_of::<pyo3::types::PyString>()) {
+        return Err(PyTypeError::new_err(format!("{kernel}: the second argument is b. Pass UPLO={b:?} by name.")));
+    }
+    let (a, b) = (array_of(a, "a")?, b.map(|b| array_of(b, "b")).transpose()?);
+    let subset = subset_by_index.map(|given| subset(kernel, given)).transpose()?;
+    let problem = Eigenproblem { has_vectors, triangle: triangle(kernel, uplo)?, subset, on_error: on_error(kernel, errors)? };
+    let out = Destinations::new(kernel, out, 1 + usize::from(has_vectors))?;
+    out.deliver(py, backend.run(py, |session| session.eigh(&a, b.as_ref(), &problem, &out.arrays))?, to_python)
 }
 
-/// `options` is whether to fill with NaN; the upper triangle or a complete `Q`; the form of a
-/// triangular matrix, or the half that `cholesky` reads, of lower, upper and both; and whether its diagonal is 1.
-#[pyfunction]
-pub fn factorise(
-    py: Python<'_>,
-    device: &Device,
+fn system(
     kernel: &str,
-    inputs: (Operand<'_>, Option<Operand<'_>>),
-    mut outputs: (Operand<'_>, Option<Operand<'_>>),
-    options: (bool, bool, usize, bool),
-) -> PyResult<()> {
-    let (policy, (_, flag, form, unit)) = (on_error(options.0), options);
-    let general = SolveOptions::default().on_error(policy);
-    with_scalar!(inputs.0.dtype, T => {
-        let (a, b) = (inputs.0.view::<T>()?, inputs.1.as_ref().map(Operand::view).transpose()?);
-        let (x, q) = (outputs.0.view_mut()?, outputs.1.as_mut().map(Operand::view_mut).transpose()?);
-        device.run(py, |device| match (kernel, b) {
-            ("solve", Some(b)) => linalg::solve_into(device, a, b, x, &general),
-            (_, Some(b)) => {
-                let options = TriangularOptions::default().form(FORMS[form % 4]).unit_diagonal(unit);
-                linalg::solve_triangular_into(device, a, triangle(flag), b, x, &options.on_error(policy))
-            }
-            ("inv", _) => linalg::inv_into(device, a, x, &general),
-            ("qr", _) => linalg::qr_into(device, a, q, x, &QrOptions::default().complete(flag).on_error(policy)),
-            _ => {
-                let options = CholeskyOptions::default().triangle(read((form < 2).then_some(form == 1)));
-                linalg::cholesky_into(device, a, x, &options.upper(flag).on_error(policy))
-            }
-        })
-    })
-    .map(drop)
-}
-
-/// `weights` is α, β and the two forms. Without them it is `matmul`.
-#[pyfunction]
-pub fn gemm(
-    py: Python<'_>,
-    device: &Device,
-    a: Operand<'_>,
-    b: Operand<'_>,
-    mut c: Operand<'_>,
-    weights: Option<([f64; 2], [f64; 2], [usize; 2])>,
-) -> PyResult<()> {
-    with_scalar!(a.dtype, T => {
-        let (a, b, c) = (a.view::<T>()?, b.view()?, c.view_mut()?);
-        device.run(py, |device| match weights {
-            None => linalg::matmul_into(device, a, b, c),
-            Some((alpha, beta, forms)) => {
-                let options = GemmOptions::default().a(FORMS[forms[0] % 4]).b(FORMS[forms[1] % 4]);
-                linalg::gemm(device, number(alpha), a, b, number(beta), c, &options)
-            }
-        })
-    })
-}
-
-fn number<T: Scalar>([re, im]: [f64; 2]) -> T {
-    Complex64::new(re, im).convert()
+    [a, b]: [Object<'_, '_>; 2],
+    triangular: Option<Triangular>,
+    errors: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: &Backend,
+) -> PyResult<Py<PyAny>> {
+    let (py, on_error, out) = (a.py(), on_error(kernel, errors)?, Destinations::new(kernel, out, 1)?);
+    let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
+    out.deliver_one(py, backend.run(py, |session| session.solve(&a, &b, triangular.as_ref(), on_error, &out.arrays))?, to_python)
 }
 
 #[pyfunction]
-pub fn matmul_workload(dtype: &str, sizes: [usize; 3], batch: usize) -> PyResult<Workload> {
-    Ok(Workload(
-        with_scalar!(parse_dtype(dtype)?, T => tercet::Workload::matmul::<T>(sizes, batch)),
-    ))
+fn solve_dense(a: Object<'_, '_>, b: Object<'_, '_>, errors: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+    system("solve", [a, b], None, errors, out, &backend)
 }
 
 #[pyfunction]
-pub fn vdot(
-    py: Python<'_>,
-    device: &Device,
-    a: Operand<'_>,
-    b: Operand<'_>,
-    mut result: Operand<'_>,
-) -> PyResult<()> {
-    with_scalar!(a.dtype, T => {
-        let (a, b, result) = (a.view::<T>()?, b.view()?, result.view_mut()?);
-        device.run(py, |device| linalg::vdot_into(device, a, b, result))
-    })
+fn solve_triangular(
+    a: Object<'_, '_>,
+    b: Object<'_, '_>,
+    trans: Object<'_, '_>,
+    lower: Option<Object<'_, '_>>,
+    unit_diagonal: Object<'_, '_>,
+    errors: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
+    let kernel = "solve_triangular";
+    let is_lower = lower.map(|lower| lower.is_truthy()).transpose()?;
+    let triangular = Triangular { is_lower, form: form(kernel, trans)?, has_unit_diagonal: unit_diagonal.is_truthy()? };
+    system(kernel, [a, b], Some(triangular), errors, out, &backend)
 }
 
-/// `order` is 1, 2, or anything else for the largest modulus.
 #[pyfunction]
-pub fn norm(
-    py: Python<'_>,
-    device: &Device,
-    x: Operand<'_>,
-    order: f64,
-    mut result: Operand<'_>,
-) -> PyResult<()> {
-    let kind = match order {
-        1.0 => Norm::One,
-        2.0 => Norm::Two,
-        _ => Norm::Max,
+fn inv(a: Object<'_, '_>, errors: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+    let (py, on_error, out) = (a.py(), on_error("inv", errors)?, Destinations::new("inv", out, 1)?);
+    let a = array_of(a, "a")?;
+    out.deliver_one(py, backend.run(py, |session| session.inv(&a, on_error, &out.arrays))?, to_python)
+}
+
+#[pyfunction]
+fn cholesky(
+    a: Object<'_, '_>,
+    upper: Object<'_, '_>,
+    uplo: Option<Object<'_, '_>>,
+    errors: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
+    let (py, kernel) = (a.py(), "cholesky");
+    let options = CholeskyOptions::default().triangle(triangle(kernel, uplo)?).upper(upper.is_truthy()?).on_error(on_error(kernel, errors)?);
+    let (a, out) = (array_of(a, "a")?, Destinations::new(kernel, out, 1)?);
+    out.deliver_one(py, backend.run(py, |session| session.cholesky(&a, &options, &out.arrays))?, to_python)
+}
+
+#[pyfunction]
+fn qr(a: Object<'_, '_>, mode: Object<'_, '_>, errors: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Vec<Py<PyAny>>> {
+    let modes = [("reduced", QrMode::Reduced), ("complete", QrMode::Complete), ("r", QrMode::R)];
+    let mode = choice(mode, &modes, || "qr: mode must be \"reduced\", \"complete\" or \"r\"".to_owned())?;
+    let (py, on_error, out) = (a.py(), on_error("qr", errors)?, Destinations::new("qr", out, 1 + usize::from(mode != QrMode::R))?);
+    let a = array_of(a, "a")?;
+    out.deliver(py, backend.run(py, |session| session.qr(&a, mode, on_error, &out.arrays))?, to_python)
+}
+
+#[pyfunction]
+fn matmul_dense(a: Object<'_, '_>, b: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+    let (py, out) = (a.py(), Destinations::new("matmul", out, 1)?);
+    let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
+    out.deliver_one(py, backend.run(py, |session| session.matmul(&a, &b, &out.arrays))?, to_python_value)
+}
+
+#[pyfunction]
+fn gemm(
+    alpha: Object<'_, '_>,
+    a: Object<'_, '_>,
+    b: Object<'_, '_>,
+    beta: Object<'_, '_>,
+    c: Option<Object<'_, '_>>,
+    trans_a: Object<'_, '_>,
+    trans_b: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
+    let (py, kernel) = (a.py(), "gemm");
+    let (a, b, c) = (array_of(a, "a")?, array_of(b, "b")?, c.map(|c| array_of(c, "c")).transpose()?);
+    let how = Gemm { alpha: factor(kernel, alpha)?, beta: factor(kernel, beta)?, forms: [form(kernel, trans_a)?, form(kernel, trans_b)?] };
+    let out = Destinations::new(kernel, out, 1)?;
+    out.deliver_one(py, backend.run(py, |session| session.gemm([&a, &b], c.as_ref(), &how, &out.arrays))?, to_python)
+}
+
+#[pyfunction]
+fn vdot(a: Object<'_, '_>, b: Object<'_, '_>, axis: Option<Integers>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+    let (py, out) = (a.py(), Destinations::new("vdot", out, 1)?);
+    let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
+    out.deliver_one(py, backend.run(py, |session| session.vdot(&a, &b, Integers::axes(&axis), &out.arrays))?, to_python_value)
+}
+
+#[pyfunction]
+fn norm(
+    x: Object<'_, '_>,
+    ord: Option<Object<'_, '_>>,
+    axis: Option<Integers>,
+    keepdims: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
+    let order = match ord {
+        None => NormOrder::Default,
+        Some(ord) if ord.eq("fro")? => NormOrder::Frobenius,
+        Some(ord) => NormOrder::Number(ord.extract().unwrap_or(f64::NAN)),
     };
-    with_scalar!(x.dtype, T => {
-        let (x, result) = (x.view::<T>()?, result.view_mut()?);
-        device.run(py, |device| linalg::norm_into(device, x, kind, result))
-    })
+    let (py, keepdims, out) = (x.py(), keepdims.is_truthy()?, Destinations::new("norm", out, 1)?);
+    let x = array_of(x, "x")?;
+    out.deliver_one(py, backend.run(py, |session| session.norm(&x, order, Integers::axes(&axis), keepdims, &out.arrays))?, to_python_value)
 }
 
 #[pyfunction]
-pub fn axpy(
-    py: Python<'_>,
-    device: &Device,
-    alpha: [f64; 2],
-    x: Operand<'_>,
-    mut y: Operand<'_>,
-) -> PyResult<()> {
-    with_scalar!(x.dtype, T => {
-        let (x, y) = (x.view::<T>()?, y.view_mut()?);
-        device.run(py, |device| linalg::axpy(device, number(alpha), x, y))
-    })
+fn axpy(alpha: Object<'_, '_>, x: Object<'_, '_>, y: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+    let (py, out) = (x.py(), Destinations::new("axpy", out, 1)?);
+    let (x, y) = (operand_of(x, "x")?, operand_of(y, "y")?);
+    let is_free = alpha.is_instance_of::<Resident>() || x.array().and(y.array()).is_none();
+    let alpha = if is_free { operand_of(alpha, "alpha")? } else { Operand::Number(factor("axpy", alpha)?) };
+    out.deliver_one(py, backend.run(py, |session| session.axpy(&alpha, &x, &y, &out.arrays))?, to_python_value)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    add_functions!(module, eigh, solve_dense, solve_triangular, inv, cholesky, qr, matmul_dense, gemm, vdot, norm, axpy);
+    Ok(())
 }

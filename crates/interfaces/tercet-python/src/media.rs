@@ -2,17 +2,15 @@
 
 use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use tercet::optics::{
-    self, Coupling, CrossSection, Curve, FreeSpace, Guide, Medium as _, ModeFields, PlanarGuide,
-    Wall,
-};
 use tercet::{Complex64, Result};
+use tercet::optics::{Coupling, CrossSection, Curve, FreeSpace, Guide, Medium as _, ModeFields, PlanarGuide, Wall, self};
 
-use crate::device::{Device, call_back};
+use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::gas::{AlongData, FillingData};
 use crate::propagation::{Tables, fit_options};
 use crate::raman::Raman;
+use crate::session::call_back;
 
 fn list<T: Element + Copy>(values: &Bound<'_, PyAny>) -> PyResult<Vec<T>> {
     Ok(values.extract::<PyReadonlyArray1<'_, T>>()?.as_array().to_vec())

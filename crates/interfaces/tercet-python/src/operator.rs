@@ -113,7 +113,7 @@ impl Operator {
     }
 
     fn on_complex(&self) -> PyResult<Self> {
-        derived!(self, a => Ok(a.on_complex()))
+        derived!(self, a => Ok::<_, tercet::Error>(a.on_complex()))
     }
 
     /// `how` is the name of the Rust method.
@@ -134,14 +134,14 @@ impl Operator {
         })
     }
 
-    fn shifted(&self, py: Python<'_>, device: &Device, offset: Operand<'_>) -> PyResult<Self> {
+    fn shifted(&self, py: Python<'_>, device: &Device, offset: Operand) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(offset, R, T => {
             let (a, offset) = (self.typed::<R>()?, offset.view::<T>()?);
             device.run(py, |device| a.shifted(device, offset)).map(Self::wrap)
         }))
     }
 
-    fn jacobian(&self, py: Python<'_>, device: &Device, x: Operand<'_>) -> PyResult<Self> {
+    fn jacobian(&self, py: Python<'_>, device: &Device, x: Operand) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(x, R, T => {
             let (a, x) = (self.typed::<R>()?, x.view::<T>()?);
             device.run(py, |device| a.jacobian(device, x)).map(Self::wrap)
@@ -154,8 +154,8 @@ impl Operator {
         py: Python<'_>,
         device: &Device,
         by_columns: bool,
-        x: Operand<'_>,
-        mut y: Operand<'_>,
+        x: Operand,
+        mut y: Operand,
     ) -> PyResult<()> {
         with_real!(self.0.real, R => with_kind!(x, R, T => with_kind!(y, R, U => {
             let (a, x, y) = (self.typed::<R>()?, x.view::<T>()?, y.view_mut::<U>()?);

@@ -5,17 +5,16 @@ use std::time::Duration;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use tercet::optics::{
-    self, Absorber, Existing, Grid, Planes, PropagateOptions, Propagation, RunFile, Statistics,
-};
 use tercet::{Complex32, Real};
+use tercet::optics::{Absorber, Existing, Grid, Planes, PropagateOptions, Propagation, RunFile, Statistics, self};
 
-use crate::argument::{Solved, export};
+use crate::array::export_host;
 use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::media::Medium;
 use crate::operand::{Operand, with_real};
 use crate::propagation::{Stepping, ended};
+use crate::solved::Solved;
 
 /// The points, the window, the wavelength, whether it has the carrier, and the band.
 pub type GridData = (usize, f64, f64, bool, Option<[f64; 2]>);
@@ -82,7 +81,7 @@ type Modes = (bool, bool, usize);
 type Finished = (Solved, GridData, Vec<usize>, [Vec<String>; 2], Vec<(String, Vec<f64>)>, Modes);
 
 /// Stored planes as an array, or as the path, the offset, the type and the shape from which to map one.
-fn stored<R: Real<Complex: numpy::Element>>(
+fn stored<R: Real>(
     py: Python<'_>,
     planes: &Planes,
 ) -> PyResult<Py<PyAny>> {
@@ -93,21 +92,21 @@ fn stored<R: Real<Complex: numpy::Element>>(
         Some((path, offset)) => {
             Ok((path, offset, is_double, shape).into_pyobject(py)?.into_any().unbind())
         }
-        None if is_double => export(py, planes.read_all::<R::Complex>().or_raise()?),
-        None => export(py, planes.read_all::<Complex32>().or_raise()?),
+        None if is_double => export_host(py, planes.read_all::<R::Complex>().or_raise()?),
+        None => export_host(py, planes.read_all::<Complex32>().or_raise()?),
     }
 }
 
 /// The arrays are the field with all modes, z, the areas and the statistics, of which a fibre's last two are empty.
 /// After them come the grid, the batch, the warnings with the fits, the coordinates, and what it says of its modes.
-fn finished<R: Real<Complex: numpy::Element>>(
+fn finished<R: Real>(
     py: Python<'_>,
     (run, planes): (Propagation<R>, Option<Planes>),
 ) -> PyResult<Finished> {
     let modes = (run.modes.is_some(), run.is_averaged, run.nodes);
     let field = match planes {
         Some(planes) => stored::<R>(py, &planes),
-        None => export(py, run.modes.unwrap_or(run.field)),
+        None => export_host(py, run.modes.unwrap_or(run.field)),
     };
     let columns: [fn(&Statistics) -> Option<f64>; 5] = [
         |own| Some(own.energy),
@@ -138,7 +137,7 @@ fn propagate_pulse(
     py: Python<'_>,
     device: &Device,
     medium: (PyRef<'_, Medium>, GridData),
-    field: Operand<'_>,
+    field: Operand,
     options: Options,
     output: Option<FileData>,
 ) -> PyResult<Finished> {

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use tercet::propagation::{self, FitOptions, Profile, Source, StepOptions, Tally};
 use tercet::{Complex64, Context, Real, Result, Statuses, View, ViewMut};
+use tercet::propagation::{FitOptions, Profile, Source, StepOptions, Tally, self};
 
-use crate::argument::{Solved, export, solved};
-use crate::device::{Device, call_back};
+use crate::array::export;
+use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::operand::{Operand, with_real};
+use crate::session::call_back;
+use crate::solved::{Solved, solved};
 
 /// The options of a stepper, as the attributes of an object.
 #[derive(FromPyObject)]
@@ -27,7 +29,7 @@ pub struct Stepping {
 
 impl Stepping {
     pub fn options(&self) -> PyResult<StepOptions> {
-        let method = self.method.as_deref().map(str::parse).transpose().or_raise()?;
+        let method = self.method.as_deref().map(str::parse::<propagation::Method>).transpose().or_raise()?;
         let options = method.into_iter().fold(StepOptions::default(), StepOptions::method);
         let options = self.rtol.into_iter().fold(options, StepOptions::rtol);
         let options = self.atol.into_iter().fold(options, StepOptions::atol);
@@ -92,7 +94,7 @@ struct Callback<'a> {
     kinks: &'a [f64],
 }
 
-impl<R: Real<Complex: numpy::Element>> Source<R> for Callback<'_> {
+impl<R: Real> Source<R> for Callback<'_> {
     fn evaluate(
         &self,
         device: &Context,
@@ -103,9 +105,9 @@ impl<R: Real<Complex: numpy::Element>> Source<R> for Callback<'_> {
     ) -> Result<()> {
         let rows = if self.is_resident { device.asarray(u) } else { device.to_host(u) }?;
         call_back(|py| {
-            let arguments = (z, members.start, export(py, rows)?, device.backend().address());
+            let arguments = (z, members.start, export(py, device, rows)?, device.backend().address());
             let result = self.function.bind(py).call1(arguments)?;
-            let result: Operand<'_> = result.extract()?;
+            let result: Operand = result.extract()?;
             let found = result.view::<R::Complex>()?;
             Ok(match &self.prefactor {
                 None => device.copy(found, slope),
@@ -134,7 +136,7 @@ pub fn propagate(
     py: Python<'_>,
     device: &Device,
     equation: (Along, Py<PyAny>, Option<Along>, Tables),
-    start: (Operand<'_>, bool),
+    start: (Operand, bool),
     planes: Vec<f64>,
     stepping: Stepping,
 ) -> PyResult<Solved> {
@@ -148,6 +150,6 @@ pub fn propagate(
             let source = Callback { function, is_resident: *is_resident, prefactor, kinks: &tables.0 };
             propagation::propagate::<R>(device, &profile(linear, span, tables)?, &source, start, &planes, &options)
         })?;
-        Ok(ended(py, vec![export(py, found.u)?], &found.tallies, &found.statuses))
+        Ok(ended(py, vec![export(py, &device.context, found.u)?], &found.tallies, &found.statuses))
     })
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use tercet::optics::{self, SpectrumOptions};
 use tercet::{Complex64, Real};
+use tercet::optics::{SpectrumOptions, self};
 
-use crate::argument::export;
+use crate::array::export;
 use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::operand::{Operand, with_real};
@@ -21,7 +21,7 @@ fn read_pulse(
     pulse: (GridData, f64),
     options: (Option<String>, Option<f64>, Option<bool>),
 ) -> PyResult<Py<PyAny>> {
-    let (grid, unit) = (grid(pulse.0)?, options.0.map(|own| own.parse()).transpose().or_raise()?);
+    let (grid, unit) = (grid(pulse.0)?, options.0.map(|own| own.parse::<optics::SpectrumUnit>()).transpose().or_raise()?);
     let own = unit.into_iter().fold(SpectrumOptions::default(), SpectrumOptions::unit);
     let own = options.1.into_iter().fold(own, SpectrumOptions::background);
     let own = options.2.into_iter().fold(own, SpectrumOptions::phase);
@@ -29,7 +29,7 @@ fn read_pulse(
         optics::read_spectrum(&path, grid.wavelength(), &own)?
             .pulse::<Complex64>(device, &grid, pulse.1)
     };
-    export(py, device.run(py, read)?)
+    export(py, &device.context, device.run(py, read)?)
 }
 
 #[pyfunction]
@@ -37,13 +37,13 @@ fn disperse(
     py: Python<'_>,
     device: &Device,
     data: GridData,
-    field: Operand<'_>,
+    field: Operand,
     phases: Vec<f64>,
 ) -> PyResult<Py<PyAny>> {
     let grid = grid(data)?;
     with_real!(field.dtype, R => {
         let field = field.view::<<R as Real>::Complex>()?;
-        export(py, device.run(py, |device| optics::disperse(device, &grid, field, &phases))?)
+        export(py, &device.context, device.run(py, |device| optics::disperse(device, &grid, field, &phases))?)
     })
 }
 
@@ -53,13 +53,13 @@ fn compress(
     py: Python<'_>,
     device: &Device,
     data: GridData,
-    field: Operand<'_>,
+    field: Operand,
 ) -> PyResult<(Py<PyAny>, [Vec<f64>; 3])> {
     let grid = grid(data)?;
     with_real!(field.dtype, R => {
         let field = field.view::<<R as Real>::Complex>()?;
         let found = device.run(py, |device| optics::compress(device, &grid, field))?;
-        Ok((export(py, found.field)?, [found.gdd, found.peak_power, found.duration]))
+        Ok((export(py, &device.context, found.field)?, [found.gdd, found.peak_power, found.duration]))
     })
 }
 

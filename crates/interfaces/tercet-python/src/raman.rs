@@ -3,6 +3,8 @@
 use pyo3::prelude::*;
 use tercet::optics;
 
+use crate::errors::OrRaise;
+
 #[pyclass(frozen, module = "tercet._native")]
 pub struct Raman(pub optics::Raman);
 

@@ -1,6 +1,8 @@
 //! `tercet.optimize`, `tercet.integrate` and `tercet.differentiate`.
 //!
-//! Each takes a [`Problem`], whose arguments start with the solver's own.
+//! The arguments of each start with the solver's own. `is_complex` is the kind of its result.
+
+#![expect(clippy::too_many_arguments, reason = "each argument crosses by name")]
 
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
@@ -10,13 +12,12 @@ use tercet::integrate::{self, Direction, FixedQuadOptions, IvpOptions, OdeMethod
 use tercet::optimize::{self, SearchOptions};
 use tercet::{Real, Scalar};
 
-use crate::argument::{Argument, Helper, Solved, args, export, solved, split};
+use crate::arguments::{Arguments, Helper};
 use crate::device::Device;
-use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
+use crate::errors::OrRaise;
+use crate::operand::{with_real, with_scalar};
+use crate::solved::{Solved, solved};
 use crate::trace::Function;
-
-/// The device, the function, the type of the result, and the arguments.
-type Problem<'py> = (PyRef<'py, Device>, PyRef<'py, Function>, String, Vec<Argument<'py>>);
 
 /// Calls each setter whose value is given.
 macro_rules! given {
@@ -29,9 +30,9 @@ macro_rules! given {
 
 /// Hands the named arrays of a result to Python, with its statuses and counts.
 macro_rules! hand_over {
-    ($py:ident, $functions:expr, $result:expr, $($field:ident),*) => {{
+    ($py:ident, $arguments:ident, $functions:expr, $result:expr, $($field:ident),*) => {{
         let result = $result;
-        Ok(explained($functions, solved($py, vec![$(export($py, result.$field)?),*], &result.statuses, result.evaluations)))
+        Ok(explained($functions, solved($py, vec![$($arguments.export($py, result.$field)?),*], &result.statuses, result.evaluations)))
     }};
 }
 
@@ -50,117 +51,129 @@ fn explained<'f>(
     solved
 }
 
-/// `xtol`, `rtol` and the cap.
-type Tolerances = (Option<f64>, Option<f64>, Option<usize>);
+/// The array at a place among the arguments.
+fn array_at(arguments: &Arguments, place: usize) -> PyResult<&tercet_dynamic::Array> {
+    arguments.own.values[place].value.array().ok_or_else(|| PyValueError::new_err("a vector must be an array"))
+}
 
 #[pyfunction]
+#[pyo3(signature = (device, function, arguments, *, is_complex, has_guess, xtol, rtol, maxiter, coarse))]
 pub fn search(
     py: Python<'_>,
-    problem: Problem<'_>,
-    kernel: &str,
+    device: &Device,
+    function: &Function,
+    arguments: &Arguments,
+    is_complex: bool,
     has_guess: bool,
-    tolerances: Tolerances,
-    coarse: Option<PyRef<'_, Device>>,
+    xtol: Option<f64>,
+    rtol: Option<f64>,
+    maxiter: Option<usize>,
+    coarse: Option<&Device>,
 ) -> PyResult<Solved> {
-    let (device, function, dtype, arguments) = &problem;
-    let (function, dtype, coarse) =
-        (&function.0, parse_dtype(dtype)?, coarse.as_ref().map(|coarse| &coarse.context));
-    fn options<'a, R: Real>(
-        guess: Option<tercet::Arg<'a, R>>,
-        (xtol, rtol, cap): Tolerances,
-        coarse: Option<&tercet::Context>,
-    ) -> SearchOptions<'a, R> {
-        given!(
-            SearchOptions::default(),
-            xtol = xtol,
-            rtol = rtol,
-            maxiter = cap,
-            guess = guess,
-            coarse = coarse
-        )
+    let (function, kernel) = (&function.0, &*arguments.own.kernel);
+    let coarse = coarse.map(|coarse| coarse.context.unwatched());
+    macro_rules! options {
+        () => {
+            given!(SearchOptions::default(), xtol = xtol, rtol = rtol, maxiter = maxiter, coarse = coarse.as_ref())
+        };
     }
     if kernel == "newton" {
-        return with_scalar!(dtype, T => {
-            let (args, options) = (args::<<T as Scalar>::Real>(arguments)?, options(None, tolerances, coarse));
-            hand_over!(py, [function], device.run(py, |device| optimize::newton::<T>(device, function, args[0].clone(), &args[1..], &options))?, x, f_x, error)
+        return with_scalar!(arguments.own.dtype(is_complex), T => {
+            let (args, options) = (arguments.own.typed().or_raise()?, options!());
+            let found = device.run(py, |device| optimize::newton::<T>(device, function, args[0].clone(), &args[1..], &options))?;
+            hand_over!(py, arguments, [function], found, x, f_x, error)
         });
     }
-    with_real!(dtype, R => {
-        let args = args::<R>(arguments)?;
-        let (bracket, options) = ((args[0].clone(), args[1].clone()), options(has_guess.then(|| args[2].clone()), tolerances, coarse));
-        let (args, solve) = (&args[2 + usize::from(has_guess)..], if kernel == "find_root" { optimize::find_root } else { optimize::find_minimum });
-        hand_over!(py, [function], device.run(py, |device| solve(device, function, bracket, args, &options))?, x, f_x, error)
+    with_real!(arguments.own.dtype(false), R => {
+        let args = arguments.own.typed::<R>().or_raise()?;
+        let bracket = (args[0].clone(), args[1].clone());
+        let options = given!(options!(), guess = has_guess.then(|| args[2].clone()));
+        let solve = if kernel == "find_root" { optimize::find_root } else { optimize::find_minimum };
+        let found = device.run(py, |device| solve(device, function, bracket, &args[2 + usize::from(has_guess)..], &options))?;
+        hand_over!(py, arguments, [function], found, x, f_x, error)
     })
 }
 
 #[pyfunction]
-pub fn polyroots(py: Python<'_>, device: &Device, coefficients: Operand<'_>) -> PyResult<Solved> {
-    with_scalar!(coefficients.dtype, T => {
-        let coefficients = coefficients.view::<T>()?;
-        hand_over!(py, [], device.run(py, |device| optimize::polyroots(device, coefficients))?, x, error)
+pub fn polyroots(py: Python<'_>, device: &Device, arguments: &Arguments) -> PyResult<Solved> {
+    let coefficients = array_at(arguments, 0)?;
+    with_scalar!(coefficients.dtype().or_raise()?, T => {
+        let coefficients = coefficients.view::<T>().or_raise()?;
+        hand_over!(py, arguments, [], device.run(py, |device| optimize::polyroots(device, coefficients))?, x, error)
     })
 }
 
-/// `tolerances` starts with `atol`.
 #[pyfunction]
+#[pyo3(signature = (device, function, arguments, *, is_complex, points, atol, rtol, limit))]
 pub fn quad(
     py: Python<'_>,
-    problem: Problem<'_>,
+    device: &Device,
+    function: &Function,
+    arguments: &Arguments,
+    is_complex: bool,
     points: usize,
-    tolerances: Tolerances,
+    atol: Option<f64>,
+    rtol: Option<f64>,
+    limit: Option<usize>,
 ) -> PyResult<Solved> {
-    let ((device, function, dtype, arguments), (atol, rtol, cap)) = (&problem, tolerances);
-    with_scalar!(parse_dtype(dtype)?, T => {
-        let (function, args) = (&function.0, args(arguments)?);
-        let options = given!(QuadOptions::default(), atol = atol, rtol = rtol, max_intervals = cap).points(args[2..][..points].to_vec());
+    with_scalar!(arguments.own.dtype(is_complex), T => {
+        let (function, args) = (&function.0, arguments.own.typed().or_raise()?);
+        let options = given!(QuadOptions::default(), atol = atol, rtol = rtol, max_intervals = limit).points(args[2..][..points].to_vec());
         let limits = (args[0].clone(), args[1].clone());
-        hand_over!(py, [function], device.run(py, |device| integrate::quad::<T>(device, function, limits, &args[2 + points..], &options))?, integral, error)
+        let found = device.run(py, |device| integrate::quad::<T>(device, function, limits, &args[2 + points..], &options))?;
+        hand_over!(py, arguments, [function], found, integral, error)
     })
 }
 
 #[pyfunction]
+#[pyo3(signature = (device, function, arguments, *, is_complex, nodes, helper))]
 pub fn fixed_quad(
     py: Python<'_>,
-    problem: Problem<'_>,
+    device: &Device,
+    function: &Function,
+    arguments: &Arguments,
+    is_complex: bool,
     nodes: usize,
-    helper: Helper<'_>,
+    helper: Option<Helper<'_>>,
 ) -> PyResult<Solved> {
-    let ((device, function, dtype, arguments), options) =
-        (&problem, given!(FixedQuadOptions::default(), split = split(helper)));
-    with_scalar!(parse_dtype(dtype)?, T => {
-        let (function, args) = (&function.0, args(arguments)?);
+    let options = given!(FixedQuadOptions::default(), split = helper.map(Helper::split));
+    with_scalar!(arguments.own.dtype(is_complex), T => {
+        let (function, args) = (&function.0, arguments.own.typed().or_raise()?);
         let limits = (args[0].clone(), args[1].clone());
-        hand_over!(py, [function], device.run(py, |device| integrate::fixed_quad::<T>(device, function, limits, nodes, &args[2..], &options))?, integral, error)
+        let found = device.run(py, |device| integrate::fixed_quad::<T>(device, function, limits, nodes, &args[2..], &options))?;
+        hand_over!(py, arguments, [function], found, integral, error)
     })
 }
 
 /// A Jacobian if the first argument is a vector.
 #[pyfunction]
+#[pyo3(signature = (device, function, arguments, *, is_complex, initial_step, helper))]
 pub fn derivative(
     py: Python<'_>,
-    problem: Problem<'_>,
-    step: Option<f64>,
-    helper: Helper<'_>,
+    device: &Device,
+    function: &Function,
+    arguments: &Arguments,
+    is_complex: bool,
+    initial_step: Option<f64>,
+    helper: Option<Helper<'_>>,
 ) -> PyResult<Solved> {
-    let ((device, function, dtype, arguments), options) = (
-        &problem,
-        &given!(DerivativeOptions::default(), initial_step = step, split = split(helper)),
-    );
-    with_scalar!(parse_dtype(dtype)?, T => {
+    let options = &given!(DerivativeOptions::default(), initial_step = initial_step, split = helper.map(Helper::split));
+    let first = &arguments.own.values[0];
+    with_scalar!(arguments.own.dtype(is_complex), T => {
         type R = <T as Scalar>::Real;
-        let (function, args) = (&function.0, args::<R>(arguments)?);
-        let found = match &arguments[0] {
-            Argument::Vector(x) if x.dtype.is_complex() => {
-                let x = x.view::<<R as Real>::Complex>()?;
+        let (function, args) = (&function.0, arguments.own.typed::<R>().or_raise()?);
+        let found = match first.value.array().filter(|_| first.is_vector) {
+            Some(x) if x.element().is_complex() => {
+                let x = x.view::<<R as Real>::Complex>().or_raise()?;
                 device.run(py, |device| differentiate::jacobian::<T>(device, function, x, &args[1..], options))
             }
-            Argument::Vector(x) => {
-                let x = x.view::<R>()?;
+            Some(x) => {
+                let x = x.view::<R>().or_raise()?;
                 device.run(py, |device| differentiate::jacobian::<T>(device, function, x, &args[1..], options))
             }
-            _ => device.run(py, |device| differentiate::derivative::<T>(device, function, args[0].clone(), &args[1..], options)),
+            None => device.run(py, |device| differentiate::derivative::<T>(device, function, args[0].clone(), &args[1..], options)),
         };
-        hand_over!(py, [function], found?, df, error)
+        hand_over!(py, arguments, [function], found?, df, error)
     })
 }
 
@@ -179,12 +192,7 @@ pub struct IvpSettings<'py> {
 }
 
 #[pyfunction]
-pub fn solve_ivp(
-    py: Python<'_>,
-    problem: Problem<'_>,
-    settings: IvpSettings<'_>,
-) -> PyResult<Solved> {
-    let (device, function, dtype, arguments) = &problem;
+pub fn solve_ivp(py: Python<'_>, device: &Device, function: &Function, arguments: &Arguments, settings: IvpSettings<'_>) -> PyResult<Solved> {
     let method = match settings.method.to_lowercase().as_str() {
         "tsit5" => OdeMethod::Tsit5,
         "dop853" => OdeMethod::Dop853,
@@ -213,12 +221,12 @@ pub fn solve_ivp(
         let one_way = if *direction > 0.0 { Direction::Rising } else { Direction::Falling };
         options.event(&event.0, if *direction == 0.0 { Direction::Either } else { one_way })
     });
-    let Argument::Vector(y0) = &arguments[2] else {
-        return Err(PyValueError::new_err("y0 must be a vector"));
-    };
-    with_scalar!(parse_dtype(dtype)?, T => {
-        let (function, args, y0) = (&function.0, args(arguments)?, y0.view::<T>()?);
+    let y0 = array_at(arguments, 2)?;
+    let functions = settings.events.iter().map(|event| &event.0.0).chain([&function.0]);
+    with_scalar!(y0.dtype().or_raise()?, T => {
+        let (args, y0) = (arguments.own.typed().or_raise()?, y0.view::<T>().or_raise()?);
         let span = (args[0].clone(), args[1].clone());
-        hand_over!(py, settings.events.iter().map(|event| &event.0.0).chain([function]), device.run(py, |device| integrate::solve_ivp(device, function, span, y0, &args[3..], &options))?, y_final, t_final, y, error, event)
+        let found = device.run(py, |device| integrate::solve_ivp(device, &function.0, span, y0, &args[3..], &options))?;
+        hand_over!(py, arguments, functions, found, y_final, t_final, y, error, event)
     })
 }

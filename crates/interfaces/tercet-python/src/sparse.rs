@@ -59,8 +59,8 @@ impl Matrix {
         py: Python<'_>,
         device: &Device,
         [adjoint, by_columns]: [bool; 2],
-        x: &Operand<'_>,
-        y: &mut Operand<'_>,
+        x: &Operand,
+        y: &mut Operand,
     ) -> PyResult<()> {
         let (matrix, x, y) = (self.typed::<T>()?, x.view::<V>()?, y.view_mut()?);
         device.run(py, |device| {
@@ -86,7 +86,7 @@ impl Matrix {
         shape: [usize; 2],
         first: Indices<'_>,
         second: Indices<'_>,
-        values: Operand<'_>,
+        values: Operand,
     ) -> PyResult<Self> {
         with_scalar!(values.dtype, T => {
             let values = values.view::<T>()?;
@@ -103,7 +103,7 @@ impl Matrix {
         py: Python<'_>,
         owner: Indices<'_>,
         neighbour: Indices<'_>,
-        values: [Operand<'_>; 3],
+        values: [Operand; 3],
     ) -> PyResult<Self> {
         with_scalar!(values[0].dtype, T => {
             let (lower, diagonal, upper) = (values[0].view::<T>()?, values[1].view()?, values[2].view()?);
@@ -212,7 +212,7 @@ impl Matrix {
         &self,
         py: Python<'_>,
         device: &Device,
-        values: Vec<Operand<'_>>,
+        values: Vec<Operand>,
         in_own_order: bool,
     ) -> PyResult<Self> {
         with_scalar!(self.dtype, T => {
@@ -233,8 +233,8 @@ impl Matrix {
         py: Python<'_>,
         device: &Device,
         flags: [bool; 2],
-        x: Operand<'_>,
-        mut y: Operand<'_>,
+        x: Operand,
+        mut y: Operand,
     ) -> PyResult<()> {
         match (self.dtype, x.dtype.is_complex()) {
             (DType::F32, true) => self.product::<f32, Complex32>(py, device, flags, &x, &mut y),

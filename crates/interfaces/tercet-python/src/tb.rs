@@ -5,12 +5,9 @@ use std::path::PathBuf;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use tercet::Scalar;
-use tercet::tb::{
-    self, BerryOptions, DosOptions, FermiLevel, KPath, Lattice, ModelOptions, PathPoint,
-    SupercellOptions, SusceptibilityOptions,
-};
+use tercet::tb::{BerryOptions, DosOptions, FermiLevel, KPath, Lattice, ModelOptions, PathPoint, SupercellOptions, SusceptibilityOptions, self};
 
-use crate::argument::export;
+use crate::array::export;
 use crate::device::{Device, Workload};
 use crate::errors::OrRaise;
 use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
@@ -31,9 +28,9 @@ impl Model {
     fn new(
         py: Python<'_>,
         cells: Vec<Vec<i32>>,
-        hoppings: Operand<'_>,
+        hoppings: Operand,
         lattice: Option<Rows>,
-        places: (Option<Rows>, Option<Operand<'_>>, Option<String>),
+        places: (Option<Rows>, Option<Operand>, Option<String>),
         path: Option<Vec<(Point, Point)>>,
         tolerance: Option<f64>,
     ) -> PyResult<Self> {
@@ -80,7 +77,7 @@ impl Model {
     fn with_hoppings(
         &self,
         py: Python<'_>,
-        hoppings: Operand<'_>,
+        hoppings: Operand,
         tolerance: Option<f64>,
     ) -> PyResult<Self> {
         let hoppings = hoppings.view()?;
@@ -166,8 +163,8 @@ impl Model {
         &self,
         py: Python<'_>,
         device: &Device,
-        k: Operand<'_>,
-        mut matrices: Operand<'_>,
+        k: Operand,
+        mut matrices: Operand,
     ) -> PyResult<()> {
         with_scalar!(k.dtype, T => {
             let (k, matrices) = (k.view::<<T as Scalar>::Real>()?, matrices.view_mut()?);
@@ -179,9 +176,9 @@ impl Model {
         &self,
         py: Python<'_>,
         device: &Device,
-        k: Operand<'_>,
-        mut energies: Operand<'_>,
-        mut states: Option<Operand<'_>>,
+        k: Operand,
+        mut energies: Operand,
+        mut states: Option<Operand>,
     ) -> PyResult<()> {
         with_scalar!(k.dtype, T => {
             let (k, energies) = (k.view::<<T as Scalar>::Real>()?, energies.view_mut()?);
@@ -220,10 +217,10 @@ impl Model {
         &self,
         py: Python<'_>,
         device: &Device,
-        energies: Operand<'_>,
+        energies: Operand,
         mesh: Vec<usize>,
         sigma: f64,
-        mut density: Operand<'_>,
+        mut density: Operand,
     ) -> PyResult<()> {
         with_scalar!(energies.dtype, T => {
             let (energies, density) = (energies.view::<<T as Scalar>::Real>()?, density.view_mut()?);
@@ -237,10 +234,10 @@ impl Model {
         &self,
         py: Python<'_>,
         device: &Device,
-        operands: [Operand<'_>; 4],
+        operands: [Operand; 4],
         energies: PyReadonlyArray1<'_, f64>,
         state: (f64, f64, Level, Option<bool>),
-        mut chi: Operand<'_>,
+        mut chi: Operand,
     ) -> PyResult<()> {
         let ([q, a, b, k], energies) = (&operands, energies.as_slice()?);
         let options = SusceptibilityOptions::new(state.0, state.1).mu(level(state.2));
@@ -260,7 +257,7 @@ impl Model {
     ) -> PyResult<Py<PyAny>> {
         let (bands, options) = (plane.0[0]..plane.0[1], berry_options(&plane));
         with_real!(parse_dtype(&plane.3)?, R => {
-            export(py, device.run(py, |device| self.0.berry_curvature::<R>(device, bands, mesh, &options))?)
+            export(py, &device.context, device.run(py, |device| self.0.berry_curvature::<R>(device, bands, mesh, &options))?)
         })
     }
 
@@ -293,7 +290,7 @@ fn level([energy, share, width]: Level) -> FermiLevel {
 pub fn fermi_level(
     py: Python<'_>,
     device: &Device,
-    energies: Operand<'_>,
+    energies: Operand,
     filling: f64,
     temperature: f64,
 ) -> PyResult<Level> {
@@ -310,9 +307,9 @@ pub fn density_matrix(
     py: Python<'_>,
     state: (Level, f64),
     device: &Device,
-    energies: Operand<'_>,
-    states: Operand<'_>,
-    mut density: Operand<'_>,
+    energies: Operand,
+    states: Operand,
+    mut density: Operand,
 ) -> PyResult<()> {
     with_scalar!(states.dtype, T => {
         let (energies, states, density) = (energies.view()?, states.view::<T>()?, density.view_mut()?);
@@ -324,9 +321,9 @@ pub fn density_matrix(
 pub fn rpa(
     py: Python<'_>,
     device: &Device,
-    chi: Operand<'_>,
-    interaction: Operand<'_>,
-    mut dressed: Operand<'_>,
+    chi: Operand,
+    interaction: Operand,
+    mut dressed: Operand,
 ) -> PyResult<()> {
     with_scalar!(chi.dtype, T => {
         let (chi, interaction, dressed) = (chi.view::<T>()?, interaction.view()?, dressed.view_mut()?);

@@ -53,9 +53,22 @@ pub use threads::ThreadCount;
 mod manual {}
 
 pub mod arrays {
-    //! Reductions, running sums and picks along an axis. A result is on the device if its source is.
+    //! Reductions, running sums, picks, joins and sorting. A result is on the device if its source is.
+    //!
+    //! ```
+    //! use tercet::{ComputeBackend, Device, View, arrays};
+    //!
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let rows = [View::from_slice(&[3.0_f64, 1.0], [2])?, View::from_slice(&[5.0, 7.0], [2])?];
+    //! let both = arrays::stack(&device, &rows, 0)?;
+    //! assert_eq!(arrays::mean(&device, both.view(), 0..1)?.as_slice()?, [4.0, 4.0]);
+    //! assert_eq!(arrays::argmax(&device, both.view())?, [0, 1]);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
 
-    pub use tercet_arrays::arrays::{cumulative_sum, max, min, sum, take};
+    pub use tercet_arrays::arrays::{cumulative_sum, cumulative_sum_into, max, max_into, mean, mean_into, min, min_into, sum, sum_into, take, take_into};
+    pub use tercet_arrays::join::{concat, stack};
+    pub use tercet_arrays::order::{argmax, argmin, argsort, sort};
 }
 
 pub mod custom {
@@ -415,7 +428,7 @@ pub mod solvers {
     pub use tercet_operators::eigsh::{Eigenpairs, EigshOptions, Interior, Which, eigsh};
     pub use tercet_operators::krylov::{
         Convergence, Method, Preconditioner, PreconditionerKind, Solution, Solver, SolverOptions,
-        bicgstab, cg, gmres, lsqr, minres,
+        bicgstab, bicgstab_into, cg, cg_into, gmres, gmres_into, lsqr, lsqr_into, minres, minres_into,
     };
 }
 

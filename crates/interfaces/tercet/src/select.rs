@@ -200,7 +200,7 @@ impl DeviceBuilder {
 
     #[cfg(not(gpu))]
     fn candidate(&self, _: &Workload) -> Result<Candidate> {
-        Err(crate::device::not_built("gpu"))
+        Err(crate::kind::not_built("gpu"))
     }
 }
 

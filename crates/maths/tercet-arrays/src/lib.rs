@@ -2,6 +2,9 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+pub mod order;
+pub mod join;
+pub mod discrete;
 pub mod arrays;
 pub mod batch;
 pub mod custom;

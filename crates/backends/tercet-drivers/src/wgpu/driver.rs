@@ -225,7 +225,7 @@ mod tests {
         driver.upload(&[7; 256], &buffer, 0)?;
         driver.gpu.device.destroy();
         let error = driver.download(&buffer, 0, &mut [0; 256]).unwrap_err();
-        assert_eq!(error.kind(), ErrorKind::Device);
+        assert_eq!(error.kind(), tercet_core::ErrorKind::Device);
         assert!(error.to_string().contains(adapter.name()));
         // A destroyed device counts as lost once its queue has drained.
         let _ = driver.gpu.wait(None);

@@ -3,6 +3,7 @@
 //! Callers check the arguments, so a backend may assume what each contract states, and that every
 //! view is in its own memory. A kernel polls its [`Call`](crate::Call) several times a second.
 
+mod discrete;
 mod bloch;
 mod chebyshev;
 mod copy;
@@ -27,6 +28,7 @@ pub use chebyshev::{Chebyshev, Levelled, Recurrence};
 pub use copy::StridedCopy;
 pub use custom::{Custom, CustomKernel, HostBlock, MAX_CUSTOM_INPUTS, MAX_CUSTOM_PARAMETERS};
 pub use decimate::{Chains, Decimate};
+pub use discrete::{Discrete, Exact, Fold, Operand, Order};
 pub use eigh::{Eigh, EighProblem, MAX_SWEEPS_PER_VALUE};
 pub use ensemble::{Ensemble, Method, Outcome, Results};
 pub use factorise::{Entry, Factorisation, Factorise, Fill, Operation, Reading, pivot_tolerance};

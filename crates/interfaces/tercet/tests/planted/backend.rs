@@ -4,12 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use tercet_arrays::discrete;
+use tercet_core::{AnyView, Array, Backend, Cache, Call, Complex64, Context, DType, DeviceMemory, Elements, ElementsMut, Real, Result, Scalar, Statuses, View, ViewMut};
 use tercet_core::contracts::*;
 use tercet_core::tape::Tape;
-use tercet_core::{
-    AnyView, Array, Backend, Cache, Call, Complex64, Context, DType, DeviceMemory, Real, Result,
-    Scalar, Statuses, View, ViewMut,
-};
 
 const FACTOR: f64 = 1.0 + 1e-9;
 
@@ -99,8 +97,8 @@ impl<T: Scalar> StridedCopy<T> for Planted {
 }
 
 impl<T: Scalar> Gemm<T> for Planted {
-    fn products(&self, call: &Call<'_>, job: Product<'_, T>, mut c: ViewMut<'_, T>) -> Result<()> {
-        self.typed().products(call, job, c.view_mut())?;
+    fn products(&self, call: &Call<'_>, problem: Product<'_, T>, mut c: ViewMut<'_, T>) -> Result<()> {
+        self.typed().products(call, problem, c.view_mut())?;
         self.spoil("products", c)
     }
 }
@@ -458,5 +456,58 @@ impl SparseFactorise for Planted {
     ) -> Result<Box<dyn Factors + '_>> {
         let factors = self.real.backend().factorise_sparse(call, pattern, values, parts)?;
         Ok(Box::new(PlantedFactors(self, factors)))
+    }
+}
+
+impl Planted {
+    /// Turns over the last bit of one element.
+    fn flip(&self, kernel: &str, mut result: ElementsMut<'_>) -> Result<()> {
+        if !self.is(kernel) {
+            return Ok(());
+        }
+        let call = Call::unrecorded(&self.real, "planted", 1);
+        result.layout = tercet_core::Layout::strided(&[1], &[1], result.layout.offset(), usize::MAX)?;
+        let mut bytes = [0_u64];
+        let bytes = &mut bytemuck::cast_slice_mut(&mut bytes)[..result.element.size()];
+        discrete::fetch(&call, &result.view(), bytes)?;
+        bytes[0] ^= 1;
+        discrete::send(&call, bytes, result)
+    }
+}
+
+impl Discrete for Planted {
+    fn combine(&self, call: &Call<'_>, operation: Exact, inputs: &[Operand<'_>], mut to: ElementsMut<'_>) -> Result<()> {
+        self.real.backend().combine(call, operation, inputs, to.view_mut())?;
+        self.flip("combine", to)
+    }
+
+    fn fold(&self, call: &Call<'_>, fold: Fold, from: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+        self.real.backend().fold(call, fold, from, to.view_mut())?;
+        self.flip("fold", to)
+    }
+
+    fn running_sum(&self, call: &Call<'_>, from: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+        self.real.backend().running_sum(call, from, to.view_mut())?;
+        self.flip("running sum", to)
+    }
+
+    fn sort(&self, call: &Call<'_>, order: Order, from: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+        self.real.backend().sort(call, order, from, to.view_mut())?;
+        self.flip("sort", to)
+    }
+
+    fn pick(&self, call: &Call<'_>, from: Elements<'_>, indices: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+        self.real.backend().pick(call, from, indices, to.view_mut())?;
+        self.flip("pick", to)
+    }
+
+    fn put(&self, call: &Call<'_>, from: Elements<'_>, indices: Elements<'_>, are_distinct: bool, mut to: ElementsMut<'_>) -> Result<()> {
+        self.real.backend().put(call, from, indices, are_distinct, to.view_mut())?;
+        self.flip("put", to)
+    }
+
+    fn nonzero(&self, call: &Call<'_>, from: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+        self.real.backend().nonzero(call, from, to.view_mut())?;
+        self.flip("nonzero", to)
     }
 }

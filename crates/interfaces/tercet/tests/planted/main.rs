@@ -9,7 +9,7 @@ use tercet_conformance::{Depth, Suite, Verdict};
 use tercet_core::{Context, DType};
 
 /// Each group of cases, and the results that it must watch.
-const WATCHES: [(&str, &[&str]); 20] = [
+const WATCHES: [(&str, &[&str]); 21] = [
     ("copy", &["copy"]),
     ("custom", &["custom"]),
     ("gemm", &["products"]),
@@ -20,6 +20,7 @@ const WATCHES: [(&str, &[&str]); 20] = [
     ("ensemble", &["ensemble", "history"]),
     ("reduce", &["sum", "extreme", "scan"]),
     ("gather", &["gather"]),
+    ("discrete", &["combine", "fold", "running sum", "sort", "pick", "put", "nonzero"]),
     ("random", &["uniform"]),
     ("sparse", &["sparse product"]),
     ("kpm", &["recurrence", "series", "overlaps"]),

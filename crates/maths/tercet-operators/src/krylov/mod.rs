@@ -8,6 +8,7 @@ mod bicgstab;
 mod cg;
 mod columns;
 mod cycle;
+mod damped;
 mod gains;
 mod gmres;
 mod incomplete;
@@ -20,6 +21,7 @@ use std::marker::PhantomData;
 
 use columns::Columns;
 use cycle::{Cycle, Row};
+use damped::Damped;
 use gains::Gains;
 use tercet_arrays::temporary::Workspace;
 use tercet_core::{Array, Call, Context, Error, Result, Scalar, Status, View, ViewMut, setters};
@@ -56,6 +58,7 @@ pub struct SolverOptions<'a, T> {
     atol: Option<f64>,
     maxiter: Option<usize>,
     restart: Option<usize>,
+    damp: Option<f64>,
     x0: Option<View<'a, T>>,
     preconditioner: Option<&'a dyn LinearOperator<T>>,
     warm_start: bool,
@@ -68,6 +71,7 @@ impl<T: Scalar> fmt::Debug for SolverOptions<'_, T> {
             .field("atol", &self.atol)
             .field("maxiter", &self.maxiter)
             .field("restart", &self.restart)
+            .field("damp", &self.damp)
             .field("x0", &self.x0)
             .field("warm_start", &self.warm_start)
             .finish_non_exhaustive()
@@ -81,6 +85,7 @@ impl<T> Default for SolverOptions<'_, T> {
             atol: None,
             maxiter: None,
             restart: None,
+            damp: None,
             x0: None,
             preconditioner: None,
             warm_start: false,
@@ -102,6 +107,8 @@ impl<'a, T: Scalar> SolverOptions<'a, T> {
         maxiter: usize,
         /// The iterations after which GMRES restarts: by default 20.
         restart: usize,
+        /// LSQR minimises `‖b − Ax‖₂² + (damp·‖x‖₂)²`, whose root is then the residual. By default it is 0.
+        damp: f64,
         /// The first guess, in the shape of the solution. By default it is 0.
         x0: View<'a, T>,
         /// An approximate inverse. LSQR solves for `y` in `x = My`.
@@ -254,6 +261,8 @@ impl<T: Scalar> Solver<T> {
             .any(|tolerance| !(0.0..f64::INFINITY).contains(tolerance))
         {
             return complain("rtol and atol must be finite, and not negative".to_owned());
+        } else if options.damp.is_some_and(|damp| !damp.is_finite() || (damp != 0.0 && self.method != Method::Lsqr)) {
+            return complain("damp must be finite, and only lsqr takes it".to_owned());
         } else if options.restart == Some(0) {
             return complain("restart must be 1 or more".to_owned());
         }
@@ -277,6 +286,11 @@ impl<T: Scalar> Solver<T> {
         x: ViewMut<'_, T>,
         options: &SolverOptions<'_, T>,
     ) -> Result<()> {
+        if let Some(damp) = options.damp.filter(|&damp| damp != 0.0) {
+            let damped = Damped { operator: a, damp };
+            let longer = damped.right_hand_side(&Call::unrecorded(device, "lsqr", 1), b)?;
+            return self.run(device, &damped, longer.view(), x, &options.clone().damp(0.0));
+        }
         let (b, mut x, x0) =
             (rows_of!(b)?, rows_of!(x)?, options.x0.clone().map(|x0| rows_of!(x0)).transpose()?);
         let ([m, n], count, parts) = (a.shape(), b.shape()[0], T::DTYPE.parts());
@@ -371,12 +385,17 @@ impl<T: Scalar> Solver<T> {
 }
 
 macro_rules! methods {
-    ($($name:ident: $method:ident),*) => {$(
+    ($($name:ident, $into:ident: $method:ident),*) => {$(
         #[doc = concat!("One [`Solver::solve`] by [`Method::", stringify!($method), "`].")]
         pub fn $name<T: Scalar>(device: &Context, a: &dyn LinearOperator<T>, b: View<'_, T>, options: &SolverOptions<'_, T>) -> Result<Solution<T>> {
             Solver::new(Method::$method).solve(device, a, b, options)
         }
+
+        #[doc = concat!("[`", stringify!($name), "`], into the caller's output.")]
+        pub fn $into<T: Scalar>(device: &Context, a: &dyn LinearOperator<T>, b: View<'_, T>, x: ViewMut<'_, T>, options: &SolverOptions<'_, T>) -> Result<Vec<Convergence>> {
+            Solver::new(Method::$method).solve_into(device, a, b, x, options).map(<[_]>::to_vec)
+        }
     )*};
 }
 
-methods!(cg: Cg, minres: Minres, bicgstab: Bicgstab, gmres: Gmres, lsqr: Lsqr);
+methods!(cg, cg_into: Cg, minres, minres_into: Minres, bicgstab, bicgstab_into: Bicgstab, gmres, gmres_into: Gmres, lsqr, lsqr_into: Lsqr);

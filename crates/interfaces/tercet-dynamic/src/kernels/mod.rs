@@ -1,0 +1,12 @@
+//! The facade's kernels on dynamic arrays, as methods of a [`Session`](crate::Session).
+//!
+//! Integers and truth values are computed as float64. `out` is empty, or has a destination for each result.
+
+mod blas;
+mod factorise;
+mod random;
+mod transform;
+
+pub use blas::{Gemm, NormOrder};
+pub use factorise::{Eigenproblem, QrMode, Triangular};
+pub use transform::{Family, Transform};

@@ -1,0 +1,113 @@
+//! Products of the elements along an axis.
+//!
+//! They are formed as trees, whose partial products could overflow where the whole does not. So a real or a
+//! complex number is carried as a factor near 1 and a power of two, on a last axis of their own.
+
+use tercet::trace::{ComplexExpr, Expr, Function};
+use tercet::{Arg, DType, Output};
+
+use super::reductions::accumulator;
+use crate::array::Array;
+use crate::error::Result;
+use crate::number::Number;
+use crate::session::Site;
+use crate::shape::joined;
+use crate::with_real;
+
+/// Lifts the least subnormal number of either precision into the normal range.
+const LIFT: f64 = 60.0;
+
+/// The parts of a number near 1, and then its power of two. Zero, infinity and NaN stay as they are.
+fn normalised(parts: &[Expr], power: Expr) -> Vec<Expr> {
+    let size = parts[0].abs().max(parts[parts.len() - 1].abs());
+    let lift = size.lt(1.0).select(LIFT, 0.0);
+    let own = (size.gt(0.0) & size.is_finite()).select(size.scale(lift).exponent() - lift, 0.0);
+    parts.iter().map(|part| part.scale(-own)).chain([power + own]).collect()
+}
+
+fn multiplied(both: &[Expr]) -> Vec<Expr> {
+    match *both {
+        [a, a_power, b, b_power] => normalised(&[a * b], a_power + b_power),
+        _ => {
+            let product = ComplexExpr::new(both[0], both[1]) * ComplexExpr::new(both[3], both[4]);
+            normalised(&[product.re, product.im], both[2] + both[5])
+        }
+    }
+}
+
+impl Site<'_> {
+    /// A function of vectors on the last axes of real arrays.
+    fn of_vectors(&self, function: &Function<'_>, vectors: &[&Array], target: Array) -> Result<Array> {
+        with_real!(target.dtype()?, R => {
+            let args = vectors.iter().map(|vector| Ok(Arg::vector(vector.view::<R>()?)?)).collect::<Result<Vec<_>>>()?;
+            let mut parts = target.parts()?;
+            let output = Output::from(parts.view_mut::<R>()?);
+            tercet::elementwise::apply_into(&self.context, function, &args, [output], &Default::default())?;
+        });
+        Ok(target)
+    }
+
+    /// A fresh array of the factors in the form that they are multiplied in.
+    fn factors(&self, array: &Array) -> Result<Array> {
+        let Some(dtype) = array.element().dtype() else { return self.duplicate(array, accumulator(array.element())) };
+        let function = Function::with_inputs(dtype.parts(), |parts| normalised(parts, 0.0.into()))?;
+        self.of_vectors(&function, &[&array.parts()?], self.empty(array.element().real(), &joined([array.shape(), &[dtype.parts() + 1]]))?)
+    }
+
+    fn times(&self, a: &Array, b: &Array) -> Result<Array> {
+        if a.element().is_integer() {
+            return self.binary("multiply", a, b);
+        }
+        let function = Function::with_inputs(2 * a.shape()[a.ndim() - 1], multiplied)?;
+        self.of_vectors(&function, &[a, b], self.empty(a.element(), a.shape())?)
+    }
+
+    /// Factors as plain numbers again.
+    fn plain(&self, factors: &Array, dtype: Option<DType>) -> Result<Array> {
+        let Some(dtype) = dtype else { return self.contiguous(factors) };
+        // Beyond this power every number overflows or vanishes.
+        let reach = if self.context.backend().admit("prod", dtype)?.is_double() { 1200.0 } else { 200.0 };
+        let function = Function::with_inputs(dtype.parts() + 1, |given| {
+            let (parts, power) = given.split_at(dtype.parts());
+            parts.iter().map(|part| part.scale(power[0].clamp(-reach, reach))).collect::<Vec<_>>()
+        })?;
+        self.of_vectors(&function, &[factors], self.empty(dtype.into(), &factors.shape()[..factors.ndim() - 1])?)
+    }
+
+    /// The product over the last axis.
+    pub(super) fn product(&self, array: &Array) -> Result<Array> {
+        let axis = array.ndim() - 1;
+        if array.size() == 0 {
+            return self.full(accumulator(array.element()), &array.shape()[..axis], Number::Integer(1));
+        }
+        let mut factors = self.factors(array)?;
+        while let len @ 2.. = factors.shape()[axis] {
+            let (half, kept) = (len / 2, len.div_ceil(2));
+            let paired = self.times(&factors.part(axis, 0..half)?, &factors.part(axis, kept..len)?)?;
+            self.write("prod", &paired, &mut factors.part(axis, 0..half)?)?;
+            factors = factors.part(axis, 0..kept)?;
+        }
+        self.duplicate(&self.plain(&factors, array.element().dtype())?.arranged(0..axis)?, accumulator(array.element()))
+    }
+
+    /// The running products, by Brent and Kung's scan, which multiplies each element about twice.
+    pub(super) fn running_product(&self, array: &Array, axis: usize) -> Result<Array> {
+        if array.size() == 0 {
+            return self.empty(accumulator(array.element()), array.shape());
+        }
+        let (factors, len) = (self.factors(array)?, array.shape()[axis]);
+        // Multiplies every `2·reach`-th element from `first` by the one `reach` before it.
+        let join = |first: usize, reach: usize| {
+            if first >= len {
+                return Ok(());
+            }
+            let mut later = factors.every(axis, first..len, 2 * reach)?;
+            let product = self.times(&factors.every(axis, first - reach..len - reach, 2 * reach)?, &later)?;
+            self.write("cumulative_prod", &product, &mut later)
+        };
+        let reaches = (0..len.ilog2()).map(|level| 1 << level);
+        reaches.clone().try_for_each(|reach| join(2 * reach - 1, reach))?;
+        reaches.rev().try_for_each(|reach| join(3 * reach - 1, reach))?;
+        self.plain(&factors, array.element().dtype())
+    }
+}

@@ -1,0 +1,1 @@
+"""What every public module stands on: backends, errors, scopes and conversions."""

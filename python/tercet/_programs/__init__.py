@@ -1,0 +1,1 @@
+"""Traced functions: their values, their arguments, and the checks on what they do."""
