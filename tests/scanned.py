@@ -70,4 +70,4 @@ def troubled(n):
 def seat(_):
     time.sleep(0.05)
     worker = os.getpid(), threading.get_ident()
-    return worker, tc._backends.settings().turn, tc.get_threads(), tc.get_backend()
+    return worker, tc._native.Settings.current().turn, tc.get_threads(), tc.get_backend()

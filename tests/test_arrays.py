@@ -120,7 +120,7 @@ def test_out_may_be_strided_or_the_input(backend, n):
 
 
 def test_the_two_outputs_may_share_an_array_but_no_element(backend):
-    a, both = tc.asarray([[2, 1], [1, 2]], backend=backend), tc.zeros((2, 3), backend=backend)
+    a, both = tc.asarray([[2.0, 1], [1, 2]], backend=backend), tc.zeros((2, 3), backend=backend)
     with pytest.raises(ValueError, match="overlap"):
         tc.linalg.eigh(a, out=(both[:, 1], both[:, :2]))
     tc.linalg.eigh(a, out=(both[:, 2], both[:, :2]))
@@ -138,17 +138,16 @@ def test_resident_k_points_set_the_precision(backend):
     [
         (lambda a: a[9], IndexError, "out of bounds"),
         (lambda a: a[0, 0, 0], IndexError, "too many"),
-        (lambda a: a[[0, 1]], TypeError, "slices"),
+        (lambda a: a[0.5], TypeError, "slices"),
         (lambda a: list(a[0, 0]), TypeError, "no axes"),
         (lambda a: a[True], TypeError, "slices"),
         (lambda a: a.reshape(4), ValueError, "do not fill"),
-        (lambda a: a.astype(int), TypeError, "float32"),
+        (lambda a: a.astype("f2"), TypeError, "float32"),
         (lambda a: a.astype("c8").astype("f8"), TypeError, "imaginary"),
         (lambda a: a.__setitem__(0, 1j), TypeError, "imaginary"),
         (lambda a: a.__setitem__(0, np.ones(3)), TypeError, "narrowed"),
         (lambda a: a.__setitem__(0, [1, 2]), ValueError, "broadcast"),
         (lambda a: a.numpy(np.empty(6, "f4")), ValueError, "shape"),
-        (lambda a: a == a, TypeError, "comparisons"),
         (lambda a: tc.zeros(-1, backend=a.device), ValueError, "shape"),
     ],
 )

@@ -76,7 +76,7 @@ def test_the_versions_agree():
 def test_check_build_notices_a_mismatched_extension(monkeypatch, backend):
     tc.set_backend(backend)
     tc.check_build()
-    monkeypatch.setattr("tercet._build.__version__", "0.0.0")
+    monkeypatch.setattr("tercet._base.build.__version__", "0.0.0")
     with pytest.raises(tc.Error, match="Reinstall"):
         tc.check_build()
 

@@ -68,7 +68,11 @@ def test_one_number_comes_to_the_host_when_it_is_asked_for(backend):
 
 def test_a_function_that_tercet_lacks_is_numpys_on_the_host_and_raises_on_a_gpu(backend):
     a = tc.asarray([[3.0, 0], [0, 2]], backend=backend)
-    for call, expected in [(np.linalg.det, 6), (lambda a: np.linalg.norm(a, 2), 3), (lambda a: np.sort(a + 0j)[0, 1], 3)]:
+    for call, expected in [
+        (np.linalg.det, 6),
+        (lambda a: np.linalg.norm(a, 2), 3),
+        (lambda a: np.sort(a + 0j)[0, 1], 3),
+    ]:
         if backend == "vulkan":
             with pytest.raises(TypeError):
                 call(a)
@@ -115,8 +119,12 @@ def test_integers_are_exact_to_all_their_bits(backend):
 def test_kernels_take_integer_arrays_as_float64(backend):
     a = tc.asarray([[2, 0], [0, 4]], backend=backend)
     assert_agrees(tc.linalg.inv(a), np.diag([0.5, 0.25]), backend)
-    assert_agrees(tc.elementwise(lambda x, m: tc.where(m, x / 4, 7))(a, a > 0), [[0.5, 7], [7, 1]], backend)
-    assert_agrees(tc.sparse.Matrix(np.eye(2)) @ a[0], [2.0, 0.0], backend)
+    assert_agrees(
+        tc.elementwise(lambda x, m: tc.where(m, x / 4, 7))(a, a > 0),
+        np.array([[0.5, 7], [7, 1]]),
+        backend,
+    )
+    assert_agrees(tc.sparse.Matrix(np.eye(2)) @ a[0], np.array([2.0, 0.0]), backend)
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ def test_a_launcher_gives_the_seat(environment, turn):
                 future = cf.Future()
                 future.set_result(f(*args))
                 return future
-        seat = lambda _: (tc._backends.settings().turn, tc.get_threads())
+        seat = lambda _: (tc._native.Settings.current().turn, tc.get_threads())
         print(tc.scan(seat, [0], executor=Inline()))
     """
     assert python(source, TERCET_THREADS="4", **environment) == f"[({turn}, 1)]"

@@ -6,8 +6,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from standard import (
-    ALL, FLOATING, INTEGERS, NUMERIC, ORDERED, REALS,
-    arrays, assert_agrees, axes_of, axis_of, check, same, seeded, shapes,
+    ALL,
+    FLOATING,
+    INTEGERS,
+    NUMERIC,
+    ORDERED,
+    REALS,
+    arrays,
+    assert_agrees,
+    axes_of,
+    axis_of,
+    check,
+    same,
+    seeded,
+    shapes,
 )
 
 import tercet as tc
@@ -118,7 +130,9 @@ def test_sets_and_nonzero(backend, data):
     x = data.draw(arrays(ALL, shapes(1)))
     for name in ("unique_all", "unique_counts", "unique_inverse", "nonzero"):
         same(backend, name, x)
-    check(backend, lambda xp, x: xp.unique_all(x).values if xp is not tc else xp.unique_values(x), x)
+    check(
+        backend, lambda xp, x: xp.unique_all(x).values if xp is not tc else xp.unique_values(x), x
+    )
 
 
 @drawn
@@ -126,16 +140,30 @@ def test_taking(backend, data):
     x = data.draw(arrays(ALL, shapes(1, side=1)))
     axis = data.draw(axis_of(x))
     places = st.integers(-x.shape[axis], x.shape[axis] - 1)
-    same(backend, "take", x, data.draw(hnp.arrays("int32", st.integers(0, 6), elements=places)), axis=axis)
+    same(
+        backend,
+        "take",
+        x,
+        data.draw(hnp.arrays("int32", st.integers(0, 6), elements=places)),
+        axis=axis,
+    )
     shape = [*x.shape]
     shape[axis] = 3
-    same(backend, "take_along_axis", x, data.draw(hnp.arrays("int64", tuple(shape), elements=places)), axis=axis)
+    same(
+        backend,
+        "take_along_axis",
+        x,
+        data.draw(hnp.arrays("int64", tuple(shape), elements=places)),
+        axis=axis,
+    )
 
 
 @drawn
 def test_products(backend, data):
     dtype = [data.draw(st.sampled_from(NUMERIC))]
-    sizes = data.draw(hnp.mutually_broadcastable_shapes(signature=np.matmul.signature, min_side=0, max_side=4))
+    sizes = data.draw(
+        hnp.mutually_broadcastable_shapes(signature=np.matmul.signature, min_side=0, max_side=4)
+    )
     a, b = (data.draw(arrays(dtype, shape, tame=True)) for shape in sizes.input_shapes)
     same(backend, "matmul", a, b)
     check(backend, lambda xp, a, b: a @ b, a, b)
@@ -153,7 +181,9 @@ def keys(draw, shape):
         places = st.integers(-extent, extent - 1)
         if kind == "m":
             mask = np.zeros(shape[axis : axis + draw(st.integers(1, 2))], bool)
-            mask.flat[draw(st.permutations(range(mask.size)))[: length if mask.size >= length else 1]] = True
+            mask.flat[
+                draw(st.permutations(range(mask.size)))[: length if mask.size >= length else 1]
+            ] = True
             items.append(mask)
         else:
             sizes = st.sampled_from([(length,), (2, 1), ()])
@@ -169,7 +199,10 @@ def keys(draw, shape):
 def test_any_index_reads_and_writes_as_in_numpy(backend, are_resident, data):
     x = data.draw(arrays(ALL, shapes(1, 4, side=1)))
     key = data.draw(keys(x.shape))
-    own = tuple(tc.asarray(item, backend=backend) if are_resident and isinstance(item, np.ndarray) else item for item in key)
+    own = tuple(
+        tc.asarray(item, backend=backend) if are_resident and isinstance(item, np.ndarray) else item
+        for item in key
+    )
     a = tc.asarray(x.T.copy(), backend=backend).T
     assert_agrees(a[own], x[key], backend)
     value = data.draw(arrays([x.dtype.name], x[key].shape[data.draw(st.integers(0, 2)) :]))

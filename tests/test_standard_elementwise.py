@@ -9,17 +9,46 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from standard import (
-    ALL, FLOATING, INTEGERS, NUMERIC, ORDERED, REALS, SIGNED,
-    arrays, check, same, seeded, strict, values,
+    ALL,
+    COMPLEX,
+    FLOATING,
+    INTEGERS,
+    NUMERIC,
+    ORDERED,
+    REALS,
+    SIGNED,
+    arrays,
+    check,
+    same,
+    seeded,
+    strict,
+    values,
 )
 
 import tercet as tc
 
 BITS = ["bool", *INTEGERS]
-TRANSCENDENTAL = "acos acosh asin asinh atan atanh cos cosh exp expm1 log log1p log2 log10 sin sinh tan tanh"
+TRANSCENDENTAL = (
+    "acos acosh asin asinh atan atanh cos cosh exp expm1 log log1p log2 log10 sin sinh tan tanh"
+)
 UNARY = {
     **dict.fromkeys([*TRANSCENDENTAL.split(), "sqrt", "reciprocal"], FLOATING),
-    **dict.fromkeys(["abs", "conj", "isfinite", "isinf", "isnan", "negative", "positive", "real", "round", "sign", "square"], NUMERIC),
+    **dict.fromkeys(
+        [
+            "abs",
+            "conj",
+            "isfinite",
+            "isinf",
+            "isnan",
+            "negative",
+            "positive",
+            "real",
+            "round",
+            "sign",
+            "square",
+        ],
+        NUMERIC,
+    ),
     **dict.fromkeys(["ceil", "floor", "trunc"], ORDERED),
     "bitwise_invert": BITS,
     "imag": ["complex64", "complex128"],
@@ -32,7 +61,19 @@ BINARY = {
     **dict.fromkeys(["bitwise_and", "bitwise_or", "bitwise_xor"], BITS),
     **dict.fromkeys(["bitwise_left_shift", "bitwise_right_shift"], INTEGERS),
     **dict.fromkeys(["equal", "not_equal"], ALL),
-    **dict.fromkeys(["greater", "greater_equal", "less", "less_equal", "maximum", "minimum", "floor_divide", "remainder"], ORDERED),
+    **dict.fromkeys(
+        [
+            "greater",
+            "greater_equal",
+            "less",
+            "less_equal",
+            "maximum",
+            "minimum",
+            "floor_divide",
+            "remainder",
+        ],
+        ORDERED,
+    ),
     **dict.fromkeys(["logical_and", "logical_or", "logical_xor"], ("bool",)),
     "divide": FLOATING,
 }
@@ -49,8 +90,16 @@ def test_the_namespace_has_every_function_of_the_standard_with_its_parameters():
     later = {"broadcast_shapes", "isin"}
     for name in set(strict.__all__) - later:
         theirs = getattr(strict, name, None)
-        if inspect.isfunction(theirs) and "strict" not in name and name != "__array_namespace_info__":
-            named = [own for own in inspect.signature(theirs).parameters.values() if own.kind not in (own.POSITIONAL_ONLY, own.VAR_POSITIONAL)]
+        if (
+            inspect.isfunction(theirs)
+            and "strict" not in name
+            and name != "__array_namespace_info__"
+        ):
+            named = [
+                own
+                for own in inspect.signature(theirs).parameters.values()
+                if own.kind not in (own.POSITIONAL_ONLY, own.VAR_POSITIONAL)
+            ]
             assert {own.name for own in named} <= {*inspect.signature(getattr(tc, name)).parameters}
     assert tc.zeros(1).__array_namespace__(api_version="2024.12") is tc
     assert (tc.e, tc.pi, tc.inf, tc.newaxis) == (strict.e, strict.pi, strict.inf, None)
@@ -73,7 +122,9 @@ def test_functions_of_two_arrays_promote_and_broadcast(backend, name, data):
     second = data.draw(arrays(partners, shapes.input_shapes[1]))
     if "complex" in first.dtype.name + second.dtype.name or name == "floor_divide":
         # The standard leaves open what an infinite part does to a complex number, or to a quotient.
-        first, second = (np.asarray(np.nan_to_num(own, posinf=2, neginf=-2)) for own in (first, second))
+        first, second = (
+            np.asarray(np.nan_to_num(own, posinf=2, neginf=-2)) for own in (first, second)
+        )
     if second.dtype.kind in "iu" and ("shift" in name or name == "pow"):
         second = np.asarray(np.maximum(second, 0))
     if name in ("floor_divide", "remainder") and second.dtype.kind in "iu":
@@ -83,7 +134,28 @@ def test_functions_of_two_arrays_promote_and_broadcast(backend, name, data):
     same(backend, name, first, second)
 
 
-@pytest.mark.parametrize("name", ["add", "sub", "mul", "floordiv", "mod", "pow", "and_", "or_", "xor", "lshift", "rshift", "lt", "le", "gt", "ge", "eq", "ne"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "add",
+        "sub",
+        "mul",
+        "floordiv",
+        "mod",
+        "pow",
+        "and_",
+        "or_",
+        "xor",
+        "lshift",
+        "rshift",
+        "lt",
+        "le",
+        "gt",
+        "ge",
+        "eq",
+        "ne",
+    ],
+)
 def test_operators_take_numbers_on_either_side_and_work_in_place(backend, name):
     plain = getattr(operator, name)
     in_place = getattr(operator, "i" + name.rstrip("_"), plain)
@@ -119,16 +191,16 @@ def test_the_questions_about_types_have_the_standards_answers(backend):
     assert own.default_dtypes()["indexing"] == tc.arange(1).argmax().dtype
     for names, ask in [(FLOATING, "finfo"), (INTEGERS, "iinfo")]:
         for name in names:
-            found, expected = (getattr(xp, ask)(xp.zeros(1, dtype=getattr(xp, name))) for xp in (tc, strict))
+            found, expected = (
+                getattr(xp, ask)(xp.zeros(1, dtype=getattr(xp, name))) for xp in (tc, strict)
+            )
             fields = vars(expected).keys() - {"dtype"}
             assert all(getattr(found, field) == getattr(expected, field) for field in fields)
 
 
 @pytest.mark.parametrize("source", ALL)
 def test_conversions(backend, source):
-    for target in FLOATING + ["bool"] if "complex" in source else ALL:
-        if "complex" in source and target in REALS:
-            continue
+    for target in COMPLEX if source in COMPLEX else ALL:
         x = values(source, (3, 9), 0, tame="float" in source and "int" in target)
         x = abs(x) if "float" in source and "uint" in target else x
         check(backend, lambda xp, x, target=target: xp.astype(x, getattr(xp, target)), x)
@@ -149,7 +221,9 @@ def test_complex_functions_keep_their_digits_near_zero_and_their_side_of_a_cut(b
     small = np.array([1e-12 + 3e-13j, -2e-9j, 0.3 - 0.2j])
     on_cuts = np.array([complex(re, im) for re in (-3, 3) for im in (0.0, -0.0)])
     for name in ["arcsin", "arcsinh", "arctan", "arctanh", "arccos", "arccosh"]:
-        z = np.concatenate([small, on_cuts, [complex(z.imag, z.real) for z in on_cuts], [1e30 + 1j]])
+        z = np.concatenate(
+            [small, on_cuts, [complex(z.imag, z.real) for z in on_cuts], [1e30 + 1j]]
+        )
         found = getattr(np, name)(tc.asarray(z, backend=backend)).numpy()
         np.testing.assert_allclose(found, getattr(np, name)(z), rtol=1e-14)
     z = tc.asarray(small[:2], backend=backend)

@@ -10,8 +10,8 @@ from contextlib import nullcontext
 from typing import Any
 
 from tercet._base import scope
-from tercet._base.reads import Reads, watched
 from tercet._base.errors import Error
+from tercet._base.reads import Reads, watched
 from tercet._native import Settings
 from tercet._scan import seats
 from tercet._scan.parcel import Parcel

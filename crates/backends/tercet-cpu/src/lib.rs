@@ -5,7 +5,6 @@
 //! Every function that takes a SIMD token is `#[inline(always)]`. Only code inlined into the
 //! dispatched function is compiled for its instruction set; anything else runs ten times slower.
 
-mod discrete;
 mod asymmetry;
 mod bloch;
 mod chebyshev;
@@ -13,6 +12,7 @@ mod copy;
 mod crew;
 mod custom;
 mod decimate;
+mod discrete;
 mod eigh;
 mod elimination;
 mod ensemble;

@@ -2,13 +2,13 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
-mod discrete;
 mod binding;
 mod bloch;
 mod chebyshev;
 mod copy;
 mod custom;
 mod device;
+mod discrete;
 pub mod driver;
 mod eigh;
 mod ensemble;

@@ -184,7 +184,12 @@ impl Memory {
     }
 
     /// A range of the elements of a buffer that holds `dtype`.
-    pub fn span<'a>(&self, buffer: Option<&'a dyn DeviceBuffer>, span: Range<usize>, dtype: DType) -> Result<Window<'a>> {
+    pub fn span<'a>(
+        &self,
+        buffer: Option<&'a dyn DeviceBuffer>,
+        span: Range<usize>,
+        dtype: DType,
+    ) -> Result<Window<'a>> {
         let size = self.stored(dtype).size();
         let buffer = buffer.ok_or_else(|| Error::invalid("a host array reached a GPU kernel."))?;
         Ok(Window { handle: &self.own(buffer)?.handle, start: span.start, len: span.len(), size })

@@ -53,7 +53,8 @@ fn read(element: ElementType, memory: &[u8], position: usize) -> Value {
 }
 
 fn write(element: ElementType, memory: &mut [u8], position: usize, value: Value) {
-    let mut set = |bytes: &[u8]| memory[position * bytes.len()..][..bytes.len()].copy_from_slice(bytes);
+    let mut set =
+        |bytes: &[u8]| memory[position * bytes.len()..][..bytes.len()].copy_from_slice(bytes);
     match (element, value) {
         (ElementType::Bool, _) => set(&[u8::from(value != Whole(0) && value != Real(0.0))]),
         (ElementType::F32, Whole(value)) => set(&(value as f32).to_ne_bytes()),
@@ -71,7 +72,9 @@ fn write(element: ElementType, memory: &mut [u8], position: usize, value: Value)
 
 fn value_at(input: &Operand<'_>, index: usize) -> Result<Value> {
     Ok(match *input {
-        Operand::Array(ref array) => read(array.element, array.clone().into_memory()?, array.layout.position(index)),
+        Operand::Array(ref array) => {
+            read(array.element, array.clone().into_memory()?, array.layout.position(index))
+        }
         Operand::Constant(element, bits) => match element.class() {
             Class::Real => Real(f64::from_bits(bits)),
             Class::Signed => Whole(bits.cast_signed().into()),
@@ -101,7 +104,9 @@ fn apply(operation: Exact, element: ElementType, [x, y, z]: [Value; 3]) -> Value
         Exact::Select => return if a != 0 { y } else { z },
         Exact::NextAfter => {
             return match (x, y) {
-                (Real(x), Real(y)) if element == ElementType::F32 => Real(libm::nextafterf(x as f32, y as f32).into()),
+                (Real(x), Real(y)) if element == ElementType::F32 => {
+                    Real(libm::nextafterf(x as f32, y as f32).into())
+                }
                 (Real(x), Real(y)) => Real(libm::nextafter(x, y)),
                 _ => x,
             };
@@ -127,7 +132,11 @@ fn apply(operation: Exact, element: ElementType, [x, y, z]: [Value; 3]) -> Value
     })
 }
 
-fn for_each(call: &Call<'_>, count: usize, mut visit: impl FnMut(usize) -> Result<()>) -> Result<()> {
+fn for_each(
+    call: &Call<'_>,
+    count: usize,
+    mut visit: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
     (0..count).try_for_each(|index| {
         if index.is_multiple_of(ELEMENTS_BETWEEN_POLLS) {
             call.poll()?;
@@ -141,7 +150,13 @@ fn index_at(indices: &[u8], place: usize) -> usize {
 }
 
 impl Discrete for Serial {
-    fn combine(&self, call: &Call<'_>, operation: Exact, inputs: &[Operand<'_>], target: ElementsMut<'_>) -> Result<()> {
+    fn combine(
+        &self,
+        call: &Call<'_>,
+        operation: Exact,
+        inputs: &[Operand<'_>],
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         let (element, layout) = (target.element, target.layout.clone());
         let memory = target.into_memory()?;
         for_each(call, layout.len(), |index| {
@@ -154,13 +169,25 @@ impl Discrete for Serial {
         })
     }
 
-    fn fold(&self, call: &Call<'_>, fold: Fold, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn fold(
+        &self,
+        call: &Call<'_>,
+        fold: Fold,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         let [outer, len, inner] = source.extents();
         let element = target.element;
         let (from, to) = (source.bytes()?, target.into_bytes()?);
         for_each(call, outer * inner, |column| {
-            let at = |j: usize| read(source.element, from, (column / inner * len + j) * inner + column % inner);
-            let better = if matches!(fold, Fold::Min | Fold::ArgMin) { Ordering::Less } else { Ordering::Greater };
+            let at = |j: usize| {
+                read(source.element, from, (column / inner * len + j) * inner + column % inner)
+            };
+            let better = if matches!(fold, Fold::Min | Fold::ArgMin) {
+                Ordering::Less
+            } else {
+                Ordering::Greater
+            };
             let (mut sum, mut best) = (0_i128, 0);
             for_each(call, len, |j| {
                 sum = sum.wrapping_add(at(j).whole());
@@ -179,18 +206,34 @@ impl Discrete for Serial {
         })
     }
 
-    fn running_sum(&self, call: &Call<'_>, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn running_sum(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         let [_, len, inner] = source.extents();
         let (from, to) = (source.bytes()?, target.into_bytes()?);
         for_each(call, source.layout.len(), |index| {
             let is_first = (index / inner).is_multiple_of(len);
             let before = if is_first { 0 } else { read(source.element, to, index - inner).whole() };
-            write(source.element, to, index, Whole(before + read(source.element, from, index).whole()));
+            write(
+                source.element,
+                to,
+                index,
+                Whole(before + read(source.element, from, index).whole()),
+            );
             Ok(())
         })
     }
 
-    fn sort(&self, call: &Call<'_>, order: Order, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn sort(
+        &self,
+        call: &Call<'_>,
+        order: Order,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         let [rows, len] = source.extents();
         let element = target.element;
         let (from, to) = (source.bytes()?, target.into_bytes()?);
@@ -198,15 +241,28 @@ impl Discrete for Serial {
             call.poll()?;
             let at = |j: usize| read(source.element, from, row * len + j);
             let mut indices: Vec<_> = (0..len).collect();
-            indices.sort_by(|&i, &j| if order.is_descending { at(j).order(at(i)) } else { at(i).order(at(j)) });
+            indices.sort_by(|&i, &j| {
+                if order.is_descending { at(j).order(at(i)) } else { at(i).order(at(j)) }
+            });
             for (place, j) in indices.into_iter().enumerate() {
-                write(element, to, row * len + place, if order.gives_indices { Whole(j as i128) } else { at(j) });
+                write(
+                    element,
+                    to,
+                    row * len + place,
+                    if order.gives_indices { Whole(j as i128) } else { at(j) },
+                );
             }
         }
         Ok(())
     }
 
-    fn pick(&self, call: &Call<'_>, source: Elements<'_>, indices: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn pick(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        indices: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         let ([outer, len, inner], count) = (source.extents(), indices.layout.len());
         let width = inner * source.element.size();
         let (from, indices, to) = (source.bytes()?, indices.bytes()?, target.into_bytes()?);
@@ -217,7 +273,14 @@ impl Discrete for Serial {
         })
     }
 
-    fn put(&self, call: &Call<'_>, source: Elements<'_>, indices: Elements<'_>, _: bool, target: ElementsMut<'_>) -> Result<()> {
+    fn put(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        indices: Elements<'_>,
+        _: bool,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         let ([outer, len, inner], count) = (target.extents(), indices.layout.len());
         let width = inner * source.element.size();
         let (from, indices, to) = (source.bytes()?, indices.bytes()?, target.into_bytes()?);

@@ -2,11 +2,11 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
-mod discrete;
 mod bloch;
 mod chebyshev;
 mod copy;
 mod custom;
+mod discrete;
 mod eigh;
 mod elimination;
 mod ensemble;

@@ -40,15 +40,17 @@ pub fn prefer_huge_pages(_start: *const u8, _bytes: usize) {}
 
 /// A zeroed vector, or an error where `vec!` would abort.
 pub fn host_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).inspect(|vector: &Vec<T>| prefer_huge_pages(vector.as_ptr().cast(), size_of_val(&vector[..]))).map_err(
-        |()| {
+    bytemuck::try_zeroed_vec(len)
+        .inspect(|vector: &Vec<T>| {
+            prefer_huge_pages(vector.as_ptr().cast(), size_of_val(&vector[..]))
+        })
+        .map_err(|()| {
             let gibibytes = len as f64 * size_of::<T>() as f64 / f64::from(1 << 30);
             Error::new(
                 ErrorKind::OutOfMemory,
                 format!("the host cannot allocate {gibibytes:.1} GiB."),
             )
-        },
-    )
+        })
 }
 
 impl<T: Scalar> Array<T> {

@@ -2,8 +2,13 @@
 
 use std::any::Any;
 
-use crate::{Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar};
-use crate::contracts::{BlochPhases, Chebyshev, Custom, Decimate, Discrete, Eigh, Ensemble, Factorise, Fft, Gather, Gemm, Map, Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy, Vectors};
+use crate::contracts::{
+    BlochPhases, Chebyshev, Custom, Decimate, Discrete, Eigh, Ensemble, Factorise, Fft, Gather,
+    Gemm, Map, Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy, Vectors,
+};
+use crate::{
+    Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar,
+};
 
 /// The contracts that exist for each scalar type.
 pub trait Kernels<T: Scalar>:

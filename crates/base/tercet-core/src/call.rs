@@ -1,12 +1,15 @@
 //! One running call: its progress, its cancellation and its counters.
 
-use std::sync::{Arc, Weak};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{ThreadId, self};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Weak};
+use std::thread::{self, ThreadId};
 use std::time::Instant;
 
-use crate::{Array, Backend, CallRecord, Context, DType, DeviceBuffer, ElementType, Error, ErrorKind, Kernels, Layout, MemoryId, Real, RealKernels, Result, Scalar, Traffic, View, ViewMut};
+use crate::{
+    Array, Backend, CallRecord, Context, DType, DeviceBuffer, ElementType, Error, ErrorKind,
+    Kernels, Layout, MemoryId, Real, RealKernels, Result, Scalar, Traffic, View, ViewMut,
+};
 
 /// Often enough for a progress bar and for Ctrl-C, and too seldom to cost time.
 const REPORT_EVERY_MS: u64 = 50;
@@ -96,7 +99,12 @@ impl<'a> Call<'a> {
     }
 
     /// The same for elements of any type. Every backend that can run at all takes integers and truth values.
-    pub fn begin_as(context: &'a Context, kernel: &'static str, element: ElementType, total: usize) -> Result<Self> {
+    pub fn begin_as(
+        context: &'a Context,
+        kernel: &'static str,
+        element: ElementType,
+        total: usize,
+    ) -> Result<Self> {
         let dtype = element.carrier();
         let computed = context.backend.admit(kernel, dtype)?;
         for record in context.records.iter().filter(|_| !context.is_within) {

@@ -1,7 +1,7 @@
 //! Borrowed arrays whose element type is a value.
 
-use crate::{DeviceBuffer, ElementType, Layout, Result, Scalar, View, ViewMut};
 use crate::view::{Memory, not_on_host};
+use crate::{DeviceBuffer, ElementType, Layout, Result, Scalar, View, ViewMut};
 
 /// A borrowed array of any [`ElementType`]. Its layout counts elements.
 #[derive(Clone)]
@@ -31,7 +31,11 @@ macro_rules! shared_methods {
             }
 
             /// Elements in a buffer of their [carrier](ElementType::carrier), which holds the layout.
-            pub fn on_device(element: ElementType, layout: Layout, buffer: &'a dyn DeviceBuffer) -> Self {
+            pub fn on_device(
+                element: ElementType,
+                layout: Layout,
+                buffer: &'a dyn DeviceBuffer,
+            ) -> Self {
                 Self { element, layout, memory: Memory::Device(buffer) }
             }
 
@@ -136,7 +140,6 @@ impl<'a, T: Scalar> From<View<'a, T>> for Elements<'a> {
         Self { element: T::DTYPE.into(), layout: view.layout, memory }
     }
 }
-
 
 impl<'a, T: Scalar> From<ViewMut<'a, T>> for ElementsMut<'a> {
     fn from(view: ViewMut<'a, T>) -> Self {

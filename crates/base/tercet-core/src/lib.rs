@@ -2,8 +2,6 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
-mod elements;
-mod element;
 mod array;
 mod backend;
 mod buffer;
@@ -11,6 +9,8 @@ mod cache;
 mod call;
 mod context;
 pub mod contracts;
+mod element;
+mod elements;
 mod error;
 mod fork;
 mod layout;

@@ -16,13 +16,19 @@ struct Sample {
 }
 
 fn types<R: Real>() -> impl Iterator<Item = ElementType> {
-    let belongs = |element: &ElementType| !element.is_complex() && (element.size() == 8) == R::DTYPE.is_double();
+    let belongs = |element: &ElementType| {
+        !element.is_complex() && (element.size() == 8) == R::DTYPE.is_double()
+    };
     ElementType::ALL.into_iter().filter(belongs)
 }
 
 impl Sample {
     /// Integers are cut to the type's width, and reals are rounded.
-    fn new(element: ElementType, shape: &[usize], mut value: impl FnMut(usize) -> (u64, f64)) -> Self {
+    fn new(
+        element: ElementType,
+        shape: &[usize],
+        mut value: impl FnMut(usize) -> (u64, f64),
+    ) -> Self {
         let mut bytes = Vec::new();
         for index in 0..shape.iter().product() {
             let (whole, real) = value(index);
@@ -57,10 +63,16 @@ impl Trial<'_> {
             let sign = if choice & 1 == 0 { 1.0 } else { -1.0 };
             let shortened = bits >> (choice >> 1 & 63);
             match choice >> 8 & 15 {
-                0 => (top, if has_nan && choice >> 12 & 7 == 0 { f64::NAN } else { sign * f64::INFINITY }),
+                0 => (
+                    top,
+                    if has_nan && choice >> 12 & 7 == 0 { f64::NAN } else { sign * f64::INFINITY },
+                ),
                 1 => (top - 1, sign * 1e-40),
                 2..8 => ((bits % 9).wrapping_sub(4), sign * (bits % 3) as f64),
-                _ => (if sign < 0.0 { shortened.wrapping_neg() } else { shortened }, sign * shortened as f64 / 1024.0),
+                _ => (
+                    if sign < 0.0 { shortened.wrapping_neg() } else { shortened },
+                    sign * shortened as f64 / 1024.0,
+                ),
             }
         })
     }
@@ -75,9 +87,15 @@ impl Trial<'_> {
     ) -> Result<()> {
         let run = |device: &Context| {
             let call = Call::unrecorded(device, "check", 1);
-            let sent = |sample: &Sample| ElementArray::from_bytes(&call, sample.element, &sample.shape, &sample.bytes);
+            let sent = |sample: &Sample| {
+                ElementArray::from_bytes(&call, sample.element, &sample.shape, &sample.bytes)
+            };
             let mut target = sent(result)?;
-            kernel(&call, &samples.iter().map(|sample| sent(sample)).collect::<Result<Vec<_>>>()?, target.view_mut())?;
+            kernel(
+                &call,
+                &samples.iter().map(|sample| sent(sample)).collect::<Result<Vec<_>>>()?,
+                target.view_mut(),
+            )?;
             target.to_vec::<u8>(&call)
         };
         let is_same = run(self.device)? == run(self.oracle)?;
@@ -91,13 +109,23 @@ fn blank(element: ElementType, shape: &[usize]) -> Sample {
 }
 
 /// The first input is transposed, the second is broadcast, and the target is written from its end.
-fn combined(trial: &mut Trial<'_>, operation: Exact, samples: &[&Sample], to: ElementType) -> Result<()> {
+fn combined(
+    trial: &mut Trial<'_>,
+    operation: Exact,
+    samples: &[&Sample],
+    to: ElementType,
+) -> Result<()> {
     let what = || format!("{operation:?} of {} to {to}", samples[0].element);
     trial.agrees(what, samples, &blank(to, &[37, 41]), |call, arrays, mut target| {
         let mut inputs: Vec<_> = arrays.iter().map(ElementArray::view).collect();
         inputs[0].layout = inputs[0].layout.swap_axes(0, 1)?;
         target.layout = target.layout.slice(0, 0..37, -1)?;
-        combine(call, operation, &mut inputs.into_iter().map(Operand::Array).collect::<Vec<_>>(), target)
+        combine(
+            call,
+            operation,
+            &mut inputs.into_iter().map(Operand::Array).collect::<Vec<_>>(),
+            target,
+        )
     })
 }
 
@@ -114,21 +142,44 @@ pub fn operations<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         let own: &[Exact] = match element.class() {
             Class::Bool => &[And, Or, Xor],
             Class::Real => &[],
-            _ => &[Add, Subtract, Multiply, FloorDivide, Remainder, And, Or, Xor, ShiftLeft, ShiftRight, Minimum, Maximum],
+            _ => &[
+                Add,
+                Subtract,
+                Multiply,
+                FloorDivide,
+                Remainder,
+                And,
+                Or,
+                Xor,
+                ShiftLeft,
+                ShiftRight,
+                Minimum,
+                Maximum,
+            ],
         };
         own.iter().try_for_each(|&operation| combined(trial, operation, &[&a, &b], element))?;
         if element.is_integer() {
-            combined(trial, Power, &[&a, &Sample::new(element, &[41], |index| (3 * index as u64, 0.0))], element)?;
+            combined(
+                trial,
+                Power,
+                &[&a, &Sample::new(element, &[41], |index| (3 * index as u64, 0.0))],
+                element,
+            )?;
         } else if element.class() == Class::Real {
-            let (a, b) = (trial.sample(element, &[41, 37], false), trial.sample(element, &[41], false));
+            let (a, b) =
+                (trial.sample(element, &[41, 37], false), trial.sample(element, &[41], false));
             combined(trial, NextAfter, &[&a, &b], element)?;
         }
         // A real must be in the range of the integers that it becomes.
         let in_range = Sample::new(element, &[41, 37], |index| (0, index as f64 / 12.0));
-        for to in ElementType::ALL.into_iter().filter(|to| !to.is_complex() && (to.size() <= 4 || to.is_integer() || R::DTYPE.is_double())) {
+        for to in ElementType::ALL.into_iter().filter(|to| {
+            !to.is_complex() && (to.size() <= 4 || to.is_integer() || R::DTYPE.is_double())
+        }) {
             match (element.class(), to.class()) {
                 (Class::Real, Class::Real) => {}
-                (Class::Real, Class::Signed | Class::Unsigned) => combined(trial, Convert, &[&in_range], to)?,
+                (Class::Real, Class::Signed | Class::Unsigned) => {
+                    combined(trial, Convert, &[&in_range], to)?
+                }
                 _ => combined(trial, Convert, &[&a], to)?,
             }
         }
@@ -137,48 +188,90 @@ pub fn operations<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
 }
 
 pub fn folds<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    for (element, shape @ [outer, _, inner]) in types::<R>().flat_map(|element| [[1, 1, 1], [2, 4099, 1], [70, 5, 1], [2, 70, 3], [1, 3, 601]].map(|shape| (element, shape))) {
+    for (element, shape @ [outer, _, inner]) in types::<R>().flat_map(|element| {
+        [[1, 1, 1], [2, 4099, 1], [70, 5, 1], [2, 70, 3], [1, 3, 601]].map(|shape| (element, shape))
+    }) {
         let sample = trial.sample(element, &shape, outer == 70);
-        let wide = if element.class() == Class::Unsigned { ElementType::U64 } else { ElementType::I64 };
-        let all = [(Fold::ArgMin, ElementType::I64), (Fold::ArgMax, ElementType::I64), (Fold::Min, element), (Fold::Max, element), (Fold::Sum, wide)];
+        let wide =
+            if element.class() == Class::Unsigned { ElementType::U64 } else { ElementType::I64 };
+        let all = [
+            (Fold::ArgMin, ElementType::I64),
+            (Fold::ArgMax, ElementType::I64),
+            (Fold::Min, element),
+            (Fold::Max, element),
+            (Fold::Sum, wide),
+        ];
         for &(fold, to) in &all[..if element.class() == Class::Real { 2 } else { 5 }] {
             let what = || format!("{fold:?} of {element} {shape:?}");
-            trial.agrees(what, &[&sample], &blank(to, &[outer, inner]), |call, arrays, target| call.backend().fold(call, fold, arrays[0].view(), target))?;
+            trial.agrees(
+                what,
+                &[&sample],
+                &blank(to, &[outer, inner]),
+                |call, arrays, target| call.backend().fold(call, fold, arrays[0].view(), target),
+            )?;
         }
         if element == wide {
             let what = || format!("the running sum of {element} {shape:?}");
-            trial.agrees(what, &[&sample], &blank(element, &shape), |call, arrays, target| call.backend().running_sum(call, arrays[0].view(), target))?;
+            trial.agrees(what, &[&sample], &blank(element, &shape), |call, arrays, target| {
+                call.backend().running_sum(call, arrays[0].view(), target)
+            })?;
         }
     }
     Ok(())
 }
 
 pub fn orders<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    for (element, shape) in types::<R>().flat_map(|element| [[3, 1], [50, 7], [2, 1031]].map(|shape| (element, shape))).chain([(R::DTYPE.into(), [1, 17_001])]) {
+    for (element, shape) in types::<R>()
+        .flat_map(|element| [[3, 1], [50, 7], [2, 1031]].map(|shape| (element, shape)))
+        .chain([(R::DTYPE.into(), [1, 17_001])])
+    {
         let sample = trial.sample(element, &shape, true);
-        for (is_descending, gives_indices) in [(false, false), (false, true), (true, false), (true, true)] {
+        for (is_descending, gives_indices) in
+            [(false, false), (false, true), (true, false), (true, true)]
+        {
             let order = Order { is_descending, gives_indices };
             let result = blank(if gives_indices { ElementType::I64 } else { element }, &shape);
             let what = || format!("{order:?} of {element} {shape:?}");
-            trial.agrees(what, &[&sample], &result, |call, arrays, target| call.backend().sort(call, order, arrays[0].view(), target))?;
+            trial.agrees(what, &[&sample], &result, |call, arrays, target| {
+                call.backend().sort(call, order, arrays[0].view(), target)
+            })?;
         }
     }
     Ok(())
 }
 
 pub fn moves<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    for (element, shape @ [outer, len, inner]) in types::<R>().flat_map(|element| [[1, 900, 1], [7, 30, 2], [2, 9, 67]].map(|shape| (element, shape))) {
-        let indices = Sample::indices(&(0..2 * len).map(|index| index * index % len).collect::<Vec<_>>());
+    for (element, shape @ [outer, len, inner]) in types::<R>()
+        .flat_map(|element| [[1, 900, 1], [7, 30, 2], [2, 9, 67]].map(|shape| (element, shape)))
+    {
+        let indices =
+            Sample::indices(&(0..2 * len).map(|index| index * index % len).collect::<Vec<_>>());
         let listed = [outer, 2 * len, inner];
-        let (whole, some) = (trial.sample(element, &shape, true), trial.sample(element, &listed, true));
-        trial.agrees(|| format!("a pick from {element} {shape:?}"), &[&whole, &indices], &some, |call, arrays, target| {
-            call.backend().pick(call, arrays[0].view(), arrays[1].view(), target)
-        })?;
-        trial.agrees(|| format!("a put with repeats into {element} {shape:?}"), &[&some, &indices], &whole, |call, arrays, target| {
-            call.backend().put(call, arrays[0].view(), arrays[1].view(), false, target)
-        })?;
+        let (whole, some) =
+            (trial.sample(element, &shape, true), trial.sample(element, &listed, true));
+        trial.agrees(
+            || format!("a pick from {element} {shape:?}"),
+            &[&whole, &indices],
+            &some,
+            |call, arrays, target| {
+                call.backend().pick(call, arrays[0].view(), arrays[1].view(), target)
+            },
+        )?;
+        trial.agrees(
+            || format!("a put with repeats into {element} {shape:?}"),
+            &[&some, &indices],
+            &whole,
+            |call, arrays, target| {
+                call.backend().put(call, arrays[0].view(), arrays[1].view(), false, target)
+            },
+        )?;
     }
     let mask = trial.sample(ElementType::Bool, &[120_001], false);
     let result = blank(ElementType::I64, &[mask.bytes.iter().filter(|&&holds| holds != 0).count()]);
-    trial.agrees(|| "the list of a mask".to_owned(), &[&mask], &result, |call, arrays, target| call.backend().nonzero(call, arrays[0].view(), target))
+    trial.agrees(
+        || "the list of a mask".to_owned(),
+        &[&mask],
+        &result,
+        |call, arrays, target| call.backend().nonzero(call, arrays[0].view(), target),
+    )
 }

@@ -2,7 +2,6 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
-mod discrete;
 mod arrays;
 mod beams;
 mod bloch;
@@ -10,6 +9,7 @@ pub mod bounds;
 mod chebyshev;
 mod copy;
 mod custom;
+mod discrete;
 mod eigh;
 mod ensemble;
 mod factorise;
@@ -179,8 +179,16 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("reduce", "sums and running sums", arrays::sums::<T::Real>),
             ("reduce", "extremes, with NaN and infinity", arrays::extremes::<T::Real>),
             ("gather", "repeated picks", arrays::picks::<T::Real>),
-            ("discrete", "integer arithmetic, comparisons and conversions", discrete::operations::<T::Real>),
-            ("discrete", "sums of integers, and the places of extremes", discrete::folds::<T::Real>),
+            (
+                "discrete",
+                "integer arithmetic, comparisons and conversions",
+                discrete::operations::<T::Real>,
+            ),
+            (
+                "discrete",
+                "sums of integers, and the places of extremes",
+                discrete::folds::<T::Real>,
+            ),
             ("discrete", "stable sorts, with ties and NaN", discrete::orders::<T::Real>),
             ("discrete", "picks, repeated puts and masks", discrete::moves::<T::Real>),
             ("random", "the oracle's streams", arrays::streams::<T::Real>),

@@ -45,13 +45,19 @@ impl Argument {
     }
 
     fn converted(&self, session: &Session<'_>, name: &str, dtype: DType) -> Result<Operand> {
-        let as_number = |value: tercet::Complex64| if dtype.is_complex() { Number::Complex(value) } else { Number::Real(value.re) };
+        let as_number = |value: tercet::Complex64| {
+            if dtype.is_complex() { Number::Complex(value) } else { Number::Real(value.re) }
+        };
         let array = match &self.value {
-            Operand::Number(number) => return Ok(Operand::Number(as_number(number.exactly("an argument")?))),
+            Operand::Number(number) => {
+                return Ok(Operand::Number(as_number(number.exactly("an argument")?)));
+            }
             Operand::Array(array) => array,
         };
         if array.ndim() == 0 && array.home().is_none() {
-            return Ok(Operand::Number(as_number(session.holder(array)?.item(array)?.exactly(name)?)));
+            return Ok(Operand::Number(as_number(
+                session.holder(array)?.item(array)?.exactly(name)?,
+            )));
         }
         // The parts of a complex vector are read as one run.
         let has_gaps = self.is_vector && dtype.is_complex() && !array.layout().is_contiguous();
@@ -67,29 +73,52 @@ impl Arguments {
     /// The precision is single if all arrays of numbers are. Truth values and the language's own numbers have no say.
     ///
     /// The first values have these `names` in messages.
-    pub fn new(session: &Session<'_>, kernel: &str, names: &[&str], mut values: SmallVec<[Argument; 4]>) -> Result<Self> {
+    pub fn new(
+        session: &Session<'_>,
+        kernel: &str,
+        names: &[&str],
+        mut values: SmallVec<[Argument; 4]>,
+    ) -> Result<Self> {
         let arrays = values.iter().filter_map(|argument| argument.value.array());
-        let mut precisions = arrays.map(Array::element).filter(|&element| element != ElementType::Bool).peekable();
-        let is_double = precisions.peek().is_none() || precisions.any(|element| computed(element).is_double());
+        let mut precisions =
+            arrays.map(Array::element).filter(|&element| element != ElementType::Bool).peekable();
+        let is_double =
+            precisions.peek().is_none() || precisions.any(|element| computed(element).is_double());
         for (place, argument) in values.iter_mut().enumerate() {
             let name = names.get(place).unwrap_or(&"an argument");
             match argument.value.shape().last().filter(|_| argument.is_vector) {
-                None if argument.is_vector => refuse!(Value, "{kernel}: {name} must be a vector, such as [1.0]."),
+                None if argument.is_vector => {
+                    refuse!(Value, "{kernel}: {name} must be a vector, such as [1.0].")
+                }
                 Some(&len) if len > MAX_OPERATIONS => {
-                    refuse!(Value, "{kernel}: the last axis of {name} is one member's, and {len} is too long for that.");
+                    refuse!(
+                        Value,
+                        "{kernel}: the last axis of {name} is one member's, and {len} is too long for that."
+                    );
                 }
                 _ => {}
             }
-            argument.value = argument.converted(session, name, floating(argument.value.element().is_complex(), is_double))?;
+            argument.value = argument.converted(
+                session,
+                name,
+                floating(argument.value.element().is_complex(), is_double),
+            )?;
         }
-        let batches = values.iter().filter(|argument| argument.value.array().is_some()).map(Argument::batch);
-        Ok(Self { kernel: kernel.to_owned(), shape: shape::common(kernel, batches)?, values, is_double })
+        let batches =
+            values.iter().filter(|argument| argument.value.array().is_some()).map(Argument::batch);
+        Ok(Self {
+            kernel: kernel.to_owned(),
+            shape: shape::common(kernel, batches)?,
+            values,
+            is_double,
+        })
     }
 
     /// The same with one of them made complex.
     pub fn with_complex(&self, session: &Session<'_>, place: usize) -> Result<Self> {
         let mut changed = self.clone();
-        changed.values[place].value = self.values[place].converted(session, "an argument", self.dtype(true))?;
+        changed.values[place].value =
+            self.values[place].converted(session, "an argument", self.dtype(true))?;
         Ok(changed)
     }
 
@@ -108,7 +137,9 @@ impl Arguments {
         self.values
             .iter()
             .map(|argument| match argument.value.array().filter(|_| argument.is_vector) {
-                Some(vector) if vector.element().is_complex() => Ok(Arg::vector(vector.view::<R::Complex>()?)?),
+                Some(vector) if vector.element().is_complex() => {
+                    Ok(Arg::vector(vector.view::<R::Complex>()?)?)
+                }
                 Some(vector) => Ok(Arg::vector(vector.view::<R>()?)?),
                 None => arg(&argument.value),
             })
@@ -116,13 +147,23 @@ impl Arguments {
     }
 
     fn workload(&self, function: &Function<'_>, evaluations: usize) -> Result<Option<Workload>> {
-        let members = self.shape.iter().fold(1_usize, |count, &extent| count.saturating_mul(extent));
-        Ok(Some(with_real!(self.dtype(false), R => Workload::function::<R>(function, members, evaluations))))
+        let members =
+            self.shape.iter().fold(1_usize, |count, &extent| count.saturating_mul(extent));
+        Ok(Some(
+            with_real!(self.dtype(false), R => Workload::function::<R>(function, members, evaluations)),
+        ))
     }
 
     /// Where a solver runs that evaluates its function about this often for each member.
-    pub fn site<'a>(&self, session: &'a Session<'a>, function: Option<(&Function<'_>, usize)>) -> Result<Site<'a>> {
-        session.site(&self.kernel, self.arrays(), || function.map_or(Ok(None), |(function, evaluations)| self.workload(function, evaluations)))
+    pub fn site<'a>(
+        &self,
+        session: &'a Session<'a>,
+        function: Option<(&Function<'_>, usize)>,
+    ) -> Result<Site<'a>> {
+        session.site(&self.kernel, self.arrays(), || {
+            function
+                .map_or(Ok(None), |(function, evaluations)| self.workload(function, evaluations))
+        })
     }
 
     /// The function's results for each member, or with a `stencil` for each element among its neighbours.
@@ -140,10 +181,13 @@ impl Arguments {
         if results.is_empty() {
             refuse!(Value, "{}: the function returned nothing.", self.kernel);
         }
-        let spec = |(member, is_complex): &(Shape, bool)| (joined([&self.shape, member]), self.dtype(*is_complex).into());
+        let spec = |(member, is_complex): &(Shape, bool)| {
+            (joined([&self.shape, member]), self.dtype(*is_complex).into())
+        };
         let specs: SmallVec<[Spec; 2]> = results.iter().map(spec).collect();
         let sources: SmallVec<[_; 4]> = self.arrays().collect();
-        let (site, mut outputs) = session.prepare(&self.kernel, &sources, &specs, out, || self.workload(function, 1))?;
+        let (site, mut outputs) =
+            session.prepare(&self.kernel, &sources, &specs, out, || self.workload(function, 1))?;
         with_real!(self.dtype(false), R => {
             let args = self.typed::<R>()?;
             let targets = outputs.targets.iter_mut().map(output).collect::<Result<Vec<_>>>()?;

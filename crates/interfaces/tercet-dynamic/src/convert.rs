@@ -29,8 +29,14 @@ impl Site<'_> {
         }
         for extreme in self.extremes(kernel, array)? {
             match extreme {
-                Number::Real(value) if !(limits(to)[0]..=limits(to)[1]).contains(&(value as i128)) || value.is_nan() => {
-                    refuse!(Value, "{kernel}: the array holds {value}, which has no value as {to}.");
+                Number::Real(value)
+                    if !(limits(to)[0]..=limits(to)[1]).contains(&(value as i128))
+                        || value.is_nan() =>
+                {
+                    refuse!(
+                        Value,
+                        "{kernel}: the array holds {value}, which has no value as {to}."
+                    );
                 }
                 _ => extreme.word(to)?,
             };
@@ -44,10 +50,17 @@ impl Site<'_> {
         if !element.is_integer() || element.size() < 8 {
             return Ok(());
         }
-        if self.range("astype", array)?.is_some_and(|[least, greatest]| greatest.max(-least) > MAX_WHOLE) {
+        if self
+            .range("astype", array)?
+            .is_some_and(|[least, greatest]| greatest.max(-least) > MAX_WHOLE)
+        {
             let own = self.session.to_host(array)?;
             for word in own.elements()?.bytes()?.as_chunks().0 {
-                let whole = if element == ElementType::U64 { u64::from_ne_bytes(*word).into() } else { i64::from_ne_bytes(*word).into() };
+                let whole = if element == ElementType::U64 {
+                    u64::from_ne_bytes(*word).into()
+                } else {
+                    i64::from_ne_bytes(*word).into()
+                };
                 Number::Integer(whole).exactly(name)?;
             }
         }
@@ -83,15 +96,24 @@ impl Site<'_> {
 
     /// A value in the type of an array that it is assigned to. Reals may be rounded only if they are `literal`,
     /// which is to say written in the program, with no precision of their own to lose.
-    pub(crate) fn assignable(&self, value: &Operand, to: ElementType, is_literal: bool) -> Result<Operand> {
+    pub(crate) fn assignable(
+        &self,
+        value: &Operand,
+        to: ElementType,
+        is_literal: bool,
+    ) -> Result<Operand> {
         let from = value.element();
         if from.is_complex() && !to.is_complex() {
             refuse!(Type, "assignment: {from} to {to} would drop the imaginary part.");
         }
         let keeps_class = from.class() <= to.class() || (from.is_integer() && to.is_integer());
-        let rounds = from.dtype().is_some() && promote(from, to) != Some(to) && !is_literal && value.array().is_some();
+        let rounds = from.dtype().is_some()
+            && promote(from, to) != Some(to)
+            && !is_literal
+            && value.array().is_some();
         // A mask may be set to 0 or 1.
-        let is_truth = to == ElementType::Bool && matches!(value, Operand::Number(Number::Integer(0 | 1)));
+        let is_truth =
+            to == ElementType::Bool && matches!(value, Operand::Number(Number::Integer(0 | 1)));
         if (!keeps_class && !is_truth) || rounds {
             refuse!(Type, "assignment: {from} would be narrowed to {to}. Use astype.");
         }
@@ -105,10 +127,20 @@ impl Site<'_> {
 
     /// An assigned array without the leading axes of extent 1 that its target lacks, once it is known to fit.
     pub(crate) fn fitted(&self, value: &Array, shape: &[usize]) -> Result<Array> {
-        let spare = value.shape().iter().take(value.ndim().saturating_sub(shape.len())).take_while(|&&extent| extent == 1).count();
+        let spare = value
+            .shape()
+            .iter()
+            .take(value.ndim().saturating_sub(shape.len()))
+            .take_while(|&&extent| extent == 1)
+            .count();
         let value = value.arranged(spare..value.ndim())?;
         if crate::shape::broadcast([value.shape(), shape]).as_deref() != Some(shape) {
-            refuse!(Value, "assignment: the shape {} does not broadcast to {}.", Tuple(value.shape()), Tuple(shape));
+            refuse!(
+                Value,
+                "assignment: the shape {} does not broadcast to {}.",
+                Tuple(value.shape()),
+                Tuple(shape)
+            );
         }
         Ok(value)
     }
@@ -121,24 +153,46 @@ impl Site<'_> {
             Operand::Array(array) if array.is_same_view(target) && target.is_writeable() => Ok(()),
             Operand::Array(array) => {
                 let source = self.fitted(array, target.shape())?;
-                let source = if source.overlaps(target) { self.session.copy(&source, source.element())? } else { source };
+                let source = if source.overlaps(target) {
+                    self.session.copy(&source, source.element())?
+                } else {
+                    source
+                };
                 self.write("copy", &source, target)
             }
         }
     }
 
     /// The second operand where the first, a truth value, holds, and else the third. Those two have the target's type.
-    pub(crate) fn select(&self, [condition, yes, no]: [&Operand; 3], target: &mut Array) -> Result<()> {
+    pub(crate) fn select(
+        &self,
+        [condition, yes, no]: [&Operand; 3],
+        target: &mut Array,
+    ) -> Result<()> {
         let element = target.element();
         if !element.is_complex() {
-            return self.exact("where", Exact::Select, &[condition.clone(), yes.clone(), no.clone()], element, target);
+            return self.exact(
+                "where",
+                Exact::Select,
+                &[condition.clone(), yes.clone(), no.clone()],
+                element,
+                target,
+            );
         }
         for is_imaginary in [false, true] {
             let part = |operand: &Operand| match operand {
                 Operand::Array(array) => array.component(is_imaginary).map(Operand::Array),
-                Operand::Number(number) => Ok(if is_imaginary { number.value().im } else { number.exactly("an argument")?.re }.into()),
+                Operand::Number(number) => Ok(if is_imaginary {
+                    number.value().im
+                } else {
+                    number.exactly("an argument")?.re
+                }
+                .into()),
             };
-            self.select([condition, &part(yes)?, &part(no)?], &mut target.component(is_imaginary)?)?;
+            self.select(
+                [condition, &part(yes)?, &part(no)?],
+                &mut target.component(is_imaginary)?,
+            )?;
         }
         Ok(())
     }
@@ -172,7 +226,11 @@ impl<'a> Session<'a> {
     pub fn reshape(&'a self, array: &Array, shape: &[isize], copy: Option<bool>) -> Result<Array> {
         let shape = crate::shape::complete(shape, array.size())?;
         match (copy, array.reshaped(&shape)?) {
-            (Some(false), None) => refuse!(Value, "reshape: the shape {} needs a copy of these strides.", Tuple(&shape)),
+            (Some(false), None) => refuse!(
+                Value,
+                "reshape: the shape {} needs a copy of these strides.",
+                Tuple(&shape)
+            ),
             (None | Some(false), Some(view)) => Ok(view),
             _ => self.reshape_to(&self.copy(array, array.element())?, &shape),
         }
@@ -193,7 +251,10 @@ impl<'a> Session<'a> {
     /// Two arrays in the one type that a kernel computes on them together.
     pub fn alike(&'a self, names: [&str; 2], arrays: [&Array; 2]) -> Result<[Array; 2]> {
         let types = arrays.map(|array| computed(array.element()));
-        let common = floating(types.iter().any(|own| own.is_complex()), types.iter().any(|own| own.is_double()));
+        let common = floating(
+            types.iter().any(|own| own.is_complex()),
+            types.iter().any(|own| own.is_double()),
+        );
         Ok([self.widened(names[0], arrays[0], common)?, self.widened(names[1], arrays[1], common)?])
     }
 
@@ -221,17 +282,25 @@ impl<'a> Session<'a> {
     /// The array on the call's backend, or else on its own, in any type.
     ///
     /// Without `copy`, a resident array is copied only if something changes, and the caller's own always is.
-    pub fn asarray(&'a self, array: &Array, element: Option<ElementType>, copy: Option<bool>) -> Result<Array> {
+    pub fn asarray(
+        &'a self,
+        array: &Array,
+        element: Option<ElementType>,
+        copy: Option<bool>,
+    ) -> Result<Array> {
         let element = element.unwrap_or(array.element());
         check_parts("astype", array.element(), element)?;
         let site = match self.named() {
             Some(name) => self.open(&name)?,
             None => self.site("asarray", [array], || Ok(None))?,
         };
-        let can_share = element == array.element() && array.home().map_or(site.place.is_host(), |home| home.reaches(&site.place));
+        let can_share = element == array.element()
+            && array.home().map_or(site.place.is_host(), |home| home.reaches(&site.place));
         let is_there = array.home() == Some(&site.place);
         match copy {
-            Some(false) if !can_share => refuse!(Value, "asarray: another type or another device needs a copy."),
+            Some(false) if !can_share => {
+                refuse!(Value, "asarray: another type or another device needs a copy.")
+            }
             Some(false) => return site.local(array),
             None if can_share && is_there => return Ok(array.clone()),
             _ => {}
@@ -240,8 +309,15 @@ impl<'a> Session<'a> {
         if element.class() >= Class::Real && array.home().is_none() {
             site.check_digits("x", array)?;
         }
-        let source = if array.buffer().is_some() && !is_there { self.to_host(array)? } else { array.clone() };
-        if source.buffer().is_none() && !site.place.is_host() && source.element().dtype().and(element.dtype()).is_none() {
+        let source = if array.buffer().is_some() && !is_there {
+            self.to_host(array)?
+        } else {
+            array.clone()
+        };
+        if source.buffer().is_none()
+            && !site.place.is_host()
+            && source.element().dtype().and(element.dtype()).is_none()
+        {
             return site.local(&site.cast(&source, element)?);
         }
         site.duplicate(&source, element)

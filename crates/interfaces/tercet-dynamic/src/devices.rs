@@ -78,7 +78,9 @@ impl Devices {
 
     /// A forked child may be pinned to other cores, so it counts its threads afresh.
     fn opened(&self) -> Result<Arc<Opened>> {
-        if let Some(opened) = self.opened.load_full().filter(|opened| !opened.process.is_inherited()) {
+        if let Some(opened) =
+            self.opened.load_full().filter(|opened| !opened.process.is_inherited())
+        {
             return Ok(opened);
         }
         let threads = self.threads.map_or(ThreadCount::Auto, ThreadCount::Fixed).resolve()?;

@@ -74,7 +74,10 @@ impl Number {
         let value = self.exactly("an argument")?;
         let size = value.re.abs().max(value.im.abs());
         if !dtype.is_double() && size.is_normal() && !(size as f32).is_normal() {
-            refuse!(Value, "{size:e} is outside the range of float32. Change its units, or use float64.");
+            refuse!(
+                Value,
+                "{size:e} is outside the range of float32. Change its units, or use float64."
+            );
         }
         Ok(value)
     }
@@ -84,14 +87,19 @@ impl Number {
         let whole = match (self, element.dtype()) {
             (_, Some(dtype)) if dtype.is_double() => return Ok(self.within(dtype)?.re.to_bits()),
             (_, Some(dtype)) => return Ok(f64::from(self.within(dtype)?.re as f32).to_bits()),
-            _ if element == ElementType::Bool => return Ok((self.value() != Complex64::ZERO).into()),
+            _ if element == ElementType::Bool => {
+                return Ok((self.value() != Complex64::ZERO).into());
+            }
             (Self::Integer(whole), _) => whole,
             (other, _) if other.value().re.is_finite() => other.value().re as i128,
             (other, _) => refuse!(Value, "{} has no value as {element}.", other.value().re),
         };
         let [least, greatest] = limits(element);
         if !(least..=greatest).contains(&whole) {
-            refuse!(Overflow, "the integer {whole} is outside the range of {element}. Convert the array with astype.");
+            refuse!(
+                Overflow,
+                "the integer {whole} is outside the range of {element}. Convert the array with astype."
+            );
         }
         Ok(whole as u64)
     }

@@ -41,7 +41,12 @@ impl Outputs {
 
 impl Site<'_> {
     /// An array for a result: resident where `model` is, or else the caller's own.
-    pub fn empty_beside(&self, model: Option<&Array>, element: ElementType, shape: &[usize]) -> Result<Array> {
+    pub fn empty_beside(
+        &self,
+        model: Option<&Array>,
+        element: ElementType,
+        shape: &[usize],
+    ) -> Result<Array> {
         match model.and_then(Array::home) {
             Some(home) if !home.is_host() => self.empty(element, shape),
             home => Array::on_host(element, shape, false, home.cloned()),
@@ -50,7 +55,13 @@ impl Site<'_> {
 
     /// The outputs of a call on `sources`, with one result for each of `specs`. `out` is empty, or names a
     /// destination for each. Without it the results reside with the first resident source.
-    pub fn outputs(&self, kernel: &str, sources: &[&Array], specs: &[Spec], out: &[Array]) -> Result<Outputs> {
+    pub fn outputs(
+        &self,
+        kernel: &str,
+        sources: &[&Array],
+        specs: &[Spec],
+        out: &[Array],
+    ) -> Result<Outputs> {
         if !out.is_empty() && out.len() != specs.len() {
             refuse!(Type, "{kernel}: out must be a tuple of {} arrays.", specs.len());
         }
@@ -65,12 +76,18 @@ impl Site<'_> {
         for (place, (shape, element)) in specs.iter().enumerate() {
             let is_direct = |destination: &Array| {
                 (destination.buffer().is_some() || destination.layout().is_contiguous())
-                    && !sources.iter().copied().chain(&out[..place]).any(|other| other.overlaps(destination))
+                    && !sources
+                        .iter()
+                        .copied()
+                        .chain(&out[..place])
+                        .any(|other| other.overlaps(destination))
             };
             outputs.targets.push(match out.get(place) {
                 Some(destination) if is_direct(destination) => destination.clone(),
                 destination => {
-                    outputs.displaced.extend(destination.map(|destination| (place, destination.clone())));
+                    outputs
+                        .displaced
+                        .extend(destination.map(|destination| (place, destination.clone())));
                     self.empty_beside(destination.or(resident), *element, shape)?
                 }
             });

@@ -3,32 +3,38 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use tercet::{Arg, Complex64, Output, Real, Scalar, arrays};
 use tercet::trace::Function;
+use tercet::{Arg, Complex64, Output, Real, Scalar, arrays};
 use tercet_arrays::discrete;
+use tercet_core::contracts::{self, Exact, Fold};
 use tercet_core::{Call, Class, ElementType, Layout};
-use tercet_core::contracts::{Exact, Fold, self};
 
-use crate::{with_real, with_scalar};
 use crate::array::Array;
 use crate::error::{Result, refuse};
 use crate::number::{Number, Operand};
 use crate::session::Site;
 use crate::shape::{Tuple, around, joined};
+use crate::{with_real, with_scalar};
 
 /// An operand of one precision, as an argument of a traced function.
 pub(crate) fn arg<R: Real>(operand: &Operand) -> Result<Arg<'_, R>> {
     Ok(match operand {
         Operand::Array(array) if array.element().is_complex() => array.view::<R::Complex>()?.into(),
         Operand::Array(array) => array.view::<R>()?.into(),
-        Operand::Number(number @ Number::Complex(_)) => Arg::number(number.within(R::DTYPE)?.convert::<R::Complex>()),
+        Operand::Number(number @ Number::Complex(_)) => {
+            Arg::number(number.within(R::DTYPE)?.convert::<R::Complex>())
+        }
         Operand::Number(number) => Arg::number(R::of(number.within(R::DTYPE)?.re)),
     })
 }
 
 /// An array of one precision, as the destination of a traced function.
 pub(crate) fn output<R: Real>(target: &mut Array) -> Result<Output<'_, R>> {
-    Ok(if target.element().is_complex() { target.view_mut::<R::Complex>()?.into() } else { target.view_mut::<R>()?.into() })
+    Ok(if target.element().is_complex() {
+        target.view_mut::<R::Complex>()?.into()
+    } else {
+        target.view_mut::<R>()?.into()
+    })
 }
 
 impl Site<'_> {
@@ -38,8 +44,16 @@ impl Site<'_> {
     }
 
     /// The same for a mere copy, which on the host is not worth a record.
-    pub(crate) fn begin_copy(&self, kernel: &'static str, element: ElementType) -> Result<Call<'_>> {
-        if self.place.is_host() { Ok(Call::unrecorded(&self.context, kernel, 1)) } else { self.begin(kernel, element) }
+    pub(crate) fn begin_copy(
+        &self,
+        kernel: &'static str,
+        element: ElementType,
+    ) -> Result<Call<'_>> {
+        if self.place.is_host() {
+            Ok(Call::unrecorded(&self.context, kernel, 1))
+        } else {
+            self.begin(kernel, element)
+        }
     }
 
     /// A contiguous array that is to be written before it is read.
@@ -49,7 +63,11 @@ impl Site<'_> {
         };
         self.context.backend().admit("allocate", element.carrier().single())?;
         let layout = Layout::contiguous(shape)?;
-        let buffer = memory.allocate(&Call::unrecorded(&self.context, "allocate", 1), element.carrier(), layout.len())?;
+        let buffer = memory.allocate(
+            &Call::unrecorded(&self.context, "allocate", 1),
+            element.carrier(),
+            layout.len(),
+        )?;
         Array::on_device(buffer, element, layout, self.place.clone())
     }
 
@@ -80,7 +98,11 @@ impl Site<'_> {
     /// Its elements side by side in this site's memory, which is the array itself if they already are.
     pub(crate) fn contiguous(&self, array: &Array) -> Result<Array> {
         let local = self.local(array)?;
-        if local.layout().is_contiguous() { Ok(local) } else { self.duplicate(&local, local.element()) }
+        if local.layout().is_contiguous() {
+            Ok(local)
+        } else {
+            self.duplicate(&local, local.element())
+        }
     }
 
     /// The same under a shape of its size.
@@ -96,7 +118,12 @@ impl Site<'_> {
     }
 
     /// Copies `source`, broadcast and converted, into `target`, which does not overlap it. Either may be on the host.
-    pub(crate) fn write(&self, kernel: &'static str, source: &Array, target: &mut Array) -> Result<()> {
+    pub(crate) fn write(
+        &self,
+        kernel: &'static str,
+        source: &Array,
+        target: &mut Array,
+    ) -> Result<()> {
         let (from, to) = (source.element(), target.element());
         if let Some((from, to)) = from.dtype().zip(to.dtype()) {
             let call = self.begin_copy(kernel, to.into())?;
@@ -105,7 +132,11 @@ impl Site<'_> {
         if !self.place.is_host() && target.buffer().is_none() {
             let packed = self.contiguous(source)?;
             let mut fetched = Array::on_host(from, source.shape(), false, None)?;
-            discrete::fetch(&self.begin(kernel, from)?, &packed.elements()?, fetched.elements_mut()?.into_bytes()?)?;
+            discrete::fetch(
+                &self.begin(kernel, from)?,
+                &packed.elements()?,
+                fetched.elements_mut()?.into_bytes()?,
+            )?;
             return self.session.holder(&fetched)?.write(kernel, &fetched, target);
         }
         if to.is_complex() {
@@ -117,18 +148,29 @@ impl Site<'_> {
         }
         let call = self.begin_copy(kernel, to)?;
         let local = self.local(source)?;
-        Ok(discrete::combine(&call, Exact::Convert, &mut [contracts::Operand::Array(local.elements()?)], target.elements_mut()?)?)
+        Ok(discrete::combine(
+            &call,
+            Exact::Convert,
+            &mut [contracts::Operand::Array(local.elements()?)],
+            target.elements_mut()?,
+        )?)
     }
 
     /// Sets every element of an array that resides here.
-    pub(crate) fn fill(&self, kernel: &'static str, value: Number, target: &mut Array) -> Result<()> {
+    pub(crate) fn fill(
+        &self,
+        kernel: &'static str,
+        value: Number,
+        target: &mut Array,
+    ) -> Result<()> {
         let call = self.begin_copy(kernel, target.element())?;
         if target.element().is_complex() {
             let value = value.within(target.dtype()?)?;
             self.fill(kernel, Number::Real(value.re), &mut target.component(false)?)?;
             return self.fill(kernel, Number::Real(value.im), &mut target.component(true)?);
         }
-        let constant = contracts::Operand::Constant(target.element(), value.word(target.element())?);
+        let constant =
+            contracts::Operand::Constant(target.element(), value.word(target.element())?);
         Ok(discrete::combine(&call, Exact::Convert, &mut [constant], target.elements_mut()?)?)
     }
 
@@ -136,21 +178,38 @@ impl Site<'_> {
     pub(crate) fn count_up(&self, element: ElementType, count: usize) -> Result<Array> {
         let mut target = self.empty(element, &[count])?;
         let positions = contracts::Operand::Positions(target.layout().clone());
-        discrete::combine(&self.begin("arange", element)?, Exact::Convert, &mut [positions], target.elements_mut()?)?;
+        discrete::combine(
+            &self.begin("arange", element)?,
+            Exact::Convert,
+            &mut [positions],
+            target.elements_mut()?,
+        )?;
         Ok(target)
     }
 
     /// An exact operation on arrays of the types that it takes, and on numbers, which become `element`.
-    pub(crate) fn exact(&self, kernel: &'static str, operation: Exact, operands: &[Operand], element: ElementType, target: &mut Array) -> Result<()> {
+    pub(crate) fn exact(
+        &self,
+        kernel: &'static str,
+        operation: Exact,
+        operands: &[Operand],
+        element: ElementType,
+        target: &mut Array,
+    ) -> Result<()> {
         let call = self.begin(kernel, element)?;
-        let arrays = operands.iter().map(|operand| operand.array().map(|array| self.local(array)).transpose());
+        let arrays = operands
+            .iter()
+            .map(|operand| operand.array().map(|array| self.local(array)).transpose());
         let arrays = arrays.collect::<Result<SmallVec<[_; 3]>>>()?;
         let mut inputs = SmallVec::<[_; 3]>::new();
         for (place, (operand, array)) in operands.iter().zip(&arrays).enumerate() {
-            let element = if operation == Exact::Select && place == 0 { ElementType::Bool } else { element };
+            let element =
+                if operation == Exact::Select && place == 0 { ElementType::Bool } else { element };
             inputs.push(match (operand, array) {
                 (_, Some(array)) => contracts::Operand::Array(array.elements()?),
-                (Operand::Number(number), _) => contracts::Operand::Constant(element, number.word(element)?),
+                (Operand::Number(number), _) => {
+                    contracts::Operand::Constant(element, number.word(element)?)
+                }
                 (Operand::Array(_), None) => unreachable!("each array was brought here"),
             });
         }
@@ -158,7 +217,12 @@ impl Site<'_> {
     }
 
     /// A traced function of operands that have the target's precision.
-    pub(crate) fn map(&self, function: &Function<'_>, operands: &[Operand], target: &mut Array) -> Result<()> {
+    pub(crate) fn map(
+        &self,
+        function: &Function<'_>,
+        operands: &[Operand],
+        target: &mut Array,
+    ) -> Result<()> {
         with_real!(target.dtype()?, R => {
             let args = operands.iter().map(arg::<R>).collect::<Result<SmallVec<[_; 3]>>>()?;
             Ok(tercet::elementwise::apply_into(&self.context, function, &args, [output(target)?], &Default::default())?)
@@ -166,12 +230,24 @@ impl Site<'_> {
     }
 
     /// A fold over neighbouring axes. The sum and the extremes of floating-point numbers keep their type.
-    pub(crate) fn fold(&self, kernel: &'static str, fold: Fold, array: &Array, axes: Range<usize>) -> Result<Array> {
+    pub(crate) fn fold(
+        &self,
+        kernel: &'static str,
+        fold: Fold,
+        array: &Array,
+        axes: Range<usize>,
+    ) -> Result<Array> {
         if let (Some(dtype), Fold::Sum | Fold::Min | Fold::Max) = (array.element().dtype(), fold) {
             return match fold {
-                Fold::Sum => with_scalar!(dtype, T => self.adopt(arrays::sum(&self.context, array.view::<T>()?, axes)?)),
-                Fold::Min => with_real!(dtype, R => self.adopt(arrays::min(&self.context, array.view::<R>()?, axes)?)),
-                _ => with_real!(dtype, R => self.adopt(arrays::max(&self.context, array.view::<R>()?, axes)?)),
+                Fold::Sum => {
+                    with_scalar!(dtype, T => self.adopt(arrays::sum(&self.context, array.view::<T>()?, axes)?))
+                }
+                Fold::Min => {
+                    with_real!(dtype, R => self.adopt(arrays::min(&self.context, array.view::<R>()?, axes)?))
+                }
+                _ => {
+                    with_real!(dtype, R => self.adopt(arrays::max(&self.context, array.view::<R>()?, axes)?))
+                }
             };
         }
         let element = match fold {
@@ -180,14 +256,24 @@ impl Site<'_> {
             _ => ElementType::I64,
         };
         let shape = array.shape();
-        let mut target = self.empty(element, &joined([&shape[..axes.start], &shape[axes.end..]]))?;
+        let mut target =
+            self.empty(element, &joined([&shape[..axes.start], &shape[axes.end..]]))?;
         match around(shape, axes.clone()) {
             [_, 0, _] if fold == Fold::Sum => self.fill(kernel, Number::Integer(0), &mut target)?,
-            [_, 0, _] => refuse!(Value, "{kernel}: the axes {axes:?} of the shape {shape:?} hold no element."),
+            [_, 0, _] => refuse!(
+                Value,
+                "{kernel}: the axes {axes:?} of the shape {shape:?} hold no element."
+            ),
             [0, _, _] | [_, _, 0] => {}
             sizes @ [outer, _, inner] => {
-                let (call, source) = (self.begin(kernel, array.element())?, self.packed(array, &sizes)?);
-                call.backend().fold(&call, fold, source.elements()?, target.elements_mut()?.reshape([outer, inner])?)?;
+                let (call, source) =
+                    (self.begin(kernel, array.element())?, self.packed(array, &sizes)?);
+                call.backend().fold(
+                    &call,
+                    fold,
+                    source.elements()?,
+                    target.elements_mut()?.reshape([outer, inner])?,
+                )?;
             }
         }
         Ok(target)
@@ -196,7 +282,11 @@ impl Site<'_> {
     /// The only element of an array. This waits for the device.
     pub fn item(&self, array: &Array) -> Result<Number> {
         if array.size() != 1 {
-            refuse!(Value, "an array of shape {} is not one number. Use .any() or .all() to ask about all its elements.", Tuple(array.shape()));
+            refuse!(
+                Value,
+                "an array of shape {} is not one number. Use .any() or .all() to ask about all its elements.",
+                Tuple(array.shape())
+            );
         }
         let wide = match array.element().class() {
             Class::Real | Class::Complex => ElementType::Complex64,
@@ -226,7 +316,9 @@ impl Site<'_> {
 
     /// The same for integers, or `None` if there are none.
     pub(crate) fn range(&self, kernel: &'static str, array: &Array) -> Result<Option<[i128; 2]>> {
-        let whole = |number: Number| if let Number::Integer(whole) = number { whole } else { number.value().re as i128 };
+        let whole = |number: Number| {
+            if let Number::Integer(whole) = number { whole } else { number.value().re as i128 }
+        };
         (array.size() > 0).then(|| Ok(self.extremes(kernel, array)?.map(whole))).transpose()
     }
 }

@@ -25,10 +25,15 @@ pub fn computed(element: ElementType) -> DType {
 pub fn promote(a: ElementType, b: ElementType) -> Option<ElementType> {
     let (low, high) = if a.class() <= b.class() { (a, b) } else { (b, a) };
     // Single precision holds every integer of 16 bits.
-    let needs_double = |element: ElementType| element.dtype().map_or(element.size() > 2, DType::is_double);
+    let needs_double =
+        |element: ElementType| element.dtype().map_or(element.size() > 2, DType::is_double);
     match (low.class(), high.class()) {
-        (_, Class::Real | Class::Complex) => Some(floating(high.is_complex(), needs_double(low) || needs_double(high)).into()),
-        (Class::Unsigned, Class::Signed) => ElementType::of(Class::Signed, high.size().max(2 * low.size())),
+        (_, Class::Real | Class::Complex) => {
+            Some(floating(high.is_complex(), needs_double(low) || needs_double(high)).into())
+        }
+        (Class::Unsigned, Class::Signed) => {
+            ElementType::of(Class::Signed, high.size().max(2 * low.size()))
+        }
         (_, class) => ElementType::of(class, high.size().max(low.size())),
     }
 }
@@ -44,20 +49,31 @@ pub fn result_type(
     let mut strong = ElementType::Bool;
     for element in arrays {
         let Some(both) = promote(strong, element) else {
-            refuse!(Type, "{kernel}: no integer type holds both {strong} and {element}. Convert one with astype.");
+            refuse!(
+                Type,
+                "{kernel}: no integer type holds both {strong} and {element}. Convert one with astype."
+            );
         };
         strong = both;
     }
-    let weak = numbers.into_iter().max_by_key(|element| element.class()).unwrap_or(ElementType::Bool);
+    let weak =
+        numbers.into_iter().max_by_key(|element| element.class()).unwrap_or(ElementType::Bool);
     Ok(match strong.dtype() {
         Some(dtype) => floating(dtype.is_complex() || weak.is_complex(), dtype.is_double()).into(),
-        None if weak.class() <= strong.class() || (weak.is_integer() && strong.is_integer()) => strong,
+        None if weak.class() <= strong.class() || (weak.is_integer() && strong.is_integer()) => {
+            strong
+        }
         None => weak,
     })
 }
 
 /// The same for operands.
 pub fn common_type(kernel: &str, operands: &[Operand]) -> Result<ElementType> {
-    let types = |are_arrays| operands.iter().filter(move |operand| operand.array().is_some() == are_arrays).map(Operand::element);
+    let types = |are_arrays| {
+        operands
+            .iter()
+            .filter(move |operand| operand.array().is_some() == are_arrays)
+            .map(Operand::element)
+    };
     result_type(kernel, types(true), types(false))
 }

@@ -12,10 +12,12 @@ use crate::error::{Result, refuse};
 const AUTO: &str = "auto";
 const CPU: &str = "cpu";
 
-static DEVICES: LazyLock<ArcSwap<Devices>> = LazyLock::new(|| ArcSwap::from_pointee(Devices::new(None, false, 0)));
+static DEVICES: LazyLock<ArcSwap<Devices>> =
+    LazyLock::new(|| ArcSwap::from_pointee(Devices::new(None, false, 0)));
 
 static BACKEND: LazyLock<ArcSwap<String>> = LazyLock::new(|| {
-    let named = normalised(&std::env::var_os("TERCET_BACKEND").unwrap_or_default().to_string_lossy());
+    let named =
+        normalised(&std::env::var_os("TERCET_BACKEND").unwrap_or_default().to_string_lossy());
     ArcSwap::from_pointee(if named.is_empty() { CPU.to_owned() } else { named })
 });
 
@@ -89,7 +91,8 @@ impl<'a> Session<'a> {
     /// The site of the backend with this name.
     pub fn open(&'a self, name: &str) -> Result<Site<'a>> {
         let (context, place) = self.scope.devices().open(name)?;
-        let recorded = self.scope.records.iter().fold(context, |context, record| context.with_record(record));
+        let recorded =
+            self.scope.records.iter().fold(context, |context, record| context.with_record(record));
         Ok(Site { session: self, context: (self.watch)(recorded), place })
     }
 
@@ -113,13 +116,18 @@ impl<'a> Session<'a> {
     ) -> Result<Site<'a>> {
         let mut homes = arrays.into_iter().filter_map(Array::home).peekable();
         let Some(first) = homes.peek() else {
-            let name = self.backend.map_or_else(|| self.scope.backend(), |name| Arc::new(normalised(name)));
+            let name = self
+                .backend
+                .map_or_else(|| self.scope.backend(), |name| Arc::new(normalised(name)));
             return if *name == AUTO { self.choose(workload()?) } else { self.open(&name) };
         };
         let site = self.open(self.named().as_deref().unwrap_or(first.address()))?;
         if let Some(other) = homes.find(|home| !home.reaches(&site.place)) {
             let (there, here) = (other.address(), site.place.address());
-            refuse!(Value, "{kernel}: an array on {there} cannot be used on {here}. Move it with tercet.asarray(x, backend=\"{here}\").");
+            refuse!(
+                Value,
+                "{kernel}: an array on {there} cannot be used on {here}. Move it with tercet.asarray(x, backend=\"{here}\")."
+            );
         }
         Ok(site)
     }

@@ -63,17 +63,25 @@ pub fn broadcast<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Option<Sh
 }
 
 /// The same, or the refusal.
-pub fn common<'a>(kernel: &str, shapes: impl Iterator<Item = &'a [usize]> + Clone) -> Result<Shape> {
+pub fn common<'a>(
+    kernel: &str,
+    shapes: impl Iterator<Item = &'a [usize]> + Clone,
+) -> Result<Shape> {
     match broadcast(shapes.clone()) {
         Some(shape) => Ok(shape),
-        None => refuse!(Value, "{kernel}: the batch shapes {} do not broadcast together.", listed(shapes)),
+        None => refuse!(
+            Value,
+            "{kernel}: the batch shapes {} do not broadcast together.",
+            listed(shapes)
+        ),
     }
 }
 
 /// A shape of `size` elements, in which one extent of −1 stands for the rest.
 pub fn complete(given: &[isize], size: usize) -> Result<Shape> {
     let known = || given.iter().filter(|&&extent| extent != -1);
-    let product = known().try_fold(1_usize, |product, &extent| product.checked_mul(extent.try_into().ok()?));
+    let product =
+        known().try_fold(1_usize, |product, &extent| product.checked_mul(extent.try_into().ok()?));
     let rest = match (product, given.len() - known().count()) {
         (Some(product), 0) if product == size => 0,
         (Some(product @ 1..), 1) if size.is_multiple_of(product) => size / product,
@@ -84,12 +92,15 @@ pub fn complete(given: &[isize], size: usize) -> Result<Shape> {
 
 /// The elements before a range of axes, along it, and after it.
 pub fn around(shape: &[usize], axes: std::ops::Range<usize>) -> [usize; 3] {
-    [&shape[..axes.start], &shape[axes.clone()], &shape[axes.end..]].map(|part| part.iter().product())
+    [&shape[..axes.start], &shape[axes.clone()], &shape[axes.end..]]
+        .map(|part| part.iter().product())
 }
 
 /// The shape that all but the last `member` axes of some shapes broadcast to.
 pub fn batch(kernel: &str, shapes: &[&[usize]], member: usize) -> Result<Shape> {
-    let Some(batch) = broadcast(shapes.iter().map(|shape| &shape[..shape.len().saturating_sub(member)])) else {
+    let Some(batch) =
+        broadcast(shapes.iter().map(|shape| &shape[..shape.len().saturating_sub(member)]))
+    else {
         let named: Vec<_> = shapes.iter().map(|shape| Tuple(shape).to_string()).collect();
         refuse!(Value, "{kernel}: the leading axes of {} do not broadcast.", named.join(" and "));
     };
@@ -100,7 +111,11 @@ pub fn batch(kernel: &str, shapes: &[&[usize]], member: usize) -> Result<Shape> 
 pub fn order(kernel: &str, shape: &[usize]) -> Result<usize> {
     match *shape {
         [.., rows, columns] if rows == columns => Ok(rows),
-        _ => refuse!(Matrix, "{kernel}: expected square matrices, of shape (..., n, n), not {}.", Tuple(shape)),
+        _ => refuse!(
+            Matrix,
+            "{kernel}: expected square matrices, of shape (..., n, n), not {}.",
+            Tuple(shape)
+        ),
     }
 }
 
@@ -118,9 +133,18 @@ impl Product {
         let (rows, terms) = a[a.len().saturating_sub(2)..].split_at(usize::from(a.len() > 1));
         let (others, columns) = b[b.len().saturating_sub(2)..].split_at(b.len().min(1));
         if terms.is_empty() || terms != others {
-            refuse!(Value, "matmul: {} and {} are not (..., m, k) and (..., k, n).", Tuple(a), Tuple(b));
+            refuse!(
+                Value,
+                "matmul: {} and {} are not (..., m, k) and (..., k, n).",
+                Tuple(a),
+                Tuple(b)
+            );
         }
         let batch = batch("matmul", &[a, b], 2)?;
-        Ok(Self { result: joined([&batch, rows, columns]), sizes: [rows, terms, columns].map(|side| side.iter().product()), batch })
+        Ok(Self {
+            result: joined([&batch, rows, columns]),
+            sizes: [rows, terms, columns].map(|side| side.iter().product()),
+            batch,
+        })
     }
 }

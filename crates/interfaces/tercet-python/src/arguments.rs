@@ -52,11 +52,18 @@ pub struct Arguments {
 
 impl Arguments {
     /// A solver's result, which resides with the first resident argument, or else is NumPy's.
-    pub fn export<T: Scalar>(&self, py: Python<'_>, result: tercet::Array<T>) -> PyResult<Py<PyAny>> {
+    pub fn export<T: Scalar>(
+        &self,
+        py: Python<'_>,
+        result: tercet::Array<T>,
+    ) -> PyResult<Py<PyAny>> {
         let Some(resident) = self.own.arrays().find(|array| array.home().is_some()) else {
             return to_python_value(py, Array::adopt(result, None).or_raise()?);
         };
-        to_python_value(py, Backend::default().run(py, |session| session.holder(resident)?.adopt(result))?)
+        to_python_value(
+            py,
+            Backend::default().run(py, |session| session.holder(resident)?.adopt(result))?,
+        )
     }
 }
 
@@ -64,24 +71,40 @@ impl Arguments {
 impl Arguments {
     /// The value at `vector` has a member's numbers on its last axis.
     #[new]
-    fn new(kernel: &str, names: Vec<PyBackedStr>, values: &Bound<'_, PyAny>, vector: Option<usize>, backend: Backend) -> PyResult<Self> {
+    fn new(
+        kernel: &str,
+        names: Vec<PyBackedStr>,
+        values: &Bound<'_, PyAny>,
+        vector: Option<usize>,
+        backend: Backend,
+    ) -> PyResult<Self> {
         let names: SmallVec<[&str; 4]> = names.iter().map(|name| &**name).collect();
         let argument = |(place, value): (usize, PyResult<Bound<'_, PyAny>>)| {
-            Ok(Argument { value: operand_of(&value?, names.get(place).unwrap_or(&"an argument"))?, is_vector: vector == Some(place) })
+            Ok(Argument {
+                value: operand_of(&value?, names.get(place).unwrap_or(&"an argument"))?,
+                is_vector: vector == Some(place),
+            })
         };
-        let given: SmallVec<[_; 4]> = values.try_iter()?.enumerate().map(argument).collect::<PyResult<_>>()?;
+        let given: SmallVec<[_; 4]> =
+            values.try_iter()?.enumerate().map(argument).collect::<PyResult<_>>()?;
         // A call on numbers alone is all overhead, and needs no device to convert them.
         let own = if given.iter().all(|argument| argument.value.array().is_none()) {
-            let session = Session { scope: &Scope::default(), backend: None, watch: &|context| context };
+            let session =
+                Session { scope: &Scope::default(), backend: None, watch: &|context| context };
             tercet_dynamic::Arguments::new(&session, kernel, &names, given).or_raise()?
         } else {
-            backend.run(values.py(), |session| tercet_dynamic::Arguments::new(session, kernel, &names, given))?
+            backend.run(values.py(), |session| {
+                tercet_dynamic::Arguments::new(session, kernel, &names, given)
+            })?
         };
         Ok(Self { own, backend })
     }
 
     fn with_complex(&self, py: Python<'_>, place: usize) -> PyResult<Self> {
-        Ok(Self { own: self.backend.run(py, |session| self.own.with_complex(session, place))?, backend: self.backend.clone() })
+        Ok(Self {
+            own: self.backend.run(py, |session| self.own.with_complex(session, place))?,
+            backend: self.backend.clone(),
+        })
     }
 
     /// The batch.
@@ -111,13 +134,24 @@ impl Arguments {
 
     /// The value, if it is one real number for all members.
     fn number(&self, place: usize) -> Option<f64> {
-        if let Operand::Number(Number::Real(value)) = self.own.values[place].value { Some(value) } else { None }
+        if let Operand::Number(Number::Real(value)) = self.own.values[place].value {
+            Some(value)
+        } else {
+            None
+        }
     }
 
     /// Where a solver runs that evaluates its function about this often for each member.
     #[pyo3(signature = (function = None, evaluations = 1))]
-    fn device(&self, py: Python<'_>, function: Option<&Function>, evaluations: usize) -> PyResult<Device> {
-        Device::chosen(py, &self.backend, |session| self.own.site(session, function.map(|function| (&function.0, evaluations))))
+    fn device(
+        &self,
+        py: Python<'_>,
+        function: Option<&Function>,
+        evaluations: usize,
+    ) -> PyResult<Device> {
+        Device::chosen(py, &self.backend, |session| {
+            self.own.site(session, function.map(|function| (&function.0, evaluations)))
+        })
     }
 
     /// `results` has each result's shape for one member, and whether it is complex.
@@ -132,9 +166,15 @@ impl Arguments {
         neighbourhood: Option<Neighbourhood>,
     ) -> PyResult<Vec<Py<PyAny>>> {
         let kernel = &self.own.kernel;
-        let results = results.iter().map(|(member, is_complex)| Ok((member.shape(kernel)?, *is_complex))).collect::<PyResult<Vec<_>>>()?;
+        let results = results
+            .iter()
+            .map(|(member, is_complex)| Ok((member.shape(kernel)?, *is_complex)))
+            .collect::<PyResult<Vec<_>>>()?;
         let destinations = Destinations::new(kernel, out, results.len())?;
-        let options = helper.map(Helper::split).into_iter().fold(ApplyOptions::default(), ApplyOptions::split);
+        let options = helper
+            .map(Helper::split)
+            .into_iter()
+            .fold(ApplyOptions::default(), ApplyOptions::split);
         let stencil = neighbourhood.map(|Neighbourhood { fields, taps, boundary, value }| {
             let rules = [
                 ("periodic", Boundary::Periodic),
@@ -143,11 +183,22 @@ impl Arguments {
                 ("mirror", Boundary::Mirror),
                 ("constant", Boundary::Constant(value)),
             ];
-            let boundary = named(&boundary, &rules).ok_or_else(|| PyValueError::new_err(format!("there is no boundary {boundary:?}.")))?;
+            let boundary = named(&boundary, &rules).ok_or_else(|| {
+                PyValueError::new_err(format!("there is no boundary {boundary:?}."))
+            })?;
             Ok::<_, PyErr>(Stencil::from_taps(function.0.clone(), fields, taps, boundary))
         });
         let stencil = stencil.transpose()?;
-        let found = self.backend.run(py, |session| self.own.evaluate(session, &function.0, stencil.as_ref(), &results, &destinations.arrays, &options))?;
+        let found = self.backend.run(py, |session| {
+            self.own.evaluate(
+                session,
+                &function.0,
+                stencil.as_ref(),
+                &results,
+                &destinations.arrays,
+                &options,
+            )
+        })?;
         destinations.deliver(py, found, to_python_value)
     }
 }

@@ -5,12 +5,14 @@
 use std::cell::Cell;
 
 use numpy::npyffi::{_PyArray_GET_ITEM_DATA, NPY_ARRAY_WRITEABLE, npy_intp};
-use numpy::{PY_ARRAY_API, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{
+    PY_ARRAY_API, PyArrayDescr, PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods,
+};
+use pyo3::PyTypeInfo;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyTuple, PyType};
-use pyo3::PyTypeInfo;
 use smallvec::SmallVec;
 use tercet::{Context, Scalar};
 use tercet_dynamic::{Array, Class, ElementType, Place};
@@ -62,7 +64,9 @@ impl Resident {
     #[new]
     #[pyo3(signature = (*_given))]
     fn new(_given: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let array = PENDING.take().ok_or_else(|| PyTypeError::new_err("make a tercet.Array with tercet.asarray or tercet.zeros."))?;
+        let array = PENDING.take().ok_or_else(|| {
+            PyTypeError::new_err("make a tercet.Array with tercet.asarray or tercet.zeros.")
+        })?;
         Ok(Self(Held::new(array)))
     }
 
@@ -110,7 +114,10 @@ impl Resident {
     /// The same memory as a NumPy array.
     fn _shared(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         if !self.place().is_host() {
-            let message = format!("the array is on {}, and is not copied implicitly. Call .numpy().", self.device());
+            let message = format!(
+                "the array is on {}, and is not copied implicitly. Call .numpy().",
+                self.device()
+            );
             return Err(PyTypeError::new_err(message));
         }
         to_python(py, self.0.get().clone().at_home(None))
@@ -121,7 +128,9 @@ impl Resident {
 pub fn descriptor(py: Python<'_>, element: ElementType) -> PyResult<Bound<'_, PyArrayDescr>> {
     static ALL: PyOnceLock<Vec<Py<PyArrayDescr>>> = PyOnceLock::new();
     let named = |element: &ElementType| PyArrayDescr::new(py, element.name()).map(Bound::unbind);
-    Ok(ALL.get_or_try_init(py, || ElementType::ALL.iter().map(named).collect())?[element as usize].bind(py).clone())
+    Ok(ALL.get_or_try_init(py, || ElementType::ALL.iter().map(named).collect())?[element as usize]
+        .bind(py)
+        .clone())
 }
 
 /// The type that NumPy's object stands for, in either byte order.
@@ -140,18 +149,34 @@ pub fn element_of(descriptor: &Bound<'_, PyArrayDescr>) -> Option<ElementType> {
 /// A NumPy array's own memory, if its type, its byte order and its alignment allow that.
 pub fn borrowed(array: &Bound<'_, PyUntypedArray>) -> PyResult<Option<Array>> {
     let descriptor = array.dtype();
-    let Some(element) = element_of(&descriptor).filter(|_| descriptor.is_native_byteorder() != Some(false) && array.is_aligned()) else {
+    let Some(element) = element_of(&descriptor)
+        .filter(|_| descriptor.is_native_byteorder() != Some(false) && array.is_aligned())
+    else {
         return Ok(None);
     };
     let size = element.size() as isize;
-    if array.shape().iter().zip(array.strides()).any(|(&extent, stride)| extent > 1 && stride % size != 0) {
+    if array
+        .shape()
+        .iter()
+        .zip(array.strides())
+        .any(|(&extent, stride)| extent > 1 && stride % size != 0)
+    {
         return Ok(None);
     }
     let strides: SmallVec<[_; 5]> = array.strides().iter().map(|stride| stride / size).collect();
     // SAFETY: the array is alive and aligned, and the owner keeps it so.
     let (borrowed, flags): (_, i32) = unsafe {
         let fields = &*_PyArray_GET_ITEM_DATA(array.as_array_ptr());
-        (Array::borrow(fields.data.cast(), element, array.shape(), &strides, Box::new(array.clone().unbind())), fields.flags)
+        (
+            Array::borrow(
+                fields.data.cast(),
+                element,
+                array.shape(),
+                &strides,
+                Box::new(array.clone().unbind()),
+            ),
+            fields.flags,
+        )
     };
     let borrowed = borrowed.or_raise()?;
     Ok(Some(if flags & NPY_ARRAY_WRITEABLE == 0 { borrowed.read_only() } else { borrowed }))
@@ -168,9 +193,14 @@ pub fn to_python(py: Python<'_>, array: Array) -> PyResult<Py<PyAny>> {
         return made.map(Bound::unbind);
     };
     let size = array.element().size() as isize;
-    let mut shape: SmallVec<[_; 5]> = array.shape().iter().map(|&extent| extent as npy_intp).collect();
-    let mut strides: SmallVec<[_; 5]> = array.layout().strides().iter().map(|stride| stride.wrapping_mul(size)).collect();
-    let (descriptor, flags) = (descriptor(py, array.element())?, if array.is_writeable() { NPY_ARRAY_WRITEABLE } else { 0 });
+    let mut shape: SmallVec<[_; 5]> =
+        array.shape().iter().map(|&extent| extent as npy_intp).collect();
+    let mut strides: SmallVec<[_; 5]> =
+        array.layout().strides().iter().map(|stride| stride.wrapping_mul(size)).collect();
+    let (descriptor, flags) = (
+        descriptor(py, array.element())?,
+        if array.is_writeable() { NPY_ARRAY_WRITEABLE } else { 0 },
+    );
     let memory = Py::new(py, Memory(array))?;
     // SAFETY: the layout lies in the memory, which the new array owns as its base. Both calls take over a reference.
     unsafe {
@@ -201,7 +231,11 @@ pub fn to_python_value(py: Python<'_>, array: Array) -> PyResult<Py<PyAny>> {
 }
 
 /// The result of a typed call: a `tercet.Array` if it is in a device's memory, and else a NumPy array.
-pub fn export<T: Scalar>(py: Python<'_>, device: &Context, result: tercet::Array<T>) -> PyResult<Py<PyAny>> {
+pub fn export<T: Scalar>(
+    py: Python<'_>,
+    device: &Context,
+    result: tercet::Array<T>,
+) -> PyResult<Py<PyAny>> {
     let home = result.view().buffer().map(|_| Place::of(device));
     to_python(py, Array::adopt(result, home).or_raise()?)
 }

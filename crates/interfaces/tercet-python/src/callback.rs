@@ -1,8 +1,8 @@
 //! An operator whose products are a Python function's.
 
 use pyo3::prelude::*;
+use tercet::ops::{self, LinearOperator};
 use tercet::{Context, Result, Scalar, View, ViewMut};
-use tercet::ops::{LinearOperator, self};
 
 use crate::array::export;
 use crate::errors::OrRaise;

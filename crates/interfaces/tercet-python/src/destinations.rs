@@ -27,8 +27,12 @@ impl Destinations {
         if count == 1 && !out.is_instance_of::<PyTuple>() {
             return destinations.add(kernel, out).map(|()| destinations);
         }
-        if !(out.is_instance_of::<PyTuple>() || out.is_instance_of::<PyList>()) || out.len()? != count {
-            return Err(PyTypeError::new_err(format!("{kernel}: out must be a tuple of {count} arrays.")));
+        if !(out.is_instance_of::<PyTuple>() || out.is_instance_of::<PyList>())
+            || out.len()? != count
+        {
+            return Err(PyTypeError::new_err(format!(
+                "{kernel}: out must be a tuple of {count} arrays."
+            )));
         }
         out.try_iter()?.try_for_each(|item| destinations.add(kernel, &item?))?;
         Ok(destinations)
@@ -37,8 +41,15 @@ impl Destinations {
     fn add(&mut self, kernel: &str, given: &Bound<'_, PyAny>) -> PyResult<()> {
         static ADOPTED: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
         let Ok(numpy) = given.cast::<PyUntypedArray>() else {
-            let object = ADOPTED.import(given.py(), "tercet._arrays.operands", "adopted")?.call1((given,))?;
-            let refusal = || Err(PyTypeError::new_err(format!("{kernel}: out must hold arrays, not {}.", given.get_type().name()?)));
+            let object = ADOPTED
+                .import(given.py(), "tercet._arrays.operands", "adopted")?
+                .call1((given,))?;
+            let refusal = || {
+                Err(PyTypeError::new_err(format!(
+                    "{kernel}: out must hold arrays, not {}.",
+                    given.get_type().name()?
+                )))
+            };
             self.arrays.push(plain_array(&object)?.map_or_else(refusal, Ok)?);
             self.objects.push((object.unbind(), false));
             return Ok(());
@@ -48,7 +59,10 @@ impl Destinations {
         self.arrays.push(match own {
             Some(array) => array,
             None if element_of(&numpy.dtype()).is_none() => {
-                return Err(PyTypeError::new_err(format!("{kernel}: out must be of the result's type, not {}.", numpy.dtype())));
+                return Err(PyTypeError::new_err(format!(
+                    "{kernel}: out must be of the result's type, not {}.",
+                    numpy.dtype()
+                )));
             }
             None if !given.getattr("flags")?.getattr("writeable")?.is_truthy()? => {
                 return Err(PyValueError::new_err(format!("{kernel}: out is read-only.")));
@@ -78,7 +92,12 @@ impl Destinations {
     }
 
     /// The same for one result.
-    pub fn deliver_one(&self, py: Python<'_>, result: Array, convert: fn(Python<'_>, Array) -> PyResult<Py<PyAny>>) -> PyResult<Py<PyAny>> {
+    pub fn deliver_one(
+        &self,
+        py: Python<'_>,
+        result: Array,
+        convert: fn(Python<'_>, Array) -> PyResult<Py<PyAny>>,
+    ) -> PyResult<Py<PyAny>> {
         Ok(self.deliver(py, [result], convert)?.swap_remove(0))
     }
 }

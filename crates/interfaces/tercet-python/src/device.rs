@@ -15,7 +15,9 @@ pub struct Workload(pub tercet::Workload);
 
 /// A function that describes the work, for `backend="auto"`.
 fn weigh(workload: &Option<Py<PyAny>>) -> tercet_dynamic::Result<Option<tercet::Workload>> {
-    let describe = |function: &Py<PyAny>| call_back(|py| Ok(function.bind(py).call0()?.cast::<Workload>()?.get().0.clone()));
+    let describe = |function: &Py<PyAny>| {
+        call_back(|py| Ok(function.bind(py).call0()?.cast::<Workload>()?.get().0.clone()))
+    };
     Ok(workload.as_ref().map(describe).transpose()?)
 }
 
@@ -35,14 +37,20 @@ impl Device {
     pub fn chosen(
         py: Python<'_>,
         backend: &Backend,
-        choose: impl for<'s> FnOnce(&'s tercet_dynamic::Session<'s>) -> tercet_dynamic::Result<Site<'s>> + Send,
+        choose: impl for<'s> FnOnce(&'s tercet_dynamic::Session<'s>) -> tercet_dynamic::Result<Site<'s>>
+        + Send,
     ) -> PyResult<Self> {
-        let ((context, place), reporter) = backend.choose(py, |session| choose(session).map(|site| (site.context, site.place)))?;
+        let ((context, place), reporter) =
+            backend.choose(py, |session| choose(session).map(|site| (site.context, site.place)))?;
         Ok(Self { context, place, reporter })
     }
 
     /// Runs `work` without the GIL.
-    pub fn run<O: Send>(&self, py: Python<'_>, work: impl FnOnce(&Context) -> tercet::Result<O> + Send) -> PyResult<O> {
+    pub fn run<O: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Context) -> tercet::Result<O> + Send,
+    ) -> PyResult<O> {
         run_watched(py, &self.reporter, |watch| Ok(work(&watch(self.context.clone()))?))
     }
 }
@@ -52,7 +60,13 @@ impl Device {
     /// The device of a call on `arrays` that names `backend`.
     #[new]
     #[pyo3(signature = (backend, kernel = "", arrays = Vec::new(), workload = None))]
-    fn new(py: Python<'_>, backend: Backend, kernel: &str, arrays: Vec<Bound<'_, PyAny>>, workload: Option<Py<PyAny>>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        backend: Backend,
+        kernel: &str,
+        arrays: Vec<Bound<'_, PyAny>>,
+        workload: Option<Py<PyAny>>,
+    ) -> PyResult<Self> {
         let arrays = arrays_of(&arrays)?;
         Self::chosen(py, &backend, |session| session.site(kernel, &arrays, || weigh(&workload)))
     }
@@ -106,23 +120,46 @@ impl Call {
         backend: Backend,
         workload: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (sources, destinations) = (arrays_of(&sources)?, Destinations::new(kernel, out, specs.len())?);
-        let specs = specs.iter().map(|(shape, element)| Ok((shape.shape(kernel)?, element.0))).collect::<PyResult<Vec<Spec>>>()?;
+        let (sources, destinations) =
+            (arrays_of(&sources)?, Destinations::new(kernel, out, specs.len())?);
+        let specs = specs
+            .iter()
+            .map(|(shape, element)| Ok((shape.shape(kernel)?, element.0)))
+            .collect::<PyResult<Vec<Spec>>>()?;
         let mut outputs = None;
         let device = Device::chosen(py, &backend, |session| {
-            let (site, found) = session.prepare(kernel, &sources.iter().collect::<Vec<_>>(), &specs, &destinations.arrays, || weigh(&workload))?;
+            let (site, found) = session.prepare(
+                kernel,
+                &sources.iter().collect::<Vec<_>>(),
+                &specs,
+                &destinations.arrays,
+                || weigh(&workload),
+            )?;
             outputs = Some(found);
             Ok(site)
         })?;
-        let targets = outputs.iter().flat_map(|outputs| &outputs.targets).map(|target| to_python(py, target.clone()));
-        Ok(Self { device: Py::new(py, device)?, targets: targets.collect::<PyResult<_>>()?, outputs, destinations })
+        let targets = outputs
+            .iter()
+            .flat_map(|outputs| &outputs.targets)
+            .map(|target| to_python(py, target.clone()));
+        Ok(Self {
+            device: Py::new(py, device)?,
+            targets: targets.collect::<PyResult<_>>()?,
+            outputs,
+            destinations,
+        })
     }
 
     /// The results, once the kernel has run.
     fn finish(&mut self, py: Python<'_>) -> PyResult<Vec<Py<PyAny>>> {
-        let Some(outputs) = self.outputs.take().filter(|_| !self.destinations.arrays.is_empty()) else {
+        let Some(outputs) = self.outputs.take().filter(|_| !self.destinations.arrays.is_empty())
+        else {
             return Ok(std::mem::take(&mut self.targets));
         };
-        self.destinations.deliver(py, Backend::default().run(py, |session| outputs.finish(session))?, to_python)
+        self.destinations.deliver(
+            py,
+            Backend::default().run(py, |session| outputs.finish(session))?,
+            to_python,
+        )
     }
 }

@@ -5,8 +5,8 @@
 use std::ffi::{CStr, c_void};
 use std::ptr::null_mut;
 
-use pyo3::ffi;
 use pyo3::exceptions::{PyBufferError, PyTypeError};
+use pyo3::ffi;
 use pyo3::prelude::*;
 use tercet_core::{DeviceMemory, Layout, Owner};
 use tercet_dynamic::{Array, Class, ElementType, Place};
@@ -19,7 +19,8 @@ const READ_ONLY: u64 = 1;
 const IS_COPY: u64 = 2;
 
 /// DLPack's code for each class of elements that a GPU stores as other libraries do.
-const CODES: [(Class, u8); 4] = [(Class::Signed, 0), (Class::Unsigned, 1), (Class::Real, 2), (Class::Complex, 5)];
+const CODES: [(Class, u8); 4] =
+    [(Class::Signed, 0), (Class::Unsigned, 1), (Class::Real, 2), (Class::Complex, 5)];
 
 /// The most axes of an array that is taken in, as in NumPy.
 const MAX_AXES: i32 = 64;
@@ -159,8 +160,12 @@ fn export<'py, M: Managed>(
     flags: u64,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (layout, dtype) = (array.layout(), array.element());
-    let Some(&(_, code)) = CODES.iter().find(|(class, _)| *class == dtype.class() && dtype.size() >= 4) else {
-        let message = format!("a GPU holds {dtype} in 32 bits, so it cannot be shared. Convert it with astype(\"int32\").");
+    let Some(&(_, code)) =
+        CODES.iter().find(|(class, _)| *class == dtype.class() && dtype.size() >= 4)
+    else {
+        let message = format!(
+            "a GPU holds {dtype} in 32 bits, so it cannot be shared. Convert it with astype(\"int32\")."
+        );
         return Err(PyBufferError::new_err(message));
     };
     let shape = layout.shape().iter().map(|&extent| extent as i64);
@@ -208,9 +213,11 @@ pub fn to_capsule<'py>(
     is_copy: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let array = array.0.get();
-    let buffer = array.buffer().ok_or_else(|| PyBufferError::new_err("the array is on the host"))?;
+    let buffer =
+        array.buffer().ok_or_else(|| PyBufferError::new_err("the array is on the host"))?;
     let address = memory(device)?.lend(array.element().carrier(), buffer).map_err(unshareable)?;
-    let flags = if array.is_writeable() { 0 } else { READ_ONLY } | if is_copy { IS_COPY } else { 0 };
+    let flags =
+        if array.is_writeable() { 0 } else { READ_ONLY } | if is_copy { IS_COPY } else { 0 };
     match versioned {
         true => export::<Versioned>(py, array, address, place, flags),
         false if array.is_writeable() => export::<Legacy>(py, array, address, place, flags),
@@ -229,7 +236,8 @@ pub fn from_capsule(
 ) -> PyResult<Py<PyAny>> {
     let found = import::<Versioned>(device, capsule, place)
         .or_else(|| import::<Legacy>(device, capsule, place));
-    let refusal = || PyBufferError::new_err("__dlpack__ gave no capsule, or one that is already used.");
+    let refusal =
+        || PyBufferError::new_err("__dlpack__ gave no capsule, or one that is already used.");
     to_python(capsule.py(), found.ok_or_else(refusal)??)
 }
 
@@ -258,7 +266,9 @@ fn import<M: Managed>(
 }
 
 fn dtype_of(tensor: &Tensor) -> PyResult<ElementType> {
-    let class = CODES.iter().find(|(_, code)| *code == tensor.code && tensor.lanes == 1 && tensor.bits >= 32);
+    let class = CODES
+        .iter()
+        .find(|(_, code)| *code == tensor.code && tensor.lanes == 1 && tensor.bits >= 32);
     class.and_then(|(class, _)| ElementType::of(*class, usize::from(tensor.bits / 8))).ok_or_else(|| {
         PyTypeError::new_err(
             "an array on a GPU must be float32, float64, complex64, complex128, or integers of 32 or 64 bits. Convert it in its own library.",
@@ -295,9 +305,11 @@ fn adopt(device: &Device, tensor: &Tensor, flags: u64, owner: Owner) -> PyResult
     let (lowest, len) =
         (first.wrapping_sub((layout.offset() * dtype.size()) as u64), layout.span().len());
     // SAFETY: the tensor is on this device, spans this much, and lives as long as its owner.
-    let (buffer, start) =
-        unsafe { memory(device)?.borrow(dtype.carrier(), lowest, len, owner) }.map_err(unshareable)?;
-    let layout = Layout::strided(layout.shape(), layout.strides(), start + layout.offset(), start + len).or_raise()?;
+    let (buffer, start) = unsafe { memory(device)?.borrow(dtype.carrier(), lowest, len, owner) }
+        .map_err(unshareable)?;
+    let layout =
+        Layout::strided(layout.shape(), layout.strides(), start + layout.offset(), start + len)
+            .or_raise()?;
     let array = Array::on_device(buffer, dtype, layout, Place::of(&device.context)).or_raise()?;
     Ok(if flags & READ_ONLY == 0 { array } else { array.read_only() })
 }

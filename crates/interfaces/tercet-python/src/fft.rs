@@ -19,7 +19,9 @@ fn family(name: &str, dct_type: Option<Object<'_, '_>>) -> PyResult<Family> {
         Some(kind) if kind.eq(3)? => Family::Cosine(DctType::III),
         _ if name.contains("dct") => {
             let given = dct_type.map_or("None".to_owned(), |kind| format!("{kind:?}"));
-            return Err(PyValueError::new_err(format!("{name}: the type must be 2 or 3, not {given}.")));
+            return Err(PyValueError::new_err(format!(
+                "{name}: the type must be 2 or 3, not {given}."
+            )));
         }
         _ if name.contains("rfft") => Family::Real,
         _ => Family::Complex,
@@ -41,18 +43,34 @@ pub fn transform(
     dct_type: Option<Object<'_, '_>>,
 ) -> PyResult<Py<PyAny>> {
     let (py, x) = (x.py(), array_of(x, "x")?);
-    let norms = [("backward", Normalization::Backward), ("ortho", Normalization::Ortho), ("forward", Normalization::Forward)];
+    let norms = [
+        ("backward", Normalization::Backward),
+        ("ortho", Normalization::Ortho),
+        ("forward", Normalization::Forward),
+    ];
     let normalization = norm.map_or(Ok(Normalization::Backward), |norm| {
-        let refusal = || PyValueError::new_err(format!("{name}: norm must be \"backward\", \"ortho\" or \"forward\", not {norm:?}."));
+        let refusal = || {
+            PyValueError::new_err(format!(
+                "{name}: norm must be \"backward\", \"ortho\" or \"forward\", not {norm:?}."
+            ))
+        };
         norm.extract::<&str>().ok().and_then(|norm| named(norm, &norms)).ok_or_else(refusal)
     })?;
     let is_single = name.ends_with('t');
-    let is_sequence = |given: Object<'_, '_>| given.is_instance_of::<PyTuple>() || given.is_instance_of::<PyList>();
+    let is_sequence = |given: Object<'_, '_>| {
+        given.is_instance_of::<PyTuple>() || given.is_instance_of::<PyList>()
+    };
     if is_single && (axes.is_none_or(is_sequence) || s.is_some_and(is_sequence)) {
-        return Err(PyTypeError::new_err(format!("{name}: n and axis must be integers. For several axes, use {name}n.")));
+        return Err(PyTypeError::new_err(format!(
+            "{name}: n and axis must be integers. For several axes, use {name}n."
+        )));
     }
     let integers = |what: &str, given: Option<Object<'_, '_>>| {
-        let read = |given: Object<'_, '_>| given.extract::<Integers>().map_err(|_| PyTypeError::new_err(format!("{name}: {what} must be integers, not {given:?}.")));
+        let read = |given: Object<'_, '_>| {
+            given.extract::<Integers>().map_err(|_| {
+                PyTypeError::new_err(format!("{name}: {what} must be integers, not {given:?}."))
+            })
+        };
         given.map(read).transpose()
     };
     let (lengths, axes) = (integers("lengths", s)?, integers("axes", axes)?);
@@ -66,5 +84,9 @@ pub fn transform(
         normalization,
     };
     let out = Destinations::new(name, out, 1)?;
-    out.deliver_one(py, backend.run(py, |session| session.transform(&x, &how, &out.arrays))?, to_python)
+    out.deliver_one(
+        py,
+        backend.run(py, |session| session.transform(&x, &how, &out.arrays))?,
+        to_python,
+    )
 }

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use tercet::Result;
-use tercet::optics::{Along, Filling, Ionisation, self};
+use tercet::optics::{self, Along, Filling, Ionisation};
 
 use crate::errors::OrRaise;
 use crate::raman::Raman;

@@ -2,8 +2,8 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use tercet::green::{self, Lead, ResolventOptions, SurfaceOptions, TransmissionOptions};
 use tercet::{Real, Scalar, Statuses, View};
-use tercet::green::{Lead, ResolventOptions, SurfaceOptions, TransmissionOptions, self};
 
 use crate::array::export;
 use crate::device::Device;

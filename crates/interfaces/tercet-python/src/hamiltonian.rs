@@ -2,7 +2,7 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use tercet::planewave::{Waves, self};
+use tercet::planewave::{self, Waves};
 use tercet::tb::Lattice;
 
 use crate::basis::Basis;

@@ -3,8 +3,8 @@
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tercet::kpm::{self, Estimate, EvolveOptions, Kernel, MomentOptions, SeriesOptions};
 use tercet::{Array, Complex64, Real, Scalar};
-use tercet::kpm::{Estimate, EvolveOptions, Kernel, MomentOptions, SeriesOptions, self};
 use tercet_operators::kpm::{Origin, Sample};
 
 use crate::array::{export, export_host};
@@ -94,10 +94,7 @@ fn series((kernel, lambda, num_moments, average): Series) -> PyResult<SeriesOpti
     Ok(average.into_iter().fold(options, SeriesOptions::average))
 }
 
-fn both<T: Scalar>(
-    py: Python<'_>,
-    estimate: Estimate<T>,
-) -> PyResult<[Py<PyAny>; 2]> {
+fn both<T: Scalar>(py: Python<'_>, estimate: Estimate<T>) -> PyResult<[Py<PyAny>; 2]> {
     Ok([export_host(py, estimate.value)?, export_host(py, estimate.error)?])
 }
 

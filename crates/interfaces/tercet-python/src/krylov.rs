@@ -1,9 +1,12 @@
 //! `tercet.solvers`.
 
 use pyo3::prelude::*;
+use tercet::ops::{self, LinearOperator};
+use tercet::solvers::{
+    self, EigshOptions, Interior, Method, Preconditioner, PreconditionerKind, Solver,
+    SolverOptions, Which,
+};
 use tercet::{Real, Scalar};
-use tercet::ops::{LinearOperator, self};
-use tercet::solvers::{EigshOptions, Interior, Method, Preconditioner, PreconditionerKind, Solver, SolverOptions, Which, self};
 
 use crate::array::export;
 use crate::device::Device;

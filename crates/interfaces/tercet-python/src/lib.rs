@@ -10,12 +10,8 @@ macro_rules! add_functions {
 mod arguments;
 mod array;
 mod basis;
-mod destinations;
-mod namespace;
-mod session;
-mod settings;
-mod solved;
 mod callback;
+mod destinations;
 mod device;
 mod dlpack;
 mod errors;
@@ -28,12 +24,16 @@ mod krylov;
 mod leaves;
 mod linalg;
 mod media;
+mod namespace;
 mod operand;
 mod operator;
 mod optics;
 mod propagation;
 mod pulses;
 mod raman;
+mod session;
+mod settings;
+mod solved;
 mod solvers;
 mod sparse;
 mod tb;
@@ -106,7 +106,15 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_functions!(module, kpm::evolve, kpm::moments_workload);
     add_functions!(module, krylov::solve, krylov::eigsh, krylov::preconditioner);
     add_functions!(module, propagation::propagate);
-    add_functions!(module, solvers::search, solvers::polyroots, solvers::quad, solvers::fixed_quad, solvers::derivative, solvers::solve_ivp);
+    add_functions!(
+        module,
+        solvers::search,
+        solvers::polyroots,
+        solvers::quad,
+        solvers::fixed_quad,
+        solvers::derivative,
+        solvers::solve_ivp
+    );
     add_functions!(module, tb::fermi_level, tb::density_matrix, tb::rpa);
     add_functions!(module, trace::operate, trace::record_host);
     linalg::register(module)?;

@@ -17,32 +17,57 @@ use crate::session::Backend;
 type Object<'a, 'py> = &'a Bound<'py, PyAny>;
 
 /// The choice that a value names. Any other value is refused with `message`.
-fn choice<V: Copy>(value: Object<'_, '_>, choices: &[(&str, V)], message: impl FnOnce() -> String) -> PyResult<V> {
+fn choice<V: Copy>(
+    value: Object<'_, '_>,
+    choices: &[(&str, V)],
+    message: impl FnOnce() -> String,
+) -> PyResult<V> {
     let found = value.extract::<&str>().ok().and_then(|name| named(name, choices));
     found.ok_or_else(|| PyValueError::new_err(format!("{}, not {value:?}.", message())))
 }
 
 fn on_error(kernel: &str, errors: Object<'_, '_>) -> PyResult<OnError> {
-    choice(errors, &[("raise", OnError::Raise), ("nan", OnError::Nan)], || format!("{kernel}: errors must be \"raise\" or \"nan\""))
+    choice(errors, &[("raise", OnError::Raise), ("nan", OnError::Nan)], || {
+        format!("{kernel}: errors must be \"raise\" or \"nan\"")
+    })
 }
 
 fn triangle(kernel: &str, uplo: Option<Object<'_, '_>>) -> PyResult<Triangle> {
-    let choices = [("L", Triangle::Lower), ("l", Triangle::Lower), ("U", Triangle::Upper), ("u", Triangle::Upper)];
-    uplo.map_or(Ok(Triangle::Both), |uplo| choice(uplo, &choices, || format!("{kernel}: UPLO must be \"L\", \"U\" or None")))
+    let choices = [
+        ("L", Triangle::Lower),
+        ("l", Triangle::Lower),
+        ("U", Triangle::Upper),
+        ("u", Triangle::Upper),
+    ];
+    uplo.map_or(Ok(Triangle::Both), |uplo| {
+        choice(uplo, &choices, || format!("{kernel}: UPLO must be \"L\", \"U\" or None"))
+    })
 }
 
 /// By BLAS's numbers or letters.
 fn form(kernel: &str, trans: Object<'_, '_>) -> PyResult<Form> {
-    let forms = [("N", Form::Plain), ("T", Form::Transpose), ("C", Form::Adjoint), ("R", Form::Conjugate)];
+    let forms =
+        [("N", Form::Plain), ("T", Form::Transpose), ("C", Form::Adjoint), ("R", Form::Conjugate)];
     let numbered = trans.extract::<usize>().ok().and_then(|number| Some(forms[..3].get(number)?.1));
     let found = numbered.or_else(|| named(&trans.extract::<&str>().ok()?.to_uppercase(), &forms));
-    found.ok_or_else(|| PyValueError::new_err(format!("{kernel}: trans must be 0, 1, 2, \"N\", \"T\", \"C\" or \"R\", not {trans:?}.")))
+    found.ok_or_else(|| {
+        PyValueError::new_err(format!(
+            "{kernel}: trans must be 0, 1, 2, \"N\", \"T\", \"C\" or \"R\", not {trans:?}."
+        ))
+    })
 }
 
 fn factor(kernel: &str, value: Object<'_, '_>) -> PyResult<Number> {
-    let single = (!value.is_instance_of::<Resident>()).then(|| value.extract::<Single>().ok()).flatten();
-    let found = single.map(|single| single.0).or_else(|| (!value.hasattr("__len__").ok()?).then(|| value.extract().ok().map(Number::Real))?);
-    found.ok_or_else(|| PyTypeError::new_err(format!("{kernel}: a factor must be one number on the host, not {value:?}.")))
+    let single =
+        (!value.is_instance_of::<Resident>()).then(|| value.extract::<Single>().ok()).flatten();
+    let found = single.map(|single| single.0).or_else(|| {
+        (!value.hasattr("__len__").ok()?).then(|| value.extract().ok().map(Number::Real))?
+    });
+    found.ok_or_else(|| {
+        PyTypeError::new_err(format!(
+            "{kernel}: a factor must be one number on the host, not {value:?}."
+        ))
+    })
 }
 
 fn subset(kernel: &str, given: Object<'_, '_>) -> PyResult<[i64; 2]> {
@@ -67,13 +92,24 @@ fn eigh(
 ) -> PyResult<Vec<Py<PyAny>>> {
     let (py, kernel) = (a.py(), if has_vectors { "eigh" } else { "eigvalsh" });
     if let Some(b) = b.filter(|b| b.is_instance_of::<pyo3::types::PyString>()) {
-        return Err(PyTypeError::new_err(format!("{kernel}: the second argument is b. Pass UPLO={b:?} by name.")));
+        return Err(PyTypeError::new_err(format!(
+            "{kernel}: the second argument is b. Pass UPLO={b:?} by name."
+        )));
     }
     let (a, b) = (array_of(a, "a")?, b.map(|b| array_of(b, "b")).transpose()?);
     let subset = subset_by_index.map(|given| subset(kernel, given)).transpose()?;
-    let problem = Eigenproblem { has_vectors, triangle: triangle(kernel, uplo)?, subset, on_error: on_error(kernel, errors)? };
+    let problem = Eigenproblem {
+        has_vectors,
+        triangle: triangle(kernel, uplo)?,
+        subset,
+        on_error: on_error(kernel, errors)?,
+    };
     let out = Destinations::new(kernel, out, 1 + usize::from(has_vectors))?;
-    out.deliver(py, backend.run(py, |session| session.eigh(&a, b.as_ref(), &problem, &out.arrays))?, to_python)
+    out.deliver(
+        py,
+        backend.run(py, |session| session.eigh(&a, b.as_ref(), &problem, &out.arrays))?,
+        to_python,
+    )
 }
 
 fn system(
@@ -84,13 +120,25 @@ fn system(
     out: Option<Object<'_, '_>>,
     backend: &Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, on_error, out) = (a.py(), on_error(kernel, errors)?, Destinations::new(kernel, out, 1)?);
+    let (py, on_error, out) =
+        (a.py(), on_error(kernel, errors)?, Destinations::new(kernel, out, 1)?);
     let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
-    out.deliver_one(py, backend.run(py, |session| session.solve(&a, &b, triangular.as_ref(), on_error, &out.arrays))?, to_python)
+    out.deliver_one(
+        py,
+        backend
+            .run(py, |session| session.solve(&a, &b, triangular.as_ref(), on_error, &out.arrays))?,
+        to_python,
+    )
 }
 
 #[pyfunction]
-fn solve_dense(a: Object<'_, '_>, b: Object<'_, '_>, errors: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn solve_dense(
+    a: Object<'_, '_>,
+    b: Object<'_, '_>,
+    errors: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     system("solve", [a, b], None, errors, out, &backend)
 }
 
@@ -107,15 +155,28 @@ fn solve_triangular(
 ) -> PyResult<Py<PyAny>> {
     let kernel = "solve_triangular";
     let is_lower = lower.map(|lower| lower.is_truthy()).transpose()?;
-    let triangular = Triangular { is_lower, form: form(kernel, trans)?, has_unit_diagonal: unit_diagonal.is_truthy()? };
+    let triangular = Triangular {
+        is_lower,
+        form: form(kernel, trans)?,
+        has_unit_diagonal: unit_diagonal.is_truthy()?,
+    };
     system(kernel, [a, b], Some(triangular), errors, out, &backend)
 }
 
 #[pyfunction]
-fn inv(a: Object<'_, '_>, errors: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn inv(
+    a: Object<'_, '_>,
+    errors: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     let (py, on_error, out) = (a.py(), on_error("inv", errors)?, Destinations::new("inv", out, 1)?);
     let a = array_of(a, "a")?;
-    out.deliver_one(py, backend.run(py, |session| session.inv(&a, on_error, &out.arrays))?, to_python)
+    out.deliver_one(
+        py,
+        backend.run(py, |session| session.inv(&a, on_error, &out.arrays))?,
+        to_python,
+    )
 }
 
 #[pyfunction]
@@ -128,25 +189,56 @@ fn cholesky(
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
     let (py, kernel) = (a.py(), "cholesky");
-    let options = CholeskyOptions::default().triangle(triangle(kernel, uplo)?).upper(upper.is_truthy()?).on_error(on_error(kernel, errors)?);
+    let options = CholeskyOptions::default()
+        .triangle(triangle(kernel, uplo)?)
+        .upper(upper.is_truthy()?)
+        .on_error(on_error(kernel, errors)?);
     let (a, out) = (array_of(a, "a")?, Destinations::new(kernel, out, 1)?);
-    out.deliver_one(py, backend.run(py, |session| session.cholesky(&a, &options, &out.arrays))?, to_python)
+    out.deliver_one(
+        py,
+        backend.run(py, |session| session.cholesky(&a, &options, &out.arrays))?,
+        to_python,
+    )
 }
 
 #[pyfunction]
-fn qr(a: Object<'_, '_>, mode: Object<'_, '_>, errors: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Vec<Py<PyAny>>> {
+fn qr(
+    a: Object<'_, '_>,
+    mode: Object<'_, '_>,
+    errors: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Vec<Py<PyAny>>> {
     let modes = [("reduced", QrMode::Reduced), ("complete", QrMode::Complete), ("r", QrMode::R)];
-    let mode = choice(mode, &modes, || "qr: mode must be \"reduced\", \"complete\" or \"r\"".to_owned())?;
-    let (py, on_error, out) = (a.py(), on_error("qr", errors)?, Destinations::new("qr", out, 1 + usize::from(mode != QrMode::R))?);
+    let mode =
+        choice(mode, &modes, || "qr: mode must be \"reduced\", \"complete\" or \"r\"".to_owned())?;
+    let (py, on_error, out) = (
+        a.py(),
+        on_error("qr", errors)?,
+        Destinations::new("qr", out, 1 + usize::from(mode != QrMode::R))?,
+    );
     let a = array_of(a, "a")?;
-    out.deliver(py, backend.run(py, |session| session.qr(&a, mode, on_error, &out.arrays))?, to_python)
+    out.deliver(
+        py,
+        backend.run(py, |session| session.qr(&a, mode, on_error, &out.arrays))?,
+        to_python,
+    )
 }
 
 #[pyfunction]
-fn matmul_dense(a: Object<'_, '_>, b: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn matmul_dense(
+    a: Object<'_, '_>,
+    b: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     let (py, out) = (a.py(), Destinations::new("matmul", out, 1)?);
     let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
-    out.deliver_one(py, backend.run(py, |session| session.matmul(&a, &b, &out.arrays))?, to_python_value)
+    out.deliver_one(
+        py,
+        backend.run(py, |session| session.matmul(&a, &b, &out.arrays))?,
+        to_python_value,
+    )
 }
 
 #[pyfunction]
@@ -162,17 +254,36 @@ fn gemm(
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
     let (py, kernel) = (a.py(), "gemm");
-    let (a, b, c) = (array_of(a, "a")?, array_of(b, "b")?, c.map(|c| array_of(c, "c")).transpose()?);
-    let how = Gemm { alpha: factor(kernel, alpha)?, beta: factor(kernel, beta)?, forms: [form(kernel, trans_a)?, form(kernel, trans_b)?] };
+    let (a, b, c) =
+        (array_of(a, "a")?, array_of(b, "b")?, c.map(|c| array_of(c, "c")).transpose()?);
+    let how = Gemm {
+        alpha: factor(kernel, alpha)?,
+        beta: factor(kernel, beta)?,
+        forms: [form(kernel, trans_a)?, form(kernel, trans_b)?],
+    };
     let out = Destinations::new(kernel, out, 1)?;
-    out.deliver_one(py, backend.run(py, |session| session.gemm([&a, &b], c.as_ref(), &how, &out.arrays))?, to_python)
+    out.deliver_one(
+        py,
+        backend.run(py, |session| session.gemm([&a, &b], c.as_ref(), &how, &out.arrays))?,
+        to_python,
+    )
 }
 
 #[pyfunction]
-fn vdot(a: Object<'_, '_>, b: Object<'_, '_>, axis: Option<Integers>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn vdot(
+    a: Object<'_, '_>,
+    b: Object<'_, '_>,
+    axis: Option<Integers>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     let (py, out) = (a.py(), Destinations::new("vdot", out, 1)?);
     let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
-    out.deliver_one(py, backend.run(py, |session| session.vdot(&a, &b, Integers::axes(&axis), &out.arrays))?, to_python_value)
+    out.deliver_one(
+        py,
+        backend.run(py, |session| session.vdot(&a, &b, Integers::axes(&axis), &out.arrays))?,
+        to_python_value,
+    )
 }
 
 #[pyfunction]
@@ -191,19 +302,49 @@ fn norm(
     };
     let (py, keepdims, out) = (x.py(), keepdims.is_truthy()?, Destinations::new("norm", out, 1)?);
     let x = array_of(x, "x")?;
-    out.deliver_one(py, backend.run(py, |session| session.norm(&x, order, Integers::axes(&axis), keepdims, &out.arrays))?, to_python_value)
+    out.deliver_one(
+        py,
+        backend.run(py, |session| {
+            session.norm(&x, order, Integers::axes(&axis), keepdims, &out.arrays)
+        })?,
+        to_python_value,
+    )
 }
 
 #[pyfunction]
-fn axpy(alpha: Object<'_, '_>, x: Object<'_, '_>, y: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn axpy(
+    alpha: Object<'_, '_>,
+    x: Object<'_, '_>,
+    y: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     let (py, out) = (x.py(), Destinations::new("axpy", out, 1)?);
     let (x, y) = (operand_of(x, "x")?, operand_of(y, "y")?);
     let is_free = alpha.is_instance_of::<Resident>() || x.array().and(y.array()).is_none();
-    let alpha = if is_free { operand_of(alpha, "alpha")? } else { Operand::Number(factor("axpy", alpha)?) };
-    out.deliver_one(py, backend.run(py, |session| session.axpy(&alpha, &x, &y, &out.arrays))?, to_python_value)
+    let alpha =
+        if is_free { operand_of(alpha, "alpha")? } else { Operand::Number(factor("axpy", alpha)?) };
+    out.deliver_one(
+        py,
+        backend.run(py, |session| session.axpy(&alpha, &x, &y, &out.arrays))?,
+        to_python_value,
+    )
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    add_functions!(module, eigh, solve_dense, solve_triangular, inv, cholesky, qr, matmul_dense, gemm, vdot, norm, axpy);
+    add_functions!(
+        module,
+        eigh,
+        solve_dense,
+        solve_triangular,
+        inv,
+        cholesky,
+        qr,
+        matmul_dense,
+        gemm,
+        vdot,
+        norm,
+        axpy
+    );
     Ok(())
 }

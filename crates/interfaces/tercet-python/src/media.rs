@@ -2,8 +2,11 @@
 
 use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use tercet::optics::{
+    self, Coupling, CrossSection, Curve, FreeSpace, Guide, Medium as _, ModeFields, PlanarGuide,
+    Wall,
+};
 use tercet::{Complex64, Result};
-use tercet::optics::{Coupling, CrossSection, Curve, FreeSpace, Guide, Medium as _, ModeFields, PlanarGuide, Wall, self};
 
 use crate::device::Device;
 use crate::errors::OrRaise;

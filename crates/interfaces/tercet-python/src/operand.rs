@@ -32,7 +32,9 @@ pub(crate) use with_kind;
 /// The type that NumPy calls `name`.
 pub fn parse_dtype(name: &str) -> PyResult<DType> {
     let found = ElementType::ALL.into_iter().find(|element| element.name() == name);
-    found.and_then(ElementType::dtype).ok_or_else(|| PyTypeError::new_err(format!("unsupported dtype {name}")))
+    found
+        .and_then(ElementType::dtype)
+        .ok_or_else(|| PyTypeError::new_err(format!("unsupported dtype {name}")))
 }
 
 /// A `tercet.Array` or a plain NumPy array, as it is.
@@ -49,19 +51,34 @@ pub fn array_of(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Array> {
     if let Some(array) = plain_array(object)? {
         return Ok(array);
     }
-    let coerced = COERCE.import(object.py(), "tercet._arrays.operands", "coerce")?.call1((object, name))?;
-    plain_array(&coerced)?.ok_or_else(|| PyTypeError::new_err(format!("{name} is no array of numbers.")))
+    let coerced =
+        COERCE.import(object.py(), "tercet._arrays.operands", "coerce")?.call1((object, name))?;
+    plain_array(&coerced)?
+        .ok_or_else(|| PyTypeError::new_err(format!("{name} is no array of numbers.")))
 }
 
 /// One of Python's own numbers. NumPy's, which have a precision, are not.
 pub fn number_of(object: &Bound<'_, PyAny>) -> PyResult<Option<Number>> {
-    let is_plain = || Ok::<_, PyErr>(object.is_exact_instance_of::<PyFloat>() || object.is_exact_instance_of::<PyComplex>() || !object.hasattr("dtype")?);
+    let is_plain = || {
+        Ok::<_, PyErr>(
+            object.is_exact_instance_of::<PyFloat>()
+                || object.is_exact_instance_of::<PyComplex>()
+                || !object.hasattr("dtype")?,
+        )
+    };
     Ok(if let Ok(number) = object.cast::<PyFloat>() {
         is_plain()?.then(|| Number::Real(number.value()))
     } else if let Ok(truth) = object.cast::<PyBool>() {
         Some(Number::Bool(truth.is_true()))
     } else if object.is_instance_of::<PyInt>() {
-        Some(object.extract::<i64>().map(i128::from).or_else(|_| object.extract()).map(Number::Integer).or_else(|_| object.extract().map(Number::Real))?)
+        Some(
+            object
+                .extract::<i64>()
+                .map(i128::from)
+                .or_else(|_| object.extract())
+                .map(Number::Integer)
+                .or_else(|_| object.extract().map(Number::Real))?,
+        )
     } else if let Ok(number) = object.cast::<PyComplex>() {
         is_plain()?.then(|| Number::Complex(Complex64::new(number.real(), number.imag())))
     } else {
@@ -84,8 +101,14 @@ impl FromPyObject<'_, '_> for Single {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let item = if object.getattr_opt("ndim")?.is_some_and(|ndim| ndim.eq(0).unwrap_or(false)) { object.call_method0("item")? } else { object.to_owned() };
-        number_of(&item)?.map(Self).ok_or_else(|| PyTypeError::new_err(format!("expected one number, not {:?}.", &*object)))
+        let item = if object.getattr_opt("ndim")?.is_some_and(|ndim| ndim.eq(0).unwrap_or(false)) {
+            object.call_method0("item")?
+        } else {
+            object.to_owned()
+        };
+        number_of(&item)?.map(Self).ok_or_else(|| {
+            PyTypeError::new_err(format!("expected one number, not {:?}.", &*object))
+        })
     }
 }
 
@@ -133,7 +156,9 @@ impl FromPyObject<'_, '_> for Element {
 /// An integer that is held at the ends of `isize`, where no array reaches.
 fn saturated(object: &Bound<'_, PyAny>) -> PyResult<isize> {
     match object.extract::<isize>() {
-        Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => Ok(if object.gt(0)? { isize::MAX } else { -isize::MAX }),
+        Err(error) if error.is_instance_of::<PyOverflowError>(object.py()) => {
+            Ok(if object.gt(0)? { isize::MAX } else { -isize::MAX })
+        }
         found => found,
     }
 }
@@ -159,30 +184,46 @@ impl Integers {
     }
 
     pub fn shape(&self, kernel: &str) -> PyResult<Shape> {
-        let extents = self.0.iter().map(|&extent| usize::try_from(extent).ok().filter(|_| extent < isize::MAX));
-        extents.collect::<Option<_>>().ok_or_else(|| PyValueError::new_err(format!("{kernel}: {} is not a shape.", Tuple(&self.0))))
+        let extents = self
+            .0
+            .iter()
+            .map(|&extent| usize::try_from(extent).ok().filter(|_| extent < isize::MAX));
+        extents.collect::<Option<_>>().ok_or_else(|| {
+            PyValueError::new_err(format!("{kernel}: {} is not a shape.", Tuple(&self.0)))
+        })
     }
 }
 
 fn item_of(item: &Bound<'_, PyAny>) -> PyResult<Index> {
     let py = item.py();
     if let Ok(slice) = item.cast::<PySlice>() {
-        let part = |name| slice.getattr(name).and_then(|part| (!part.is_none()).then(|| saturated(&part)).transpose());
-        let [start, stop, step] = [pyo3::intern!(py, "start"), pyo3::intern!(py, "stop"), pyo3::intern!(py, "step")].map(part);
+        let part = |name| {
+            slice
+                .getattr(name)
+                .and_then(|part| (!part.is_none()).then(|| saturated(&part)).transpose())
+        };
+        let [start, stop, step] =
+            [pyo3::intern!(py, "start"), pyo3::intern!(py, "stop"), pyo3::intern!(py, "step")]
+                .map(part);
         return Ok(Index::Slice { start: start?, stop: stop?, step: step?.unwrap_or(1) });
     } else if item.is_none() {
         return Ok(Index::NewAxis);
     } else if item.is(py.Ellipsis()) {
         return Ok(Index::Ellipsis);
     }
-    let is_sequence = item.hasattr(pyo3::intern!(py, "__len__"))? && !item.is_instance_of::<pyo3::types::PyString>();
+    let is_sequence = item.hasattr(pyo3::intern!(py, "__len__"))?
+        && !item.is_instance_of::<pyo3::types::PyString>();
     if is_sequence {
         return array_of(item, "an index").map(Index::Array);
     } else if item.is_instance_of::<PyBool>() || !item.hasattr(pyo3::intern!(py, "__index__"))? {
         let kind = item.get_type().name()?;
-        return Err(PyTypeError::new_err(format!("a tercet.Array takes integers, slices, ..., None, masks and arrays of integers, not {kind}.")));
+        return Err(PyTypeError::new_err(format!(
+            "a tercet.Array takes integers, slices, ..., None, masks and arrays of integers, not {kind}."
+        )));
     }
-    item.extract::<i64>().map(|index| Index::Integer(index.into())).map_err(|_| PyIndexError::new_err(format!("index {item} is out of bounds.")))
+    item.extract::<i64>()
+        .map(|index| Index::Integer(index.into()))
+        .map_err(|_| PyIndexError::new_err(format!("index {item} is out of bounds.")))
 }
 
 /// What stands between the brackets.

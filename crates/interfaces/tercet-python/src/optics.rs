@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
+use tercet::optics::{
+    self, Absorber, Existing, Grid, Planes, PropagateOptions, Propagation, RunFile, Statistics,
+};
 use tercet::{Complex32, Real};
-use tercet::optics::{Absorber, Existing, Grid, Planes, PropagateOptions, Propagation, RunFile, Statistics, self};
 
 use crate::array::export_host;
 use crate::device::Device;
@@ -81,10 +83,7 @@ type Modes = (bool, bool, usize);
 type Finished = (Solved, GridData, Vec<usize>, [Vec<String>; 2], Vec<(String, Vec<f64>)>, Modes);
 
 /// Stored planes as an array, or as the path, the offset, the type and the shape from which to map one.
-fn stored<R: Real>(
-    py: Python<'_>,
-    planes: &Planes,
-) -> PyResult<Py<PyAny>> {
+fn stored<R: Real>(py: Python<'_>, planes: &Planes) -> PyResult<Py<PyAny>> {
     let (shape, is_double) = (planes.shape(), planes.dtype().is_double());
     let bytes =
         shape.iter().product::<usize>() * (size_of::<Complex32>() << usize::from(is_double));

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use tercet::propagation::{self, FitOptions, Profile, Source, StepOptions, Tally};
 use tercet::{Complex64, Context, Real, Result, Statuses, View, ViewMut};
-use tercet::propagation::{FitOptions, Profile, Source, StepOptions, Tally, self};
 
 use crate::array::export;
 use crate::device::Device;
@@ -29,7 +29,8 @@ pub struct Stepping {
 
 impl Stepping {
     pub fn options(&self) -> PyResult<StepOptions> {
-        let method = self.method.as_deref().map(str::parse::<propagation::Method>).transpose().or_raise()?;
+        let method =
+            self.method.as_deref().map(str::parse::<propagation::Method>).transpose().or_raise()?;
         let options = method.into_iter().fold(StepOptions::default(), StepOptions::method);
         let options = self.rtol.into_iter().fold(options, StepOptions::rtol);
         let options = self.atol.into_iter().fold(options, StepOptions::atol);
@@ -105,7 +106,8 @@ impl<R: Real> Source<R> for Callback<'_> {
     ) -> Result<()> {
         let rows = if self.is_resident { device.asarray(u) } else { device.to_host(u) }?;
         call_back(|py| {
-            let arguments = (z, members.start, export(py, device, rows)?, device.backend().address());
+            let arguments =
+                (z, members.start, export(py, device, rows)?, device.backend().address());
             let result = self.function.bind(py).call1(arguments)?;
             let result: Operand = result.extract()?;
             let found = result.view::<R::Complex>()?;

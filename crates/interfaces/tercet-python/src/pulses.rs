@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
+use tercet::optics::{self, SpectrumOptions};
 use tercet::{Complex64, Real};
-use tercet::optics::{SpectrumOptions, self};
 
 use crate::array::export;
 use crate::device::Device;
@@ -21,7 +21,10 @@ fn read_pulse(
     pulse: (GridData, f64),
     options: (Option<String>, Option<f64>, Option<bool>),
 ) -> PyResult<Py<PyAny>> {
-    let (grid, unit) = (grid(pulse.0)?, options.0.map(|own| own.parse::<optics::SpectrumUnit>()).transpose().or_raise()?);
+    let (grid, unit) = (
+        grid(pulse.0)?,
+        options.0.map(|own| own.parse::<optics::SpectrumUnit>()).transpose().or_raise()?,
+    );
     let own = unit.into_iter().fold(SpectrumOptions::default(), SpectrumOptions::unit);
     let own = options.1.into_iter().fold(own, SpectrumOptions::background);
     let own = options.2.into_iter().fold(own, SpectrumOptions::phase);

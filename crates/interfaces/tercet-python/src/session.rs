@@ -75,8 +75,16 @@ pub fn current_scope(py: Python<'_>) -> PyResult<(Scope, Reporter)> {
     }
     let own = Scope {
         backend: scope.getattr("backend")?.extract::<Option<String>>()?.map(Arc::new),
-        devices: scope.getattr("settings")?.extract::<Option<PyRef<'_, Settings>>>()?.map(|settings| settings.0.clone()),
-        records: scope.getattr("records")?.extract::<Vec<PyRef<'_, Record>>>()?.iter().map(|record| record.0.clone()).collect(),
+        devices: scope
+            .getattr("settings")?
+            .extract::<Option<PyRef<'_, Settings>>>()?
+            .map(|settings| settings.0.clone()),
+        records: scope
+            .getattr("records")?
+            .extract::<Vec<PyRef<'_, Record>>>()?
+            .iter()
+            .map(|record| record.0.clone())
+            .collect(),
     };
     Ok((own, scope.getattr("progress")?.extract::<Option<Py<PyAny>>>()?.map(Arc::new)))
 }
@@ -89,16 +97,27 @@ impl FromPyObject<'_, '_> for Backend {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let refusal = |_| PyTypeError::new_err(format!("a backend is named by a string such as \"cpu\", not {:?}.", &*object));
+        let refusal = |_| {
+            PyTypeError::new_err(format!(
+                "a backend is named by a string such as \"cpu\", not {:?}.",
+                &*object
+            ))
+        };
         object.extract().map(Self).map_err(refusal)
     }
 }
 
 impl Backend {
     /// Runs a dynamic call that names this backend.
-    pub fn run<O: Send>(&self, py: Python<'_>, work: impl for<'s> FnOnce(&'s Session<'s>) -> tercet_dynamic::Result<O> + Send) -> PyResult<O> {
+    pub fn run<O: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl for<'s> FnOnce(&'s Session<'s>) -> tercet_dynamic::Result<O> + Send,
+    ) -> PyResult<O> {
         let (scope, reporter) = current_scope(py)?;
-        run_watched(py, &reporter, |watch| work(&Session { scope: &scope, backend: self.0.as_deref(), watch }))
+        run_watched(py, &reporter, |watch| {
+            work(&Session { scope: &scope, backend: self.0.as_deref(), watch })
+        })
     }
 
     /// The same for a call that only finds a device, which is watched when it runs.
@@ -108,7 +127,9 @@ impl Backend {
         work: impl for<'s> FnOnce(&'s Session<'s>) -> tercet_dynamic::Result<O> + Send,
     ) -> PyResult<(O, Reporter)> {
         let (scope, reporter) = current_scope(py)?;
-        let found = py.detach(|| work(&Session { scope: &scope, backend: self.0.as_deref(), watch: &|context| context }));
+        let found = py.detach(|| {
+            work(&Session { scope: &scope, backend: self.0.as_deref(), watch: &|context| context })
+        });
         Ok((KEPT.take().map_or_else(|| found.or_raise(), Err)?, reporter))
     }
 }

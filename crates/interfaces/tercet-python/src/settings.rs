@@ -63,7 +63,9 @@ impl Settings {
 
     fn backends<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         let builder = self.0.builder().or_raise()?;
-        let library = |info: tercet::LibraryInfo| fields!(py, name = info.name, active = info.active, reason = info.reason);
+        let library = |info: tercet::LibraryInfo| {
+            fields!(py, name = info.name, active = info.active, reason = info.reason)
+        };
         let row = |info: tercet::BackendInfo| {
             fields!(
                 py,
@@ -72,9 +74,11 @@ impl Settings {
                 reason = info.reason,
                 device = info.device,
                 software = info.software,
-                precisions = pyo3::types::PyTuple::new(py, info.precisions.iter().map(ToString::to_string))?,
+                precisions =
+                    pyo3::types::PyTuple::new(py, info.precisions.iter().map(ToString::to_string))?,
                 qualified = info.qualified,
-                libraries = info.libraries.into_iter().map(library).collect::<PyResult<Vec<_>>>()?,
+                libraries =
+                    info.libraries.into_iter().map(library).collect::<PyResult<Vec<_>>>()?,
             )
         };
         py.detach(|| builder.backends()).into_iter().map(row).collect()
@@ -90,7 +94,14 @@ impl Record {
 
     fn calls<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
         let row = |call: tercet::CallRecord| {
-            fields!(py, kernel = call.kernel, backend = call.backend, dtype = call.element.name(), fast_mode = call.fast_mode, reason = call.reason)
+            fields!(
+                py,
+                kernel = call.kernel,
+                backend = call.backend,
+                dtype = call.element.name(),
+                fast_mode = call.fast_mode,
+                reason = call.reason
+            )
         };
         self.0.calls().into_iter().map(row).collect()
     }
@@ -124,7 +135,11 @@ fn get_backend(py: Python<'_>) -> PyResult<String> {
 /// A backend's name in its plain form, once the backend has opened.
 #[pyfunction]
 fn checked_backend(py: Python<'_>, name: &Bound<'_, PyAny>) -> PyResult<String> {
-    let refusal = |_| pyo3::exceptions::PyTypeError::new_err(format!("a backend is named by a string such as \"cpu\", not {name:?}."));
+    let refusal = |_| {
+        pyo3::exceptions::PyTypeError::new_err(format!(
+            "a backend is named by a string such as \"cpu\", not {name:?}."
+        ))
+    };
     let (name, scope): (String, _) = (name.extract().map_err(refusal)?, current_scope(py)?.0);
     py.detach(|| scope.checked(&name)).or_raise()
 }

@@ -53,7 +53,10 @@ fn explained<'f>(
 
 /// The array at a place among the arguments.
 fn array_at(arguments: &Arguments, place: usize) -> PyResult<&tercet_dynamic::Array> {
-    arguments.own.values[place].value.array().ok_or_else(|| PyValueError::new_err("a vector must be an array"))
+    arguments.own.values[place]
+        .value
+        .array()
+        .ok_or_else(|| PyValueError::new_err("a vector must be an array"))
 }
 
 #[pyfunction]
@@ -74,7 +77,13 @@ pub fn search(
     let coarse = coarse.map(|coarse| coarse.context.unwatched());
     macro_rules! options {
         () => {
-            given!(SearchOptions::default(), xtol = xtol, rtol = rtol, maxiter = maxiter, coarse = coarse.as_ref())
+            given!(
+                SearchOptions::default(),
+                xtol = xtol,
+                rtol = rtol,
+                maxiter = maxiter,
+                coarse = coarse.as_ref()
+            )
         };
     }
     if kernel == "newton" {
@@ -157,7 +166,11 @@ pub fn derivative(
     initial_step: Option<f64>,
     helper: Option<Helper<'_>>,
 ) -> PyResult<Solved> {
-    let options = &given!(DerivativeOptions::default(), initial_step = initial_step, split = helper.map(Helper::split));
+    let options = &given!(
+        DerivativeOptions::default(),
+        initial_step = initial_step,
+        split = helper.map(Helper::split)
+    );
     let first = &arguments.own.values[0];
     with_scalar!(arguments.own.dtype(is_complex), T => {
         type R = <T as Scalar>::Real;
@@ -192,7 +205,13 @@ pub struct IvpSettings<'py> {
 }
 
 #[pyfunction]
-pub fn solve_ivp(py: Python<'_>, device: &Device, function: &Function, arguments: &Arguments, settings: IvpSettings<'_>) -> PyResult<Solved> {
+pub fn solve_ivp(
+    py: Python<'_>,
+    device: &Device,
+    function: &Function,
+    arguments: &Arguments,
+    settings: IvpSettings<'_>,
+) -> PyResult<Solved> {
     let method = match settings.method.to_lowercase().as_str() {
         "tsit5" => OdeMethod::Tsit5,
         "dop853" => OdeMethod::Dop853,

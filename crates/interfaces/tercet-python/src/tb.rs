@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use tercet::Scalar;
-use tercet::tb::{BerryOptions, DosOptions, FermiLevel, KPath, Lattice, ModelOptions, PathPoint, SupercellOptions, SusceptibilityOptions, self};
+use tercet::tb::{
+    self, BerryOptions, DosOptions, FermiLevel, KPath, Lattice, ModelOptions, PathPoint,
+    SupercellOptions, SusceptibilityOptions,
+};
 
 use crate::array::export;
 use crate::device::{Device, Workload};

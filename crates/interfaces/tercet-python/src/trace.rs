@@ -5,10 +5,10 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use tercet::{Complex64, ErrorKind};
 use tercet::trace::{ComplexExpr, Expr, Outside};
+use tercet::{Complex64, ErrorKind};
 use tercet_core::tape::Host;
-use tercet_dynamic::traced::Traced::{Complex, Real, Truth, Whole, self};
+use tercet_dynamic::traced::Traced::{self, Complex, Real, Truth, Whole};
 use tercet_program::{call_host, check_recording};
 
 use crate::errors::OrRaise;

@@ -66,7 +66,10 @@ pub mod arrays {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
-    pub use tercet_arrays::arrays::{cumulative_sum, cumulative_sum_into, max, max_into, mean, mean_into, min, min_into, sum, sum_into, take, take_into};
+    pub use tercet_arrays::arrays::{
+        cumulative_sum, cumulative_sum_into, max, max_into, mean, mean_into, min, min_into, sum,
+        sum_into, take, take_into,
+    };
     pub use tercet_arrays::join::{concat, stack};
     pub use tercet_arrays::order::{argmax, argmin, argsort, sort};
 }
@@ -428,7 +431,8 @@ pub mod solvers {
     pub use tercet_operators::eigsh::{Eigenpairs, EigshOptions, Interior, Which, eigsh};
     pub use tercet_operators::krylov::{
         Convergence, Method, Preconditioner, PreconditionerKind, Solution, Solver, SolverOptions,
-        bicgstab, bicgstab_into, cg, cg_into, gmres, gmres_into, lsqr, lsqr_into, minres, minres_into,
+        bicgstab, bicgstab_into, cg, cg_into, gmres, gmres_into, lsqr, lsqr_into, minres,
+        minres_into,
     };
 }
 

@@ -16,7 +16,10 @@ fn arrays_are_joined_wherever_they_lie() -> Result<()> {
         let joined = device.to_host(arrays::concat(&device, &parts, 1)?.view())?;
         assert_eq!(joined.as_slice()?, [1.0, 2.0, 1.0, 3.0, 3.0, 4.0, 2.0, 4.0]);
         let stacked = device.to_host(arrays::stack(&device, &parts, 2)?.view())?;
-        assert_eq!((stacked.shape(), stacked.as_slice()?), (&[2, 2, 2][..], &[1.0, 1.0, 2.0, 3.0, 3.0, 2.0, 4.0, 4.0][..]));
+        assert_eq!(
+            (stacked.shape(), stacked.as_slice()?),
+            (&[2, 2, 2][..], &[1.0, 1.0, 2.0, 3.0, 3.0, 2.0, 4.0, 4.0][..])
+        );
         let narrow = [host.clone(), host.slice(1, 0..1, 1)?];
         assert!(arrays::concat(&device, &narrow, 0).unwrap_err().to_string().contains("differ"));
         assert!(arrays::stack(&device, &narrow, 0).unwrap_err().to_string().contains("one shape"));
@@ -30,9 +33,22 @@ fn a_reduction_fills_a_strided_output_and_leaves_its_gaps() -> Result<()> {
         let data = [1.0, 2.0, 3.0, 5.0, 6.0, 7.0].map(|re| Complex64::new(re, -re));
         let source = View::from_slice(&data, [2, 3])?;
         let mut room = [Complex64::ONE; 4];
-        arrays::mean_into(&device, source.clone(), 1..2, ViewMut::from_strided(&mut room, [2], [-2], 3)?)?;
-        assert_eq!(room, [Complex64::ONE, Complex64::new(6.0, -6.0), Complex64::ONE, Complex64::new(2.0, -2.0)]);
-        arrays::sum_into(&device, source.clone().slice(1, 0..0, 1)?, 1..2, ViewMut::from_slice(&mut room[..2], [2])?)?;
+        arrays::mean_into(
+            &device,
+            source.clone(),
+            1..2,
+            ViewMut::from_strided(&mut room, [2], [-2], 3)?,
+        )?;
+        assert_eq!(
+            room,
+            [Complex64::ONE, Complex64::new(6.0, -6.0), Complex64::ONE, Complex64::new(2.0, -2.0)]
+        );
+        arrays::sum_into(
+            &device,
+            source.clone().slice(1, 0..0, 1)?,
+            1..2,
+            ViewMut::from_slice(&mut room[..2], [2])?,
+        )?;
         assert_eq!(room[..2], [Complex64::ZERO; 2]);
         let wrong = arrays::sum_into(&device, source, 0..1, ViewMut::from_slice(&mut room, [4])?);
         assert!(wrong.unwrap_err().to_string().contains("must have shape [3]"));
@@ -43,10 +59,17 @@ fn a_reduction_fills_a_strided_output_and_leaves_its_gaps() -> Result<()> {
 #[test]
 fn damped_least_squares_of_a_diagonal_is_its_closed_form() -> Result<()> {
     for device in support::devices() {
-        let a = Matrix::from_coo([2, 2], &[0, 1], &[0, 1], View::from_slice(&[1.0_f64, 3.0], [2])?)?;
+        let a =
+            Matrix::from_coo([2, 2], &[0, 1], &[0, 1], View::from_slice(&[1.0_f64, 3.0], [2])?)?;
         let mut x = [0.0; 2];
         let options = SolverOptions::default().damp(2.0);
-        lsqr_into(&device, &a, View::from_slice(&[5.0, 13.0], [2])?, ViewMut::from_slice(&mut x, [2])?, &options)?;
+        lsqr_into(
+            &device,
+            &a,
+            View::from_slice(&[5.0, 13.0], [2])?,
+            ViewMut::from_slice(&mut x, [2])?,
+            &options,
+        )?;
         // x = a·b / (a² + damp²)
         assert!((x[0] - 1.0_f64).abs() < 1e-12 && (x[1] - 3.0).abs() < 1e-12, "{x:?}");
     }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use tercet_core::{Array, Call, Context, Error, Reader, Real, Result, Scalar, View, ViewMut, Writer};
 use tercet_core::contracts::Reduction;
+use tercet_core::{
+    Array, Call, Context, Error, Reader, Real, Result, Scalar, View, ViewMut, Writer,
+};
 use tercet_program::Function;
 
 use crate::batch::{Arg, Batch, too_large, update_within};
@@ -56,52 +58,103 @@ pub fn take<T: Scalar>(
 }
 
 /// [`sum`], into the caller's output.
-pub fn sum_into<T: Scalar>(device: &Context, source: View<'_, T>, axes: Range<usize>, target: ViewMut<'_, T>) -> Result<()> {
+pub fn sum_into<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    axes: Range<usize>,
+    target: ViewMut<'_, T>,
+) -> Result<()> {
     writing(device, "sum", Along::Reduce(Reduction::Sum), source, axes, target)
 }
 
 /// [`min`], into the caller's output.
-pub fn min_into<T: Real>(device: &Context, source: View<'_, T>, axes: Range<usize>, target: ViewMut<'_, T>) -> Result<()> {
+pub fn min_into<T: Real>(
+    device: &Context,
+    source: View<'_, T>,
+    axes: Range<usize>,
+    target: ViewMut<'_, T>,
+) -> Result<()> {
     writing(device, "min", Along::Reduce(Reduction::Min), source, axes, target)
 }
 
 /// [`max`], into the caller's output.
-pub fn max_into<T: Real>(device: &Context, source: View<'_, T>, axes: Range<usize>, target: ViewMut<'_, T>) -> Result<()> {
+pub fn max_into<T: Real>(
+    device: &Context,
+    source: View<'_, T>,
+    axes: Range<usize>,
+    target: ViewMut<'_, T>,
+) -> Result<()> {
     writing(device, "max", Along::Reduce(Reduction::Max), source, axes, target)
 }
 
 /// [`cumulative_sum`], into the caller's output.
-pub fn cumulative_sum_into<T: Scalar>(device: &Context, source: View<'_, T>, axis: usize, target: ViewMut<'_, T>) -> Result<()> {
+pub fn cumulative_sum_into<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    axis: usize,
+    target: ViewMut<'_, T>,
+) -> Result<()> {
     writing(device, "cumulative_sum", Along::Scan, source, axis..axis.saturating_add(1), target)
 }
 
 /// [`take`], into the caller's output.
-pub fn take_into<T: Scalar>(device: &Context, source: View<'_, T>, indices: &[usize], axis: usize, target: ViewMut<'_, T>) -> Result<()> {
+pub fn take_into<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    indices: &[usize],
+    axis: usize,
+    target: ViewMut<'_, T>,
+) -> Result<()> {
     writing(device, "take", Along::Gather(indices), source, axis..axis.saturating_add(1), target)
 }
 
 /// The mean over a range of neighbouring axes, which is NaN for no elements.
-pub fn mean<T: Scalar>(device: &Context, source: View<'_, T>, axes: Range<usize>) -> Result<Array<T>> {
-    let mut sums = allocating(device, "mean", Along::Reduce(Reduction::Sum), source.clone(), axes.clone())?;
+pub fn mean<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    axes: Range<usize>,
+) -> Result<Array<T>> {
+    let mut sums =
+        allocating(device, "mean", Along::Reduce(Reduction::Sum), source.clone(), axes.clone())?;
     divide(device, &source.shape()[axes], sums.view_mut()).map(|()| sums)
 }
 
 /// [`mean`], into the caller's output.
-pub fn mean_into<T: Scalar>(device: &Context, source: View<'_, T>, axes: Range<usize>, mut target: ViewMut<'_, T>) -> Result<()> {
-    writing(device, "mean", Along::Reduce(Reduction::Sum), source.clone(), axes.clone(), target.view_mut())?;
+pub fn mean_into<T: Scalar>(
+    device: &Context,
+    source: View<'_, T>,
+    axes: Range<usize>,
+    mut target: ViewMut<'_, T>,
+) -> Result<()> {
+    writing(
+        device,
+        "mean",
+        Along::Reduce(Reduction::Sum),
+        source.clone(),
+        axes.clone(),
+        target.view_mut(),
+    )?;
     divide(device, &source.shape()[axes], target)
 }
 
 /// Divides sums by the number of elements in a shape.
 fn divide<T: Scalar>(device: &Context, shape: &[usize], sums: ViewMut<'_, T>) -> Result<()> {
     let parts = T::DTYPE.parts();
-    let quotient = Function::with_inputs(parts + 1, |given| given[..parts].iter().map(|&part| part / given[parts]).collect::<Vec<_>>())?;
-    let batch = Batch::new("mean", &[Arg::setting(shape.iter().product::<usize>() as f64)], sums.shape())?;
+    let quotient = Function::with_inputs(parts + 1, |given| {
+        given[..parts].iter().map(|&part| part / given[parts]).collect::<Vec<_>>()
+    })?;
+    let batch =
+        Batch::new("mean", &[Arg::setting(shape.iter().product::<usize>() as f64)], sums.shape())?;
     update_within(&Call::unrecorded(device, "mean", 1).quiet(), &quotient, batch, sums)
 }
 
 /// The shape of the result, once the axes and the indices are checked.
-fn result_shape(kernel: &str, along: Along<'_>, shape: &[usize], axes: Range<usize>) -> Result<Vec<usize>> {
+fn result_shape(
+    kernel: &str,
+    along: Along<'_>,
+    shape: &[usize],
+    axes: Range<usize>,
+) -> Result<Vec<usize>> {
     let Some(middle) = shape.get(axes.clone()) else {
         return Err(Error::invalid(format!("{kernel}: the shape {shape:?} has no axes {axes:?}.")));
     };
@@ -126,7 +179,13 @@ fn result_shape(kernel: &str, along: Along<'_>, shape: &[usize], axes: Range<usi
     Ok([&shape[..axes.start], kept, &shape[axes.end..]].concat())
 }
 
-fn allocating<T: Scalar>(device: &Context, kernel: &'static str, along: Along<'_>, source: View<'_, T>, axes: Range<usize>) -> Result<Array<T>> {
+fn allocating<T: Scalar>(
+    device: &Context,
+    kernel: &'static str,
+    along: Along<'_>,
+    source: View<'_, T>,
+    axes: Range<usize>,
+) -> Result<Array<T>> {
     let shape = result_shape(kernel, along, source.shape(), axes.clone())?;
     let call = Call::begin(device, kernel, T::DTYPE, 1)?;
     let mut result = call.allocate_beside::<T, T>(&source, &shape)?;
@@ -144,7 +203,9 @@ fn writing<T: Scalar>(
     let shape = result_shape(kernel, along, source.shape(), axes.clone())?;
     let call = Call::begin(device, kernel, T::DTYPE, 1)?;
     call.check_shape("result", target.shape(), &shape, &[])?;
-    [source.buffer(), target.buffer()].into_iter().try_for_each(|buffer| call.check_place(buffer))?;
+    [source.buffer(), target.buffer()]
+        .into_iter()
+        .try_for_each(|buffer| call.check_place(buffer))?;
     if target.layout().is_contiguous() {
         return fill(&call, along, source, axes, target);
     }
@@ -154,19 +215,33 @@ fn writing<T: Scalar>(
 }
 
 /// Writes the result to a contiguous target of its shape.
-fn fill<T: Scalar>(call: &Call<'_>, along: Along<'_>, source: View<'_, T>, axes: Range<usize>, target: ViewMut<'_, T>) -> Result<()> {
+fn fill<T: Scalar>(
+    call: &Call<'_>,
+    along: Along<'_>,
+    source: View<'_, T>,
+    axes: Range<usize>,
+    target: ViewMut<'_, T>,
+) -> Result<()> {
     let shape = source.shape();
-    let [outer, len, inner]: [usize; 3] = [&shape[..axes.start], &shape[axes.clone()], &shape[axes.end..]].map(|part| part.iter().product());
+    let [outer, len, inner]: [usize; 3] =
+        [&shape[..axes.start], &shape[axes.clone()], &shape[axes.end..]]
+            .map(|part| part.iter().product());
     if len == 0 || target.layout().is_empty() {
         return clear(call, target);
     }
     let count = target.layout().len() / (outer * inner);
     let inner = inner * T::DTYPE.parts();
-    let packed = (!source.layout().is_contiguous()).then(|| call.allocate_beside::<T, T>(&source, shape));
+    let packed =
+        (!source.layout().is_contiguous()).then(|| call.allocate_beside::<T, T>(&source, shape));
     let mut packed = packed.transpose()?;
     packed.iter_mut().try_for_each(|packed| call.transfer(source.clone(), packed.view_mut()))?;
     let source = packed.as_ref().map_or(source.clone(), Array::view).into_parts();
-    in_pieces(call, along, source.reshape([outer, len, inner])?, target.into_parts().reshape([outer, count, inner])?)
+    in_pieces(
+        call,
+        along,
+        source.reshape([outer, len, inner])?,
+        target.into_parts().reshape([outer, count, inner])?,
+    )
 }
 
 /// Reduces the middle axis of `(outer, len, inner)`, as a part of another call. No extent is 0.

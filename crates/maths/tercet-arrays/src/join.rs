@@ -5,12 +5,23 @@ use tercet_core::{Array, Call, Context, Error, Result, Scalar, View};
 /// The arrays, one after another along an axis. The result is on the device if one of them is.
 pub fn concat<T: Scalar>(device: &Context, parts: &[View<'_, T>], axis: usize) -> Result<Array<T>> {
     let shapes = || parts.iter().map(View::shape).collect::<Vec<_>>();
-    let Some(mut shape) = parts.first().map(|first| first.shape().to_vec()).filter(|shape| axis < shape.len()) else {
-        return Err(Error::invalid(format!("concat: the shapes {:?} have no axis {axis}.", shapes())));
+    let Some(mut shape) =
+        parts.first().map(|first| first.shape().to_vec()).filter(|shape| axis < shape.len())
+    else {
+        return Err(Error::invalid(format!(
+            "concat: the shapes {:?} have no axis {axis}.",
+            shapes()
+        )));
     };
-    let fits = |part: &View<'_, T>| part.shape().len() == shape.len() && (0..shape.len()).all(|own| own == axis || part.shape()[own] == shape[own]);
+    let fits = |part: &View<'_, T>| {
+        part.shape().len() == shape.len()
+            && (0..shape.len()).all(|own| own == axis || part.shape()[own] == shape[own])
+    };
     if !parts.iter().all(fits) {
-        return Err(Error::invalid(format!("concat: the shapes {:?} differ on another axis than {axis}.", shapes())));
+        return Err(Error::invalid(format!(
+            "concat: the shapes {:?} differ on another axis than {axis}.",
+            shapes()
+        )));
     }
     shape[axis] = parts.iter().fold(0, |sum, part| part.shape()[axis].saturating_add(sum));
     let call = Call::begin(device, "concat", T::DTYPE, 1)?;
@@ -28,9 +39,13 @@ pub fn concat<T: Scalar>(device: &Context, parts: &[View<'_, T>], axis: usize) -
 
 /// Arrays of one shape, joined along a new axis.
 pub fn stack<T: Scalar>(device: &Context, parts: &[View<'_, T>], axis: usize) -> Result<Array<T>> {
-    if parts.first().is_none_or(|first| axis > first.shape().len() || parts.iter().any(|part| part.shape() != first.shape())) {
+    if parts.first().is_none_or(|first| {
+        axis > first.shape().len() || parts.iter().any(|part| part.shape() != first.shape())
+    }) {
         let shapes: Vec<_> = parts.iter().map(View::shape).collect();
-        return Err(Error::invalid(format!("stack: it takes arrays of one shape with {axis} axes or more, not {shapes:?}.")));
+        return Err(Error::invalid(format!(
+            "stack: it takes arrays of one shape with {axis} axes or more, not {shapes:?}."
+        )));
     }
     let mut expanded = Vec::new();
     for part in parts {

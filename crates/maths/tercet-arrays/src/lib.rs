@@ -2,15 +2,15 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
-pub mod order;
-pub mod join;
-pub mod discrete;
 pub mod arrays;
 pub mod batch;
 pub mod custom;
+pub mod discrete;
 pub mod elementwise;
 mod faults;
 pub mod fft;
+pub mod join;
+pub mod order;
 pub mod random;
 pub mod stencil;
 pub mod temporary;

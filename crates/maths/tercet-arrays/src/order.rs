@@ -7,9 +7,15 @@ use crate::discrete::ElementArray;
 use crate::temporary::Temporary;
 
 /// A call, and its rows side by side in the backend's memory.
-fn begin<'a, R: Real>(device: &'a Context, kernel: &'static str, source: View<'_, R>) -> Result<(Call<'a>, Temporary<R>, [usize; 2])> {
+fn begin<'a, R: Real>(
+    device: &'a Context,
+    kernel: &'static str,
+    source: View<'_, R>,
+) -> Result<(Call<'a>, Temporary<R>, [usize; 2])> {
     let Some((&len, batch)) = source.shape().split_last() else {
-        return Err(Error::invalid(format!("{kernel}: a vector needs an axis, but the array has none.")));
+        return Err(Error::invalid(format!(
+            "{kernel}: a vector needs an axis, but the array has none."
+        )));
     };
     let sizes = [batch.iter().product(), len];
     let call = Call::begin(device, kernel, R::DTYPE, 1)?;
@@ -27,9 +33,18 @@ pub fn sort<R: Real>(device: &Context, source: View<'_, R>) -> Result<Array<R>> 
     let (call, rows, sizes) = begin(device, "sort", source.clone())?;
     let mut sorted = call.allocate::<R>(source.shape())?;
     if !sizes.contains(&0) {
-        call.backend().sort(&call, Order::default(), rows.view().reshape(sizes)?.into(), sorted.view_mut().reshape(sizes)?.into())?;
+        call.backend().sort(
+            &call,
+            Order::default(),
+            rows.view().reshape(sizes)?.into(),
+            sorted.view_mut().reshape(sizes)?.into(),
+        )?;
     }
-    if source.buffer().is_some() == sorted.view().buffer().is_some() { Ok(sorted) } else { call.within().to_host(sorted.view()) }
+    if source.buffer().is_some() == sorted.view().buffer().is_some() {
+        Ok(sorted)
+    } else {
+        call.within().to_host(sorted.view())
+    }
 }
 
 /// The indices that [`sort`] puts each row in, one row after another and on the host. Equal elements keep their order.
@@ -38,7 +53,12 @@ pub fn argsort<R: Real>(device: &Context, source: View<'_, R>) -> Result<Vec<usi
     let mut indices = ElementArray::new(&call, ElementType::I64, &sizes)?;
     if !sizes.contains(&0) {
         let order = Order { gives_indices: true, ..Order::default() };
-        call.backend().sort(&call, order, rows.view().reshape(sizes)?.into(), indices.view_mut())?;
+        call.backend().sort(
+            &call,
+            order,
+            rows.view().reshape(sizes)?.into(),
+            indices.view_mut(),
+        )?;
     }
     on_host(&call, &indices)
 }
@@ -53,14 +73,24 @@ pub fn argmax<R: Real>(device: &Context, source: View<'_, R>) -> Result<Vec<usiz
     extreme(device, "argmax", Fold::ArgMax, source)
 }
 
-fn extreme<R: Real>(device: &Context, kernel: &'static str, fold: Fold, source: View<'_, R>) -> Result<Vec<usize>> {
+fn extreme<R: Real>(
+    device: &Context,
+    kernel: &'static str,
+    fold: Fold,
+    source: View<'_, R>,
+) -> Result<Vec<usize>> {
     let (call, rows, [count, len]) = begin(device, kernel, source)?;
     if len == 0 {
         return Err(Error::invalid(format!("{kernel}: the last axis holds no element.")));
     }
     let mut indices = ElementArray::new(&call, ElementType::I64, &[count, 1])?;
     if count > 0 {
-        call.backend().fold(&call, fold, Elements::from(rows.view().reshape([count, len, 1])?), indices.view_mut())?;
+        call.backend().fold(
+            &call,
+            fold,
+            Elements::from(rows.view().reshape([count, len, 1])?),
+            indices.view_mut(),
+        )?;
     }
     on_host(&call, &indices)
 }

@@ -24,13 +24,22 @@ impl Input<'_> {
     #[inline(always)]
     fn read<'a>(&'a self, elements: Range<usize>, room: &'a mut [i64]) -> &'a [i64] {
         let len = elements.len();
-        let (Self::Array(_, layout, _) | Self::Positions(layout)) = self else { return &room[..len] };
+        let (Self::Array(_, layout, _) | Self::Positions(layout)) = self else {
+            return &room[..len];
+        };
         let mut filled = 0;
         for run in layout.runs(elements) {
             match *self {
-                Self::Array(element, _, memory) if run.len == len => return words::read(element, memory, run, room),
-                Self::Array(element, _, memory) => words::load(element, memory, run, &mut room[filled..][..run.len]),
-                _ => room[filled..].iter_mut().zip(run.positions()).for_each(|(slot, at)| *slot = at as i64),
+                Self::Array(element, _, memory) if run.len == len => {
+                    return words::read(element, memory, run, room);
+                }
+                Self::Array(element, _, memory) => {
+                    words::load(element, memory, run, &mut room[filled..][..run.len])
+                }
+                _ => room[filled..]
+                    .iter_mut()
+                    .zip(run.positions())
+                    .for_each(|(slot, at)| *slot = at as i64),
             }
             filled += run.len;
         }
@@ -74,9 +83,13 @@ fn convert(from: Class, to: ElementType, a: &[i64], out: &mut [i64]) {
         (_, ElementType::Bool) => each(out, a, a, |a, _| (a != 0).into()),
         (Class::Real, ElementType::U64) => each(out, a, a, |a, _| real(a) as u64 as i64),
         (Class::Real, _) if to.is_integer() => each(out, a, a, |a, _| real(a) as i64),
-        (Class::Signed | Class::Bool, ElementType::F32) => each(out, a, a, |a, _| bits((a as f32).into())),
+        (Class::Signed | Class::Bool, ElementType::F32) => {
+            each(out, a, a, |a, _| bits((a as f32).into()))
+        }
         (Class::Signed | Class::Bool, ElementType::F64) => each(out, a, a, |a, _| bits(a as f64)),
-        (Class::Unsigned, ElementType::F32) => each(out, a, a, |a, _| bits((a as u64 as f32).into())),
+        (Class::Unsigned, ElementType::F32) => {
+            each(out, a, a, |a, _| bits((a as u64 as f32).into()))
+        }
         (Class::Unsigned, ElementType::F64) => each(out, a, a, |a, _| bits(a as u64 as f64)),
         _ => out.copy_from_slice(a),
     }
@@ -100,7 +113,9 @@ fn apply(operation: Exact, from: Class, to: ElementType, [a, b, c]: [&[i64]; 3],
         (Exact::Xor, _) => each(out, a, b, |a, b| a ^ b),
         (Exact::ShiftLeft, _) => each(out, a, b, |a, b| if (b as u64) < 64 { a << b } else { 0 }),
         (Exact::ShiftRight, _) if is_signed => each(out, a, b, |a, b| a >> (b as u64).min(63)),
-        (Exact::ShiftRight, _) => each(out, a, b, |a, b| if (b as u64) < 64 { (a as u64 >> b) as i64 } else { 0 }),
+        (Exact::ShiftRight, _) => {
+            each(out, a, b, |a, b| if (b as u64) < 64 { (a as u64 >> b) as i64 } else { 0 })
+        }
         (Exact::Minimum, _) => each(out, a, b, |a, b| (a ^ flip).min(b ^ flip) ^ flip),
         (Exact::Maximum, _) => each(out, a, b, |a, b| (a ^ flip).max(b ^ flip) ^ flip),
         (Exact::Less, true) => each(out, a, b, |a, b| (real(a) < real(b)).into()),
@@ -116,10 +131,12 @@ fn apply(operation: Exact, from: Class, to: ElementType, [a, b, c]: [&[i64]; 3],
                 *result = no ^ ((yes ^ no) & holds.wrapping_neg());
             }
         }
-        (Exact::NextAfter, _) if to == ElementType::F32 => {
-            each(out, a, b, |a, b| bits(step(real(a) as f32, real(b) as f32, f32::next_up, f32::next_down).into()))
+        (Exact::NextAfter, _) if to == ElementType::F32 => each(out, a, b, |a, b| {
+            bits(step(real(a) as f32, real(b) as f32, f32::next_up, f32::next_down).into())
+        }),
+        (Exact::NextAfter, _) => {
+            each(out, a, b, |a, b| bits(step(real(a), real(b), f64::next_up, f64::next_down)))
         }
-        (Exact::NextAfter, _) => each(out, a, b, |a, b| bits(step(real(a), real(b), f64::next_up, f64::next_down))),
     }
 }
 
@@ -181,16 +198,25 @@ impl Combination<'_> {
     }
 }
 
-pub fn run(cpu: &Cpu, call: &Call<'_>, operation: Exact, operands: &[Operand<'_>], target: ElementsMut<'_>) -> Result<()> {
+pub fn run(
+    cpu: &Cpu,
+    call: &Call<'_>,
+    operation: Exact,
+    operands: &[Operand<'_>],
+    target: ElementsMut<'_>,
+) -> Result<()> {
     let mut inputs = [0; 3].map(Input::Constant);
     for (input, operand) in inputs.iter_mut().zip(operands) {
         *input = match operand {
-            Operand::Array(array) => Input::Array(array.element, &array.layout, array.clone().into_memory()?),
+            Operand::Array(array) => {
+                Input::Array(array.element, &array.layout, array.clone().into_memory()?)
+            }
             Operand::Constant(_, word) => Input::Constant(word.cast_signed()),
             Operand::Positions(layout) => Input::Positions(layout),
         };
     }
-    let combination = Combination { operation, inputs, from: operands[0].element().class(), to: target.element };
+    let combination =
+        Combination { operation, inputs, from: operands[0].element().class(), to: target.element };
     let write = |elements, memory: &mut [u8], layout: Option<&Layout>| {
         dispatch!(cpu.level.token, _simd => combination.write(elements, memory, layout));
     };

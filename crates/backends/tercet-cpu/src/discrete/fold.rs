@@ -43,7 +43,13 @@ impl Folding<'_> {
     #[inline(always)]
     fn absorb(&self, words: &[i64], step: i64, best: &mut [i64], steps: &mut [i64]) {
         #[inline(always)]
-        fn compare(words: &[i64], step: i64, best: &mut [i64], steps: &mut [i64], key: impl Fn(i64) -> i64) {
+        fn compare(
+            words: &[i64],
+            step: i64,
+            best: &mut [i64],
+            steps: &mut [i64],
+            key: impl Fn(i64) -> i64,
+        ) {
             for ((best, at), &word) in best.iter_mut().zip(steps).zip(words) {
                 let key = key(word);
                 *at ^= (*at ^ step) & -i64::from(key > *best);
@@ -52,11 +58,15 @@ impl Folding<'_> {
         }
         let turn = self.turn();
         match (self.fold, self.element.class()) {
-            (Fold::Sum, _) => best.iter_mut().zip(words).for_each(|(sum, &word)| *sum = sum.wrapping_add(word)),
-            (_, Class::Real) => compare(words, step, best, steps, |word| match key(Class::Real, word) {
-                LAST => LAST,
-                key => key ^ turn,
-            }),
+            (Fold::Sum, _) => {
+                best.iter_mut().zip(words).for_each(|(sum, &word)| *sum = sum.wrapping_add(word))
+            }
+            (_, Class::Real) => {
+                compare(words, step, best, steps, |word| match key(Class::Real, word) {
+                    LAST => LAST,
+                    key => key ^ turn,
+                })
+            }
             (_, class) => {
                 let flip = key(class, 0) ^ turn;
                 compare(words, step, best, steps, |word| word ^ flip);
@@ -68,13 +78,25 @@ impl Folding<'_> {
     ///
     /// Short rows are taken several at a step, each in lanes of its own, which are merged at the end.
     #[inline(always)]
-    fn segment(&self, start: usize, rows: Range<usize>, results: &mut [Partial], rooms: &mut [[i64; BLOCK]]) {
+    fn segment(
+        &self,
+        start: usize,
+        rows: Range<usize>,
+        results: &mut [Partial],
+        rooms: &mut [[i64; BLOCK]],
+    ) {
         let [room, best, steps] = rooms else { unreachable!() };
         let inner = self.inner;
-        if self.element == ElementType::Bool && inner == 1 && !matches!(self.fold, Fold::ArgMin | Fold::ArgMax) {
+        if self.element == ElementType::Bool
+            && inner == 1
+            && !matches!(self.fold, Fold::ArgMin | Fold::ArgMax)
+        {
             let count = count_true(&self.memory[start..][rows.clone()]);
             let holds = if self.fold == Fold::Min { count == rows.len() } else { count > 0 };
-            results[0] = [if self.fold == Fold::Sum { count as i64 } else { i64::from(holds) ^ self.turn() }, 0];
+            results[0] = [
+                if self.fold == Fold::Sum { count as i64 } else { i64::from(holds) ^ self.turn() },
+                0,
+            ];
             return;
         }
         // A few vectors of lanes hide the latency of a comparison, and more would only lengthen the merge.
@@ -85,12 +107,23 @@ impl Folding<'_> {
             best[..lanes].fill(if self.fold == Fold::Sum { 0 } else { i64::MIN });
             steps[..lanes].fill(rows.start as i64);
             for row in rows.clone().step_by(together) {
-                let run = adjacent(start + row * inner + block * BLOCK, together.min(rows.end - row) * columns);
-                self.absorb(words::read(self.element, self.memory, run, room), row as i64, best, steps);
+                let run = adjacent(
+                    start + row * inner + block * BLOCK,
+                    together.min(rows.end - row) * columns,
+                );
+                self.absorb(
+                    words::read(self.element, self.memory, run, room),
+                    row as i64,
+                    best,
+                    steps,
+                );
             }
             for (column, result) in results.iter_mut().enumerate() {
-                let lane = |row: usize| [best[row * columns + column], steps[row * columns + column] + row as i64];
-                *result = (1..together).fold(lane(0), |partial, row| self.merge(partial, lane(row)));
+                let lane = |row: usize| {
+                    [best[row * columns + column], steps[row * columns + column] + row as i64]
+                };
+                *result =
+                    (1..together).fold(lane(0), |partial, row| self.merge(partial, lane(row)));
             }
         }
     }
@@ -109,12 +142,20 @@ pub fn count_true(mask: &[u8]) -> usize {
     let mut count = 0;
     // A byte can count this many, so the sum stays in narrow lanes.
     for chunk in mask.chunks(128) {
-        count += usize::from(chunk.iter().fold(0_u8, |count, &value| count.wrapping_add((value != 0).into())));
+        count += usize::from(
+            chunk.iter().fold(0_u8, |count, &value| count.wrapping_add((value != 0).into())),
+        );
     }
     count
 }
 
-pub fn run(cpu: &Cpu, call: &Call<'_>, fold: Fold, source: &Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+pub fn run(
+    cpu: &Cpu,
+    call: &Call<'_>,
+    fold: Fold,
+    source: &Elements<'_>,
+    target: ElementsMut<'_>,
+) -> Result<()> {
     let [outer, len, inner] = source.extents();
     let folding = Folding { fold, element: source.element, memory: source.bytes()?, inner };
     let rows = (SEGMENT / inner).max(64).min(len);
@@ -138,13 +179,23 @@ pub fn run(cpu: &Cpu, call: &Call<'_>, fold: Fold, source: &Elements<'_>, target
         for column in 0..inner {
             let later = partials[column..].iter().step_by(inner).skip(1);
             let whole = later.fold(partials[column], |first, &second| folding.merge(first, second));
-            words::store(element, memory, adjacent(slab * inner + column, 1), &[folding.finish(whole)]);
+            words::store(
+                element,
+                memory,
+                adjacent(slab * inner + column, 1),
+                &[folding.finish(whole)],
+            );
         }
     }
     Ok(())
 }
 
-pub fn running_sum(cpu: &Cpu, call: &Call<'_>, source: &Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+pub fn running_sum(
+    cpu: &Cpu,
+    call: &Call<'_>,
+    source: &Elements<'_>,
+    target: ElementsMut<'_>,
+) -> Result<()> {
     let [_, len, inner] = source.extents();
     let slab = len * inner;
     let task = slab * items_in_a_task(slab as f64 * NANOS_A_MOVED_NUMBER, 1);

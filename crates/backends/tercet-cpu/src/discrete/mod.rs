@@ -15,27 +15,63 @@ use tercet_core::{Call, Elements, ElementsMut, Result};
 use crate::Cpu;
 
 impl Discrete for Cpu {
-    fn combine(&self, call: &Call<'_>, operation: Exact, inputs: &[Operand<'_>], target: ElementsMut<'_>) -> Result<()> {
+    fn combine(
+        &self,
+        call: &Call<'_>,
+        operation: Exact,
+        inputs: &[Operand<'_>],
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         combine::run(self, call, operation, inputs, target)
     }
 
-    fn fold(&self, call: &Call<'_>, fold: Fold, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn fold(
+        &self,
+        call: &Call<'_>,
+        fold: Fold,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         fold::run(self, call, fold, &source, target)
     }
 
-    fn running_sum(&self, call: &Call<'_>, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn running_sum(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         fold::running_sum(self, call, &source, target)
     }
 
-    fn sort(&self, call: &Call<'_>, order: Order, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn sort(
+        &self,
+        call: &Call<'_>,
+        order: Order,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         sort::run(self, call, order, &source, target)
     }
 
-    fn pick(&self, call: &Call<'_>, source: Elements<'_>, indices: Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+    fn pick(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        indices: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         moves::pick(self, call, &source, bytemuck::cast_slice(indices.bytes()?), target)
     }
 
-    fn put(&self, call: &Call<'_>, source: Elements<'_>, indices: Elements<'_>, _: bool, target: ElementsMut<'_>) -> Result<()> {
+    fn put(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        indices: Elements<'_>,
+        _: bool,
+        target: ElementsMut<'_>,
+    ) -> Result<()> {
         moves::put(self, call, &source, bytemuck::cast_slice(indices.bytes()?), target)
     }
 

@@ -16,8 +16,17 @@ fn nanos_a_row(width: usize) -> f64 {
 }
 
 /// Copies rows of `width` bytes, each from the first of a pair of places to the second.
-fn copy_rows(width: usize, from: &[u8], to: &mut [u8], pairs: impl Iterator<Item = (usize, usize)>) {
-    fn narrow<const WIDTH: usize>(from: &[u8], to: &mut [u8], pairs: impl Iterator<Item = (usize, usize)>) {
+fn copy_rows(
+    width: usize,
+    from: &[u8],
+    to: &mut [u8],
+    pairs: impl Iterator<Item = (usize, usize)>,
+) {
+    fn narrow<const WIDTH: usize>(
+        from: &[u8],
+        to: &mut [u8],
+        pairs: impl Iterator<Item = (usize, usize)>,
+    ) {
         let (from, to) = (from.as_chunks::<WIDTH>().0, to.as_chunks_mut::<WIDTH>().0);
         pairs.for_each(|(source, target)| to[target] = from[source]);
     }
@@ -27,11 +36,19 @@ fn copy_rows(width: usize, from: &[u8], to: &mut [u8], pairs: impl Iterator<Item
         4 => narrow::<4>(from, to, pairs),
         8 => narrow::<8>(from, to, pairs),
         16 => narrow::<16>(from, to, pairs),
-        _ => pairs.for_each(|(source, target)| to[target * width..][..width].copy_from_slice(&from[source * width..][..width])),
+        _ => pairs.for_each(|(source, target)| {
+            to[target * width..][..width].copy_from_slice(&from[source * width..][..width])
+        }),
     }
 }
 
-pub fn pick(cpu: &Cpu, call: &Call<'_>, source: &Elements<'_>, indices: &[i64], target: ElementsMut<'_>) -> Result<()> {
+pub fn pick(
+    cpu: &Cpu,
+    call: &Call<'_>,
+    source: &Elements<'_>,
+    indices: &[i64],
+    target: ElementsMut<'_>,
+) -> Result<()> {
     let [outer, len, inner] = source.extents();
     let width = inner * source.element.size();
     let (from, count) = (source.bytes()?, indices.len());
@@ -51,13 +68,22 @@ pub fn pick(cpu: &Cpu, call: &Call<'_>, source: &Elements<'_>, indices: &[i64], 
     })
 }
 
-pub fn put(cpu: &Cpu, call: &Call<'_>, source: &Elements<'_>, indices: &[i64], target: ElementsMut<'_>) -> Result<()> {
+pub fn put(
+    cpu: &Cpu,
+    call: &Call<'_>,
+    source: &Elements<'_>,
+    indices: &[i64],
+    target: ElementsMut<'_>,
+) -> Result<()> {
     let [outer, len, inner] = target.extents();
     let width = inner * source.element.size();
     let nanos = indices.len() as f64 * nanos_a_row(width);
     let task = items_in_a_task(nanos, 1);
     let given = indices.len() * width;
-    let tasks = target.into_bytes()?.chunks_mut(task * len * width).zip(source.bytes()?.chunks(task * given));
+    let tasks = target
+        .into_bytes()?
+        .chunks_mut(task * len * width)
+        .zip(source.bytes()?.chunks(task * given));
     cpu.pool.run(call, outer as f64 * nanos, tasks, |(to, from)| {
         for (to, from) in to.chunks_mut(len * width).zip(from.chunks(given)) {
             copy_rows(width, from, to, indices.iter().map(|&index| index as usize).enumerate());

@@ -39,7 +39,8 @@ impl Sorting<'_> {
                 piece.select_nth_unstable(piece.len().div_ceil(2));
                 Ok(())
             })?;
-            let halves = pieces.into_iter().map(|piece| piece.split_at_mut(piece.len().div_ceil(2)));
+            let halves =
+                pieces.into_iter().map(|piece| piece.split_at_mut(piece.len().div_ceil(2)));
             pieces = halves.flat_map(|(low, high)| [low, high]).collect();
         }
         self.cpu.pool.run(self.call, nanos, pieces.into_iter(), |piece| {
@@ -58,7 +59,11 @@ impl Sorting<'_> {
         self.sort(sorted)?;
         // Zeros and NaN differ in bits that their keys lack, so they are copied in their order.
         let shared = [0, LAST].map(|key| key ^ self.turn).map(|key| {
-            (key, sorted.partition_point(|&other| other < key)..sorted.partition_point(|&other| other <= key))
+            (
+                key,
+                sorted.partition_point(|&other| other < key)
+                    ..sorted.partition_point(|&other| other <= key),
+            )
         });
         sorted.iter_mut().for_each(|slot| *slot = word_of(class, *slot ^ self.turn));
         for (key, places) in shared.into_iter().filter(|_| class == Class::Real) {
@@ -71,7 +76,9 @@ impl Sorting<'_> {
     /// Sorts the leading bits of each key with its index in one word. Those that tie are then sorted in full.
     fn indices(&self, row: &[i64], sorted: &mut [i64]) -> Result<()> {
         let keys = || row.iter().map(|&word| self.key(word));
-        let (least, greatest) = keys().fold((i64::MAX, i64::MIN), |(least, greatest), key| (least.min(key), greatest.max(key)));
+        let (least, greatest) = keys().fold((i64::MAX, i64::MIN), |(least, greatest), key| {
+            (least.min(key), greatest.max(key))
+        });
         let index_bits = row.len().next_power_of_two().trailing_zeros();
         let dropped = (index_bits + 1).saturating_sub(greatest.abs_diff(least).leading_zeros());
         for ((slot, key), index) in sorted.iter_mut().zip(keys()).zip(0..) {
@@ -80,8 +87,13 @@ impl Sorting<'_> {
         self.sort(sorted)?;
         let index_of = |packed: i64| packed & ((1 << index_bits) - 1);
         if dropped > 0 {
-            for ties in sorted.chunk_by_mut(|a, b| a >> index_bits == b >> index_bits).filter(|ties| ties.len() > 1) {
-                ties.sort_unstable_by_key(|&packed| (self.key(row[index_of(packed) as usize]), packed));
+            for ties in sorted
+                .chunk_by_mut(|a, b| a >> index_bits == b >> index_bits)
+                .filter(|ties| ties.len() > 1)
+            {
+                ties.sort_unstable_by_key(|&packed| {
+                    (self.key(row[index_of(packed) as usize]), packed)
+                });
             }
         }
         sorted.iter_mut().for_each(|slot| *slot = index_of(*slot));
@@ -89,11 +101,23 @@ impl Sorting<'_> {
     }
 }
 
-pub fn run(cpu: &Cpu, call: &Call<'_>, order: Order, source: &Elements<'_>, target: ElementsMut<'_>) -> Result<()> {
+pub fn run(
+    cpu: &Cpu,
+    call: &Call<'_>,
+    order: Order,
+    source: &Elements<'_>,
+    target: ElementsMut<'_>,
+) -> Result<()> {
     let [rows, len] = source.extents();
     let is_alone = rows < cpu.pool.threads();
     let threads = if is_alone { cpu.pool.threads() } else { 1 };
-    let sorting = Sorting { cpu, call, element: source.element, turn: -i64::from(order.is_descending), threads };
+    let sorting = Sorting {
+        cpu,
+        call,
+        element: source.element,
+        turn: -i64::from(order.is_descending),
+        threads,
+    };
     let (memory, element) = (source.bytes()?, target.element);
     let nanos = len as f64 * NANOS_A_SORTED_KEY;
     let task = items_in_a_task(nanos, 1);
@@ -101,12 +125,18 @@ pub fn run(cpu: &Cpu, call: &Call<'_>, order: Order, source: &Elements<'_>, targ
     // The threads share either the rows or the pieces of each.
     let shared_nanos = if is_alone || len > LONGEST_PIECE { 0.0 } else { rows as f64 * nanos };
     cpu.pool.run(call, shared_nanos, tasks, |(index, results)| {
-        let room = |element: ElementType| Scratch::large(if element.size() == 8 { 0 } else { len }, 0);
+        let room =
+            |element: ElementType| Scratch::large(if element.size() == 8 { 0 } else { len }, 0);
         let (mut given, mut found) = (room(source.element)?, room(element)?);
         for (row, result) in (index * task..).zip(results.chunks_mut(len * element.size())) {
             let row = words::read(source.element, memory, adjacent(row * len, len), &mut given);
-            let sorted = if element.size() == 8 { bytemuck::cast_slice_mut(result) } else { &mut found[..] };
-            if order.gives_indices { sorting.indices(row, sorted) } else { sorting.values(row, sorted) }?;
+            let sorted =
+                if element.size() == 8 { bytemuck::cast_slice_mut(result) } else { &mut found[..] };
+            if order.gives_indices {
+                sorting.indices(row, sorted)
+            } else {
+                sorting.values(row, sorted)
+            }?;
             if element.size() != 8 {
                 words::store(element, result, adjacent(0, len), &found);
             }

@@ -28,7 +28,10 @@ fn widen<E: Pod>(memory: &[u8], run: Run, words: &mut [i64], word: impl Fn(E) ->
     let data: &[E] = cast_slice(memory);
     match run.stride {
         0 => words.fill(word(data[run.start])),
-        1 => words.iter_mut().zip(&data[run.start..][..run.len]).for_each(|(slot, &value)| *slot = word(value)),
+        1 => words
+            .iter_mut()
+            .zip(&data[run.start..][..run.len])
+            .for_each(|(slot, &value)| *slot = word(value)),
         _ => words.iter_mut().zip(run.positions()).for_each(|(slot, at)| *slot = word(data[at])),
     }
 }
@@ -50,7 +53,12 @@ pub fn load(element: ElementType, memory: &[u8], run: Run, words: &mut [i64]) {
 
 /// The words of a run: in place if they lie there as such, and else in `room`.
 #[inline(always)]
-pub fn read<'a>(element: ElementType, memory: &'a [u8], run: Run, room: &'a mut [i64]) -> &'a [i64] {
+pub fn read<'a>(
+    element: ElementType,
+    memory: &'a [u8],
+    run: Run,
+    room: &'a mut [i64],
+) -> &'a [i64] {
     if element.size() == 8 && run.stride == 1 {
         return &cast_slice(memory)[run.start..][..run.len];
     }
@@ -62,7 +70,10 @@ pub fn read<'a>(element: ElementType, memory: &'a [u8], run: Run, room: &'a mut 
 fn narrow<E: Pod>(memory: &mut [u8], run: Run, words: &[i64], value: impl Fn(i64) -> E) {
     let data: &mut [E] = cast_slice_mut(memory);
     match run.stride {
-        1 => data[run.start..][..run.len].iter_mut().zip(words).for_each(|(slot, &word)| *slot = value(word)),
+        1 => data[run.start..][..run.len]
+            .iter_mut()
+            .zip(words)
+            .for_each(|(slot, &word)| *slot = value(word)),
         _ => run.positions().zip(words).for_each(|(at, &word)| data[at] = value(word)),
     }
 }

@@ -18,12 +18,31 @@ const MAX_THREADS: usize = 1 << 30;
 const OPERATIONS: [Exact; 20] = {
     use Exact::*;
     [
-        Convert, Add, Subtract, Multiply, FloorDivide, Remainder, Power, And, Or, Xor, ShiftLeft, ShiftRight,
-        Minimum, Maximum, Less, LessEqual, Equal, NotEqual, Select, NextAfter,
+        Convert,
+        Add,
+        Subtract,
+        Multiply,
+        FloorDivide,
+        Remainder,
+        Power,
+        And,
+        Or,
+        Xor,
+        ShiftLeft,
+        ShiftRight,
+        Minimum,
+        Maximum,
+        Less,
+        LessEqual,
+        Equal,
+        NotEqual,
+        Select,
+        NextAfter,
     ]
 };
 
-static SHADER: LazyLock<Shader> = LazyLock::new(|| numbered(shader("combine").constant("MAX_AXES", MAX_AXES), &OPERATIONS));
+static SHADER: LazyLock<Shader> =
+    LazyLock::new(|| numbered(shader("combine").constant("MAX_AXES", MAX_AXES), &OPERATIONS));
 
 fn layout_of<'a>(operand: &'a Operand<'_>) -> Option<&'a Layout> {
     match operand {
@@ -38,16 +57,27 @@ impl Words<'_> {
     fn axis_to_cut(&self, inputs: &[Operand<'_>], target: &Elements<'_>) -> Result<Option<usize>> {
         let shape = target.layout.shape();
         let long_axes = || (0..shape.len()).filter(|&axis| shape[axis] > 1);
-        let arrays = inputs.iter().filter_map(|input| if let Operand::Array(array) = input { Some(array) } else { None });
+        let arrays = inputs
+            .iter()
+            .filter_map(|input| if let Operand::Array(array) = input { Some(array) } else { None });
         for array in arrays.chain([target]) {
             if !self.is_in_reach(&self.span(array)?) {
-                return Ok(long_axes().max_by_key(|&axis| (shape[axis] - 1) * array.layout.strides()[axis].unsigned_abs()));
+                return Ok(long_axes().max_by_key(|&axis| {
+                    (shape[axis] - 1) * array.layout.strides()[axis].unsigned_abs()
+                }));
             }
         }
-        Ok(long_axes().next().filter(|_| target.layout.len() > MAX_THREADS || long_axes().count() > MAX_AXES))
+        Ok(long_axes()
+            .next()
+            .filter(|_| target.layout.len() > MAX_THREADS || long_axes().count() > MAX_AXES))
     }
 
-    pub fn combine(&self, operation: Exact, inputs: &[Operand<'_>], target: &Elements<'_>) -> Result<()> {
+    pub fn combine(
+        &self,
+        operation: Exact,
+        inputs: &[Operand<'_>],
+        target: &Elements<'_>,
+    ) -> Result<()> {
         let Some(axis) = self.axis_to_cut(inputs, target)? else {
             return self.combine_whole(operation, inputs, target);
         };
@@ -56,7 +86,8 @@ impl Words<'_> {
             let (mut inputs, mut target) = (inputs.to_vec(), target.clone());
             target.layout = target.layout.slice(axis, half.clone(), 1)?;
             for input in &mut inputs {
-                if let Operand::Array(Elements { layout, .. }) | Operand::Positions(layout) = input {
+                if let Operand::Array(Elements { layout, .. }) | Operand::Positions(layout) = input
+                {
                     *layout = layout.slice(axis, half.clone(), 1)?;
                 }
             }
@@ -65,7 +96,12 @@ impl Words<'_> {
         Ok(())
     }
 
-    fn combine_whole(&self, operation: Exact, inputs: &[Operand<'_>], target: &Elements<'_>) -> Result<()> {
+    fn combine_whole(
+        &self,
+        operation: Exact,
+        inputs: &[Operand<'_>],
+        target: &Elements<'_>,
+    ) -> Result<()> {
         // A buffer cannot be bound for reading and for writing, and the spare one is never written.
         let mut windows = [self.device.memory.spare(); 4];
         let (mut starts, mut described, mut are_arrays) = ([0; 4], [[0; 4]; 3], [0; 4]);
@@ -75,11 +111,14 @@ impl Words<'_> {
             let constant = match *operand {
                 Operand::Array(ref array) => {
                     windows[place] = self.span(array)?;
-                    starts[place] = windows[place].shift() + array.layout.offset() - array.layout.span().start;
+                    starts[place] =
+                        windows[place].shift() + array.layout.offset() - array.layout.span().start;
                     are_arrays[place] = 1;
                     0
                 }
-                Operand::Constant(element, word) if element.class() == Class::Real && bits == 32 => {
+                Operand::Constant(element, word)
+                    if element.class() == Class::Real && bits == 32 =>
+                {
                     (f64::from_bits(word) as f32).to_bits().into()
                 }
                 Operand::Constant(_, word) => word,
@@ -95,7 +134,8 @@ impl Words<'_> {
         for (slot, &axis) in axes.iter().enumerate() {
             extents[slot][0] = shape[axis];
             for (place, operand) in inputs.iter().enumerate().chain([(3, &output)]) {
-                strides[slot][place] = layout_of(operand).map_or(0, |layout| layout.strides()[axis] as usize);
+                strides[slot][place] =
+                    layout_of(operand).map_or(0, |layout| layout.strides()[axis] as usize);
             }
         }
         let parameters = [
@@ -108,6 +148,12 @@ impl Words<'_> {
             &[operation as usize, axes.len()],
         ];
         let is_long = matches!(operation, Exact::FloorDivide | Exact::Remainder | Exact::Power);
-        self.sweep(&SHADER, &parameters.concat(), &windows, target.layout.len(), if is_long { 64 } else { 4 })
+        self.sweep(
+            &SHADER,
+            &parameters.concat(),
+            &windows,
+            target.layout.len(),
+            if is_long { 64 } else { 4 },
+        )
     }
 }

@@ -19,7 +19,12 @@ enum Mode {
 }
 
 static SHADER: LazyLock<Shader> = LazyLock::new(|| {
-    let modes = [("PICK", Mode::Pick), ("PUT", Mode::Put), ("PUT_LAST", Mode::PutLast), ("NONZERO", Mode::Nonzero)];
+    let modes = [
+        ("PICK", Mode::Pick),
+        ("PUT", Mode::Put),
+        ("PUT_LAST", Mode::PutLast),
+        ("NONZERO", Mode::Nonzero),
+    ];
     let shader = Shader::new("moves", DType::F32).constant("GROUP", WIDE_GROUP);
     modes.into_iter().fold(shader, |shader, (name, mode)| shader.constant(name, mode as usize))
 });
@@ -35,22 +40,46 @@ impl Words<'_> {
         let windows @ [source, indices, _, target] = [source?, indices?, order?, target?];
         let [outer, len, inner] = indexed;
         let inner = inner * source.size() / 4;
-        let parameters = [mode as usize, len, indices.len(), inner, first_word(&source), first_word(&indices), first_word(&target)];
-        let threads = if matches!(mode, Mode::Nonzero) { len } else { outer * indices.len() * inner };
+        let parameters = [
+            mode as usize,
+            len,
+            indices.len(),
+            inner,
+            first_word(&source),
+            first_word(&indices),
+            first_word(&target),
+        ];
+        let threads =
+            if matches!(mode, Mode::Nonzero) { len } else { outer * indices.len() * inner };
         self.sweep(&SHADER, &parameters, &windows, threads, 3)
     }
 
-    pub fn pick(&self, source: &Elements<'_>, indices: &Elements<'_>, target: &Elements<'_>) -> Result<()> {
+    pub fn pick(
+        &self,
+        source: &Elements<'_>,
+        indices: &Elements<'_>,
+        target: &Elements<'_>,
+    ) -> Result<()> {
         self.carry(Mode::Pick, source.extents(), [source, indices, indices, target])
     }
 
-    pub fn put(&self, source: &Elements<'_>, indices: &Elements<'_>, are_distinct: bool, target: &Elements<'_>) -> Result<()> {
+    pub fn put(
+        &self,
+        source: &Elements<'_>,
+        indices: &Elements<'_>,
+        are_distinct: bool,
+        target: &Elements<'_>,
+    ) -> Result<()> {
         if are_distinct {
             return self.carry(Mode::Put, target.extents(), [source, indices, indices, target]);
         }
         let row = [1, indices.layout.len()];
         let order = self.allocate(ElementType::I64, &row)?;
-        self.sort(Order { gives_indices: true, ..Order::default() }, &indices.clone().reshape(row)?, &order.view())?;
+        self.sort(
+            Order { gives_indices: true, ..Order::default() },
+            &indices.clone().reshape(row)?,
+            &order.view(),
+        )?;
         self.carry(Mode::PutLast, target.extents(), [source, indices, &order.view(), target])
     }
 

@@ -19,8 +19,9 @@ enum Stage {
 /// A key of two words, and an index.
 const WORDS_IN_AN_ENTRY: usize = 3;
 
-static SHADER: LazyLock<Shader> =
-    LazyLock::new(|| numbered(shader("sort"), &[Stage::Enter, Stage::Merge, Stage::Indices, Stage::Values]));
+static SHADER: LazyLock<Shader> = LazyLock::new(|| {
+    numbered(shader("sort"), &[Stage::Enter, Stage::Merge, Stage::Indices, Stage::Values])
+});
 
 impl Words<'_> {
     pub fn sort(&self, order: Order, source: &Elements<'_>, target: &Elements<'_>) -> Result<()> {
@@ -44,8 +45,23 @@ impl Words<'_> {
         let (read, written) = (self.window(source)?, self.window(target)?);
         let [class, bits] = self.kind(source.element);
         let run = |stage: Stage, width: usize, from, to| {
-            let parameters = [class, bits, stage as usize, order.is_descending.into(), len, width, read.shift(), written.shift()];
-            self.sweep(&SHADER, &parameters, &[read, from, to], rows * len, 6 + 2 * width.ilog2() as usize)
+            let parameters = [
+                class,
+                bits,
+                stage as usize,
+                order.is_descending.into(),
+                len,
+                width,
+                read.shift(),
+                written.shift(),
+            ];
+            self.sweep(
+                &SHADER,
+                &parameters,
+                &[read, from, to],
+                rows * len,
+                6 + 2 * width.ilog2() as usize,
+            )
         };
         run(Stage::Enter, 1, read, entries)?;
         for width in (0..).map(|level| 1 << level).take_while(|&width| width < len) {

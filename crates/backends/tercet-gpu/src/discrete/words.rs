@@ -30,7 +30,9 @@ impl Intermediate {
 
 /// Defines each variant's name, in capitals, as its place in the list.
 pub fn numbered(shader: Shader, variants: &[impl Debug]) -> Shader {
-    let define = |shader: Shader, (number, variant)| shader.constant(&format!("{variant:?}").to_uppercase(), number);
+    let define = |shader: Shader, (number, variant)| {
+        shader.constant(&format!("{variant:?}").to_uppercase(), number)
+    };
     variants.iter().enumerate().fold(shader, define)
 }
 
@@ -47,7 +49,8 @@ impl<'a> Words<'a> {
 
     /// The class and the bits of a type as the device stores it.
     pub fn kind(&self, element: ElementType) -> [usize; 2] {
-        let size = element.dtype().map_or(element.size(), |dtype| self.device.memory.stored(dtype).size());
+        let size =
+            element.dtype().map_or(element.size(), |dtype| self.device.memory.stored(dtype).size());
         [element.class() as usize, 8 * size]
     }
 
@@ -64,19 +67,33 @@ impl<'a> Words<'a> {
     pub fn window<'v>(&self, array: &Elements<'v>) -> Result<Window<'v>> {
         let window = self.span(array)?;
         if !self.is_in_reach(&window) {
-            return Err(self.device.too_large(self.call.kernel(), "an array", window.len() * window.size()));
+            return Err(self.device.too_large(
+                self.call.kernel(),
+                "an array",
+                window.len() * window.size(),
+            ));
         }
         Ok(window)
     }
 
     pub fn allocate(&self, element: ElementType, shape: &[usize]) -> Result<Intermediate> {
         let layout = Layout::contiguous(shape)?;
-        let buffer = self.device.memory.take(self.call, layout.len().saturating_mul(element.carrier().size()))?;
+        let buffer = self
+            .device
+            .memory
+            .take(self.call, layout.len().saturating_mul(element.carrier().size()))?;
         Ok(Intermediate { element, layout, buffer })
     }
 
     /// Runs independent threads, each of which moves about `moves` elements.
-    pub fn sweep(&self, shader: &Shader, parameters: &[usize], windows: &[Window<'_>], threads: usize, moves: usize) -> Result<()> {
+    pub fn sweep(
+        &self,
+        shader: &Shader,
+        parameters: &[usize],
+        windows: &[Window<'_>],
+        threads: usize,
+        moves: usize,
+    ) -> Result<()> {
         let sweep = Sweep {
             shader,
             parameters: Parameters::new(DType::F32).words(parameters.iter().copied()),

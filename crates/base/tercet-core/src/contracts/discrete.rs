@@ -91,23 +91,59 @@ pub trait Discrete {
     ///
     /// The inputs have one type, apart from the condition of `Select`. So has the target, unless the
     /// operation says otherwise.
-    fn combine(&self, call: &Call<'_>, operation: Exact, inputs: &[Operand<'_>], target: ElementsMut<'_>) -> Result<()>;
+    fn combine(
+        &self,
+        call: &Call<'_>,
+        operation: Exact,
+        inputs: &[Operand<'_>],
+        target: ElementsMut<'_>,
+    ) -> Result<()>;
 
     /// Sets `target[i, k]` to the fold of `source[i, j, k]` over `j`.
-    fn fold(&self, call: &Call<'_>, fold: Fold, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()>;
+    fn fold(
+        &self,
+        call: &Call<'_>,
+        fold: Fold,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()>;
 
     /// Sets `target[i, j, k] = source[i, 0, k] + … + source[i, j, k]`, for integers of 64 bits.
-    fn running_sum(&self, call: &Call<'_>, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()>;
+    fn running_sum(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()>;
 
     /// Sorts each row of a matrix. Equal elements keep their order, −0 equals 0, and NaN is the greatest.
-    fn sort(&self, call: &Call<'_>, order: Order, source: Elements<'_>, target: ElementsMut<'_>) -> Result<()>;
+    fn sort(
+        &self,
+        call: &Call<'_>,
+        order: Order,
+        source: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()>;
 
     /// Sets `target[i, j, k] = source[i, indices[j], k]`.
-    fn pick(&self, call: &Call<'_>, source: Elements<'_>, indices: Elements<'_>, target: ElementsMut<'_>) -> Result<()>;
+    fn pick(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        indices: Elements<'_>,
+        target: ElementsMut<'_>,
+    ) -> Result<()>;
 
     /// Sets `target[i, indices[j], k] = source[i, j, k]`. Of indices that repeat the last one wins.
     /// `are_distinct` promises that none does.
-    fn put(&self, call: &Call<'_>, source: Elements<'_>, indices: Elements<'_>, are_distinct: bool, target: ElementsMut<'_>) -> Result<()>;
+    fn put(
+        &self,
+        call: &Call<'_>,
+        source: Elements<'_>,
+        indices: Elements<'_>,
+        are_distinct: bool,
+        target: ElementsMut<'_>,
+    ) -> Result<()>;
 
     /// Lists the indices at which a vector of truth values holds. `target` has room for exactly those.
     fn nonzero(&self, call: &Call<'_>, mask: Elements<'_>, target: ElementsMut<'_>) -> Result<()>;

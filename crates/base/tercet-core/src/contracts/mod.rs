@@ -3,12 +3,12 @@
 //! Callers check the arguments, so a backend may assume what each contract states, and that every
 //! view is in its own memory. A kernel polls its [`Call`](crate::Call) several times a second.
 
-mod discrete;
 mod bloch;
 mod chebyshev;
 mod copy;
 mod custom;
 mod decimate;
+mod discrete;
 mod eigh;
 mod ensemble;
 mod factorise;

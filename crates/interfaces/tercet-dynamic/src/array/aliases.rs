@@ -20,7 +20,9 @@ impl Array {
     fn address_of(&self, position: usize) -> usize {
         match &*self.memory {
             Memory::Host(host) => host.start().addr() + position * self.element.size(),
-            Memory::Device(_) => self.shared_addresses().map_or(0, |all| all.start) + position * self.stored_size(),
+            Memory::Device(_) => {
+                self.shared_addresses().map_or(0, |all| all.start) + position * self.stored_size()
+            }
         }
     }
 
@@ -50,7 +52,8 @@ impl Array {
     /// Whether the two are the same elements in the same order.
     pub fn is_same_view(&self, other: &Self) -> bool {
         self.overlaps(other)
-            && (self.element, self.shape(), self.layout.strides()) == (other.element, other.shape(), other.layout.strides())
+            && (self.element, self.shape(), self.layout.strides())
+                == (other.element, other.shape(), other.layout.strides())
             && self.addresses() == other.addresses()
     }
 
@@ -68,7 +71,13 @@ impl Array {
     /// Its bytes in a range of addresses, counted from the start of that.
     fn bytes_within(&self, range: &Range<usize>) -> impl Iterator<Item = usize> {
         let (origin, size) = (self.address_of(0), self.stored_size());
-        let starts = self.layout.runs(0..self.size()).flat_map(|run| run.positions()).map(move |position| origin + position * size);
-        starts.flat_map(move |start| meet(&(start..start + size), range)).map(|address| address - range.start)
+        let starts = self
+            .layout
+            .runs(0..self.size())
+            .flat_map(|run| run.positions())
+            .map(move |position| origin + position * size);
+        starts
+            .flat_map(move |start| meet(&(start..start + size), range))
+            .map(|address| address - range.start)
     }
 }

@@ -1,6 +1,9 @@
 //! The memory that an array and its views share.
 
-#![expect(unsafe_code, reason = "a language's arrays are shared and mutable, and come as addresses")]
+#![expect(
+    unsafe_code,
+    reason = "a language's arrays are shared and mutable, and come as addresses"
+)]
 
 use std::alloc;
 use std::ops::Range;
@@ -37,10 +40,15 @@ impl Host {
         // The line is found by hand, since the allocator clears a block that it has to align, page by page.
         let layout = alloc::Layout::from_size_align(bytes.saturating_add(LINE), 1).ok();
         // SAFETY: the size is not 0.
-        let block = layout.map(|layout| unsafe { if is_zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) } });
+        let block = layout.map(|layout| unsafe {
+            if is_zeroed { alloc::alloc_zeroed(layout) } else { alloc::alloc(layout) }
+        });
         let Some((block, layout)) = block.filter(|block| !block.is_null()).zip(layout) else {
             let gibibytes = bytes as f64 / f64::from(1 << 30);
-            return Err(Error::new(ErrorKind::OutOfMemory, format!("the host cannot allocate {gibibytes:.1} GiB.")));
+            return Err(Error::new(
+                ErrorKind::OutOfMemory,
+                format!("the host cannot allocate {gibibytes:.1} GiB."),
+            ));
         };
         let start = block.wrapping_add(block.addr().wrapping_neg() % LINE);
         prefer_huge_pages(start, bytes);
@@ -63,7 +71,12 @@ impl Host {
             return &[];
         }
         // SAFETY: by the caller's word.
-        unsafe { std::slice::from_raw_parts(self.start.add(bytes.start).cast(), bytes.len() / size_of::<E>()) }
+        unsafe {
+            std::slice::from_raw_parts(
+                self.start.add(bytes.start).cast(),
+                bytes.len() / size_of::<E>(),
+            )
+        }
     }
 
     /// # Safety
@@ -74,7 +87,12 @@ impl Host {
             return &mut [];
         }
         // SAFETY: by the caller's word.
-        unsafe { std::slice::from_raw_parts_mut(self.start.add(bytes.start).cast(), bytes.len() / size_of::<E>()) }
+        unsafe {
+            std::slice::from_raw_parts_mut(
+                self.start.add(bytes.start).cast(),
+                bytes.len() / size_of::<E>(),
+            )
+        }
     }
 }
 

@@ -1,6 +1,9 @@
 //! Arrays of any element type, which share their memory with their views.
 
-#![expect(unsafe_code, reason = "a language's arrays are shared and mutable, and come as addresses")]
+#![expect(
+    unsafe_code,
+    reason = "a language's arrays are shared and mutable, and come as addresses"
+)]
 
 mod aliases;
 mod memory;
@@ -48,29 +51,64 @@ fn check_axes(shape: &[usize]) -> Result<()> {
 
 impl Array {
     /// A contiguous array in fresh host memory, which is zero or is to be written before it is read.
-    pub fn on_host(element: ElementType, shape: &[usize], is_zeroed: bool, home: Option<Place>) -> Result<Self> {
+    pub fn on_host(
+        element: ElementType,
+        shape: &[usize],
+        is_zeroed: bool,
+        home: Option<Place>,
+    ) -> Result<Self> {
         check_axes(shape)?;
         let layout = Layout::contiguous(shape)?;
-        let memory = Memory::Host(Host::allocate(layout.len().saturating_mul(element.size()), is_zeroed)?);
+        let memory =
+            Memory::Host(Host::allocate(layout.len().saturating_mul(element.size()), is_zeroed)?);
         Ok(Self { memory: Arc::new(memory), element, layout, home, is_writeable: true })
     }
 
     /// Elements of a device's buffer, which holds the layout.
-    pub fn on_device(buffer: Box<dyn DeviceBuffer>, element: ElementType, layout: Layout, home: Place) -> Result<Self> {
+    pub fn on_device(
+        buffer: Box<dyn DeviceBuffer>,
+        element: ElementType,
+        layout: Layout,
+        home: Place,
+    ) -> Result<Self> {
         check_axes(layout.shape())?;
         let is_writeable = layout.is_one_to_one();
-        Ok(Self { memory: Arc::new(Memory::Device(buffer)), element, layout, home: Some(home), is_writeable })
+        Ok(Self {
+            memory: Arc::new(Memory::Device(buffer)),
+            element,
+            layout,
+            home: Some(home),
+            is_writeable,
+        })
     }
 
     /// The caller's own array, whose first element is at `first`. The strides count elements.
     ///
     /// # Safety
     /// Every element must be aligned, lie in one allocation, and stay there while `owner` lives.
-    pub unsafe fn borrow(first: *mut u8, element: ElementType, shape: &[usize], strides: &[isize], owner: Owner) -> Result<Self> {
-        let behind = shape.iter().zip(strides).map(|(&extent, &stride)| extent.saturating_sub(1) * stride.min(0).unsigned_abs());
+    pub unsafe fn borrow(
+        first: *mut u8,
+        element: ElementType,
+        shape: &[usize],
+        strides: &[isize],
+        owner: Owner,
+    ) -> Result<Self> {
+        let behind = shape
+            .iter()
+            .zip(strides)
+            .map(|(&extent, &stride)| extent.saturating_sub(1) * stride.min(0).unsigned_abs());
         let layout = Layout::strided(shape, strides, behind.sum(), usize::MAX)?;
-        let memory = Memory::Host(Host::borrowed(first.wrapping_sub(layout.offset() * element.size()), owner));
-        Ok(Self { memory: Arc::new(memory), element, is_writeable: layout.is_one_to_one(), layout, home: None })
+        let memory = Memory::Host(Host::borrowed(
+            first.wrapping_sub(layout.offset() * element.size()),
+            owner,
+        ));
+        Ok(Self {
+            memory: Arc::new(memory),
+            element,
+            is_writeable: layout.is_one_to_one(),
+            layout,
+            home: None,
+        })
     }
 
     /// Takes over the result of a typed call. One in a device's memory needs that device as its home.
@@ -82,7 +120,13 @@ impl Array {
             let mut values = array.into_vec()?;
             Memory::Host(Host::borrowed(values.as_mut_ptr().cast(), Box::new(values)))
         };
-        Ok(Self { memory: Arc::new(memory), element: T::DTYPE.into(), layout, home, is_writeable: true })
+        Ok(Self {
+            memory: Arc::new(memory),
+            element: T::DTYPE.into(),
+            layout,
+            home,
+            is_writeable: true,
+        })
     }
 
     /// The same host memory as an array with another home, or as the caller's own.
@@ -107,7 +151,11 @@ impl Array {
     pub fn dtype(&self) -> Result<DType> {
         match self.element.dtype() {
             Some(dtype) => Ok(dtype),
-            None => refuse!(Type, "dtype must be float32, float64, complex64 or complex128, not {}.", self.element),
+            None => refuse!(
+                Type,
+                "dtype must be float32, float64, complex64 or complex128, not {}.",
+                self.element
+            ),
         }
     }
 
@@ -152,14 +200,17 @@ impl Array {
     /// The address of its first element, if it is in host memory.
     pub fn address(&self) -> Option<*mut u8> {
         match &*self.memory {
-            Memory::Host(host) => Some(host.start().wrapping_add(self.layout.offset() * self.element.size())),
+            Memory::Host(host) => {
+                Some(host.start().wrapping_add(self.layout.offset() * self.element.size()))
+            }
             Memory::Device(_) => None,
         }
     }
 
     /// Whether dropping it frees memory that other libraries can reach, which may wait for their work.
     pub fn waits_when_dropped(&self) -> bool {
-        Arc::strong_count(&self.memory) == 1 && self.buffer().is_some_and(|buffer| buffer.addresses().is_some())
+        Arc::strong_count(&self.memory) == 1
+            && self.buffer().is_some_and(|buffer| buffer.addresses().is_some())
     }
 
     /// The bytes that it spans, and its layout within them.
@@ -167,7 +218,12 @@ impl Array {
         let (span, size) = (self.layout.span(), self.element.size());
         let layout = match span.start {
             0 => self.layout.clone(),
-            start => Layout::strided(self.shape(), self.layout.strides(), self.layout.offset() - start, span.len())?,
+            start => Layout::strided(
+                self.shape(),
+                self.layout.strides(),
+                self.layout.offset() - start,
+                span.len(),
+            )?,
         };
         Ok((span.start * size..span.end * size, layout))
     }
@@ -180,11 +236,21 @@ impl Array {
     }
 
     /// Refuses it as the destination that a caller names for a result.
-    pub(crate) fn check_destination(&self, kernel: &str, element: ElementType, shape: &[usize]) -> Result<()> {
+    pub(crate) fn check_destination(
+        &self,
+        kernel: &str,
+        element: ElementType,
+        shape: &[usize],
+    ) -> Result<()> {
         if self.element != element {
             refuse!(Type, "{kernel}: out must be {element}, not {}.", self.element);
         } else if self.shape() != shape {
-            refuse!(Value, "{kernel}: out must have shape {}, not {}.", Tuple(shape), Tuple(self.shape()));
+            refuse!(
+                Value,
+                "{kernel}: out must have shape {}, not {}.",
+                Tuple(shape),
+                Tuple(self.shape())
+            );
         } else if !self.is_writeable {
             refuse!(Value, "{kernel}: out is read-only.");
         }
@@ -213,7 +279,9 @@ impl Array {
     /// Borrows it for an exact operation.
     pub fn elements(&self) -> Result<Elements<'_>> {
         Ok(match &*self.memory {
-            Memory::Device(buffer) => Elements::on_device(self.element, self.layout.clone(), &**buffer),
+            Memory::Device(buffer) => {
+                Elements::on_device(self.element, self.layout.clone(), &**buffer)
+            }
             Memory::Host(host) => {
                 let (bytes, layout) = self.extent()?;
                 // SAFETY: every layout is derived from one inside the memory, and writers keep clear of operands.
@@ -226,7 +294,9 @@ impl Array {
     pub fn elements_mut(&mut self) -> Result<ElementsMut<'_>> {
         self.check_writeable()?;
         Ok(match &*self.memory {
-            Memory::Device(buffer) => ElementsMut::on_device(self.element, self.layout.clone(), &**buffer),
+            Memory::Device(buffer) => {
+                ElementsMut::on_device(self.element, self.layout.clone(), &**buffer)
+            }
             Memory::Host(host) => {
                 let (bytes, layout) = self.extent()?;
                 // SAFETY: as above.
@@ -238,6 +308,12 @@ impl Array {
 
 impl fmt::Debug for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {:?} on {}", self.element, self.shape(), self.home().map_or("the host", Place::address))
+        write!(
+            f,
+            "{} {:?} on {}",
+            self.element,
+            self.shape(),
+            self.home().map_or("the host", Place::address)
+        )
     }
 }

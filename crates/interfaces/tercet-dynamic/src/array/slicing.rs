@@ -5,9 +5,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use tercet_core::ElementType;
 
+use super::Array;
 use crate::error::{Result, refuse};
 use crate::shape::Shape;
-use super::Array;
 
 /// One item of an index.
 #[derive(Clone, Debug)]
@@ -59,7 +59,9 @@ type Stride = (Range<usize>, isize);
 impl Index {
     /// What an index takes of each axis of a shape, and the shape that it selects, unless it holds an array.
     pub fn ranges(index: &[Self], shape: &[usize]) -> Result<Option<(Vec<Stride>, Shape)>> {
-        let Some(selected) = Array::on_host(ElementType::Bool, &[], true, None)?.broadcast(shape)?.sliced(index)? else {
+        let Some(selected) =
+            Array::on_host(ElementType::Bool, &[], true, None)?.broadcast(shape)?.sliced(index)?
+        else {
             return Ok(None);
         };
         let left = shape.len() - index.iter().map(Self::axes).sum::<usize>();
@@ -77,9 +79,20 @@ impl Index {
                 _ => unreachable!("only these take an axis"),
             };
             let last = first + (count - 1) * step;
-            Ok((if count == 0 { 0..0 } else { first.min(last) as usize..first.max(last) as usize + 1 }, step))
+            Ok((
+                if count == 0 {
+                    0..0
+                } else {
+                    first.min(last) as usize..first.max(last) as usize + 1
+                },
+                step,
+            ))
         };
-        let ranges = items.chain(std::iter::repeat(Self::ALL)).zip(shape).map(range).collect::<Result<_>>()?;
+        let ranges = items
+            .chain(std::iter::repeat(Self::ALL))
+            .zip(shape)
+            .map(range)
+            .collect::<Result<_>>()?;
         Ok(Some((ranges, selected.shape().into())))
     }
 }
@@ -106,7 +119,9 @@ pub(crate) struct Selection<'a> {
 impl Array {
     pub(crate) fn select<'a>(&self, index: &'a [Index]) -> Result<Selection<'a>> {
         let ellipses = index.iter().filter(|item| matches!(item, Index::Ellipsis)).count();
-        let Some(left) = self.ndim().checked_sub(index.iter().map(Index::axes).sum()).filter(|_| ellipses < 2) else {
+        let Some(left) =
+            self.ndim().checked_sub(index.iter().map(Index::axes).sum()).filter(|_| ellipses < 2)
+        else {
             refuse!(Index, "too many indices for an array with {} axes.", self.ndim());
         };
         let mut own = (0..self.ndim()).map(|axis| self.along(axis));
@@ -122,7 +137,8 @@ impl Array {
                 }
                 Index::Integer(index) => {
                     let (extent, stride) = own.next().expect("the axes were counted");
-                    offset = offset.wrapping_add_signed(Index::place(index, extent)? as isize * stride);
+                    offset =
+                        offset.wrapping_add_signed(Index::place(index, extent)? as isize * stride);
                 }
                 Index::Slice { step: 0, .. } => refuse!(Value, "slice step cannot be zero"),
                 Index::Slice { start, stop, step } => {
@@ -135,7 +151,11 @@ impl Array {
         }
         axes.extend(own);
         let picks = |item: &&Index| matches!(item, Index::Array(_) | Index::Integer(_));
-        let are_adjacent = !index.iter().skip_while(|item| !picks(item)).skip_while(picks).any(|item| picks(&item));
+        let are_adjacent = !index
+            .iter()
+            .skip_while(|item| !picks(item))
+            .skip_while(picks)
+            .any(|item| picks(&item));
         Ok(Selection { view: self.with_axes(axes, offset)?, pickers, are_adjacent })
     }
 

@@ -11,7 +11,11 @@ use crate::shape::{self, Shape, Tuple};
 
 impl Array {
     /// Its memory under these extents and strides, which reach no element outside it.
-    pub(crate) fn with_axes(&self, axes: impl IntoIterator<Item = (usize, isize)>, offset: usize) -> Result<Self> {
+    pub(crate) fn with_axes(
+        &self,
+        axes: impl IntoIterator<Item = (usize, isize)>,
+        offset: usize,
+    ) -> Result<Self> {
         let (shape, strides): (Shape, SmallVec<[isize; 5]>) = axes.into_iter().unzip();
         check_axes(&shape)?;
         Ok(Self { layout: Layout::strided(&shape, &strides, offset, usize::MAX)?, ..self.clone() })
@@ -40,12 +44,17 @@ impl Array {
     /// With an axis of extent 1 at this place.
     pub(crate) fn with_axis(&self, place: usize) -> Result<Self> {
         let axes = |range: Range<usize>| range.map(|axis| self.along(axis));
-        self.with_axes(axes(0..place).chain([(1, 0)]).chain(axes(place..self.ndim())), self.layout.offset())
+        self.with_axes(
+            axes(0..place).chain([(1, 0)]).chain(axes(place..self.ndim())),
+            self.layout.offset(),
+        )
     }
 
     /// With these axes last, in this order.
     pub(crate) fn with_last(&self, axes: &[usize]) -> Result<Self> {
-        self.arranged((0..self.ndim()).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()))
+        self.arranged(
+            (0..self.ndim()).filter(|axis| !axes.contains(axis)).chain(axes.iter().copied()),
+        )
     }
 
     /// The same elements in row-major order under another shape of their size, unless that takes a copy.
@@ -94,10 +103,21 @@ impl Array {
         let sources = shape::axes("moveaxis", Some(sources), self.ndim())?;
         let destinations = shape::axes("moveaxis", Some(destinations), self.ndim())?;
         if sources.len() != destinations.len() {
-            refuse!(Value, "moveaxis: {} axes cannot go to {} places.", sources.len(), destinations.len());
+            refuse!(
+                Value,
+                "moveaxis: {} axes cannot go to {} places.",
+                sources.len(),
+                destinations.len()
+            );
         }
         let mut others = (0..self.ndim()).filter(|axis| !sources.contains(axis));
-        let source = |place| destinations.iter().position(|&to| to == place).map(|pair| sources[pair]).or_else(|| others.next());
+        let source = |place| {
+            destinations
+                .iter()
+                .position(|&to| to == place)
+                .map(|pair| sources[pair])
+                .or_else(|| others.next())
+        };
         self.arranged((0..self.ndim()).filter_map(source))
     }
 
@@ -112,9 +132,15 @@ impl Array {
     pub fn squeezed(&self, given: Option<&[isize]>) -> Result<Self> {
         let axes = shape::axes("squeeze", given, self.ndim())?;
         if let Some(axis) = axes.iter().find(|&&axis| given.is_some() && self.shape()[axis] != 1) {
-            refuse!(Value, "squeeze: axis {axis} of the shape {} has not the extent 1.", Tuple(self.shape()));
+            refuse!(
+                Value,
+                "squeeze: axis {axis} of the shape {} has not the extent 1.",
+                Tuple(self.shape())
+            );
         }
-        self.arranged((0..self.ndim()).filter(|axis| self.shape()[*axis] != 1 || !axes.contains(axis)))
+        self.arranged(
+            (0..self.ndim()).filter(|axis| self.shape()[*axis] != 1 || !axes.contains(axis)),
+        )
     }
 
     /// Reversed along these axes, or along all.
@@ -130,7 +156,12 @@ impl Array {
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
         check_axes(shape)?;
         if shape::broadcast([self.shape(), shape]).as_deref() != Some(shape) {
-            refuse!(Value, "the shape {} does not broadcast to {}.", Tuple(self.shape()), Tuple(shape));
+            refuse!(
+                Value,
+                "the shape {} does not broadcast to {}.",
+                Tuple(self.shape()),
+                Tuple(shape)
+            );
         }
         Ok(Self { layout: self.layout.broadcast(shape)?, is_writeable: false, ..self.clone() })
     }
@@ -138,18 +169,29 @@ impl Array {
     /// The elements `[i, i + offset]` of two axes, on a new last one.
     pub fn diagonal(&self, offset: isize, axes: [isize; 2]) -> Result<Self> {
         let axes = shape::axes("diagonal", Some(&axes), self.ndim())?;
-        let skipping = |array: &Self, axis: usize, count: usize| array.part(axis, count.min(self.shape()[axis])..self.shape()[axis]);
+        let skipping = |array: &Self, axis: usize, count: usize| {
+            array.part(axis, count.min(self.shape()[axis])..self.shape()[axis])
+        };
         let corner = skipping(self, axes[usize::from(offset > 0)], offset.unsigned_abs())?;
         let [(rows, down), (columns, across)] = [0, 1].map(|which| corner.along(axes[which]));
-        let others = (0..self.ndim()).filter(|axis| !axes.contains(axis)).map(|axis| corner.along(axis));
-        corner.with_axes(others.chain([(rows.min(columns), down.wrapping_add(across))]), corner.layout.offset())
+        let others =
+            (0..self.ndim()).filter(|axis| !axes.contains(axis)).map(|axis| corner.along(axis));
+        corner.with_axes(
+            others.chain([(rows.min(columns), down.wrapping_add(across))]),
+            corner.layout.offset(),
+        )
     }
 
     /// Its real and any imaginary parts, on a new last axis.
     pub(crate) fn parts(&self) -> Result<Self> {
         let parts = 1 + usize::from(self.element.is_complex());
-        let axes = (0..self.ndim()).map(|axis| self.along(axis)).map(|(extent, stride)| (extent, stride.wrapping_mul(parts as isize)));
-        Ok(Self { element: self.element.real(), ..self.with_axes(axes.chain([(parts, 1)]), parts * self.layout.offset())? })
+        let axes = (0..self.ndim())
+            .map(|axis| self.along(axis))
+            .map(|(extent, stride)| (extent, stride.wrapping_mul(parts as isize)));
+        Ok(Self {
+            element: self.element.real(),
+            ..self.with_axes(axes.chain([(parts, 1)]), parts * self.layout.offset())?
+        })
     }
 
     /// The real parts, or the imaginary parts of a complex array.

@@ -56,17 +56,28 @@ impl Transform<'_> {
         if let (None, Some(lengths)) = (self.axes, self.lengths) {
             axes.drain(..shape.len().saturating_sub(lengths.len()));
         }
-        let mut lengths: smallvec::SmallVec<[isize; 5]> = axes.iter().map(|&axis| shape[axis] as isize).collect();
+        let mut lengths: smallvec::SmallVec<[isize; 5]> =
+            axes.iter().map(|&axis| shape[axis] as isize).collect();
         match (self.lengths, lengths.last_mut()) {
-            (_, None) if self.family == Family::Real => refuse!(Value, "{name}: a real transform needs an axis."),
+            (_, None) if self.family == Family::Real => {
+                refuse!(Value, "{name}: a real transform needs an axis.")
+            }
             (None, Some(last)) if self.family == Family::Real && self.is_inverse => {
                 *last = if *last == 1 { (!self.is_single).into() } else { 2 * (*last - 1) };
             }
             (None, _) => {}
-            (Some(given), _) if given.len() != axes.len() => refuse!(Value, "{name}: there are {} lengths for {} axes.", given.len(), axes.len()),
-            (Some(given), _) => lengths.iter_mut().zip(given).filter(|(_, given)| self.is_single || **given != -1).for_each(|(own, given)| *own = *given),
+            (Some(given), _) if given.len() != axes.len() => {
+                refuse!(Value, "{name}: there are {} lengths for {} axes.", given.len(), axes.len())
+            }
+            (Some(given), _) => lengths
+                .iter_mut()
+                .zip(given)
+                .filter(|(_, given)| self.is_single || **given != -1)
+                .for_each(|(own, given)| *own = *given),
         }
-        if let Some(length) = lengths.iter().find(|length| !(1..=MAX_LENGTH as isize).contains(length)) {
+        if let Some(length) =
+            lengths.iter().find(|length| !(1..=MAX_LENGTH as isize).contains(length))
+        {
             refuse!(Value, "{name}: the length must be from 1 to 2³⁰, but is {length}.");
         }
         Ok((axes, lengths.iter().map(|&length| length as usize).collect()))
@@ -87,14 +98,26 @@ fn plan(axes: &Shape, lengths: &Shape, normalization: Normalization) -> Arc<Plan
     type Entry = ((Shape, Shape, Normalization), Arc<Plan>);
     static KEPT: LazyLock<[ArcSwap<Vec<Entry>>; 3]> = LazyLock::new(Default::default);
     let key = (axes.clone(), lengths.clone(), normalization);
-    let class = KEPT_PLANS.iter().position(|(longest, _)| lengths.iter().all(|length| length <= longest)).unwrap_or(2);
+    let class = KEPT_PLANS
+        .iter()
+        .position(|(longest, _)| lengths.iter().all(|length| length <= longest))
+        .unwrap_or(2);
     let kept = KEPT[class].load();
     let found = kept.iter().position(|entry| entry.0 == key);
-    let plan = found.map_or_else(|| Arc::new(Plan::new(lengths).axes(axes).normalization(normalization).resize(true)), |place| kept[place].1.clone());
+    let plan = found.map_or_else(
+        || Arc::new(Plan::new(lengths).axes(axes).normalization(normalization).resize(true)),
+        |place| kept[place].1.clone(),
+    );
     // The newest is first. One near the front is in no danger of being dropped, and stays where it is.
     if found.is_none_or(|place| 2 * place >= KEPT_PLANS[class].1) {
         let others = kept.iter().filter(|entry| entry.0 != key).cloned();
-        KEPT[class].store(Arc::new([(key.clone(), plan.clone())].into_iter().chain(others).take(KEPT_PLANS[class].1).collect()));
+        KEPT[class].store(Arc::new(
+            [(key.clone(), plan.clone())]
+                .into_iter()
+                .chain(others)
+                .take(KEPT_PLANS[class].1)
+                .collect(),
+        ));
     }
     plan
 }
@@ -104,25 +127,48 @@ impl<'a> Session<'a> {
     pub fn transform(&'a self, x: &Array, how: &Transform<'_>, out: &[Array]) -> Result<Array> {
         let x = self.floating("x", x)?;
         if how.family == Family::Real && !how.is_inverse && x.element().is_complex() {
-            refuse!(Type, "{}: x must be real, but is {}. Use {}.", how.name, x.element(), &how.name[1..]);
+            refuse!(
+                Type,
+                "{}: x must be real, but is {}. Use {}.",
+                how.name,
+                x.element(),
+                &how.name[1..]
+            );
         }
         let (axes, lengths) = how.extents(x.shape())?;
         if axes.is_empty() {
-            let (site, mut outputs) = self.prepare(how.kernel(), &[&x], &[(x.shape().into(), x.element())], out, || Ok(None))?;
+            let (site, mut outputs) =
+                self.prepare(how.kernel(), &[&x], &[(x.shape().into(), x.element())], out, || {
+                    Ok(None)
+                })?;
             site.write("copy", &x, &mut outputs.targets[0])?;
             return outputs.finish_one(self);
         }
         // An array in Fortran's order is transformed as it lies.
-        if out.is_empty() && x.home().is_none() && !x.layout().is_contiguous() && x.permuted(None)?.layout().is_contiguous() {
+        if out.is_empty()
+            && x.home().is_none()
+            && !x.layout().is_contiguous()
+            && x.permuted(None)?.layout().is_contiguous()
+        {
             let mirrored = axes.iter().map(|axis| x.ndim() - 1 - axis).collect();
-            return self.transform_along(&x.permuted(None)?, how, &mirrored, &lengths, out)?.permuted(None);
+            return self
+                .transform_along(&x.permuted(None)?, how, &mirrored, &lengths, out)?
+                .permuted(None);
         }
         self.transform_along(&x, how, &axes, &lengths, out)
     }
 
-    fn transform_along(&'a self, x: &Array, how: &Transform<'_>, axes: &Shape, lengths: &Shape, out: &[Array]) -> Result<Array> {
+    fn transform_along(
+        &'a self,
+        x: &Array,
+        how: &Transform<'_>,
+        axes: &Shape,
+        lengths: &Shape,
+        out: &[Array],
+    ) -> Result<Array> {
         let given = x.dtype()?;
-        let [real, complex] = [false, true].map(|is_complex| floating(is_complex, given.is_double()));
+        let [real, complex] =
+            [false, true].map(|is_complex| floating(is_complex, given.is_double()));
         let [from, to] = match (how.family, how.is_inverse) {
             (Family::Complex, _) => [complex; 2],
             (Family::Real, false) => [real, complex],
@@ -135,17 +181,33 @@ impl<'a> Session<'a> {
             shape[axes[axes.len() - 1]] = lengths[lengths.len() - 1] / 2 + 1;
         }
         let workload = || {
-            let count = |extents: &[usize]| extents.iter().fold(1_usize, |count, &extent| count.saturating_mul(extent));
-            Ok(Some(with_scalar!(to, T => Workload::fft::<T>(count(lengths), count(&shape) / count(lengths) + 1))))
+            let count = |extents: &[usize]| {
+                extents.iter().fold(1_usize, |count, &extent| count.saturating_mul(extent))
+            };
+            Ok(Some(
+                with_scalar!(to, T => Workload::fft::<T>(count(lengths), count(&shape) / count(lengths) + 1)),
+            ))
         };
         let x = self.widened("x", x, from)?;
-        let is_in_place = how.family == Family::Complex && matches!(out, [out] if out.is_same_view(&x));
+        let is_in_place =
+            how.family == Family::Complex && matches!(out, [out] if out.is_same_view(&x));
         let sources = [&x];
-        let (site, mut outputs) = self.prepare(how.kernel(), &sources[usize::from(is_in_place)..], &[(shape.clone(), to.into())], out, workload)?;
-        let (plan, device, y) = (plan(axes, lengths, how.normalization), &site.context, &mut outputs.targets[0]);
+        let (site, mut outputs) = self.prepare(
+            how.kernel(),
+            &sources[usize::from(is_in_place)..],
+            &[(shape.clone(), to.into())],
+            out,
+            workload,
+        )?;
+        let (plan, device, y) =
+            (plan(axes, lengths, how.normalization), &site.context, &mut outputs.targets[0]);
         match (how.family, how.is_inverse) {
-            (Family::Cosine(kind), false) => with_scalar!(to, T => plan.dct_into(device, kind, x.view::<T>()?, y.view_mut()?)),
-            (Family::Cosine(kind), true) => with_scalar!(to, T => plan.idct_into(device, kind, x.view::<T>()?, y.view_mut()?)),
+            (Family::Cosine(kind), false) => {
+                with_scalar!(to, T => plan.dct_into(device, kind, x.view::<T>()?, y.view_mut()?))
+            }
+            (Family::Cosine(kind), true) => {
+                with_scalar!(to, T => plan.idct_into(device, kind, x.view::<T>()?, y.view_mut()?))
+            }
             (family, is_inverse) => with_real!(to, R => {
                 type C = <R as Real>::Complex;
                 match (family, is_inverse) {

@@ -54,9 +54,15 @@ impl Site<'_> {
         let second = &recipe.operands[1];
         match recipe.operation {
             Exact::Power if range(second)?.is_some_and(|[least, _]| least < 0) => {
-                refuse!(Value, "{name}: an integer has no negative powers. Convert it with astype.");
+                refuse!(
+                    Value,
+                    "{name}: an integer has no negative powers. Convert it with astype."
+                );
             }
-            Exact::FloorDivide | Exact::Remainder if range(&self.promoted(second, ElementType::Bool)?)?.is_some_and(|[least, greatest]| least <= 0 && greatest >= 0) => {
+            Exact::FloorDivide | Exact::Remainder
+                if range(&self.promoted(second, ElementType::Bool)?)?
+                    .is_some_and(|[least, greatest]| least <= 0 && greatest >= 0) =>
+            {
                 refuse!(ZeroDivision, "{name}: an integer is divided by zero.");
             }
             _ => Ok(()),
@@ -68,26 +74,55 @@ impl Site<'_> {
         if let ("where", [condition, choices @ ..]) = (name, given) {
             let element = common_type(name, choices)?;
             let types = [ElementType::Bool, element, element];
-            let operands = [condition].into_iter().chain(choices).zip(types).map(|(operand, to)| self.promoted(operand, to));
+            let operands = [condition]
+                .into_iter()
+                .chain(choices)
+                .zip(types)
+                .map(|(operand, to)| self.promoted(operand, to));
             let operands = operands.collect::<Result<_>>()?;
-            return Ok(Some(Plan { method: Method::Select, operands, working: element, result: element, shape }));
+            return Ok(Some(Plan {
+                method: Method::Select,
+                operands,
+                working: element,
+                result: element,
+                shape,
+            }));
         }
-        let element = if name.starts_with("logical_") { ElementType::Bool } else { common_type(name, given)? };
+        let element = if name.starts_with("logical_") {
+            ElementType::Bool
+        } else {
+            common_type(name, given)?
+        };
         let mut given = Operands::from(given);
         match (name, element.class()) {
             ("absolute", Class::Signed) => given.push(self.apply("negative", &given)?.into()),
-            ("sign", Class::Signed) => given.push(self.apply("maximum", &[given[0].clone(), Operand::Number(Number::Integer(-1))])?.into()),
+            ("sign", Class::Signed) => given.push(
+                self.apply("maximum", &[given[0].clone(), Operand::Number(Number::Integer(-1))])?
+                    .into(),
+            ),
             _ => {}
         }
         if let Some(recipe) = recipe(name, &given, element)? {
             self.check_integers(name, &recipe)?;
-            let operands = recipe.operands.iter().map(|operand| self.promoted(operand, recipe.element)).collect::<Result<_>>()?;
+            let operands = recipe
+                .operands
+                .iter()
+                .map(|operand| self.promoted(operand, recipe.element))
+                .collect::<Result<_>>()?;
             let method = Method::Exact(recipe.operation, recipe.element);
-            return Ok(Some(Plan { method, operands, working: recipe.result(), result: recipe.result(), shape }));
+            return Ok(Some(Plan {
+                method,
+                operands,
+                working: recipe.result(),
+                result: recipe.result(),
+                shape,
+            }));
         }
         let Some(formula) = formula(name, &given)? else { return Ok(None) };
         let is_double = computed(element).is_double();
-        let operand = |operand: &Operand| self.promoted(operand, floating(operand.element().is_complex(), is_double).into());
+        let operand = |operand: &Operand| {
+            self.promoted(operand, floating(operand.element().is_complex(), is_double).into())
+        };
         let operands = given[..formula.operands].iter().map(operand).collect::<Result<_>>()?;
         let working = floating(formula.is_complex, is_double).into();
         let result = if formula.is_truth { ElementType::Bool } else { working };
@@ -103,14 +138,18 @@ impl Site<'_> {
 
     /// The target has the plan's shape and result, and overlaps no operand.
     fn execute(&self, plan: &Plan, target: &mut Array) -> Result<()> {
-        let is_in_reach = matches!(plan.method, Method::Traced(_)) || target.buffer().is_some() || self.place.is_host();
+        let is_in_reach = matches!(plan.method, Method::Traced(_))
+            || target.buffer().is_some()
+            || self.place.is_host();
         if plan.working != target.element() || !is_in_reach {
             let mut working = self.empty(plan.working, &plan.shape)?;
             self.execute(plan, &mut working)?;
             return self.write("astype", &working, target);
         }
         match &plan.method {
-            Method::Exact(operation, element) => self.exact("elementwise", *operation, &plan.operands, *element, target),
+            Method::Exact(operation, element) => {
+                self.exact("elementwise", *operation, &plan.operands, *element, target)
+            }
             Method::Select => self.select([0, 1, 2].map(|place| &plan.operands[place]), target),
             Method::Traced(formula) => self.map(&formula.function, &plan.operands, target),
         }
@@ -124,26 +163,48 @@ impl Site<'_> {
     }
 
     /// The same for two operands.
-    pub(crate) fn binary(&self, name: &str, a: impl Into<Operand>, b: impl Into<Operand>) -> Result<Array> {
+    pub(crate) fn binary(
+        &self,
+        name: &str,
+        a: impl Into<Operand>,
+        b: impl Into<Operand>,
+    ) -> Result<Array> {
         self.apply(name, &[a.into(), b.into()])
     }
 
     /// `yes` where the condition holds, and else `no`.
-    pub(crate) fn either(&self, condition: &Array, yes: impl Into<Operand>, no: impl Into<Operand>) -> Result<Array> {
+    pub(crate) fn either(
+        &self,
+        condition: &Array,
+        yes: impl Into<Operand>,
+        no: impl Into<Operand>,
+    ) -> Result<Array> {
         self.apply("where", &[condition.into(), yes.into(), no.into()])
     }
 
     /// Does `target += other` or its kin. For reals it takes no temporary array, unless the two overlap.
     pub fn update(&self, name: &str, target: &mut Array, other: &Operand) -> Result<()> {
         let other = match other {
-            Operand::Array(array) if array.overlaps(target) => self.session.copy(array, array.element())?.into(),
+            Operand::Array(array) if array.overlaps(target) => {
+                self.session.copy(array, array.element())?.into()
+            }
             _ => other.clone(),
         };
         let plan = self.planned(name, &[(&*target).into(), other])?;
         if plan.result != target.element() {
-            refuse!(Type, "{name}: the result is {}, and would be narrowed to {}. Use astype.", plan.result, target.element());
+            refuse!(
+                Type,
+                "{name}: the result is {}, and would be narrowed to {}. Use astype.",
+                plan.result,
+                target.element()
+            );
         } else if *plan.shape != *target.shape() {
-            refuse!(Value, "{name}: the result has shape {}, not {}.", Tuple(&plan.shape), Tuple(target.shape()));
+            refuse!(
+                Value,
+                "{name}: the result has shape {}, not {}.",
+                Tuple(&plan.shape),
+                Tuple(target.shape())
+            );
         }
         if let Method::Traced(formula) = &plan.method {
             return with_scalar!(target.dtype()?, T => {
@@ -157,11 +218,17 @@ impl Site<'_> {
     }
 
     /// Each element, or the nearer of the limits if it lies outside them. It keeps its type, if they allow that.
-    pub fn clip(&self, array: &Array, least: Option<&Operand>, greatest: Option<&Operand>) -> Result<Array> {
+    pub fn clip(
+        &self,
+        array: &Array,
+        least: Option<&Operand>,
+        greatest: Option<&Operand>,
+    ) -> Result<Array> {
         let mut result = None;
         for (name, limit) in [("maximum", least), ("minimum", greatest)] {
             if let Some(limit) = limit {
-                result = Some(self.binary(name, result.as_ref().unwrap_or(array), limit.clone())?);
+                result =
+                    Some(self.binary(name, result.as_ref().unwrap_or(array), limit.clone())?);
             }
         }
         result.map_or_else(|| self.duplicate(array, array.element()), Ok)
@@ -174,7 +241,8 @@ impl Site<'_> {
             return self.apply("rint", &[array.into()]);
         }
         let scale = 10_f64.powi(decimals.saturating_abs());
-        let [there, back] = if decimals > 0 { ["multiply", "divide"] } else { ["divide", "multiply"] };
+        let [there, back] =
+            if decimals > 0 { ["multiply", "divide"] } else { ["divide", "multiply"] };
         let scaled = self.apply("rint", &[self.binary(there, array, scale)?.into()])?;
         let rounded = self.binary(back, &scaled, scale)?;
         if is_whole {
@@ -188,11 +256,17 @@ impl Site<'_> {
 
 impl<'a> Session<'a> {
     /// [`Site::apply`] where the operands are, into `out` if that holds a destination. It is `None` if there is no such function.
-    pub fn apply(&'a self, name: &str, operands: &[Operand], out: &[Array]) -> Result<Option<Array>> {
+    pub fn apply(
+        &'a self,
+        name: &str,
+        operands: &[Operand],
+        out: &[Array],
+    ) -> Result<Option<Array>> {
         let sources: SmallVec<[_; 3]> = operands.iter().filter_map(Operand::array).collect();
         let site = self.site(name, sources.iter().copied().chain(out), || Ok(None))?;
         let Some(plan) = site.plan(name, operands)? else { return Ok(None) };
-        let mut outputs = site.outputs(name, &sources, &[(plan.shape.clone(), plan.result)], out)?;
+        let mut outputs =
+            site.outputs(name, &sources, &[(plan.shape.clone(), plan.result)], out)?;
         site.execute(&plan, &mut outputs.targets[0])?;
         outputs.finish_one(self).map(Some)
     }

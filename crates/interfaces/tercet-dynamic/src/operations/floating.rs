@@ -35,9 +35,15 @@ type Known = HashMap<String, Vec<(Roles, Rc<Formula>)>>;
 fn role(name: &str, place: usize, operand: &Operand) -> Role {
     match operand {
         _ if operand.element().is_complex() => Role::Complex,
-        Operand::Number(number @ (Number::Integer(_) | Number::Real(_))) if name == "power" && place == 1 => {
+        Operand::Number(number @ (Number::Integer(_) | Number::Real(_)))
+            if name == "power" && place == 1 =>
+        {
             let halves = 2.0 * number.value().re;
-            if halves.fract() == 0.0 && halves.abs() <= 8.0 { Role::Halves(halves as i8) } else { Role::Real }
+            if halves.fract() == 0.0 && halves.abs() <= 8.0 {
+                Role::Halves(halves as i8)
+            } else {
+                Role::Real
+            }
         }
         _ => Role::Real,
     }
@@ -71,12 +77,17 @@ pub fn formula(name: &str, operands: &[Operand]) -> Result<Option<Rc<Formula>>> 
     thread_local! {
         static KNOWN: RefCell<Known> = RefCell::default();
     }
-    let roles: Roles = operands.iter().enumerate().map(|(place, operand)| role(name, place, operand)).collect();
-    let known = KNOWN.with_borrow(|known| Some(known.get(name)?.iter().find(|entry| entry.0 == roles)?.1.clone()));
+    let roles: Roles =
+        operands.iter().enumerate().map(|(place, operand)| role(name, place, operand)).collect();
+    let known = KNOWN.with_borrow(|known| {
+        Some(known.get(name)?.iter().find(|entry| entry.0 == roles)?.1.clone())
+    });
     if known.is_some() {
         return Ok(known);
     }
     let Some(formula) = record(name, &roles)?.map(Rc::new) else { return Ok(None) };
-    KNOWN.with_borrow_mut(|known| known.entry(name.to_owned()).or_default().push((roles, formula.clone())));
+    KNOWN.with_borrow_mut(|known| {
+        known.entry(name.to_owned()).or_default().push((roles, formula.clone()))
+    });
     Ok(Some(formula))
 }

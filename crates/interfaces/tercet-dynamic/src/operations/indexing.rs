@@ -30,7 +30,9 @@ fn picked_shape(array: &Array, axes: &Range<usize>, places: &Array) -> Shape {
 /// A contiguous array as `(outer, len, inner)`, in real numbers if it is complex.
 fn slabs(array: &Array, [outer, len, inner]: [usize; 3]) -> Result<Array> {
     let parts = array.parts()?;
-    Ok(parts.reshaped(&[outer, len, inner * parts.shape()[array.ndim()]])?.expect("it is contiguous"))
+    Ok(parts
+        .reshaped(&[outer, len, inner * parts.shape()[array.ndim()]])?
+        .expect("it is contiguous"))
 }
 
 impl Site<'_> {
@@ -70,7 +72,9 @@ impl Site<'_> {
             return self.empty(array.element(), &shape);
         }
         let source = self.packed(array, &sizes)?;
-        if let Some(dtype) = array.element().dtype().filter(|_| places.buffer().is_none() && !self.place.is_host()) {
+        if let Some(dtype) =
+            array.element().dtype().filter(|_| places.buffer().is_none() && !self.place.is_host())
+        {
             // With its indices on the host, an array of any size can be cut into pieces for the device.
             let places = self.session.holder(places)?.contiguous(places)?;
             let places = bytemuck::cast_slice(places.elements()?.bytes()?);
@@ -78,8 +82,10 @@ impl Site<'_> {
             return self.packed(&picked, &shape);
         }
         let result = self.empty(array.element(), &shape)?;
-        let (call, list) = (self.begin("take", array.element())?, self.packed(places, &[places.size()])?);
-        let (source, mut target) = (slabs(&source, sizes)?, slabs(&result, [outer, list.size(), inner])?);
+        let (call, list) =
+            (self.begin("take", array.element())?, self.packed(places, &[places.size()])?);
+        let (source, mut target) =
+            (slabs(&source, sizes)?, slabs(&result, [outer, list.size(), inner])?);
         call.backend().pick(&call, source.elements()?, list.elements()?, target.elements_mut()?)?;
         Ok(result)
     }
@@ -96,9 +102,17 @@ impl Site<'_> {
         let sizes @ [outer, _, inner] = around(view.shape(), axes.clone());
         let (call, packed) = (self.begin("put", view.element())?, self.contiguous(view)?);
         let list = self.packed(places, &[places.size()])?;
-        let list = if list.overlaps(&packed) { self.duplicate(&list, list.element())? } else { list };
-        let (source, mut target) = (slabs(&values, [outer, list.size(), inner])?, slabs(&packed, sizes)?);
-        call.backend().put(&call, source.elements()?, list.elements()?, *are_distinct, target.elements_mut()?)?;
+        let list =
+            if list.overlaps(&packed) { self.duplicate(&list, list.element())? } else { list };
+        let (source, mut target) =
+            (slabs(&values, [outer, list.size(), inner])?, slabs(&packed, sizes)?);
+        call.backend().put(
+            &call,
+            source.elements()?,
+            list.elements()?,
+            *are_distinct,
+            target.elements_mut()?,
+        )?;
         self.store(&packed.into(), &mut view.clone())
     }
 
@@ -122,14 +136,22 @@ impl Site<'_> {
         if ends[0] >= 0 {
             return Ok(indices);
         }
-        self.either(&self.binary("less", &indices, 0)?, self.binary("add", &indices, extent)?, indices)
+        self.either(
+            &self.binary("less", &indices, 0)?,
+            self.binary("add", &indices, extent)?,
+            indices,
+        )
     }
 
     fn picks(&self, array: &Array, index: &[Index]) -> Result<Picks> {
         let selection = array.select(index)?;
         let view = &selection.view;
         // Indices that are all on the host are worked out there, and sent once.
-        let on_host = selection.pickers.iter().all(|(picker, _)| picker.buffer().is_none()).then(|| self.session.holder(selection.pickers[0].0));
+        let on_host = selection
+            .pickers
+            .iter()
+            .all(|(picker, _)| picker.buffer().is_none())
+            .then(|| self.session.holder(selection.pickers[0].0));
         let on_host = on_host.transpose()?;
         let site = on_host.as_ref().unwrap_or(self);
         let mut lists = Vec::new();
@@ -137,24 +159,40 @@ impl Site<'_> {
             let extents = &view.shape()[axes.clone()];
             lists.push(match picker.element() {
                 ElementType::Bool if picker.shape() != extents => {
-                    refuse!(Index, "a mask of shape {} does not fit axes of shape {}.", Tuple(picker.shape()), Tuple(extents));
+                    refuse!(
+                        Index,
+                        "a mask of shape {} does not fit axes of shape {}.",
+                        Tuple(picker.shape()),
+                        Tuple(extents)
+                    );
                 }
                 ElementType::Bool => site.flat_nonzero(picker)?,
                 _ => site.places("indexing", picker, extents[0])?,
             });
         }
         if shape::broadcast(lists.iter().map(Array::shape)).is_none() {
-            refuse!(Index, "the index arrays {} do not broadcast together.", listed(lists.iter().map(Array::shape)));
+            refuse!(
+                Index,
+                "the index arrays {} do not broadcast together.",
+                listed(lists.iter().map(Array::shape))
+            );
         }
         let mut places = lists[0].clone();
         for (list, (_, axes)) in lists.iter().zip(&selection.pickers).skip(1) {
-            places = site.binary("add", site.binary("multiply", places, around(view.shape(), axes.clone())[1])?, list)?;
+            places = site.binary(
+                "add",
+                site.binary("multiply", places, around(view.shape(), axes.clone())[1])?,
+                list,
+            )?;
         }
         let picked: Shape = selection.pickers.iter().flat_map(|(_, axes)| axes.clone()).collect();
         let start = if selection.are_adjacent { selection.pickers[0].1.start } else { 0 };
         let others = || (0..view.ndim()).filter(|axis| !picked.contains(axis));
-        let view = view.arranged(others().take(start).chain(picked.iter().copied()).chain(others().skip(start)))?;
-        let are_distinct = matches!(selection.pickers[..], [(mask, _)] if mask.element() == ElementType::Bool);
+        let view = view.arranged(
+            others().take(start).chain(picked.iter().copied()).chain(others().skip(start)),
+        )?;
+        let are_distinct =
+            matches!(selection.pickers[..], [(mask, _)] if mask.element() == ElementType::Bool);
         Ok(Picks { view, axes: start..start + picked.len(), places, are_distinct })
     }
 
@@ -169,15 +207,31 @@ impl Site<'_> {
     pub fn take_along_axis(&self, array: &Array, indices: &Array, axis: isize) -> Result<Array> {
         let axis = shape::axis(axis, array.ndim())?;
         if indices.ndim() != array.ndim() {
-            refuse!(Value, "take_along_axis: indices of shape {} need as many axes as the shape {}.", Tuple(indices.shape()), Tuple(array.shape()));
+            refuse!(
+                Value,
+                "take_along_axis: indices of shape {} need as many axes as the shape {}.",
+                Tuple(indices.shape()),
+                Tuple(array.shape())
+            );
         } else if !indices.element().is_integer() {
-            refuse!(Type, "take_along_axis: the indices must be integers, not {}.", indices.element());
+            refuse!(
+                Type,
+                "take_along_axis: the indices must be integers, not {}.",
+                indices.element()
+            );
         }
         let along = |own: usize| {
-            let shape: Shape = (0..array.ndim()).map(|other| if other == own { array.shape()[own] } else { 1 }).collect();
-            Ok(Index::Array(if own == axis { indices.clone() } else { self.packed(&self.count_up(ElementType::I64, shape[own])?, &shape)? }))
+            let shape: Shape = (0..array.ndim())
+                .map(|other| if other == own { array.shape()[own] } else { 1 })
+                .collect();
+            Ok(Index::Array(if own == axis {
+                indices.clone()
+            } else {
+                self.packed(&self.count_up(ElementType::I64, shape[own])?, &shape)?
+            }))
         };
-        let picks = self.picks(array, &(0..array.ndim()).map(along).collect::<Result<Vec<_>>>()?)?;
+        let picks =
+            self.picks(array, &(0..array.ndim()).map(along).collect::<Result<Vec<_>>>()?)?;
         self.pick(&picks.view, picks.axes, &picks.places)
     }
 }
@@ -192,16 +246,27 @@ impl<'a> Session<'a> {
         if let Some(view) = array.sliced(index)? {
             return Ok(view);
         }
-        let [picked] = self.operate("indexing", [array].into_iter().chain(arrays_in(index)), |site| {
-            let picks = site.picks(array, index)?;
-            Ok([site.pick(&picks.view, picks.axes, &picks.places)?])
-        })?;
+        let [picked] =
+            self.operate("indexing", [array].into_iter().chain(arrays_in(index)), |site| {
+                let picks = site.picks(array, index)?;
+                Ok([site.pick(&picks.view, picks.axes, &picks.places)?])
+            })?;
         Ok(picked)
     }
 
     /// `array[index] = value`, for a resident array. A `literal` value is one that is written in the program, and may be rounded.
-    pub fn set(&'a self, array: &Array, index: &[Index], value: &Operand, is_literal: bool) -> Result<()> {
-        let site = self.site("assignment", [array].into_iter().chain(arrays_in(index)).chain(value.array()), || Ok(None))?;
+    pub fn set(
+        &'a self,
+        array: &Array,
+        index: &[Index],
+        value: &Operand,
+        is_literal: bool,
+    ) -> Result<()> {
+        let site = self.site(
+            "assignment",
+            [array].into_iter().chain(arrays_in(index)).chain(value.array()),
+            || Ok(None),
+        )?;
         let view = array.sliced(index)?;
         if !array.is_writeable() {
             refuse!(Value, "the destination is read-only.");
@@ -210,7 +275,10 @@ impl<'a> Session<'a> {
         match (view, index) {
             (Some(mut view), _) => site.store(&value, &mut view),
             // One value under a mask needs no count, and so no wait.
-            (_, [Index::Array(mask)]) if (mask.element(), mask.shape()) == (ElementType::Bool, array.shape()) && value.shape().is_empty() => {
+            (_, [Index::Array(mask)])
+                if (mask.element(), mask.shape()) == (ElementType::Bool, array.shape())
+                    && value.shape().is_empty() =>
+            {
                 site.write("copy", &site.either(mask, value, array)?, &mut array.clone())
             }
             _ => site.put(&site.picks(array, index)?, &value),

@@ -17,7 +17,10 @@ pub struct Recipe {
 
 impl Recipe {
     pub fn result(&self) -> ElementType {
-        let compares = matches!(self.operation, Exact::Less | Exact::LessEqual | Exact::Equal | Exact::NotEqual);
+        let compares = matches!(
+            self.operation,
+            Exact::Less | Exact::LessEqual | Exact::Equal | Exact::NotEqual
+        );
         if compares { ElementType::Bool } else { self.element }
     }
 }
@@ -27,7 +30,9 @@ pub fn recipe(name: &str, operands: &[Operand], element: ElementType) -> Result<
     use Exact::*;
     let (x, y) = (&operands[0], &operands[operands.len() - 1]);
     let whole = |value: i128| Operand::Number(Number::Integer(value));
-    let of = |operation, a: &Operand, b: &Operand, element| Some(Recipe { operation, operands: smallvec![a.clone(), b.clone()], element });
+    let of = |operation, a: &Operand, b: &Operand, element| {
+        Some(Recipe { operation, operands: smallvec![a.clone(), b.clone()], element })
+    };
     let (is_bool, is_whole) = (element == ElementType::Bool, element.class() <= Class::Signed);
     // NumPy computes these on truth values as int8.
     let counted = if is_bool { ElementType::I8 } else { element };
@@ -46,7 +51,10 @@ pub fn recipe(name: &str, operands: &[Operand], element: ElementType) -> Result<
         "nextafter" => of(NextAfter, x, y, if is_whole { ElementType::F64 } else { element }),
         _ if !is_whole => None,
         "subtract" | "negative" | "sign" if is_bool => {
-            refuse!(Type, "{name}: truth values have no sign. Use ^ or ~, or convert them with astype.");
+            refuse!(
+                Type,
+                "{name}: truth values have no sign. Use ^ or ~, or convert them with astype."
+            );
         }
         "isinf" => of(NotEqual, x, x, element),
         "isfinite" => of(Equal, x, x, element),
@@ -62,12 +70,19 @@ pub fn recipe(name: &str, operands: &[Operand], element: ElementType) -> Result<
         "bitwise_and" => of(And, x, y, element),
         "bitwise_or" => of(Or, x, y, element),
         "bitwise_xor" => of(Xor, x, y, element),
-        "invert" => of(Xor, x, &whole(if element.class() == Class::Signed { -1 } else { limits(element)[1] }), element),
+        "invert" => of(
+            Xor,
+            x,
+            &whole(if element.class() == Class::Signed { -1 } else { limits(element)[1] }),
+            element,
+        ),
         "left_shift" => of(ShiftLeft, x, y, counted),
         "right_shift" => of(ShiftRight, x, y, counted),
         "minimum" | "fmin" => of(Minimum, x, y, element),
         "maximum" | "fmax" => of(Maximum, x, y, element),
-        "positive" | "conjugate" | "real" | "floor" | "ceil" | "trunc" | "rint" => of(Or, x, &whole(0), element),
+        "positive" | "conjugate" | "real" | "floor" | "ceil" | "trunc" | "rint" => {
+            of(Or, x, &whole(0), element)
+        }
         "imag" => of(And, x, &whole(0), element),
         // For a signed type these two take a second step, which the caller has made.
         "absolute" => of(Maximum, x, y, element),

@@ -24,36 +24,71 @@ pub struct Unique {
 
 impl Site<'_> {
     /// The elements sorted along an axis, or their indices in that order. Equal ones keep their order, and NaN is the greatest.
-    pub fn sort(&self, array: &Array, axis: isize, is_descending: bool, gives_indices: bool) -> Result<Array> {
+    pub fn sort(
+        &self,
+        array: &Array,
+        axis: isize,
+        is_descending: bool,
+        gives_indices: bool,
+    ) -> Result<Array> {
         let kernel = if gives_indices { "argsort" } else { "sort" };
         check_ordered(kernel, array)?;
         let moved = array.with_last(&[shape::axis(axis, array.ndim())?])?;
-        let mut sorted = self.empty(if gives_indices { ElementType::I64 } else { array.element() }, moved.shape())?;
+        let mut sorted = self
+            .empty(if gives_indices { ElementType::I64 } else { array.element() }, moved.shape())?;
         if array.size() > 0 {
             let len = moved.shape()[array.ndim() - 1];
-            let (call, rows) = (self.begin(kernel, array.element())?, self.packed(&moved, &[array.size() / len, len])?);
+            let (call, rows) = (
+                self.begin(kernel, array.element())?,
+                self.packed(&moved, &[array.size() / len, len])?,
+            );
             let target = sorted.elements_mut()?.reshape(rows.shape())?;
-            call.backend().sort(&call, Order { is_descending, gives_indices }, rows.elements()?, target)?;
+            call.backend().sort(
+                &call,
+                Order { is_descending, gives_indices },
+                rows.elements()?,
+                target,
+            )?;
         }
         sorted.moved(&[-1], &[axis])
     }
 
     /// Where each value belongs in an ascending vector: before its equals, or after them. A `sorter` gives the vector's order.
-    pub fn searchsorted(&self, sorted: &Array, values: &Operand, is_right: bool, sorter: Option<&Array>) -> Result<Array> {
+    pub fn searchsorted(
+        &self,
+        sorted: &Array,
+        values: &Operand,
+        is_right: bool,
+        sorter: Option<&Array>,
+    ) -> Result<Array> {
         if sorted.ndim() != 1 || sorter.is_some_and(|sorter| sorter.shape() != sorted.shape()) {
-            refuse!(Value, "searchsorted: it searches a vector, and takes a sorter of that length, not the shape {}.", Tuple(sorted.shape()));
+            refuse!(
+                Value,
+                "searchsorted: it searches a vector, and takes a sorter of that length, not the shape {}.",
+                Tuple(sorted.shape())
+            );
         }
         check_ordered("searchsorted", sorted)?;
-        let sorted = sorter.map_or_else(|| self.contiguous(sorted), |sorter| self.take(sorted, sorter, None))?;
-        let values = values.array().map_or(Ok(values.clone()), |array| self.local(array).map(Operand::Array))?;
-        let is_nan = values.element().dtype().map(|_| self.apply("isnan", std::slice::from_ref(&values))).transpose()?;
+        let sorted = sorter
+            .map_or_else(|| self.contiguous(sorted), |sorter| self.take(sorted, sorter, None))?;
+        let values = values
+            .array()
+            .map_or(Ok(values.clone()), |array| self.local(array).map(Operand::Array))?;
+        let is_nan = values
+            .element()
+            .dtype()
+            .map(|_| self.apply("isnan", std::slice::from_ref(&values)))
+            .transpose()?;
         // Whether the elements at these places go before the values.
         let go_before = |rest: &Array, places: &Array| {
             let rivals = self.pick(rest, 0..1, places)?;
-            let plainly = self.binary(if is_right { "less_equal" } else { "less" }, &rivals, values.clone())?;
+            let plainly =
+                self.binary(if is_right { "less_equal" } else { "less" }, &rivals, values.clone())?;
             match &is_nan {
                 Some(is_nan) if is_right => self.binary("logical_or", plainly, is_nan),
-                Some(is_nan) => self.either(is_nan, self.binary("equal", &rivals, &rivals)?, plainly),
+                Some(is_nan) => {
+                    self.either(is_nan, self.binary("equal", &rivals, &rivals)?, plainly)
+                }
                 None => Ok(plainly),
             }
         };
@@ -73,7 +108,11 @@ impl Site<'_> {
     fn firsts(&self, sorted: &Array) -> Result<Array> {
         let len = sorted.size();
         let first = self.full(ElementType::Bool, &[len.min(1)], Number::Bool(true))?;
-        let differs = self.binary("not_equal", sorted.part(0, len.min(1)..len)?, sorted.part(0, 0..len.saturating_sub(1))?)?;
+        let differs = self.binary(
+            "not_equal",
+            sorted.part(0, len.min(1)..len)?,
+            sorted.part(0, 0..len.saturating_sub(1))?,
+        )?;
         self.concat(&[first, differs], Some(0))
     }
 
@@ -92,7 +131,8 @@ impl Site<'_> {
         let pick = |vector: &Array, places: &Array| self.pick(vector, 0..1, places);
         let mut order = self.sort(&flat.component(flat.element().is_complex())?, 0, false, true)?;
         if flat.element().is_complex() {
-            order = pick(&order, &self.sort(&pick(&flat.component(false)?, &order)?, 0, false, true)?)?;
+            order =
+                pick(&order, &self.sort(&pick(&flat.component(false)?, &order)?, 0, false, true)?)?;
         }
         let sorted = pick(&flat, &order)?;
         let firsts = self.firsts(&sorted)?;

@@ -37,7 +37,12 @@ fn multiplied(both: &[Expr]) -> Vec<Expr> {
 
 impl Site<'_> {
     /// A function of vectors on the last axes of real arrays.
-    fn of_vectors(&self, function: &Function<'_>, vectors: &[&Array], target: Array) -> Result<Array> {
+    fn of_vectors(
+        &self,
+        function: &Function<'_>,
+        vectors: &[&Array],
+        target: Array,
+    ) -> Result<Array> {
         with_real!(target.dtype()?, R => {
             let args = vectors.iter().map(|vector| Ok(Arg::vector(vector.view::<R>()?)?)).collect::<Result<Vec<_>>>()?;
             let mut parts = target.parts()?;
@@ -49,9 +54,15 @@ impl Site<'_> {
 
     /// A fresh array of the factors in the form that they are multiplied in.
     fn factors(&self, array: &Array) -> Result<Array> {
-        let Some(dtype) = array.element().dtype() else { return self.duplicate(array, accumulator(array.element())) };
+        let Some(dtype) = array.element().dtype() else {
+            return self.duplicate(array, accumulator(array.element()));
+        };
         let function = Function::with_inputs(dtype.parts(), |parts| normalised(parts, 0.0.into()))?;
-        self.of_vectors(&function, &[&array.parts()?], self.empty(array.element().real(), &joined([array.shape(), &[dtype.parts() + 1]]))?)
+        self.of_vectors(
+            &function,
+            &[&array.parts()?],
+            self.empty(array.element().real(), &joined([array.shape(), &[dtype.parts() + 1]]))?,
+        )
     }
 
     fn times(&self, a: &Array, b: &Array) -> Result<Array> {
@@ -66,28 +77,41 @@ impl Site<'_> {
     fn plain(&self, factors: &Array, dtype: Option<DType>) -> Result<Array> {
         let Some(dtype) = dtype else { return self.contiguous(factors) };
         // Beyond this power every number overflows or vanishes.
-        let reach = if self.context.backend().admit("prod", dtype)?.is_double() { 1200.0 } else { 200.0 };
+        let reach =
+            if self.context.backend().admit("prod", dtype)?.is_double() { 1200.0 } else { 200.0 };
         let function = Function::with_inputs(dtype.parts() + 1, |given| {
             let (parts, power) = given.split_at(dtype.parts());
             parts.iter().map(|part| part.scale(power[0].clamp(-reach, reach))).collect::<Vec<_>>()
         })?;
-        self.of_vectors(&function, &[factors], self.empty(dtype.into(), &factors.shape()[..factors.ndim() - 1])?)
+        self.of_vectors(
+            &function,
+            &[factors],
+            self.empty(dtype.into(), &factors.shape()[..factors.ndim() - 1])?,
+        )
     }
 
     /// The product over the last axis.
     pub(super) fn product(&self, array: &Array) -> Result<Array> {
         let axis = array.ndim() - 1;
         if array.size() == 0 {
-            return self.full(accumulator(array.element()), &array.shape()[..axis], Number::Integer(1));
+            return self.full(
+                accumulator(array.element()),
+                &array.shape()[..axis],
+                Number::Integer(1),
+            );
         }
         let mut factors = self.factors(array)?;
         while let len @ 2.. = factors.shape()[axis] {
             let (half, kept) = (len / 2, len.div_ceil(2));
-            let paired = self.times(&factors.part(axis, 0..half)?, &factors.part(axis, kept..len)?)?;
+            let paired =
+                self.times(&factors.part(axis, 0..half)?, &factors.part(axis, kept..len)?)?;
             self.write("prod", &paired, &mut factors.part(axis, 0..half)?)?;
             factors = factors.part(axis, 0..kept)?;
         }
-        self.duplicate(&self.plain(&factors, array.element().dtype())?.arranged(0..axis)?, accumulator(array.element()))
+        self.duplicate(
+            &self.plain(&factors, array.element().dtype())?.arranged(0..axis)?,
+            accumulator(array.element()),
+        )
     }
 
     /// The running products, by Brent and Kung's scan, which multiplies each element about twice.
@@ -102,7 +126,8 @@ impl Site<'_> {
                 return Ok(());
             }
             let mut later = factors.every(axis, first..len, 2 * reach)?;
-            let product = self.times(&factors.every(axis, first - reach..len - reach, 2 * reach)?, &later)?;
+            let product =
+                self.times(&factors.every(axis, first - reach..len - reach, 2 * reach)?, &later)?;
             self.write("cumulative_prod", &product, &mut later)
         };
         let reaches = (0..len.ilog2()).map(|level| 1 << level);

@@ -49,21 +49,36 @@ pub(super) fn check_ordered(kernel: &str, array: &Array) -> Result<()> {
 
 impl Site<'_> {
     /// Each run of neighbouring axes is one pass, from the last to the first. The axes ascend.
-    fn fold_over(&self, kernel: &'static str, fold: Fold, array: &Array, axes: &[usize]) -> Result<Array> {
+    fn fold_over(
+        &self,
+        kernel: &'static str,
+        fold: Fold,
+        array: &Array,
+        axes: &[usize],
+    ) -> Result<Array> {
         if axes.is_empty() {
             return self.fold(kernel, fold, array, 0..0);
         }
         let mut runs = axes.chunk_by(|a, b| a + 1 == *b).rev();
-        runs.try_fold(array.clone(), |array, run| self.fold(kernel, fold, &array, run[0]..run[0] + run.len()))
+        runs.try_fold(array.clone(), |array, run| {
+            self.fold(kernel, fold, &array, run[0]..run[0] + run.len())
+        })
     }
-
 
     fn mean(&self, array: &Array, axes: &[usize], correction: f64) -> Result<Array> {
         let count: usize = axes.iter().map(|&axis| array.shape()[axis]).product();
-        let terms = if array.element().is_integer() { self.cast(array, ElementType::F64)? } else { array.clone() };
+        let terms = if array.element().is_integer() {
+            self.cast(array, ElementType::F64)?
+        } else {
+            array.clone()
+        };
         let divisor = count as f64 - correction;
         // With no degree of freedom left the result is NaN.
-        self.binary("divide", self.fold_over("sum", Fold::Sum, &terms, axes)?, if divisor > 0.0 { divisor } else { f64::NAN })
+        self.binary(
+            "divide",
+            self.fold_over("sum", Fold::Sum, &terms, axes)?,
+            if divisor > 0.0 { divisor } else { f64::NAN },
+        )
     }
 
     fn variance(&self, array: &Array, axes: &[usize], correction: f64) -> Result<Array> {
@@ -72,7 +87,13 @@ impl Site<'_> {
     }
 
     /// A reduction over the given axes, or over all. An index over several axes counts their elements in row-major order.
-    pub fn reduce(&self, reduction: Reduction, array: &Array, axes: Option<&[isize]>, keepdims: bool) -> Result<Array> {
+    pub fn reduce(
+        &self,
+        reduction: Reduction,
+        array: &Array,
+        axes: Option<&[isize]>,
+        keepdims: bool,
+    ) -> Result<Array> {
         let kernel = match reduction {
             Reduction::Sum | Reduction::CountNonzero => "sum",
             Reduction::Prod => "prod",
@@ -86,13 +107,17 @@ impl Site<'_> {
         };
         let mut axes = shape::axes(kernel, axes, array.ndim())?;
         axes.sort_unstable();
-        let extreme = |fold| check_ordered(kernel, array).and_then(|()| self.fold_over(kernel, fold, array, &axes));
+        let extreme = |fold| {
+            check_ordered(kernel, array).and_then(|()| self.fold_over(kernel, fold, array, &axes))
+        };
         let result = match reduction {
             Reduction::Sum => self.fold_over(kernel, Fold::Sum, array, &axes)?,
             Reduction::Prod => self.product(&self.session.vectors(array, &axes)?)?,
             Reduction::Mean => self.mean(array, &axes, 0.0)?,
             Reduction::Var(correction) => self.variance(array, &axes, correction)?,
-            Reduction::Std(correction) => self.apply("sqrt", &[self.variance(array, &axes, correction)?.into()])?,
+            Reduction::Std(correction) => {
+                self.apply("sqrt", &[self.variance(array, &axes, correction)?.into()])?
+            }
             Reduction::Min => extreme(Fold::Min)?,
             Reduction::Max => extreme(Fold::Max)?,
             Reduction::ArgMin | Reduction::ArgMax => {
@@ -106,9 +131,14 @@ impl Site<'_> {
                     }
                 }
             }
-            Reduction::CountNonzero => self.fold_over(kernel, Fold::Sum, &self.truth(array)?, &axes)?,
+            Reduction::CountNonzero => {
+                self.fold_over(kernel, Fold::Sum, &self.truth(array)?, &axes)?
+            }
             Reduction::Any | Reduction::All if array.size() == 0 => {
-                let kept: Shape = (0..array.ndim()).filter(|axis| !axes.contains(axis)).map(|axis| array.shape()[axis]).collect();
+                let kept: Shape = (0..array.ndim())
+                    .filter(|axis| !axes.contains(axis))
+                    .map(|axis| array.shape()[axis])
+                    .collect();
                 self.full(ElementType::Bool, &kept, Number::Bool(reduction == Reduction::All))?
             }
             Reduction::Any => self.fold_over(kernel, Fold::Max, &self.truth(array)?, &axes)?,
@@ -118,7 +148,12 @@ impl Site<'_> {
     }
 
     /// A sum or a product in a type that the caller names.
-    pub fn in_type(&self, array: &Array, element: Option<ElementType>, work: impl FnOnce(&Array) -> Result<Array>) -> Result<Array> {
+    pub fn in_type(
+        &self,
+        array: &Array,
+        element: Option<ElementType>,
+        work: impl FnOnce(&Array) -> Result<Array>,
+    ) -> Result<Array> {
         match element {
             None => work(array),
             Some(element) if element == array.element() => self.cast(&work(array)?, element),
@@ -127,22 +162,39 @@ impl Site<'_> {
     }
 
     /// The running sums or products along an axis. With `has_initial` they start with that of no element.
-    pub fn accumulate(&self, is_product: bool, array: &Array, axis: Option<isize>, has_initial: bool) -> Result<Array> {
+    pub fn accumulate(
+        &self,
+        is_product: bool,
+        array: &Array,
+        axis: Option<isize>,
+        has_initial: bool,
+    ) -> Result<Array> {
         let kernel = if is_product { "cumulative_prod" } else { "cumulative_sum" };
         let axis = match axis {
-            None if array.ndim() != 1 => refuse!(Value, "{kernel}: name an axis of the shape {}.", Tuple(array.shape())),
+            None if array.ndim() != 1 => {
+                refuse!(Value, "{kernel}: name an axis of the shape {}.", Tuple(array.shape()))
+            }
             axis => shape::axis(axis.unwrap_or(0), array.ndim())?,
         };
         let element = accumulator(array.element());
         let result = match element.dtype() {
             _ if is_product => self.running_product(array, axis)?,
-            Some(dtype) => with_scalar!(dtype, T => self.adopt(arrays::cumulative_sum(&self.context, array.view::<T>()?, axis)?)?),
+            Some(dtype) => {
+                with_scalar!(dtype, T => self.adopt(arrays::cumulative_sum(&self.context, array.view::<T>()?, axis)?)?)
+            }
             None => {
                 let mut sums = self.empty(element, array.shape())?;
                 if array.size() > 0 {
                     let sizes = around(array.shape(), axis..axis + 1);
-                    let (call, terms) = (self.begin(kernel, element)?, self.packed(&self.cast(array, element)?, &sizes)?);
-                    call.backend().running_sum(&call, terms.elements()?, sums.elements_mut()?.reshape(sizes)?)?;
+                    let (call, terms) = (
+                        self.begin(kernel, element)?,
+                        self.packed(&self.cast(array, element)?, &sizes)?,
+                    );
+                    call.backend().running_sum(
+                        &call,
+                        terms.elements()?,
+                        sums.elements_mut()?.reshape(sizes)?,
+                    )?;
                 }
                 sums
             }
@@ -152,25 +204,43 @@ impl Site<'_> {
         }
         let mut first = Shape::from(array.shape());
         first[axis] = 1;
-        self.concat(&[self.full(element, &first, Number::Integer(is_product.into()))?, result], Some(axis as isize))
+        self.concat(
+            &[self.full(element, &first, Number::Integer(is_product.into()))?, result],
+            Some(axis as isize),
+        )
     }
 
     /// The differences of neighbours along an axis, taken `order` times, after the array is extended at either end.
-    pub fn diff(&self, array: &Array, axis: isize, order: usize, ends: [Option<&Operand>; 2]) -> Result<Array> {
+    pub fn diff(
+        &self,
+        array: &Array,
+        axis: isize,
+        order: usize,
+        ends: [Option<&Operand>; 2],
+    ) -> Result<Array> {
         let along = shape::axis(axis, array.ndim())?;
         let mut slab = Shape::from(array.shape());
         slab[along] = 1;
         let extension = |end: &Operand| match end {
-            Operand::Number(number) => self.full(crate::promotion::common_type("diff", &[array.into(), end.clone()])?, &slab, *number),
+            Operand::Number(number) => self.full(
+                crate::promotion::common_type("diff", &[array.into(), end.clone()])?,
+                &slab,
+                *number,
+            ),
             Operand::Array(end) if end.ndim() == 0 => end.broadcast(&slab),
             Operand::Array(end) => Ok(end.clone()),
         };
         let parts = [ends[0].map(extension), Some(Ok(array.clone())), ends[1].map(extension)];
         let parts = parts.into_iter().flatten().collect::<Result<Vec<_>>>()?;
-        let mut result = if parts.len() == 1 && order > 0 && array.shape()[along] > 0 { array.clone() } else { self.concat(&parts, Some(axis))? };
+        let mut result = if parts.len() == 1 && order > 0 && array.shape()[along] > 0 {
+            array.clone()
+        } else {
+            self.concat(&parts, Some(axis))?
+        };
         let name = if result.element() == ElementType::Bool { "not_equal" } else { "subtract" };
         for len in (1..=result.shape()[along]).rev().take(order) {
-            result = self.binary(name, result.part(along, 1..len)?, result.part(along, 0..len - 1)?)?;
+            result =
+                self.binary(name, result.part(along, 1..len)?, result.part(along, 0..len - 1)?)?;
         }
         Ok(result)
     }

@@ -2,7 +2,7 @@
 
 mod complex;
 
-use std::f64::consts::{LN_10, LN_2};
+use std::f64::consts::{LN_2, LN_10};
 
 use Traced::{Complex, Real, Truth, Whole};
 use complex::{acos, acosh, asin, atanh, exp_m1, ln_1p, turned, turned_back};
@@ -184,7 +184,9 @@ fn of_complexes(name: &str, z: ComplexExpr, w: ComplexExpr) -> Option<Traced> {
         "sinh" => z.sinh(),
         "cosh" => z.cosh(),
         "tanh" => z.tanh(),
-        "sign" => z.norm().eq(0.0).select_complex(z, ComplexExpr::new(z.re / z.norm(), z.im / z.norm())),
+        "sign" => {
+            z.norm().eq(0.0).select_complex(z, ComplexExpr::new(z.re / z.norm(), z.im / z.norm()))
+        }
         "rint" => ComplexExpr::new(z.re.round_ties_even(), z.im.round_ties_even()),
         "expm1" => exp_m1(z),
         "log1p" => ln_1p(z),
@@ -222,7 +224,11 @@ fn keep_whole(name: &str, operands: &[Traced], result: Traced) -> Traced {
 pub fn operate(name: &str, operands: &[Traced]) -> Option<Traced> {
     let result = of_any(name, operands).or_else(|| {
         let (z, w) = (operands.first()?.complex(), operands.last()?.complex());
-        if operands.iter().any(|operand| matches!(operand, Complex(_))) { of_complexes(name, z, w) } else { of_reals(name, z.re, w.re) }
+        if operands.iter().any(|operand| matches!(operand, Complex(_))) {
+            of_complexes(name, z, w)
+        } else {
+            of_reals(name, z.re, w.re)
+        }
     });
     result.map(|result| keep_whole(name, operands, result))
 }

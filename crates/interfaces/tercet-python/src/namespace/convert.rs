@@ -1,8 +1,8 @@
 //! Types, copies, and reading and writing by index.
 
 use numpy::PyArrayDescr;
-use pyo3::prelude::*;
 use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
 use tercet_dynamic::{Number, promotion};
 
 use super::Object;
@@ -13,13 +13,27 @@ use crate::operand::{Element, Single, array_of, index_of, operand_of, plain_arra
 use crate::session::Backend;
 
 #[pyfunction]
-fn asarray(x: Object<'_, '_>, dtype: Option<Element>, copy: Option<bool>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn asarray(
+    x: Object<'_, '_>,
+    dtype: Option<Element>,
+    copy: Option<bool>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     let (py, array) = (x.py(), array_of(x, "x")?);
-    if copy == Some(false) && plain_array(x)?.is_none() && array.home().is_none() && !x.hasattr("__dlpack__")? {
-        return Err(pyo3::exceptions::PyValueError::new_err(format!("asarray: a {} needs a copy.", x.get_type().name()?)));
+    if copy == Some(false)
+        && plain_array(x)?.is_none()
+        && array.home().is_none()
+        && !x.hasattr("__dlpack__")?
+    {
+        return Err(pyo3::exceptions::PyValueError::new_err(format!(
+            "asarray: a {} needs a copy.",
+            x.get_type().name()?
+        )));
     }
-    let result = backend.run(py, |session| session.asarray(&array, dtype.map(|dtype| dtype.0), copy))?;
-    let is_unchanged = result.home() == array.home() && result.is_same_view(&array) && plain_array(x)?.is_some();
+    let result =
+        backend.run(py, |session| session.asarray(&array, dtype.map(|dtype| dtype.0), copy))?;
+    let is_unchanged =
+        result.home() == array.home() && result.is_same_view(&array) && plain_array(x)?.is_some();
     if is_unchanged { Ok(x.clone().unbind()) } else { to_python(py, result) }
 }
 
@@ -27,7 +41,10 @@ fn asarray(x: Object<'_, '_>, dtype: Option<Element>, copy: Option<bool>, backen
 #[pyfunction]
 fn resident(x: Object<'_, '_>, backend: Backend) -> PyResult<Py<PyAny>> {
     let (py, array) = (x.py(), array_of(x, "x")?);
-    to_python(py, backend.run(py, |session| session.site("asarray", [&array], || Ok(None))?.local(&array))?)
+    to_python(
+        py,
+        backend.run(py, |session| session.site("asarray", [&array], || Ok(None))?.local(&array))?,
+    )
 }
 
 /// A NumPy array's own memory, as an array on the CPU.
@@ -35,7 +52,9 @@ fn resident(x: Object<'_, '_>, backend: Backend) -> PyResult<Py<PyAny>> {
 fn shared(x: Object<'_, '_>) -> PyResult<Py<PyAny>> {
     if plain_array(x)?.is_none() {
         x.getattr("dtype")?.extract::<Element>()?;
-        return Err(pyo3::exceptions::PyBufferError::new_err("an array that is byte-swapped or unaligned cannot be shared. Use tercet.asarray."));
+        return Err(pyo3::exceptions::PyBufferError::new_err(
+            "an array that is byte-swapped or unaligned cannot be shared. Use tercet.asarray.",
+        ));
     }
     resident(x, Backend(Some("cpu".to_owned())))
 }
@@ -81,8 +100,13 @@ fn item(x: Object<'_, '_>) -> PyResult<Py<PyAny>> {
 }
 
 #[pyfunction]
-fn result_type(py: Python<'_>, dtypes: Vec<Element>, numbers: Vec<Single>) -> PyResult<Bound<'_, PyArrayDescr>> {
-    let (dtypes, numbers) = (dtypes.iter().map(|dtype| dtype.0), numbers.iter().map(|number| number.0.element()));
+fn result_type(
+    py: Python<'_>,
+    dtypes: Vec<Element>,
+    numbers: Vec<Single>,
+) -> PyResult<Bound<'_, PyArrayDescr>> {
+    let (dtypes, numbers) =
+        (dtypes.iter().map(|dtype| dtype.0), numbers.iter().map(|number| number.0.element()));
     descriptor(py, promotion::result_type("result_type", dtypes, numbers).or_raise()?)
 }
 
@@ -95,17 +119,34 @@ fn can_cast(source: Element, target: Element) -> bool {
 fn get_item(x: Object<'_, '_>, key: Object<'_, '_>) -> PyResult<Py<PyAny>> {
     let (py, array, index) = (x.py(), array_of(x, "x")?, index_of(key)?);
     let view = array.sliced(&index).or_raise()?;
-    to_python(py, view.map_or_else(|| Backend::default().run(py, |session| session.get(&array, &index)), Ok)?)
+    to_python(
+        py,
+        view.map_or_else(|| Backend::default().run(py, |session| session.get(&array, &index)), Ok)?,
+    )
 }
 
 #[pyfunction]
 fn set_item(x: Object<'_, '_>, key: Object<'_, '_>, value: Object<'_, '_>) -> PyResult<()> {
     let (array, index) = (array_of(x, "x")?, index_of(key)?);
-    let (is_literal, value) = (!value.hasattr(pyo3::intern!(x.py(), "dtype"))?, operand_of(value, "the value")?);
+    let (is_literal, value) =
+        (!value.hasattr(pyo3::intern!(x.py(), "dtype"))?, operand_of(value, "the value")?);
     Backend::default().run(x.py(), |session| session.set(&array, &index, &value, is_literal))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    add_functions!(module, asarray, resident, shared, astype, floating, to_numpy, item, result_type, can_cast, get_item, set_item);
+    add_functions!(
+        module,
+        asarray,
+        resident,
+        shared,
+        astype,
+        floating,
+        to_numpy,
+        item,
+        result_type,
+        can_cast,
+        get_item,
+        set_item
+    );
     Ok(())
 }

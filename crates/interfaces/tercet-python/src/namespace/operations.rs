@@ -21,12 +21,18 @@ fn operate<'r>(
     backend: &Backend,
     work: impl FnOnce(&Site<'_>) -> Outcome<Array> + Send,
 ) -> PyResult<Py<PyAny>> {
-    let [result] = backend.run(py, |session| session.operate(kernel, arrays, |site| Ok([work(site)?])))?;
+    let [result] =
+        backend.run(py, |session| session.operate(kernel, arrays, |site| Ok([work(site)?])))?;
     to_python_value(py, result)
 }
 
 /// The same for one array.
-fn of_one(kernel: &str, x: Object<'_, '_>, backend: &Backend, work: impl FnOnce(&Site<'_>, &Array) -> Outcome<Array> + Send) -> PyResult<Py<PyAny>> {
+fn of_one(
+    kernel: &str,
+    x: Object<'_, '_>,
+    backend: &Backend,
+    work: impl FnOnce(&Site<'_>, &Array) -> Outcome<Array> + Send,
+) -> PyResult<Py<PyAny>> {
     let array = array_of(x, "x")?;
     operate(x.py(), kernel, [&array], backend, |site| work(site, &array))
 }
@@ -47,7 +53,8 @@ fn arrays_of(objects: Object<'_, '_>) -> PyResult<Vec<Array>> {
 }
 
 fn optional(objects: [Option<Object<'_, '_>>; 2]) -> PyResult<[Option<Operand>; 2]> {
-    let [first, second] = objects.map(|object| object.map(|object| operand_of(object, "an operand")).transpose());
+    let [first, second] =
+        objects.map(|object| object.map(|object| operand_of(object, "an operand")).transpose());
     Ok([first?, second?])
 }
 
@@ -58,23 +65,45 @@ fn with_operands<'r>(array: &'r Array, operands: &'r [Option<Operand>]) -> Vec<&
 /// NumPy's element-wise function of this name, or `None` if Tercet has none for these operands.
 #[pyfunction]
 #[pyo3(signature = (name, operands, out = None, backend = Backend::default()))]
-fn apply(name: &str, operands: Object<'_, '_>, out: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Option<Py<PyAny>>> {
+fn apply(
+    name: &str,
+    operands: Object<'_, '_>,
+    out: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Option<Py<PyAny>>> {
     let (py, out) = (operands.py(), Destinations::new(name, out, 1)?);
-    let operands = operands.try_iter()?.map(|operand| operand_of(&operand?, "an operand")).collect::<PyResult<smallvec::SmallVec<[_; 3]>>>()?;
+    let operands = operands
+        .try_iter()?
+        .map(|operand| operand_of(&operand?, "an operand"))
+        .collect::<PyResult<smallvec::SmallVec<[_; 3]>>>()?;
     let result = backend.run(py, |session| session.apply(name, &operands, &out.arrays))?;
     result.map(|result| out.deliver_one(py, result, to_python_value)).transpose()
 }
 
 #[pyfunction]
 fn update(name: &str, target: Object<'_, '_>, other: Object<'_, '_>) -> PyResult<()> {
-    let (py, mut target, other) = (target.py(), array_of(target, "x")?, operand_of(other, "the operand")?);
-    Backend::default().run(py, |session| session.site(name, [&target].into_iter().chain(other.array()), || Ok(None))?.update(name, &mut target, &other))
+    let (py, mut target, other) =
+        (target.py(), array_of(target, "x")?, operand_of(other, "the operand")?);
+    Backend::default().run(py, |session| {
+        session.site(name, [&target].into_iter().chain(other.array()), || Ok(None))?.update(
+            name,
+            &mut target,
+            &other,
+        )
+    })
 }
 
 #[pyfunction]
-fn clip(x: Object<'_, '_>, min: Option<Object<'_, '_>>, max: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn clip(
+    x: Object<'_, '_>,
+    min: Option<Object<'_, '_>>,
+    max: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     let (array, limits) = (array_of(x, "x")?, optional([min, max])?);
-    operate(x.py(), "clip", with_operands(&array, &limits), &backend, |site| site.clip(&array, limits[0].as_ref(), limits[1].as_ref()))
+    operate(x.py(), "clip", with_operands(&array, &limits), &backend, |site| {
+        site.clip(&array, limits[0].as_ref(), limits[1].as_ref())
+    })
 }
 
 #[pyfunction]
@@ -84,7 +113,15 @@ fn round(x: Object<'_, '_>, decimals: i32, backend: Backend) -> PyResult<Py<PyAn
 
 #[pyfunction]
 #[pyo3(signature = (name, x, axis, keepdims, backend, *, dtype = None, correction = 0.0))]
-fn reduce(name: &str, x: Object<'_, '_>, axis: Option<Integers>, keepdims: Object<'_, '_>, backend: Backend, dtype: Option<Element>, correction: f64) -> PyResult<Py<PyAny>> {
+fn reduce(
+    name: &str,
+    x: Object<'_, '_>,
+    axis: Option<Integers>,
+    keepdims: Object<'_, '_>,
+    backend: Backend,
+    dtype: Option<Element>,
+    correction: f64,
+) -> PyResult<Py<PyAny>> {
     use Reduction::*;
     let reductions = [
         ("sum", Sum),
@@ -100,40 +137,80 @@ fn reduce(name: &str, x: Object<'_, '_>, axis: Option<Integers>, keepdims: Objec
         ("all", All),
         ("count_nonzero", CountNonzero),
     ];
-    let reduction = named(name, &reductions).ok_or_else(|| PyValueError::new_err(format!("there is no reduction {name:?}.")))?;
+    let reduction = named(name, &reductions)
+        .ok_or_else(|| PyValueError::new_err(format!("there is no reduction {name:?}.")))?;
     let keepdims = keepdims.is_truthy()?;
     of_one(name, x, &backend, |site, array| {
-        site.in_type(array, dtype.map(|dtype| dtype.0), |array| site.reduce(reduction, array, Integers::axes(&axis), keepdims))
+        site.in_type(array, dtype.map(|dtype| dtype.0), |array| {
+            site.reduce(reduction, array, Integers::axes(&axis), keepdims)
+        })
     })
 }
 
 #[pyfunction]
-fn accumulate(is_product: bool, x: Object<'_, '_>, axis: Option<isize>, dtype: Option<Element>, include_initial: bool, backend: Backend) -> PyResult<Py<PyAny>> {
+fn accumulate(
+    is_product: bool,
+    x: Object<'_, '_>,
+    axis: Option<isize>,
+    dtype: Option<Element>,
+    include_initial: bool,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     of_one("accumulate", x, &backend, |site, array| {
-        site.in_type(array, dtype.map(|dtype| dtype.0), |array| site.accumulate(is_product, array, axis, include_initial))
+        site.in_type(array, dtype.map(|dtype| dtype.0), |array| {
+            site.accumulate(is_product, array, axis, include_initial)
+        })
     })
 }
 
 #[pyfunction]
-fn diff(x: Object<'_, '_>, axis: isize, n: isize, prepend: Option<Object<'_, '_>>, append: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
-    let order = usize::try_from(n).map_err(|_| PyValueError::new_err(format!("diff: n must not be negative, but is {n}.")))?;
+fn diff(
+    x: Object<'_, '_>,
+    axis: isize,
+    n: isize,
+    prepend: Option<Object<'_, '_>>,
+    append: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
+    let order = usize::try_from(n)
+        .map_err(|_| PyValueError::new_err(format!("diff: n must not be negative, but is {n}.")))?;
     let (array, ends) = (array_of(x, "x")?, optional([prepend, append])?);
-    operate(x.py(), "diff", with_operands(&array, &ends), &backend, |site| site.diff(&array, axis, order, ends.each_ref().map(Option::as_ref)))
+    operate(x.py(), "diff", with_operands(&array, &ends), &backend, |site| {
+        site.diff(&array, axis, order, ends.each_ref().map(Option::as_ref))
+    })
 }
 
 #[pyfunction]
-fn sort(x: Object<'_, '_>, axis: isize, descending: bool, gives_indices: bool, backend: Backend) -> PyResult<Py<PyAny>> {
+fn sort(
+    x: Object<'_, '_>,
+    axis: isize,
+    descending: bool,
+    gives_indices: bool,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     of_one("sort", x, &backend, |site, array| site.sort(array, axis, descending, gives_indices))
 }
 
 #[pyfunction]
-fn searchsorted(x: Object<'_, '_>, values: Object<'_, '_>, side: &str, sorter: Option<Object<'_, '_>>, backend: Backend) -> PyResult<Py<PyAny>> {
-    let refusal = || PyValueError::new_err(format!("searchsorted: side must be \"left\" or \"right\", not {side:?}."));
+fn searchsorted(
+    x: Object<'_, '_>,
+    values: Object<'_, '_>,
+    side: &str,
+    sorter: Option<Object<'_, '_>>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
+    let refusal = || {
+        PyValueError::new_err(format!(
+            "searchsorted: side must be \"left\" or \"right\", not {side:?}."
+        ))
+    };
     let is_right = named(side, &[("left", false), ("right", true)]).ok_or_else(refusal)?;
     let (sorted, values) = (array_of(x, "x1")?, operand_of(values, "x2")?);
     let sorter = sorter.map(|sorter| array_of(sorter, "sorter")).transpose()?;
     let arrays = [&sorted].into_iter().chain(values.array()).chain(&sorter);
-    operate(x.py(), "searchsorted", arrays, &backend, |site| site.searchsorted(&sorted, &values, is_right, sorter.as_ref()))
+    operate(x.py(), "searchsorted", arrays, &backend, |site| {
+        site.searchsorted(&sorted, &values, is_right, sorter.as_ref())
+    })
 }
 
 /// The values, their first indices, the inverse indices and the counts.
@@ -141,7 +218,9 @@ fn searchsorted(x: Object<'_, '_>, values: Object<'_, '_>, side: &str, sorter: O
 fn unique_all(x: Object<'_, '_>, backend: Backend) -> PyResult<Vec<Py<PyAny>>> {
     let (py, array) = (x.py(), array_of(x, "x")?);
     let listed = |Unique { values, indices, inverse, counts }| [values, indices, inverse, counts];
-    let found = backend.run(py, |session| session.operate("unique", [&array], |site| site.unique(&array).map(listed)))?;
+    let found = backend.run(py, |session| {
+        session.operate("unique", [&array], |site| site.unique(&array).map(listed))
+    })?;
     found.into_iter().map(|array| to_python(py, array)).collect()
 }
 
@@ -157,13 +236,25 @@ fn nonzero(x: Object<'_, '_>, backend: Backend) -> PyResult<Py<PyAny>> {
 }
 
 #[pyfunction]
-fn take(x: Object<'_, '_>, indices: Object<'_, '_>, axis: Option<isize>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn take(
+    x: Object<'_, '_>,
+    indices: Object<'_, '_>,
+    axis: Option<isize>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     of_two("take", [x, indices], &backend, |site, array, indices| site.take(array, indices, axis))
 }
 
 #[pyfunction]
-fn take_along_axis(x: Object<'_, '_>, indices: Object<'_, '_>, axis: isize, backend: Backend) -> PyResult<Py<PyAny>> {
-    of_two("take_along_axis", [x, indices], &backend, |site, array, indices| site.take_along_axis(array, indices, axis))
+fn take_along_axis(
+    x: Object<'_, '_>,
+    indices: Object<'_, '_>,
+    axis: isize,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
+    of_two("take_along_axis", [x, indices], &backend, |site, array, indices| {
+        site.take_along_axis(array, indices, axis)
+    })
 }
 
 #[pyfunction]
@@ -179,7 +270,12 @@ fn stack(arrays: Object<'_, '_>, axis: isize, backend: Backend) -> PyResult<Py<P
 }
 
 #[pyfunction]
-fn roll(x: Object<'_, '_>, shift: Integers, axis: Option<Integers>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn roll(
+    x: Object<'_, '_>,
+    shift: Integers,
+    axis: Option<Integers>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     of_one("roll", x, &backend, |site, array| site.roll(array, &shift.0, Integers::axes(&axis)))
 }
 
@@ -190,9 +286,16 @@ fn tile(x: Object<'_, '_>, repetitions: Integers, backend: Backend) -> PyResult<
 }
 
 #[pyfunction]
-fn repeat(x: Object<'_, '_>, repeats: Object<'_, '_>, axis: Option<isize>, backend: Backend) -> PyResult<Py<PyAny>> {
+fn repeat(
+    x: Object<'_, '_>,
+    repeats: Object<'_, '_>,
+    axis: Option<isize>,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     let (array, counts) = (array_of(x, "x")?, operand_of(repeats, "repeats")?);
-    operate(x.py(), "repeat", [&array].into_iter().chain(counts.array()), &backend, |site| site.repeat(&array, &counts, axis))
+    operate(x.py(), "repeat", [&array].into_iter().chain(counts.array()), &backend, |site| {
+        site.repeat(&array, &counts, axis)
+    })
 }
 
 #[pyfunction]
@@ -206,12 +309,23 @@ fn matmul(x1: Object<'_, '_>, x2: Object<'_, '_>, backend: Backend) -> PyResult<
 }
 
 #[pyfunction]
-fn tensordot(x1: Object<'_, '_>, x2: Object<'_, '_>, axes1: Integers, axes2: Integers, backend: Backend) -> PyResult<Py<PyAny>> {
+fn tensordot(
+    x1: Object<'_, '_>,
+    x2: Object<'_, '_>,
+    axes1: Integers,
+    axes2: Integers,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     of_two("tensordot", [x1, x2], &backend, |site, a, b| site.tensordot(a, b, [&axes1.0, &axes2.0]))
 }
 
 #[pyfunction]
-fn vecdot(x1: Object<'_, '_>, x2: Object<'_, '_>, axis: isize, backend: Backend) -> PyResult<Py<PyAny>> {
+fn vecdot(
+    x1: Object<'_, '_>,
+    x2: Object<'_, '_>,
+    axis: isize,
+    backend: Backend,
+) -> PyResult<Py<PyAny>> {
     of_two("vecdot", [x1, x2], &backend, |site, a, b| site.vecdot(a, b, axis))
 }
 
@@ -222,8 +336,32 @@ fn einsum(subscripts: &str, operands: Object<'_, '_>, backend: Backend) -> PyRes
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    add_functions!(module, apply, update, clip, round, reduce, accumulate, diff, sort, searchsorted, unique_all, unique_values);
-    add_functions!(module, nonzero, take, take_along_axis, concat, stack, roll, tile, repeat, triangle);
+    add_functions!(
+        module,
+        apply,
+        update,
+        clip,
+        round,
+        reduce,
+        accumulate,
+        diff,
+        sort,
+        searchsorted,
+        unique_all,
+        unique_values
+    );
+    add_functions!(
+        module,
+        nonzero,
+        take,
+        take_along_axis,
+        concat,
+        stack,
+        roll,
+        tile,
+        repeat,
+        triangle
+    );
     add_functions!(module, matmul, tensordot, vecdot, einsum);
     Ok(())
 }

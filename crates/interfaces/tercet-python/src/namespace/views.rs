@@ -11,7 +11,10 @@ use crate::errors::OrRaise;
 use crate::operand::{Integers, array_of, index_of};
 use crate::session::Backend;
 
-fn view(x: Object<'_, '_>, change: impl FnOnce(&Array) -> tercet_dynamic::Result<Array>) -> PyResult<Py<PyAny>> {
+fn view(
+    x: Object<'_, '_>,
+    change: impl FnOnce(&Array) -> tercet_dynamic::Result<Array>,
+) -> PyResult<Py<PyAny>> {
     to_python(x.py(), change(&array_of(x, "x")?).or_raise()?)
 }
 
@@ -73,7 +76,11 @@ fn as_shape(py: Python<'_>, shape: Integers) -> PyResult<Bound<'_, PyTuple>> {
 }
 
 #[pyfunction]
-fn broadcast_shapes<'py>(py: Python<'py>, kernel: &str, shapes: Vec<Vec<usize>>) -> PyResult<Bound<'py, PyTuple>> {
+fn broadcast_shapes<'py>(
+    py: Python<'py>,
+    kernel: &str,
+    shapes: Vec<Vec<usize>>,
+) -> PyResult<Bound<'py, PyTuple>> {
     PyTuple::new(py, shape::common(kernel, shapes.iter().map(Vec::as_slice)).or_raise()?)
 }
 
@@ -93,12 +100,35 @@ type Ranges = Vec<(usize, usize, isize)>;
 #[pyfunction]
 fn key_ranges(shape: Vec<usize>, key: Object<'_, '_>) -> PyResult<(Ranges, Vec<usize>)> {
     let found = Index::ranges(&index_of(key)?, &shape).or_raise()?;
-    let (ranges, selected) = found.ok_or_else(|| PyTypeError::new_err("the key holds an array."))?;
-    Ok((ranges.into_iter().map(|(range, step)| (range.start, range.end, step)).collect(), selected.to_vec()))
+    let (ranges, selected) =
+        found.ok_or_else(|| PyTypeError::new_err("the key holds an array."))?;
+    Ok((
+        ranges.into_iter().map(|(range, step)| (range.start, range.end, step)).collect(),
+        selected.to_vec(),
+    ))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    add_functions!(module, reshape, permute_dims, matrix_transpose, moveaxis, expand_dims, squeeze, flip, broadcast_to);
-    add_functions!(module, diagonal, component, as_shape, broadcast_shapes, counted_axis, completed_shape, key_ranges);
+    add_functions!(
+        module,
+        reshape,
+        permute_dims,
+        matrix_transpose,
+        moveaxis,
+        expand_dims,
+        squeeze,
+        flip,
+        broadcast_to
+    );
+    add_functions!(
+        module,
+        diagonal,
+        component,
+        as_shape,
+        broadcast_shapes,
+        counted_axis,
+        completed_shape,
+        key_ranges
+    );
     Ok(())
 }

@@ -106,7 +106,9 @@ fn circles(modules: &BTreeMap<Names, Module>) -> BTreeSet<Vec<String>> {
         let mut found = BTreeSet::new();
         let mut pending = vec![start.clone()];
         while let Some(next) = pending.pop() {
-            pending.extend(uses.get(&next).into_iter().flatten().filter(|&to| found.insert(to)).cloned());
+            pending.extend(
+                uses.get(&next).into_iter().flatten().filter(|&to| found.insert(to)).cloned(),
+            );
         }
         found
     };

@@ -5,9 +5,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tercet_arrays::discrete;
-use tercet_core::{AnyView, Array, Backend, Cache, Call, Complex64, Context, DType, DeviceMemory, Elements, ElementsMut, Real, Result, Scalar, Statuses, View, ViewMut};
 use tercet_core::contracts::*;
 use tercet_core::tape::Tape;
+use tercet_core::{
+    AnyView, Array, Backend, Cache, Call, Complex64, Context, DType, DeviceMemory, Elements,
+    ElementsMut, Real, Result, Scalar, Statuses, View, ViewMut,
+};
 
 const FACTOR: f64 = 1.0 + 1e-9;
 
@@ -97,7 +100,12 @@ impl<T: Scalar> StridedCopy<T> for Planted {
 }
 
 impl<T: Scalar> Gemm<T> for Planted {
-    fn products(&self, call: &Call<'_>, problem: Product<'_, T>, mut c: ViewMut<'_, T>) -> Result<()> {
+    fn products(
+        &self,
+        call: &Call<'_>,
+        problem: Product<'_, T>,
+        mut c: ViewMut<'_, T>,
+    ) -> Result<()> {
         self.typed().products(call, problem, c.view_mut())?;
         self.spoil("products", c)
     }
@@ -466,7 +474,8 @@ impl Planted {
             return Ok(());
         }
         let call = Call::unrecorded(&self.real, "planted", 1);
-        result.layout = tercet_core::Layout::strided(&[1], &[1], result.layout.offset(), usize::MAX)?;
+        result.layout =
+            tercet_core::Layout::strided(&[1], &[1], result.layout.offset(), usize::MAX)?;
         let mut bytes = [0_u64];
         let bytes = &mut bytemuck::cast_slice_mut(&mut bytes)[..result.element.size()];
         discrete::fetch(&call, &result.view(), bytes)?;
@@ -476,32 +485,68 @@ impl Planted {
 }
 
 impl Discrete for Planted {
-    fn combine(&self, call: &Call<'_>, operation: Exact, inputs: &[Operand<'_>], mut to: ElementsMut<'_>) -> Result<()> {
+    fn combine(
+        &self,
+        call: &Call<'_>,
+        operation: Exact,
+        inputs: &[Operand<'_>],
+        mut to: ElementsMut<'_>,
+    ) -> Result<()> {
         self.real.backend().combine(call, operation, inputs, to.view_mut())?;
         self.flip("combine", to)
     }
 
-    fn fold(&self, call: &Call<'_>, fold: Fold, from: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+    fn fold(
+        &self,
+        call: &Call<'_>,
+        fold: Fold,
+        from: Elements<'_>,
+        mut to: ElementsMut<'_>,
+    ) -> Result<()> {
         self.real.backend().fold(call, fold, from, to.view_mut())?;
         self.flip("fold", to)
     }
 
-    fn running_sum(&self, call: &Call<'_>, from: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+    fn running_sum(
+        &self,
+        call: &Call<'_>,
+        from: Elements<'_>,
+        mut to: ElementsMut<'_>,
+    ) -> Result<()> {
         self.real.backend().running_sum(call, from, to.view_mut())?;
         self.flip("running sum", to)
     }
 
-    fn sort(&self, call: &Call<'_>, order: Order, from: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+    fn sort(
+        &self,
+        call: &Call<'_>,
+        order: Order,
+        from: Elements<'_>,
+        mut to: ElementsMut<'_>,
+    ) -> Result<()> {
         self.real.backend().sort(call, order, from, to.view_mut())?;
         self.flip("sort", to)
     }
 
-    fn pick(&self, call: &Call<'_>, from: Elements<'_>, indices: Elements<'_>, mut to: ElementsMut<'_>) -> Result<()> {
+    fn pick(
+        &self,
+        call: &Call<'_>,
+        from: Elements<'_>,
+        indices: Elements<'_>,
+        mut to: ElementsMut<'_>,
+    ) -> Result<()> {
         self.real.backend().pick(call, from, indices, to.view_mut())?;
         self.flip("pick", to)
     }
 
-    fn put(&self, call: &Call<'_>, from: Elements<'_>, indices: Elements<'_>, are_distinct: bool, mut to: ElementsMut<'_>) -> Result<()> {
+    fn put(
+        &self,
+        call: &Call<'_>,
+        from: Elements<'_>,
+        indices: Elements<'_>,
+        are_distinct: bool,
+        mut to: ElementsMut<'_>,
+    ) -> Result<()> {
         self.real.backend().put(call, from, indices, are_distinct, to.view_mut())?;
         self.flip("put", to)
     }

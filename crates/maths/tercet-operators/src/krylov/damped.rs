@@ -38,7 +38,12 @@ impl<T: Scalar> LinearOperator<T> for Damped<'_, T> {
         call.transfer(lower.view(), y.slice(1, rows..rows + columns, 1)?)
     }
 
-    fn multiply_adjoint(&self, device: &Context, x: View<'_, T>, mut y: ViewMut<'_, T>) -> Result<()> {
+    fn multiply_adjoint(
+        &self,
+        device: &Context,
+        x: View<'_, T>,
+        mut y: ViewMut<'_, T>,
+    ) -> Result<()> {
         let call = Call::unrecorded(device, "lsqr", 1);
         let [rows, columns] = self.operator.shape();
         let upper = Temporary::<T>::copy_of(&call, x.clone().slice(1, 0..rows, 1)?)?;

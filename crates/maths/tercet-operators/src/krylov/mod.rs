@@ -261,7 +261,10 @@ impl<T: Scalar> Solver<T> {
             .any(|tolerance| !(0.0..f64::INFINITY).contains(tolerance))
         {
             return complain("rtol and atol must be finite, and not negative".to_owned());
-        } else if options.damp.is_some_and(|damp| !damp.is_finite() || (damp != 0.0 && self.method != Method::Lsqr)) {
+        } else if options
+            .damp
+            .is_some_and(|damp| !damp.is_finite() || (damp != 0.0 && self.method != Method::Lsqr))
+        {
             return complain("damp must be finite, and only lsqr takes it".to_owned());
         } else if options.restart == Some(0) {
             return complain("restart must be 1 or more".to_owned());
