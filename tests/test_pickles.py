@@ -1,6 +1,7 @@
 import array
 import copy
 import pickle
+from operator import attrgetter
 
 import numpy as np
 import pickled
@@ -49,6 +50,12 @@ def test_results_come_back(restored):
         if name != "args":
             np.testing.assert_allclose(getattr(back, name), exact, atol=1e-6)
     assert restored[2][-1].results == [1, None]
+
+
+def test_functions_and_classes_are_found_under_the_modules_that_they_were_stored_with():
+    stored = pickle.loads((ROOT / "tests" / "stored" / "names-1.pickle").read_bytes())
+    assert len(stored) > 100
+    assert [name for name, found in stored.items() if found is not attrgetter(name)(tc)] == []
 
 
 def test_a_later_format_is_named():
