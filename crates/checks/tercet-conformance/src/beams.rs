@@ -3,7 +3,6 @@
 use std::f64::consts::PI;
 
 use tercet_core::{Array, Complex64, Context, Real, Result, Scalar};
-use tercet_optics;
 use tercet_optics::propagation::{Method, StepOptions};
 use tercet_optics::{
     Absorber, Along, Capillary, Coupling, CrossSection, Curve, Filling, FreeSpace, Gas, Grid,

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use tercet_arrays::elementwise::apply_into;
 use tercet_core::{Array, Complex64, Context, Real, Result, Scalar, Status, View, ViewMut};
-use tercet_optics;
 use tercet_optics::propagation::{FitOptions, Method, Profile, StepOptions, propagate};
 use tercet_optics::{Absorber, Curve, Fibre, Grid, PropagateOptions, Raman};
 use tercet_program::{ComplexExpr, Function};

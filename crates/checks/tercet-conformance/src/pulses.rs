@@ -1,7 +1,6 @@
 //! Cases for what is done to a pulse before, during and after a run, in closed form.
 
 use tercet_core::{Array, Complex64, Real, Result, Scalar, Status};
-use tercet_optics;
 use tercet_optics::{Curve, Fibre, Grid};
 
 use crate::matrices::widen;
