@@ -22,6 +22,7 @@ import scipy.sparse.linalg
 from helpers import ROOT, honeycomb, python
 
 import tercet as tc
+from tercet._scan.digest import digest
 from tercet.sparse import read_matrix_market, write_matrix_market
 
 SQUARES = [n * n for n in range(12)]
@@ -200,6 +201,14 @@ def test_another_scans_file_is_refused_and_kept(first, second, path):
 
 def scaled(factor):
     return lambda n: factor // n
+
+
+def test_a_new_version_of_tercets_own_wrapper_is_no_change_of_code():
+    fused = tc.elementwise(np.sin)
+    before = digest(fused)
+    fused.__code__ = fused.__code__.replace(co_consts=(*fused.__code__.co_consts, "later"))
+    assert digest(fused) == before
+    assert before not in (digest(tc.stencil(np.sin)), digest(tc.elementwise(np.cos)))
 
 
 def test_results_of_other_code_or_data_are_refused_kept_or_replaced(path):

@@ -1,5 +1,7 @@
 """Everyday NumPy code on a resident array gives NumPy's answer, and leaves it on the device."""
 
+import warnings
+
 import numpy as np
 import pytest
 from standard import assert_agrees
@@ -111,6 +113,12 @@ IDIOMS = [
     lambda a: np.meshgrid(a[0], a[1]),
     lambda a: np.logical_or.reduce(a > 1),
     lambda a: np.maximum(a, 0),
+    lambda a: np.meshgrid(a[0], [1, 2]),
+    lambda a: np.zeros_like(a, int),
+    lambda a: np.clip(a, a_min=0, a_max=1),
+    lambda a: np.tril(a[0]),
+    lambda a: np.diag(a[0], -2),
+    lambda a: np.imag(a * 1j),
 ]
 
 
@@ -140,6 +148,86 @@ def test_a_function_that_tercet_lacks_is_numpys_on_the_host_and_raises_on_a_gpu(
                 call(a)
         else:
             assert call(a) == pytest.approx(expected)
+
+
+def swapped(a):
+    a[0, 0], a[0, 1] = a[0, 1], a[0, 0]
+    np.random.default_rng(3).shuffle(a[1])
+
+
+def through_a_found_row(a):
+    a[np.argmax(a[:, 0])][0] = 9
+
+
+def through_einsum(a):
+    np.einsum("ii->i", a[:, :4])[:] = 0
+
+
+def into_a_flat_copy(a):
+    np.ravel(a[:, 0]).fill(0)
+    a[::-1, ::-1].ravel().fill(0)
+    a[1:].ravel()[0] = 7
+
+
+def onto_numbers(a):
+    first, total = a[0, 0], a.sum()
+    kept = total
+    first += 1
+    total *= 2
+    view = a[1, 1, ...]
+    view += kept
+
+
+def by_a_matrix(a):
+    a @= np.arange(25.0).reshape(5, 5) / 25
+
+
+@pytest.mark.parametrize(
+    "write",
+    [swapped, through_a_found_row, through_einsum, into_a_flat_copy, onto_numbers, by_a_matrix],
+)
+def test_a_write_reaches_the_array_where_it_does_in_numpy(backend, write):
+    x = np.random.default_rng(1).normal(size=(4, 5))
+    a = tc.asarray(x, backend=backend)
+    with warnings.catch_warnings(action="ignore"):  # NumPy doubts that it can shuffle this type.
+        write(a)
+    write(x)
+    assert_agrees(a, x, backend)
+
+
+def test_a_result_without_axes_serves_as_a_number(backend):
+    n = np.linalg.norm(tc.asarray([3, 4], backend=backend))
+    assert (str(n), f"{n}", round(n / 3, 2), {n}) == ("5.0", "5.0", 1.67, {5})
+    assert tc.elementwise(lambda x: x * n)(2.0) == 10
+    for scaled in (n * tc.ops.Identity(1), tc.ops.Identity(1) * n, 25 * tc.ops.Identity(1) / n):
+        assert scaled @ [1.0] == pytest.approx([5])
+
+
+def test_integers_beyond_an_arrays_type_compare_and_clip(backend):
+    x = np.array([0, 7, 255], "u1")
+    a = tc.asarray(x, backend=backend)
+    for idiom in (
+        lambda a: a < 300,
+        lambda a: a == -1,
+        lambda a: a >= -1,
+        lambda a: a.clip(-5, 300),
+    ):
+        assert_agrees(idiom(a), idiom(x), backend)
+    assert_agrees(np.diff(a, prepend=5), np.array([-5, 7, 248]), backend)
+    assert tc.asarray([2**64 - 1, 0], dtype="u8", backend=backend).tolist() == [2**64 - 1, 0]
+
+
+def test_numpys_other_arguments_work_on_a_host_array():
+    x = np.array([1.0, 2, 4])
+    for idiom in (
+        lambda a: np.divide(1, a, where=a > 1, out=np.zeros(3)),
+        lambda a: np.std(a, where=a > 1),
+        lambda a: np.prod(a, initial=2),
+        lambda a: np.piecewise(a, [a > 1], [1, 0]),
+        lambda a: np.fmod(-a.astype(int) - 2**60, 3),
+        lambda a: a.astype("f4").astype(None),
+    ):
+        np.testing.assert_array_equal(np.asarray(idiom(tc.asarray(x))), idiom(x), strict=True)
 
 
 def test_numpys_arrays_alone_give_numpys(backend):
@@ -186,6 +274,7 @@ def test_kernels_take_integer_arrays_as_float64(backend):
         np.array([[0.5, 7], [7, 1]]),
         backend,
     )
+    assert_agrees(tc.tb.Model([[0]], [[[3]]]).bands(a[:, :1]), np.full((2, 1), 3.0), backend)
     assert_agrees(tc.sparse.Matrix(np.eye(2)) @ a[0], np.array([2.0, 0.0]), backend)
 
 
@@ -205,7 +294,10 @@ def test_kernels_take_integer_arrays_as_float64(backend):
         (lambda a: a * 1.0 & 1, TypeError, "not defined"),
         (lambda a: a * 1j < 1, TypeError, "not defined"),
         (lambda a: bool(a > 0), ValueError, r"any\(\)"),
-        (lambda a: a[a], IndexError, "out of bounds"),
+        (lambda a: a[:, a + 1], IndexError, "6 is out of bounds for axis 1"),
+        (lambda a: np.diag(a).fill(0), ValueError, "read-only"),
+        (lambda a: np.add(a[0, 0], a[0, 1], out=a[1, 1]), ValueError, "read-only"),
+        (lambda a: a.__imatmul__(a.T), ValueError, "shape"),
         (lambda a: a[a[0] > 0], IndexError, "mask"),
         (lambda a: a[[0, 1], [0, 1, 2]], IndexError, "broadcast"),
         (lambda a: a[a * 0.5], TypeError, "integers"),

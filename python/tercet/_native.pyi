@@ -272,6 +272,10 @@ class Resident:
     def device(self) -> str: ...
     @property
     def _is_on_host(self) -> bool: ...
+    @property
+    def _is_contiguous(self) -> bool: ...
+    @property
+    def _is_number(self) -> bool: ...
 
 @final
 class Workload: ...
@@ -300,6 +304,7 @@ class Device:
         kernel: str = "",
         arrays: Sequence[object] = (),
         workload: Callable[[], Workload] | None = None,
+        home: str | None = None,
     ) -> Device: ...
     def synchronize(self) -> None: ...
     @property
@@ -376,9 +381,7 @@ class Model:
         cls,
         cells: list[list[int]],
         hoppings: _Operand,
-        lattice: _Rows | None,
-        places: tuple[_Rows | None, _Operand | None, str | None],
-        path: list[tuple[_Point, _Point]] | None,
+        geometry: dict[str, Any],
         tolerance: float | None,
     ) -> Model: ...
     @staticmethod
@@ -403,16 +406,14 @@ class Model:
     def susceptibility(
         self,
         device: Device,
-        operands: list[_Operand],
-        energies: NDArray[np.float64],
-        state: tuple[float, float, list[float], bool | None],
+        response: dict[str, Any],
         chi: _Operand,
     ) -> None: ...
     def berry_curvature(
-        self, device: Device, plane: tuple[Any, ...], mesh: list[int]
+        self, device: Device, plane: dict[str, Any], mesh: list[int]
     ) -> NDArray[Any]: ...
     def chern_number(
-        self, device: Device, plane: tuple[Any, ...], mesh: list[int] | None
+        self, device: Device, plane: dict[str, Any], mesh: list[int] | None
     ) -> int: ...
     def hamiltonian(self, device: Device, k: _Operand, matrices: _Operand) -> None: ...
     def solve(
@@ -428,7 +429,7 @@ class Model:
         device: Device,
         shape: list[int],
         periodic: list[bool],
-        energies: tuple[float, int, NDArray[np.float64] | None],
+        potential: dict[str, Any],
         dtype: str,
     ) -> Matrix: ...
 
@@ -444,32 +445,42 @@ class Matrix:
     ) -> Matrix: ...
     @staticmethod
     def from_ldu(
-        owner: NDArray[Any], neighbour: NDArray[Any], values: list[NDArray[Any]]
+        owner: NDArray[Any],
+        neighbour: NDArray[Any],
+        lower: NDArray[Any],
+        diagonal: NDArray[Any],
+        upper: NDArray[Any],
     ) -> Matrix: ...
     @staticmethod
     def read(path: str | os.PathLike[str], dtype: str | None) -> Matrix: ...
     def write(
         self,
-        device: Device,
         path: str | os.PathLike[str],
-        banner: tuple[str, str | None, str],
+        format: str,
+        field: str | None,
+        symmetry: str,
         comment: str,
     ) -> None: ...
     @property
-    def about(self) -> tuple[int, int, int, str]: ...
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def nnz(self) -> int: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
     def pattern(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]: ...
     def values(self, device: Device) -> NDArray[Any]: ...
     def as_given(
         self, device: Device
     ) -> tuple[tuple[NDArray[Any], NDArray[Any]], NDArray[Any], int | None]: ...
     def upload(self, device: Device) -> None: ...
-    def astype(self, device: Device, dtype: str) -> Matrix: ...
-    def adjoint(self, device: Device) -> Matrix: ...
-    def with_values(self, device: Device, values: list[_Operand], in_own_order: bool) -> Matrix: ...
-    def multiply(self, device: Device, flags: list[bool], x: _Operand, y: _Operand) -> None: ...
+    def form(self, dtype: str, is_adjoint: bool) -> Matrix: ...
+    def with_values(self, values: list[Any], in_own_order: bool, home: str | None) -> Matrix: ...
+    def multiply(
+        self, x: object, is_adjoint: bool, out: object, backend: _Backend, home: str | None
+    ) -> Any: ...
 
 _About: TypeAlias = tuple[str, int, bool, bool, list[list[int]]]
-_Series: TypeAlias = tuple[str | None, float, int | None, bool | None]
+_Series: TypeAlias = dict[str, Any]
 
 @final
 class Moments:
@@ -539,7 +550,9 @@ class Operator:
     def combined(self, how: str, others: Sequence[Operator]) -> Operator: ...
     def shifted(self, device: Device, offset: _Operand) -> Operator: ...
     def jacobian(self, device: Device, x: _Operand) -> Operator: ...
-    def apply(self, device: Device, by_columns: bool, x: _Operand, y: _Operand) -> None: ...
+    def apply(
+        self, x: object, is_shaped: bool, out: object, backend: _Backend, home: str | None
+    ) -> Any: ...
     def norm(self, device: Device) -> float: ...
     def dottest(self, device: Device, seed: int) -> float: ...
 
@@ -585,17 +598,9 @@ class Lbfgs:
     def operator(self) -> Operator: ...
 
 def solve(
-    device: Device,
-    iteration: object,
-    a: Operator,
-    b: _Operand,
-    x: _Operand,
-    settings: dict[str, Any],
-    /,
-) -> list[tuple[int, float, int]]: ...
-def eigsh(
-    device: Device, a: Operator, search: dict[str, Any], settings: dict[str, Any]
-) -> tuple[list[float], _Operand, list[float], list[int], int]: ...
+    stepping: object, a: Operator, b: object, out: object, settings: dict[str, Any]
+) -> dict[str, Any]: ...
+def eigsh(a: Operator, wanted: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]: ...
 def preconditioner(device: Device, kind: str, a: Matrix) -> Operator: ...
 
 @final
@@ -614,36 +619,33 @@ def plane_waves(
     lattice: _Rows, k: list[float], cutoff: float
 ) -> tuple[NDArray[np.int32], NDArray[np.float64], NDArray[np.float64]]: ...
 def grid_shape(lattice: _Rows, cutoff: float) -> tuple[int, int, int]: ...
-
-_Line = tuple[NDArray[np.float64], float, float | None]
-
 def surface(
-    device: Device, h0: _Operand, h1: _Operand, line: _Line, outputs: tuple[_Operand, _Operand]
+    device: Device, h0: _Operand, h1: _Operand, line: object, surface: _Operand, bulk: _Operand
 ) -> Any: ...
 def transmission(
     device: Device,
     onsite: list[_Operand],
     hoppings: list[_Operand],
     leads: list[list[_Operand]],
-    line: _Line,
+    line: object,
     ldos: bool,
 ) -> Any: ...
 def resolvent(
     device: Device,
     h: Operator,
-    dtype: str,
-    line: _Line,
+    line: object,
     elements: NDArray[np.uintp],
     maxiter: int | None,
 ) -> Any: ...
 def fermi_level(
     device: Device, energies: _Operand, filling: float, temperature: float
-) -> list[float]: ...
+) -> dict[str, float]: ...
 def density_matrix(
-    state: tuple[list[float], float],
     device: Device,
     energies: _Operand,
     states: _Operand,
+    mu: dict[str, float],
+    temperature: float,
     density: _Operand,
 ) -> None: ...
 def rpa(device: Device, chi: _Operand, interaction: _Operand, dressed: _Operand) -> None: ...

@@ -116,8 +116,19 @@ class Array(Methods):
             raise TypeError(f"only one integer can be an index, not {self!r}.")
         return int(self)
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return round(self.item(), ndigits)
+
+    def __hash__(self) -> int:
+        if not self._is_number:
+            raise TypeError("unhashable type: 'tercet.Array'")
+        return hash(self.item())
+
+    def __str__(self) -> str:
+        return str(self.numpy())
+
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec and not self.ndim else format(str(self), spec)
+        return format(self.numpy(), spec)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         data = self._shared()

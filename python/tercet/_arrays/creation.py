@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from tercet import _native
@@ -45,6 +46,10 @@ def asarray(
     its own backend unless another is named, and is not copied if nothing changes. ``copy=True``
     always copies, and ``copy=False`` shares the memory or raises.
     """
+    if isinstance(x, list | tuple) and dtype is not None and np.dtype(dtype) == np.uint64:
+        # Left to itself, NumPy rounds a list that has integers on both sides of 2⁶³ to float64.
+        items = np.array(x, object)
+        x = items.astype(dtype) if all(type(item) is int for item in items.flat) else x
     return _native.asarray(x, dtype, copy, _either(device, backend))
 
 
@@ -177,6 +182,9 @@ def meshgrid(*arrays: Operand, indexing: str = "xy") -> list[Any]:
     if indexing not in ("xy", "ij"):
         raise ValueError(f'meshgrid: indexing must be "xy" or "ij", not {indexing!r}.')
     vectors = [coerce(array, "an operand") for array in arrays]
+    if any(isinstance(vector, _native.Resident) for vector in vectors):
+        device = _native.Device(None, "meshgrid", vectors).address
+        vectors = [asarray(vector, device=device) for vector in vectors]
     axes = [*range(len(vectors))]
     axes[:2] = axes[:2] if indexing == "ij" else axes[1::-1]
     shape = [math.prod(vectors[axis].shape) for axis in axes]

@@ -7,6 +7,7 @@ an array on a GPU.
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -39,20 +40,23 @@ def ufunc(own: np.ufunc, method: str, inputs: tuple[Any, ...], options: dict[str
         result = getattr(tc, _REDUCTIONS[name])(inputs[0], **{"axis": 0} | options)
     if result is not None:
         return result
-    if "out" in options:
-        options["out"] = tuple(map(_on_host, options["out"]))
-    return getattr(own, method)(*map(_on_host, inputs), **options)
+    named = {name: _on_host(value) for name, value in options.items()}
+    return getattr(own, method)(*_on_host(inputs), **named)
 
 
 def function(own: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Return what ``__array_function__`` does."""
+    arrays = _arrays_in([*args, *options.values()])
     if (twin := _twins().get(own)) is not None:
         try:
             return twin(*args, **options)
-        except TypeError:
+        except TypeError as error:
             # An argument or a type that only NumPy takes.
-            if not all(array._is_on_host for array in _arrays_in([*args, *options.values()])):
-                raise
+            if not all(array._is_on_host for array in arrays):
+                reason = re.sub(r"^\S+\(\)", f"numpy.{own.__name__} on a GPU", str(error))
+                raise TypeError(reason) from None
+    if all(array._is_on_host for array in arrays):
+        args, options = _on_host(args), {name: _on_host(value) for name, value in options.items()}
     implementation = getattr(own, "_implementation", None)
     return NotImplemented if implementation is None else implementation(*args, **options)
 
@@ -66,6 +70,8 @@ def _arrays_in(values: Iterable[Any]) -> Iterable[Any]:
 
 
 def _on_host(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_on_host, value))
     return np.asarray(value) if isinstance(value, _native.Resident) else value
 
 
@@ -95,6 +101,19 @@ def _at_least(ndim: int, a: Any) -> Any:
     return _array(a)[(*[None] * (ndim - np.ndim(a)), ...)]
 
 
+def _like(name: str) -> Callable[..., Any]:
+    return lambda a, dtype=None: getattr(tc, name)(a, dtype=dtype)
+
+
+def _as_rows(m: Any) -> Any:
+    return tc.broadcast_to(m, m.shape * 2) if m.ndim == 1 else m
+
+
+def _diff(a: Any, n: int = 1, axis: int = -1, **ends: Any) -> Any:
+    # NumPy gives a number at either end a type of its own.
+    return tc.diff(a, n=n, axis=axis, **{name: _array(end) for name, end in ends.items()})
+
+
 def _append(arr: Any, values: Any, axis: int | None = None) -> Any:
     return tc.concat([arr, values], axis=axis)
 
@@ -109,7 +128,7 @@ def _diag(v: Any, k: int = 0) -> Any:
     if v.ndim != 1:
         return v.diagonal(k) if v.ndim == 2 else np.diag(np.asarray(v), k)
     matrix = tc.zeros([len(v) + abs(k)] * 2, dtype=v.dtype, backend=v.device)
-    matrix.diagonal(k)[...] = v
+    tc.einsum("ii->i", matrix[max(-k, 0) :, max(k, 0) :][: len(v), : len(v)])[...] = v
     return matrix
 
 
@@ -163,14 +182,13 @@ def _unique(
 @functools.cache
 def _twins() -> dict[Any, Callable[..., Any]]:
     methods = [
-        *("all", "any", "argmax", "argmin", "clip", "cumprod", "cumsum", "diagonal", "max", "mean"),
+        *("all", "any", "argmax", "argmin", "cumprod", "cumsum", "diagonal", "max", "mean"),
         *("min", "nonzero", "prod", "ravel", "repeat", "round", "squeeze", "std", "sum"),
         *("swapaxes", "take", "trace", "var"),
     ]
     alike = [
-        *("broadcast_arrays", "broadcast_to", "einsum", "empty_like", "expand_dims", "full_like"),
-        *("matrix_transpose", "meshgrid", "ones_like", "unstack", "zeros_like", "cumulative_sum"),
-        *("cumulative_prod", "astype"),
+        *("broadcast_arrays", "broadcast_to", "einsum", "expand_dims", "matrix_transpose"),
+        *("meshgrid", "unstack", "cumulative_sum", "cumulative_prod", "astype"),
     ]
     transforms = [
         f"{kind}{axes}" for kind in ("fft", "ifft", "rfft", "irfft") for axes in ("", "2", "n")
@@ -178,6 +196,7 @@ def _twins() -> dict[Any, Callable[..., Any]]:
     twins: dict[Any, Callable[..., Any]] = {
         **{getattr(np, name): getattr(tc.Array, name) for name in methods},
         **{getattr(np, name, None): getattr(tc, name) for name in alike},
+        **{getattr(np, name): _like(name) for name in ("empty_like", "ones_like", "zeros_like")},
         **{getattr(np.fft, name): getattr(tc.fft, name) for name in transforms},
     }
     return twins | {
@@ -194,6 +213,9 @@ def _twins() -> dict[Any, Callable[..., Any]]:
         ),
         np.atleast_1d: functools.partial(_at_least, 1),
         np.atleast_2d: functools.partial(_at_least, 2),
+        np.clip: lambda a, a_min=None, a_max=None, **named: tc.clip(
+            a, **{"min": a_min, "max": a_max} | named
+        ),
         np.column_stack: lambda tup: tc.concat(
             [own if np.ndim(own) > 1 else _at_least(2, own).T for own in tup], axis=1
         ),
@@ -201,15 +223,17 @@ def _twins() -> dict[Any, Callable[..., Any]]:
         np.copy: lambda a: a.copy(),
         np.count_nonzero: lambda a, axis=None, **named: tc.count_nonzero(a, axis=axis, **named),
         np.diag: _diag,
-        np.diff: lambda a, n=1, axis=-1, **ends: tc.diff(a, n=n, axis=axis, **ends),
+        np.diff: _diff,
         np.dot: _dot,
         np.fft.fftshift: _shifted(1),
         np.fft.ifftshift: _shifted(-1),
         np.flatnonzero: lambda a: tc.nonzero(a.reshape(-1))[0],
         np.flip: lambda m, axis=None: tc.flip(m, axis=axis),
+        np.full_like: lambda a, fill_value, dtype=None: tc.full_like(a, fill_value, dtype=dtype),
         np.hstack: lambda tup: tc.concat(
             [_at_least(1, own) for own in tup], axis=int(np.ndim(tup[0]) > 1)
         ),
+        np.imag: lambda val: val.imag,
         np.isclose: _isclose,
         np.linalg.cholesky: lambda a, upper=False: tc.linalg.cholesky(
             a, upper=upper, UPLO="U" if upper else "L"
@@ -225,6 +249,7 @@ def _twins() -> dict[Any, Callable[..., Any]]:
         np.ptp: lambda a, axis=None, keepdims=False: (
             a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims)
         ),
+        np.real: lambda val: val.real,
         np.reshape: tc.reshape,
         np.roll: lambda a, shift, axis=None: tc.roll(a, shift, axis=axis),
         np.searchsorted: lambda a, v, side="left", sorter=None: tc.searchsorted(
@@ -238,8 +263,8 @@ def _twins() -> dict[Any, Callable[..., Any]]:
         np.tensordot: lambda a, b, axes=2: tc.tensordot(a, b, axes=axes),
         np.tile: lambda A, reps: tc.tile(A, reps),
         np.transpose: tc.permute_dims,
-        np.tril: lambda m, k=0: tc.tril(m, k=k),
-        np.triu: lambda m, k=0: tc.triu(m, k=k),
+        np.tril: lambda m, k=0: tc.tril(_as_rows(m), k=k),
+        np.triu: lambda m, k=0: tc.triu(_as_rows(m), k=k),
         np.unique: _unique,
         np.vdot: lambda a, b: tc.vecdot(_array(a).reshape(-1), _array(b).reshape(-1)),
         np.vstack: lambda tup: tc.concat([_at_least(2, own) for own in tup]),

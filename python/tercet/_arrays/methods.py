@@ -111,8 +111,8 @@ class Methods(Operators):
         return _native.reshape(self, shape[0] if len(shape) == 1 else shape, None)
 
     def ravel(self) -> Any:
-        """Return the elements on one axis: a view if their strides allow one, else a copy."""
-        return _native.reshape(self, -1, None)
+        """Return the elements on one axis: a view if they are contiguous, else a copy."""
+        return _native.reshape(self, -1, not self._is_contiguous)
 
     def flatten(self) -> Any:
         """Return a copy on one axis."""
@@ -132,7 +132,7 @@ class Methods(Operators):
         return _native.moveaxis(self, sorted(pair), sorted(pair, reverse=True))
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-        """Return a view of a diagonal, on a new last axis."""
+        """Return a read-only view of a diagonal, on a new last axis."""
         return _native.diagonal(self, offset, axis1, axis2)
 
     def trace(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:

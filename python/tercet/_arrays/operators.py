@@ -31,6 +31,8 @@ def _forms(name: str) -> tuple[Operator, Operator, Operator]:
     def in_place(self: Any, other: Any) -> Any:
         if not _is_operand(other):
             return NotImplemented
+        if self._is_number:
+            return apply(name, self, other)
         _native.update(name, self, other)
         return self
 
@@ -64,6 +66,15 @@ class Operators(_native.Resident):
 
     def __matmul__(self, other: Any) -> Any:
         return _native.matmul(self, other, None) if _is_operand(other) else NotImplemented
+
+    def __imatmul__(self, other: Any) -> Any:
+        if not _is_operand(other):
+            return NotImplemented
+        product = _native.matmul(self, other, None)
+        if product.shape != self.shape:
+            raise ValueError(f"@=: the product has shape {product.shape}, not {self.shape}.")
+        _native.set_item(self, ..., product)
+        return self
 
     def __rmatmul__(self, other: Any) -> Any:
         return _native.matmul(other, self, None) if _is_operand(other) else NotImplemented

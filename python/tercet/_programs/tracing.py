@@ -230,8 +230,9 @@ def native(value: Any) -> Any:
     """Return one number as the extension takes it."""
     if isinstance(value, Traced):
         return value.value
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
-        return native(value.item()) if value.dtype.kind != "f" else float(value)
+    if isinstance(value, np.generic | np.ndarray | _native.Resident) and value.ndim == 0:
+        number: Any = value
+        return native(number.item()) if value.dtype.kind != "f" else float(number)
     if isinstance(value, float | int | complex) or hasattr(value, "numerator"):
         return value
     raise TypeError(f"a traced function computes with numbers, but met {type(value).__name__}.")

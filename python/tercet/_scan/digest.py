@@ -102,7 +102,10 @@ class Digester:
 def _function(f: types.FunctionType) -> tuple[str, Any]:
     module = f.__globals__.get("__name__")
     parts = [cell.cell_contents for cell in f.__closure__ or () if cell != types.CellType()]
-    if not _is_library(module) or "<" in f.__code__.co_qualname:
+    if str(module).startswith("tercet.") and "<" in f.__code__.co_qualname:
+        # Its code changes with each release, and what it computes does not.
+        parts.append(f.__code__.co_qualname)
+    elif not _is_library(module) or "<" in f.__code__.co_qualname:
         parts += f.__code__, f.__defaults__, f.__kwdefaults__
     if not _is_library(module):
         names = _names(f.__code__)

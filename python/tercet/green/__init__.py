@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -13,7 +13,6 @@ from tercet import _native
 from tercet._arrays.array import AnyArray, Array, as_operand
 from tercet._base.convert import (
     COMPLEX_OF,
-    REAL_OF,
     DType,
     as_integers,
     as_reals,
@@ -22,7 +21,6 @@ from tercet._base.convert import (
 )
 from tercet._results import Outcome, outcome
 from tercet.ops import aslinearoperator
-from tercet.solvers._krylov import common_type
 
 __all__ = ["Resolvent", "Surface", "Transmission", "resolvent", "surface", "transmission"]
 
@@ -102,10 +100,9 @@ def surface(
         shapes = " and ".join(str(block.shape) for block in blocks)
         raise ValueError(f"surface: the leading axes of {shapes} do not broadcast.") from None
     line, member = _line(energies, eta, rtol), blocks[0].shape[-2:]
-    spec = (*batch, len(line[0]), *member), blocks[0].dtype
+    spec = (*batch, len(line.energies), *member), blocks[0].dtype
     call = _native.Call("surface", blocks, [spec] * 2, None, backend, None)
-    outputs = call.targets[0], call.targets[1]
-    solved = _native.surface(call.device, blocks[0], blocks[1], line, outputs)
+    solved = _native.surface(call.device, blocks[0], blocks[1], line, *call.targets)
     end, bulk = (result.reshape(batch + shape + member) for result in call.finish())
     success, status, name, residual = _ended("surface", call.device, batch + shape, solved)
     return Surface(success, status, name, end, bulk, residual)
@@ -156,13 +153,15 @@ def transmission(
         raise TypeError("transmission: the left lead has a coupling, so give the right lead too.")
     ends += _lead(ends[:2] if right is None else right, "right")
     given, shape = _complex([*ends, *blocks, *links], dtype), np.shape(energies)
-    device, data = (
-        _native.Device(backend, "transmission", given),
-        [*given],
-    )
-    inner, line = data[6:], _line(energies, eta, rtol)
+    device = _native.Device(backend, "transmission", given)
+    inner, line = given[6:], _line(energies, eta, rtol)
     solved = _native.transmission(
-        device, inner[: len(blocks)], inner[len(blocks) :], [data[:3], data[3:6]], line, bool(ldos)
+        device,
+        inner[: len(blocks)],
+        inner[len(blocks) :],
+        [given[:3], given[3:6]],
+        line,
+        bool(ldos),
     )
     success, status, name, residual = _ended("transmission", device, shape, solved)
     values, local = solved[0][0].reshape(shape)[()], solved[0][1]
@@ -205,11 +204,10 @@ def resolvent(
     )
     if (outside := pairs[(pairs < -n) | (pairs >= n)]).size:
         raise ValueError(f"resolvent: index {outside[0]} lies outside a matrix of order {n}.")
-    dtype, device = common_type([operator], []), operator._device("resolvent", [], backend)
+    device = operator._device("resolvent", [], backend)
     solved = _native.resolvent(
         device,
-        operator._recipe.native(REAL_OF[dtype] == np.float64),
-        dtype.name,
+        operator._recipe.native(operator._is_double()),
         _line(energies, eta, rtol),
         np.where(pairs < 0, pairs + n, pairs).astype(np.uintp).ravel(),
         count_or_none(maxiter, "maxiter"),
@@ -219,12 +217,17 @@ def resolvent(
     return Resolvent(success, status, name, values, error, int(steps))
 
 
-def _line(
-    energies: ArrayLike, eta: float, rtol: float | None
-) -> tuple[NDArray[np.float64], float, float | None]:
+class _Line(NamedTuple):
+    energies: NDArray[np.float64]
+    eta: float
+    rtol: float | None
+
+
+def _line(energies: ArrayLike, eta: float, rtol: float | None) -> _Line:
     if np.ndim(eta) or eta is None:
         raise TypeError(f"eta must be one number, not {eta!r}.")
-    return np.require(as_reals(energies, "energies").ravel(), np.float64, ["C", "A"]), eta, rtol
+    flat = np.require(as_reals(energies, "energies").ravel(), np.float64, ["C", "A"])
+    return _Line(flat, eta, rtol)
 
 
 def _ended(

@@ -425,9 +425,9 @@ def _pairs(value: ArrayLike, n: int) -> NDArray[np.uintp]:
 
 def _series(
     kernel: str | None, damping: float, num_moments: int | None, average: bool | None
-) -> tuple[str | None, float, int | None, bool | None]:
+) -> dict[str, Any]:
     count = None if num_moments is None else _count(num_moments, "num_moments")
-    return kernel, damping, count, average
+    return {"kernel": kernel, "damping": damping, "num_moments": count, "average": average}
 
 
 def _flat(points: NDArray[Any], dtype: type) -> NDArray[Any]:

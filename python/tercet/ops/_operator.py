@@ -27,7 +27,7 @@ from tercet.ops._recipe import (
     in_precision,
     shape_of,
 )
-from tercet.sparse import Matrix, _as_matrix, _is_column_major, _is_scipy, _swapped
+from tercet.sparse import Matrix, _as_matrix, _is_scipy, _swapped
 
 
 @dataclass(frozen=True)
@@ -157,10 +157,10 @@ class Operator:
         reals = {REAL_OF[dtype] for dtype in (self._recipe.real, *others) if dtype is not None}
         return reals != {SINGLE}
 
-    def _chosen(self, backend: str | None, arrays: Sequence[object]) -> str | None:
-        """Return ``backend=`` for a call: its arrays' own comes before the operator's."""
-        is_settled = backend is not None or any(isinstance(array, Array) for array in arrays)
-        return backend if is_settled or not self._recipe.place else self._recipe.place.address
+    @property
+    def _home(self) -> str | None:
+        """The device on which calls run, unless they name another or have a resident array."""
+        return self._recipe.place.address if self._recipe.place else None
 
     def _device(
         self,
@@ -169,8 +169,7 @@ class Operator:
         backend: str | None,
         workload: Callable[[], _native.Workload] | None = None,
     ) -> _native.Device:
-        backend = self._chosen(backend, arrays)
-        return _native.Device(backend, kernel, arrays, workload)
+        return _native.Device(backend, kernel, arrays, workload, self._home)
 
     def dot(
         self, x: ArrayLike | Array, *, out: AnyArray | None = None, backend: str | None = None
@@ -184,37 +183,8 @@ class Operator:
     def _apply(
         self, x: AnyArray, is_shaped: bool, out: AnyArray | None, backend: str | None
     ) -> Any:
-        ((_, takes), (gives, kind)), (rows, columns) = self._sides, self._sizes
-        is_block = x.ndim == 2 and x.shape[0] == columns and not is_shaped
-        double = self._is_double(x.dtype)
-        if not (is_block or x.shape in ((columns,), self.domain.shape)):
-            raise ValueError(
-                f"operator: {self} takes a vector ({columns},), a block ({columns}, k) or an "
-                f"array {self.domain.shape}, not {x.shape}."
-            )
-        if takes == "real" and x.dtype.kind == "c":
-            raise TypeError(f"operator: {self} takes real arrays, not {x.dtype}.")
-        shape = (
-            (rows, *x.shape[1:]) if is_block or (x.ndim == 1 and not is_shaped) else tuple(gives)
-        )
-        real, is_complex = (
-            DOUBLE if double else SINGLE,
-            kind == "complex" if kind else x.dtype.kind == "c",
-        )
-        given, by_columns = out, False
-        if (
-            is_block
-            and _is_column_major(x)
-            and (out is None or (_is_column_major(out) and out.shape == shape))
-        ):
-            x, out, shape, by_columns = _swapped(x), _swapped(out), shape[::-1], True
-        spec = (shape, COMPLEX_OF[real] if is_complex else real)
-        call = _native.Call("operator", [x], [spec], out, self._chosen(backend, [x, out]), None)
-        self._recipe.native(double).apply(
-            call.device, by_columns, in_precision(x, double), call.targets[0]
-        )
-        result = call.finish()[0]
-        return given if given is not None else _swapped(result) if by_columns else result
+        native = self._recipe.native(self._is_double(x.dtype))
+        return native.apply(x, is_shaped, out, backend, self._home)
 
     def __call__(
         self, x: ArrayLike | Array, *, out: AnyArray | None = None, backend: str | None = None
@@ -464,7 +434,9 @@ def linear(recipe: Recipe) -> LinearOperator:
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, numbers.Number) or (isinstance(value, np.ndarray) and not value.ndim)
+    return isinstance(value, numbers.Number) or (
+        isinstance(value, np.ndarray | Array) and not value.ndim
+    )
 
 
 def is_foreign(value: object) -> bool:

@@ -12,12 +12,11 @@ from numpy.typing import ArrayLike
 
 from tercet import _native
 from tercet._arrays.array import Array, as_operand
-from tercet._base.convert import REAL_OF, count_or_none
+from tercet._base.convert import count_or_none
 from tercet._results import Outcome
 from tercet.ops import aslinearoperator
 from tercet.ops._operator import sparse_matrix_of
-from tercet.ops._recipe import DOUBLE
-from tercet.solvers._krylov import common_type, preconditioner_for
+from tercet.solvers._krylov import is_double, preconditioner_for
 
 
 class _Default(str):
@@ -112,10 +111,8 @@ def eigsh(
     leader = own if own.backend or metric is None else metric
     device = leader._device("eigsh", [] if start is None else [start], backend)
     inverse = preconditioner_for(preconditioner, own if sparse_matrix_of(own) else a, device)
-    dtype = common_type([own, metric, inverse], [start])
-    double = REAL_OF[dtype] == DOUBLE
-    search = {
-        "dtype": dtype.name,
+    double = is_double([own, metric, inverse], [start])
+    wanted = {
         "k": k,
         "which": which,
         "sigma": sigma,
@@ -123,21 +120,24 @@ def eigsh(
         "overlap": metric and metric._recipe.native(double),
         "seed": seed,
         "allow_unconverged": errors == "return",
+        "is_resident": own._recipe.is_resident,
     }
     settings = {
         "preconditioner": inverse and inverse._recipe.native(double),
-        "x0": None if start is None else start.astype(dtype, copy=False),
+        "x0": start,
         "rtol": rtol,
         "maxiter": count_or_none(maxiter, "maxiter"),
+        "backend": backend,
+        "home": leader._home,
     }
-    values, data, residuals, codes, iterations = _native.eigsh(
-        device, own._recipe.native(double), search, settings
+    found = _native.eigsh(own._recipe.native(double), wanted, settings)
+    status = np.array(found["statuses"], np.int8)
+    return Eigenpairs(
+        success=status == 0,
+        status=status,
+        backend=found["backend"],
+        eigenvalues=found["values"],
+        eigenvectors=found["vectors"],
+        residual=np.array(found["residuals"]),
+        iterations=found["iterations"],
     )
-    v: Any
-    w: Any = np.array(values, REAL_OF[dtype])
-    if isinstance(start, Array) or own._recipe.is_resident:
-        w, v = _native.resident(w, device.address), _native.resident(data, device.address)
-    else:
-        v = data.numpy() if isinstance(data, Array) else data
-    status = np.array(codes, np.int8)
-    return Eigenpairs(status == 0, status, device.backend, w, v, np.array(residuals), iterations)

@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native
-from tercet._arrays.array import AnyArray, Array, as_operand, empty_beside
+from tercet._arrays.array import AnyArray, Array, as_operand
+from tercet._arrays.operands import adopted
 from tercet._base.backends import place_named
-from tercet._base.convert import COMPLEX_OF, REAL_OF, DType, count_or_none
+from tercet._base.convert import REAL_OF, count_or_none
 from tercet._results import Outcome, Status
 from tercet.ops import LinearOperator, Operator, aslinearoperator
 from tercet.ops._operator import is_foreign, sparse_matrix_of
 from tercet.ops._origin import Leaf
-from tercet.ops._recipe import DOUBLE, SINGLE, Recipe
+from tercet.ops._recipe import DOUBLE, Recipe
 from tercet.sparse import Matrix, _as_matrix
 
 
@@ -48,7 +49,7 @@ class _Source:
     """The values that a preconditioner was last made from."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self.state = matrix._plain(matrix.dtype), matrix.dtype
+        self.state = matrix._plain(matrix.dtype)
 
 
 class Preconditioner(LinearOperator, sets_origin=True):
@@ -60,15 +61,14 @@ class Preconditioner(LinearOperator, sets_origin=True):
 
     def __init__(self, a: Any, kind: str = "jacobi", *, backend: str | None = None) -> None:
         matrix = _entries(a, kind)
-        place = place_named(matrix._chosen(backend, []))
+        place = place_named(matrix._backend if backend is None else backend)
         self._kind, self._matrix, self._source = kind, matrix, _Source(matrix)
         source = self._source
 
         def make(double: bool) -> _native.Operator:
-            (native, dtype), device = source.state, _native.Device(place.address)
-            if double and REAL_OF[dtype] == SINGLE:
-                native = native.astype(device, np.result_type(dtype, DOUBLE).name)
-            return _native.preconditioner(device, kind, native)
+            dtype = matrix._in_precision(DOUBLE if double else matrix.dtype)
+            native = source.state.form(dtype.name, is_adjoint=False)
+            return _native.preconditioner(_native.Device(place.address), kind, native)
 
         home = None if place.on_host else place
         self._define(Recipe(make, real=REAL_OF[matrix.dtype], place=home, follows=source))
@@ -78,7 +78,7 @@ class Preconditioner(LinearOperator, sets_origin=True):
     def _replay(self, matrix: Matrix) -> None:
         """Follow this matrix. A pickle has both it and the values that were last factorised."""
         origin, self._matrix = self._recipe.origin, matrix
-        origin.arguments = [Matrix._wrap(self._source.state[0], "serial")]
+        origin.arguments = [Matrix._wrap(self._source.state, "serial")]
         origin.changes = [(matrix,)]
 
     def refactor(self, a: Any = None) -> None:
@@ -101,27 +101,11 @@ def preconditioner_for(given: Any, a: Any, device: _native.Device) -> LinearOper
     return None if given is None else aslinearoperator(given)
 
 
-def common_type(operators: list[LinearOperator | None], arrays: list[AnyArray | None]) -> DType:
-    """Return the type of the vectors in a call with these."""
-    given = [operator for operator in operators if operator is not None]
+def is_double(operators: list[LinearOperator | None], arrays: list[AnyArray | None]) -> bool:
+    """Return the precision in which a solver's operators are to be built."""
+    first, *others = (operator for operator in operators if operator is not None)
     types = [array.dtype for array in arrays if array is not None]
-    real = (
-        DOUBLE
-        if given[0]._is_double(*types, *(operator._recipe.real for operator in given))
-        else SINGLE
-    )
-    is_complex = any(
-        dtype.kind == "c" for dtype in [*types, *(operator.dtype for operator in given)]
-    )
-    return COMPLEX_OF[real] if is_complex else real
-
-
-def _flat(name: str, array: AnyArray, shape: tuple[int, ...], size: int) -> AnyArray:
-    if array.ndim in (1, 2) and array.shape[0] == size:
-        return array
-    if array.shape != shape:
-        raise ValueError(f"{name} must be ({size},), ({size}, k) or {shape}, not {array.shape}.")
-    return array.reshape(size)
+    return first._is_double(*types, *(operator._recipe.real for operator in others))
 
 
 class _Iteration(NamedTuple):
@@ -144,63 +128,51 @@ def _solve(
     out: AnyArray | None,
     backend: str | None,
 ) -> Solution:
-    method, operator, given = iteration.method, aslinearoperator(a), as_operand(b, "b")
-    (rows, columns), domain, codomain = operator.shape, operator.domain, operator.codomain
-    sides = _flat(f"{method}: b", given, codomain.shape, rows)
-    start = (
-        None if x0 is None else _flat(f"{method}: x0", as_operand(x0, "x0"), domain.shape, columns)
-    )
-    if codomain.kind == "real" and sides.dtype.kind == "c":
-        raise TypeError(f"{method}: {operator} gives real arrays, but b is {sides.dtype}.")
-    arrays = [sides] if start is None else [sides, start]
+    operator = aslinearoperator(a)
+    sides = as_operand(b, "b")
+    start = None if x0 is None else as_operand(x0, "x0")
     inverse = None if isinstance(m, str) or m is None else aslinearoperator(m)
-    chosen = (operator if operator.backend or inverse is None else inverse)._chosen(
-        backend, [*arrays, out]
-    )
-    dtype = common_type([operator, inverse], [sides, start])
-    own = REAL_OF[dtype] if domain.kind == "real" else dtype
-    flat = (columns, *sides.shape[1:])
-    call = _native.Call(
-        method, arrays, [(flat if sides is given else domain.shape, own)], out, chosen, None
-    )
-    inverse = inverse or preconditioner_for(
-        m, operator if sparse_matrix_of(operator) else a, call.device
-    )
-    is_direct = sides is given and own == dtype
-    x = None if is_direct else empty_beside(call.targets[0], flat, dtype)
-    double = REAL_OF[dtype] == DOUBLE
+    home = operator._home or (inverse._home if inverse else None)
+    double = is_double([operator, inverse], [sides, start])
+    if isinstance(m, str):
+        arrays = [array for array in (sides, start, adopted(out)) if isinstance(array, Array)]
+        device = _native.Device(backend, iteration.method, arrays, home=home)
+        inverse = preconditioner_for(m, operator if sparse_matrix_of(operator) else a, device)
     settings = {
         "preconditioner": inverse and inverse._recipe.native(double),
-        "x0": None if start is None else start.astype(dtype, copy=False),
+        "x0": start,
         "rtol": rtol,
         "maxiter": 0 if maxiter == 0 else count_or_none(maxiter, "maxiter"),
+        "backend": backend,
+        "home": home,
     }
-    native, target = operator._recipe.native(double), call.targets[0] if x is None else x
-    ends = _native.solve(
-        call.device, iteration, native, sides.astype(dtype, copy=False), target, settings
-    )
-    if x is not None:
-        call.targets[0][...] = (x if own == dtype else x.real).reshape(call.targets[0].shape)
-    return _solution(method, call.finish()[0], ends, sides.ndim == 1, call.device.backend)
+    found = _native.solve(iteration, operator._recipe.native(double), sides, out, settings)
+    return _solution(iteration.method, **found)
 
 
 def _solution(
-    method: str, x: Any, ends: list[tuple[int, float, int]], is_single: bool, backend: str
+    method: str,
+    *,
+    x: Any,
+    statuses: list[int],
+    residuals: list[float],
+    iterations: list[int],
+    is_block: bool,
+    backend: str,
 ) -> Solution:
-    if failed := [(column, end) for column, end in enumerate(ends) if end[0]]:
-        column, (code, residual, iterations) = failed[0]
+    if failed := [column for column, code in enumerate(statuses) if code]:
+        first = failed[0]
         logging.getLogger("tercet").warning(
             "%s: %d of %d systems failed; number %d is %s after %d iterations, at %.1e.",
-            *(method, len(failed), len(ends), column, Status(code).name, iterations, residual),
+            *(method, len(failed), len(statuses), first, Status(statuses[first]).name),
+            *(iterations[first], residuals[first]),
         )
-    if is_single:
-        code, residual, iterations = ends[0]
-        return Solution(np.bool_(code == 0), Status(code), backend, x, residual, iterations)
-    codes, residuals, counts = (
-        np.array([end[field] for end in ends], kind)
-        for field, kind in enumerate((np.int8, np.float64, np.int64))
-    )
-    return Solution(codes == 0, codes, backend, x, residuals, counts)
+    if not is_block:
+        status = Status(statuses[0])
+        return Solution(np.bool_(not failed), status, backend, x, residuals[0], iterations[0])
+    codes = np.array(statuses, np.int8)
+    counts = np.array(iterations, np.int64)
+    return Solution(codes == 0, codes, backend, x, np.array(residuals, np.float64), counts)
 
 
 def cg(

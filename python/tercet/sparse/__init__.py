@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -32,27 +31,19 @@ _Path = str | os.PathLike[str]
 
 
 class _Values:
-    """What a matrix and its adjoint share: the present values, and copies made from them."""
+    """What a matrix and its adjoint share: the present values, and where they came from."""
 
     def __init__(self, native: _native.Matrix) -> None:
-        self.state: tuple[_native.Matrix, dict[object, _native.Matrix]] = native, {}
+        self.state = native
         self.source: _Origin | None = None
-
-    def derived(
-        self, key: object, make: Callable[[_native.Matrix], _native.Matrix]
-    ) -> _native.Matrix:
-        native, copies = self.state
-        if key not in copies:
-            copies[key] = make(native)
-        return copies[key]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back as a matrix, once for all the views in a pickle."""
-        native = self.state[0]
+        native = self.state
         state = native.as_given(_native.Device("cpu"))
         is_lost = isinstance(self.source, Source | LostSource) and not is_sorted(*state[0])
         mark = [True] if is_lost else []
-        return _pickles.reduced("sparse.Matrix", native.about[:2], *state, *mark)
+        return _pickles.reduced("sparse.Matrix", native.shape, *state, *mark)
 
 
 class Matrix(_pickles.Extensible):
@@ -83,7 +74,7 @@ class Matrix(_pickles.Extensible):
     # This makes NumPy leave ``x @ matrix`` to `__rmatmul__`.
     __array_ufunc__ = None
     ndim = 2
-    _REBUILT = ("_values", "_is_adjoint", "_backend", "_sizes", "_dtype")
+    _REBUILT = ("_values", "_is_adjoint", "_backend")
 
     def __init__(
         self,
@@ -108,8 +99,6 @@ class Matrix(_pickles.Extensible):
         is_named = backend is not None and backend.strip().lower() != "auto"
         self._values, self._is_adjoint = _Values(native), False
         self._backend = place.address if is_named or not place.on_host else None
-        *self._sizes, name = native.about
-        self._dtype: DType = np.dtype(name)
         if not place.on_host:
             native.upload(_native.Device(place.address))
         return self
@@ -138,22 +127,23 @@ class Matrix(_pickles.Extensible):
         parts = [as_numbers(part, "the values") for part in (lower, diagonal, upper)]
         common = np.result_type(*parts) if dtype is None else supported(dtype)
         values = [_converted(part, common) for part in parts]
-        return cls._wrap(_native.Matrix.from_ldu(*_indices(owner, neighbour), values), backend)
+        return cls._wrap(_native.Matrix.from_ldu(*_indices(owner, neighbour), *values), backend)
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
-        return self._sizes[self._is_adjoint], self._sizes[not self._is_adjoint]
+        rows, columns = self._values.state.shape
+        return (columns, rows) if self._is_adjoint else (rows, columns)
 
     @property
     def nnz(self) -> int:
         """The number of distinct entries, with any zeros that were given."""
-        return self._sizes[2]
+        return self._values.state.nnz
 
     @property
     def dtype(self) -> DType:
         """The type of the values."""
-        return self._dtype
+        return self._values.state.dtype
 
     @property
     def backend(self) -> str | None:
@@ -175,24 +165,7 @@ class Matrix(_pickles.Extensible):
 
         Types are promoted as in NumPy, and a real matrix stays real against complex vectors.
         """
-        x = as_operand(x, "x")
-        rows, columns = self.shape
-        if x.ndim not in (1, 2) or x.shape[0] != columns:
-            raise ValueError(
-                f"sparse product: a matrix of shape {self.shape} takes ({columns},) or "
-                f"({columns}, k), not {x.shape}."
-            )
-        if x.dtype != self.dtype:
-            x = x.astype(np.result_type(x.dtype, self.dtype), copy=False)
-        shape, given, by_columns = (rows, *x.shape[1:]), out, False
-        if _is_column_major(x) and (out is None or (_is_column_major(out) and out.shape == shape)):
-            x, out, shape, by_columns = _swapped(x), _swapped(out), shape[::-1], True
-        chosen = self._chosen(backend, [x, out])
-        call = _native.Call("sparse product", [x], [(shape, x.dtype)], out, chosen, None)
-        native = self._stored(self._in_precision(x.dtype))
-        native.multiply(call.device, [self._is_adjoint, by_columns], x, call.targets[0])
-        result = call.finish()[0]
-        return given if given is not None else _swapped(result) if by_columns else result
+        return self._values.state.multiply(x, self._is_adjoint, out, backend, self._backend)
 
     def __matmul__(self, x: ArrayLike | Array) -> Any:
         is_operator = getattr(x, "__array_ufunc__", True) is None or _is_scipy(x)
@@ -214,14 +187,14 @@ class Matrix(_pickles.Extensible):
         """
         source = None if _is_sparse(values) else self._values.source
         if isinstance(source, Triplets):
-            values = source.resolved(values, self._values.state[0])
+            values = source.resolved(values, self._values.state)
         elif source:
             values = source.resolved(values)
         if not _is_sparse(values):
             return self._replace([values], False)
         other = _as_matrix(values)._plain(self.dtype)
-        own = self._values.state[0]
-        if other.about != own.about or not all(map(np.array_equal, other.pattern(), own.pattern())):
+        own = self._values.state
+        if other.shape != own.shape or not all(map(np.array_equal, other.pattern(), own.pattern())):
             raise ValueError("set_values: the two matrices have their entries in different places.")
         return self._replace([other.values(_native.Device("cpu"))], True)
 
@@ -234,23 +207,14 @@ class Matrix(_pickles.Extensible):
     def _replace(self, parts: list[Any], in_own_order: bool) -> None:
         if self._is_adjoint:
             raise TypeError("set_values: this is a view of an adjoint. Set the matrix itself.")
-        arrays = [as_operand(part, "values") for part in parts]
-        for array in arrays:
-            if not np.can_cast(array.dtype, self.dtype):
-                raise TypeError(
-                    f"set_values: the matrix is {self.dtype}, which cannot hold {array.dtype}. "
-                    "Convert the values with astype."
-                )
-        device = self._device("set_values", arrays, None, None)
-        data = [array.astype(self.dtype, copy=False) for array in arrays]
-        self._values.state = self._values.state[0].with_values(device, data, in_own_order), {}
+        self._values.state = self._values.state.with_values(parts, in_own_order, self._backend)
 
     def to_scipy(self) -> Any:
         """Return a copy as a ``scipy.sparse.csr_array``, with sorted and distinct entries."""
         import scipy.sparse
 
         native = self._plain(self.dtype)
-        kind = np.int32 if max(self._sizes) < 2**31 else np.int64
+        kind = np.int32 if max(*self.shape, self.nnz) < 2**31 else np.int64
         offsets, indices = (array.astype(kind) for array in native.pattern())
         return scipy.sparse.csr_array(
             (native.values(_native.Device("cpu")), indices, offsets), self.shape
@@ -264,40 +228,12 @@ class Matrix(_pickles.Extensible):
         dense[rows, indices] = native.values(_native.Device("cpu"))
         return dense
 
-    def _chosen(self, backend: str | None, arrays: list[Any]) -> str | None:
-        """Return ``backend=`` for a call: its arrays' own comes before the matrix's."""
-        is_settled = backend is not None or any(isinstance(array, Array) for array in arrays)
-        return backend if is_settled else self._backend
-
-    def _device(
-        self,
-        kernel: str,
-        arrays: list[AnyArray],
-        backend: str | None,
-        workload: Callable[[], _native.Workload] | None,
-    ) -> _native.Device:
-        backend = self._chosen(backend, arrays)
-        return _native.Device(backend, kernel, arrays, workload)
-
     def _in_precision(self, other: DType) -> DType:
         return COMPLEX_OF[REAL_OF[other]] if self.dtype.kind == "c" else REAL_OF[other]
 
-    def _stored(self, dtype: DType) -> _native.Matrix:
-        """Return the shared matrix, of which this may be the adjoint, in a type."""
-        if dtype == self.dtype:
-            return self._values.state[0]
-        return self._values.derived(
-            dtype, lambda own: own.astype(_native.Device("cpu"), NAMES[dtype])
-        )
-
     def _plain(self, dtype: DType) -> _native.Matrix:
-        """Return this very matrix in a type."""
-        if not self._is_adjoint:
-            return self._stored(dtype)
-        key = "adjoint", dtype
-        return self._values.derived(
-            key, lambda _: self._stored(dtype).adjoint(_native.Device("cpu"))
-        )
+        """Return it as a matrix of its own in this type, if it is a view of an adjoint too."""
+        return self._values.state.form(NAMES[dtype], self._is_adjoint)
 
     def __copy__(self) -> Self:
         return self._extended(Matrix(self, backend=self._backend))
@@ -375,13 +311,7 @@ def write_matrix_market(
     """
     matrix = _as_matrix(a)
     reads.note(lambda: [path], is_read=False)
-    matrix._plain(matrix.dtype).write(
-        _native.Device("cpu"), path, (format, field, symmetry), comment
-    )
-
-
-def _is_column_major(array: object) -> bool:
-    return isinstance(array, np.ndarray) and array.ndim == 2 and array.flags.fnc
+    matrix._plain(matrix.dtype).write(path, format, field, symmetry, comment)
 
 
 def _swapped(array: Any) -> Any:
@@ -405,7 +335,7 @@ def _unsorted_source(a: Any, native: _native.Matrix) -> _Origin | None:
         return Source(a) if is_unsorted else None
     if isinstance(a, tuple) and len(a) == 3 and isinstance(a[1], np.ndarray):
         return None if np.array_equal(a[1], native.pattern()[1]) else Source(a[1])
-    if isinstance(a, tuple) and len(a) == 2 and np.size(a[0]) == native.about[2] > 1:
+    if isinstance(a, tuple) and len(a) == 2 and np.size(a[0]) == native.nnz > 1:
         # With repeats, SciPy's sorting would also shorten the values.
         return Triplets()
     return None

@@ -79,7 +79,7 @@ def _coo_matrices(native: _native.Matrix) -> list[weakref.ref[Any]]:
         for other in gc.get_referrers(*kinds)
         if type(other) in kinds
         and hasattr(other, "has_canonical_format")
-        and (*other.shape, len(other.data)) == tuple(native.about[:3])
+        and (*other.shape, len(other.data)) == (*native.shape, native.nnz)
     ]
     return [] if found and is_sorted(*native.as_given(_native.Device("cpu"))[0]) else found
 

@@ -115,12 +115,17 @@ class Model(_pickles.Extensible):
         matrix = None
         if position_matrix is not None:
             matrix = as_numbers(position_matrix, "position_matrix").astype(complex, copy=False)
+        geometry = {
+            "lattice": None if lattice is None else _matrix(lattice, "lattice", "(d, d)").tolist(),
+            "positions": rows,
+            "position_matrix": matrix,
+            "unplaced": None,
+            "path": None,
+        }
         self._native = _native.Model(
             cells.astype(np.int32).tolist(),
             hoppings.astype(np.complex128, copy=False),
-            None if lattice is None else _matrix(lattice, "lattice", "(d, d)").tolist(),
-            (rows, matrix, None),
-            None,
+            geometry,
             _tolerance(hoppings, tolerance),
         )
 
@@ -319,9 +324,8 @@ class Model(_pickles.Extensible):
             conjugate. By default they do if the model has positions. An operator that is not
             Hermitian may already hold such factors, so it is then refused until this is given.
         """
-        k = adopted(k)
-        real = precision(k.dtype if dtype is None and isinstance(k, Array) else dtype)
-        k = _in_precision(k, real)
+        k = _k_points(k, dtype)
+        real = k.dtype
         line = as_reals(energies, "energies")
         # The phases tell apart wave vectors that differ by whole turns.
         has_phases = self.positions is not None and (phases is None or phases)
@@ -337,10 +341,18 @@ class Model(_pickles.Extensible):
         if out is not None and line.ndim != 1:
             raise ValueError("susceptibility: with out, the energies must have one axis.")
         call = _native.Call("susceptibility", sources, [spec], out, backend, None)
-        flat = np.ascontiguousarray(line.ravel(), np.float64)
-        state = temperature, eta, described(mu), phases
-        operands = [source for source in sources]
-        self._native.susceptibility(call.device, operands, flat, state, call.targets[0])
+        response = {
+            "q": shift,
+            "energies": np.ascontiguousarray(line.ravel(), np.float64),
+            "a": stacks[0],
+            "b": stacks[1],
+            "k": k,
+            "temperature": temperature,
+            "eta": eta,
+            "mu": described(mu),
+            "phases": phases,
+        }
+        self._native.susceptibility(call.device, response, call.targets[0])
         chi = call.finish()[0]
         return chi if line.ndim == 1 else chi.reshape(shape)
 
@@ -399,7 +411,7 @@ class Model(_pickles.Extensible):
         axes: tuple[int, int],
         origin: ArrayLike | None,
         dtype: DTypeLike | None,
-    ) -> tuple[Any, ...]:
+    ) -> dict[str, Any]:
         n, given = self.orbitals, np.atleast_1d(as_integers(bands, "bands"))
         group = np.sort(np.where(given < 0, given + n, given))
         is_run = group.ndim == 1 and group.size and (np.diff(group) == 1).all()
@@ -408,8 +420,13 @@ class Model(_pickles.Extensible):
         if len(axes) != 2 or not all(0 <= operator.index(axis) < 2**31 for axis in axes):
             raise ValueError(f"{kernel}: axes must be two components of k, not {axes}.")
         start = np.zeros(self.dimensions) if origin is None else as_reals(origin, "origin")
-        span = [int(group[0]), int(group[-1]) + 1]
-        return span, list(axes), start.ravel().tolist(), precision(dtype).name
+        return {
+            "first_band": int(group[0]),
+            "last_band": int(group[-1]),
+            "axes": list(axes),
+            "origin": start.ravel().tolist(),
+            "dtype": precision(dtype).name,
+        }
 
     def supercell(
         self,
@@ -452,8 +469,8 @@ class Model(_pickles.Extensible):
         if not 0 <= operator.index(seed) < 2**64:
             raise ValueError(f"supercell: the seed must be from 0 to 2⁶⁴ − 1, not {seed}.")
         kind = supported(dtype) if self._native.is_real else COMPLEX_OF[precision(dtype)]
-        energies = disorder, seed, onsite
-        native = self._native.supercell(_native.Device("cpu"), counts, flags, energies, kind.name)
+        potential = {"disorder": disorder, "seed": seed, "onsite": onsite}
+        native = self._native.supercell(_native.Device("cpu"), counts, flags, potential, kind.name)
         return Matrix._wrap(native, backend)
 
     def _workload(self, kernel: str, points: int, real: DType) -> Callable[[], _native.Workload]:
@@ -469,9 +486,8 @@ class Model(_pickles.Extensible):
         backend: str | None,
     ) -> tuple[_native.Call, AnyArray]:
         """Check a call. An output with 1 orbital axis is real, and one with 2 is complex."""
-        k = adopted(k)
-        real = precision(k.dtype if dtype is None and isinstance(k, Array) else dtype)
-        k = _in_precision(k, real)
+        k = _k_points(k, dtype)
+        real = k.dtype
         if k.shape[-1:] != (self.dimensions,):
             raise ValueError(
                 f"{kernel}: this model takes k-points of shape (..., {self.dimensions}), "
@@ -502,8 +518,14 @@ class Model(_pickles.Extensible):
         unplaced: str | None = None,
     ) -> Model:
         hoppings = hoppings.astype(np.complex128, copy=False)
-        places = positions, position_matrix, unplaced
-        return cls._wrap(_native.Model(cells.tolist(), hoppings, lattice, places, path, math.inf))
+        geometry = {
+            "lattice": lattice,
+            "positions": positions,
+            "position_matrix": position_matrix,
+            "unplaced": unplaced,
+            "path": path,
+        }
+        return cls._wrap(_native.Model(cells.tolist(), hoppings, geometry, math.inf))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Its own data never change, so a copy shares them."""
@@ -568,6 +590,14 @@ def _along_axes(name: str, shape: int | Sequence[int], has_hoppings: list[bool])
     if not all(0 < count < 2**63 for count in counts):
         raise ValueError(f"{name} needs positive counts, not {shape}.")
     return counts
+
+
+def _k_points(k: ArrayLike | Array, dtype: DTypeLike | None) -> AnyArray:
+    """Return k in the precision of the call, which resident points set unless ``dtype`` does."""
+    if isinstance(k := adopted(k), Array):
+        k = as_operand(k, "k")
+        dtype = k.dtype if dtype is None else dtype
+    return _in_precision(k, precision(dtype))
 
 
 def _in_precision(k: ArrayLike | Array, real: DType) -> AnyArray:

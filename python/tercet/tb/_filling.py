@@ -35,16 +35,18 @@ class FermiLevel(float):
         return getattr(ufunc, method)(*plain, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _pickles.reduced("tb.FermiLevel", *described(self))
+        return _pickles.reduced("tb.FermiLevel", *described(self).values())
 
     @classmethod
     def _restore(cls, *numbers: float) -> Self:
         return cls(*numbers)
 
 
-def described(mu: float) -> list[float]:
+def described(mu: float) -> dict[str, float]:
     """Return the energy, the share and the width."""
-    return [float(mu), mu.share, mu.width] if isinstance(mu, FermiLevel) else [mu, 0.5, 0.0]
+    if isinstance(mu, FermiLevel):
+        return {"energy": float(mu), "share": mu.share, "width": mu.width}
+    return {"energy": mu, "share": 0.5, "width": 0.0}
 
 
 def _levels(kernel: str, energies: ArrayLike | Array) -> AnyArray:
@@ -76,10 +78,10 @@ def fermi_level(
     """
     levels = _levels("fermi_level", energies)
     device = _native.Device(backend, "fermi_level", [levels])
-    mu, share, width = _native.fermi_level(device, levels, filling, temperature)
+    mu = FermiLevel(**_native.fermi_level(device, levels, filling, temperature))
     # A call in double precision needs the width to find the levels at a μ of single precision.
-    is_plain = share == 0.5 and (width == 0 or levels.dtype == np.float64)
-    return mu if is_plain else FermiLevel(mu, share, width)
+    is_plain = mu.share == 0.5 and (mu.width == 0 or levels.dtype == np.float64)
+    return float(mu) if is_plain else mu
 
 
 def density_matrix(
@@ -101,7 +103,7 @@ def density_matrix(
     sources = [levels.astype(REAL_OF[dtype], copy=False), vectors.astype(dtype, copy=False)]
     call = _native.Call("density_matrix", sources, [(vectors.shape[:-1] + n, dtype)], out, backend)
     _native.density_matrix(
-        (described(mu), temperature), call.device, sources[0], sources[1], call.targets[0]
+        call.device, sources[0], sources[1], described(mu), temperature, call.targets[0]
     )
     return call.finish()[0]
 

@@ -12,6 +12,7 @@ mod arguments;
 mod array;
 mod convert;
 mod devices;
+mod either;
 mod error;
 pub mod kernels;
 mod number;
@@ -26,6 +27,7 @@ pub mod traced;
 pub use arguments::{Argument, Arguments};
 pub use array::{Array, Index};
 pub use devices::{Devices, Place};
+pub use either::Either;
 pub use error::{Error, Result};
 pub use number::{Number, Operand};
 pub use outputs::{Outputs, Spec};
@@ -70,4 +72,18 @@ macro_rules! with_scalar {
             }
         }
     }};
+}
+
+/// Runs `$body` with `$T` as the complex or the real type of the precision `$R`.
+#[macro_export]
+macro_rules! with_parts {
+    ($is_complex:expr, $R:ty, $T:ident => $body:expr) => {
+        if $is_complex {
+            type $T = <$R as tercet::Real>::Complex;
+            $body
+        } else {
+            type $T = $R;
+            $body
+        }
+    };
 }

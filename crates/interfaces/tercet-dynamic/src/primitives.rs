@@ -124,7 +124,8 @@ impl Site<'_> {
         source: &Array,
         target: &mut Array,
     ) -> Result<()> {
-        let (from, to) = (source.element(), target.element());
+        let from = source.element();
+        let to = target.element();
         if let Some((from, to)) = from.dtype().zip(to.dtype()) {
             let call = self.begin_copy(kernel, to.into())?;
             return with_scalar!(from, S => with_scalar!(to, T => Ok(call.transfer(source.view::<S>()?, target.view_mut::<T>()?)?)));
@@ -266,8 +267,8 @@ impl Site<'_> {
             ),
             [0, _, _] | [_, _, 0] => {}
             sizes @ [outer, _, inner] => {
-                let (call, source) =
-                    (self.begin(kernel, array.element())?, self.packed(array, &sizes)?);
+                let call = self.begin(kernel, array.element())?;
+                let source = self.packed(array, &sizes)?;
                 call.backend().fold(
                     &call,
                     fold,

@@ -73,6 +73,8 @@ pub struct Session<'a> {
     pub scope: &'a Scope,
     /// The backend that the call names.
     pub backend: Option<&'a str>,
+    /// The device on which the call's matrix or operator is kept. It takes the place of the scope's backend.
+    pub home: Option<&'a str>,
     /// Adds the language's own progress reports and cancellation to a device.
     pub watch: &'a (dyn Fn(Context) -> Context + Sync),
 }
@@ -107,7 +109,7 @@ impl<'a> Session<'a> {
     }
 
     /// Where a call on these arrays runs: on the backend that it names, else where its resident arrays are,
-    /// else on the scope's backend. `auto` weighs the workload, and without one it is the CPU.
+    /// else at its home, else on the scope's backend. `auto` weighs the workload, and without one it is the CPU.
     pub fn site<'r>(
         &'a self,
         kernel: &str,
@@ -118,12 +120,14 @@ impl<'a> Session<'a> {
         let Some(first) = homes.peek() else {
             let name = self
                 .backend
+                .or(self.home)
                 .map_or_else(|| self.scope.backend(), |name| Arc::new(normalised(name)));
             return if *name == AUTO { self.choose(workload()?) } else { self.open(&name) };
         };
         let site = self.open(self.named().as_deref().unwrap_or(first.address()))?;
         if let Some(other) = homes.find(|home| !home.reaches(&site.place)) {
-            let (there, here) = (other.address(), site.place.address());
+            let there = other.address();
+            let here = site.place.address();
             refuse!(
                 Value,
                 "{kernel}: an array on {there} cannot be used on {here}. Move it with tercet.asarray(x, backend=\"{here}\")."

@@ -89,8 +89,12 @@ impl Arguments {
             values.try_iter()?.enumerate().map(argument).collect::<PyResult<_>>()?;
         // A call on numbers alone is all overhead, and needs no device to convert them.
         let own = if given.iter().all(|argument| argument.value.array().is_none()) {
-            let session =
-                Session { scope: &Scope::default(), backend: None, watch: &|context| context };
+            let session = Session {
+                scope: &Scope::default(),
+                backend: None,
+                home: None,
+                watch: &|context| context,
+            };
             tercet_dynamic::Arguments::new(&session, kernel, &names, given).or_raise()?
         } else {
             backend.run(values.py(), |session| {

@@ -46,16 +46,21 @@ impl Drop for Held {
 struct Memory(#[expect(dead_code, reason = "it is only kept alive")] Array);
 
 #[pyclass(frozen, subclass, module = "tercet._native")]
-pub struct Resident(pub Held);
+pub struct Resident {
+    pub held: Held,
+    /// Whether NumPy would give a number in its place. It then indexes as an integer does, and `+=` makes a new one.
+    #[pyo3(get, name = "_is_number")]
+    pub is_number: bool,
+}
 
 thread_local! {
     /// What the next `tercet.Array` is to hold. Python makes the object, since the class is its own.
-    static PENDING: Cell<Option<Array>> = const { Cell::new(None) };
+    static PENDING: Cell<Option<Resident>> = const { Cell::new(None) };
 }
 
 impl Resident {
     fn place(&self) -> &Place {
-        self.0.get().home().expect("it is resident")
+        self.held.get().home().expect("it is resident")
     }
 }
 
@@ -64,34 +69,33 @@ impl Resident {
     #[new]
     #[pyo3(signature = (*_given))]
     fn new(_given: &Bound<'_, PyTuple>) -> PyResult<Self> {
-        let array = PENDING.take().ok_or_else(|| {
+        PENDING.take().ok_or_else(|| {
             PyTypeError::new_err("make a tercet.Array with tercet.asarray or tercet.zeros.")
-        })?;
-        Ok(Self(Held::new(array)))
+        })
     }
 
     /// The extent of each axis.
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.0.get().shape())
+        PyTuple::new(py, self.held.get().shape())
     }
 
     /// The type of the elements.
     #[getter]
     fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
-        descriptor(py, self.0.get().element())
+        descriptor(py, self.held.get().element())
     }
 
     /// The number of axes.
     #[getter]
     fn ndim(&self) -> usize {
-        self.0.get().ndim()
+        self.held.get().ndim()
     }
 
     /// The number of elements.
     #[getter]
     fn size(&self) -> usize {
-        self.0.get().size()
+        self.held.get().size()
     }
 
     /// The name of its backend, such as ``"vulkan"``.
@@ -111,6 +115,11 @@ impl Resident {
         self.place().is_host()
     }
 
+    #[getter]
+    fn _is_contiguous(&self) -> bool {
+        self.held.get().layout().is_contiguous()
+    }
+
     /// The same memory as a NumPy array.
     fn _shared(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         if !self.place().is_host() {
@@ -120,7 +129,7 @@ impl Resident {
             );
             return Err(PyTypeError::new_err(message));
         }
-        to_python(py, self.0.get().clone().at_home(None))
+        to_python(py, self.held.get().clone().at_home(None))
     }
 }
 
@@ -182,25 +191,27 @@ pub fn borrowed(array: &Bound<'_, PyUntypedArray>) -> PyResult<Option<Array>> {
     Ok(Some(if flags & NPY_ARRAY_WRITEABLE == 0 { borrowed.read_only() } else { borrowed }))
 }
 
+fn to_resident(py: Python<'_>, array: Array, is_number: bool) -> PyResult<Py<PyAny>> {
+    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let class = CLASS.import(py, "tercet._arrays.array", "Array")?;
+    PENDING.set(Some(Resident { held: Held::new(array), is_number }));
+    let made = class.call0();
+    PENDING.take();
+    made.map(Bound::unbind)
+}
+
 /// A `tercet.Array` if the array is resident, and else a NumPy array.
 pub fn to_python(py: Python<'_>, array: Array) -> PyResult<Py<PyAny>> {
-    static CLASS: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let Some(address) = array.address().filter(|_| array.home().is_none()) else {
-        let class = CLASS.import(py, "tercet._arrays.array", "Array")?;
-        PENDING.set(Some(array));
-        let made = class.call0();
-        PENDING.take();
-        return made.map(Bound::unbind);
+        return to_resident(py, array, false);
     };
     let size = array.element().size() as isize;
     let mut shape: SmallVec<[_; 5]> =
         array.shape().iter().map(|&extent| extent as npy_intp).collect();
     let mut strides: SmallVec<[_; 5]> =
         array.layout().strides().iter().map(|stride| stride.wrapping_mul(size)).collect();
-    let (descriptor, flags) = (
-        descriptor(py, array.element())?,
-        if array.is_writeable() { NPY_ARRAY_WRITEABLE } else { 0 },
-    );
+    let descriptor = descriptor(py, array.element())?;
+    let flags = if array.is_writeable() { NPY_ARRAY_WRITEABLE } else { 0 };
     let memory = Py::new(py, Memory(array))?;
     // SAFETY: the layout lies in the memory, which the new array owns as its base. Both calls take over a reference.
     unsafe {
@@ -223,11 +234,13 @@ pub fn to_python(py: Python<'_>, array: Array) -> PyResult<Py<PyAny>> {
     }
 }
 
-/// The same, but one of the caller's own without axes is a NumPy number.
+/// The same, but an array without axes is a number: NumPy's, or a `tercet.Array` that acts as one.
 pub fn to_python_value(py: Python<'_>, array: Array) -> PyResult<Py<PyAny>> {
-    let is_number = array.ndim() == 0 && array.home().is_none();
-    let made = to_python(py, array)?;
-    if is_number { made.bind(py).get_item(()).map(Bound::unbind) } else { Ok(made) }
+    match (array.ndim(), array.home()) {
+        (0, Some(_)) => to_resident(py, array, true),
+        (0, None) => to_python(py, array)?.bind(py).get_item(()).map(Bound::unbind),
+        _ => to_python(py, array),
+    }
 }
 
 /// The result of a typed call: a `tercet.Array` if it is in a device's memory, and else a NumPy array.

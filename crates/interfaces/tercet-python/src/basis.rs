@@ -39,7 +39,8 @@ impl Basis {
         mut y: Operand,
     ) -> PyResult<()> {
         with_real!(x.dtype, R => {
-            let (x, y) = (x.view::<<R as Real>::Complex>()?, y.view_mut()?);
+            let x = x.view::<<R as Real>::Complex>()?;
+            let y = y.view_mut()?;
             device.run(py, |device| if to_grid { self.0.to_grid_into(device, x, y) } else { self.0.from_grid_into(device, x, y) })
         })
     }
@@ -53,7 +54,8 @@ impl Basis {
         mut y: Operand,
     ) -> PyResult<()> {
         with_real!(x.dtype, R => {
-            let (x, y) = (x.view::<<R as Real>::Complex>()?, y.view_mut()?);
+            let x = x.view::<<R as Real>::Complex>()?;
+            let y = y.view_mut()?;
             device.run(py, |device| self.0.density_into(device, x, &weights, y))
         })
     }

@@ -60,7 +60,7 @@ impl Destinations {
             Some(array) => array,
             None if element_of(&numpy.dtype()).is_none() => {
                 return Err(PyTypeError::new_err(format!(
-                    "{kernel}: out must be of the result's type, not {}.",
+                    "{kernel}: out holds {}, which no result has. Give it the result's type.",
                     numpy.dtype()
                 )));
             }

@@ -59,16 +59,19 @@ impl Device {
 impl Device {
     /// The device of a call on `arrays` that names `backend`.
     #[new]
-    #[pyo3(signature = (backend, kernel = "", arrays = Vec::new(), workload = None))]
+    #[pyo3(signature = (backend, kernel = "", arrays = Vec::new(), workload = None, home = None))]
     fn new(
         py: Python<'_>,
         backend: Backend,
         kernel: &str,
         arrays: Vec<Bound<'_, PyAny>>,
         workload: Option<Py<PyAny>>,
+        home: Option<String>,
     ) -> PyResult<Self> {
         let arrays = arrays_of(&arrays)?;
-        Self::chosen(py, &backend, |session| session.site(kernel, &arrays, || weigh(&workload)))
+        Self::chosen(py, &backend.or_at(home), |session| {
+            session.site(kernel, &arrays, || weigh(&workload))
+        })
     }
 
     #[getter]
@@ -120,8 +123,8 @@ impl Call {
         backend: Backend,
         workload: Option<Py<PyAny>>,
     ) -> PyResult<Self> {
-        let (sources, destinations) =
-            (arrays_of(&sources)?, Destinations::new(kernel, out, specs.len())?);
+        let sources = arrays_of(&sources)?;
+        let destinations = Destinations::new(kernel, out, specs.len())?;
         let specs = specs
             .iter()
             .map(|(shape, element)| Ok((shape.shape(kernel)?, element.0)))

@@ -159,7 +159,8 @@ fn export<'py, M: Managed>(
     device: [i32; 2],
     flags: u64,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (layout, dtype) = (array.layout(), array.element());
+    let layout = array.layout();
+    let dtype = array.element();
     let Some(&(_, code)) =
         CODES.iter().find(|(class, _)| *class == dtype.class() && dtype.size() >= 4)
     else {
@@ -198,7 +199,7 @@ fn export<'py, M: Managed>(
 /// Whether the array has a negative stride, and whether it can be written.
 #[pyfunction]
 pub fn sharing_terms(array: &Resident) -> (bool, bool) {
-    let array = array.0.get();
+    let array = array.held.get();
     (array.layout().strides().iter().any(|&stride| stride < 0), array.is_writeable())
 }
 
@@ -212,7 +213,7 @@ pub fn to_capsule<'py>(
     versioned: bool,
     is_copy: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let array = array.0.get();
+    let array = array.held.get();
     let buffer =
         array.buffer().ok_or_else(|| PyBufferError::new_err("the array is on the host"))?;
     let address = memory(device)?.lend(array.element().carrier(), buffer).map_err(unshareable)?;
@@ -300,10 +301,11 @@ fn layout_of(tensor: &Tensor) -> PyResult<Layout> {
 }
 
 fn adopt(device: &Device, tensor: &Tensor, flags: u64, owner: Owner) -> PyResult<Array> {
-    let (dtype, layout) = (dtype_of(tensor)?, layout_of(tensor)?);
+    let dtype = dtype_of(tensor)?;
+    let layout = layout_of(tensor)?;
     let first = (tensor.data as u64).wrapping_add(tensor.byte_offset);
-    let (lowest, len) =
-        (first.wrapping_sub((layout.offset() * dtype.size()) as u64), layout.span().len());
+    let lowest = first.wrapping_sub((layout.offset() * dtype.size()) as u64);
+    let len = layout.span().len();
     // SAFETY: the tensor is on this device, spans this much, and lives as long as its owner.
     let (buffer, start) = unsafe { memory(device)?.borrow(dtype.carrier(), lowest, len, owner) }
         .map_err(unshareable)?;

@@ -42,7 +42,8 @@ pub fn transform(
     backend: Backend,
     dct_type: Option<Object<'_, '_>>,
 ) -> PyResult<Py<PyAny>> {
-    let (py, x) = (x.py(), array_of(x, "x")?);
+    let py = x.py();
+    let x = array_of(x, "x")?;
     let norms = [
         ("backward", Normalization::Backward),
         ("ortho", Normalization::Ortho),
@@ -73,7 +74,8 @@ pub fn transform(
         };
         given.map(read).transpose()
     };
-    let (lengths, axes) = (integers("lengths", s)?, integers("axes", axes)?);
+    let lengths = integers("lengths", s)?;
+    let axes = integers("axes", axes)?;
     let how = Transform {
         name,
         family: family(name, dct_type)?,

@@ -4,16 +4,22 @@ use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use tercet::green::{self, Lead, ResolventOptions, SurfaceOptions, TransmissionOptions};
 use tercet::{Real, Scalar, Statuses, View};
+use tercet_dynamic::kernels::vector_type;
 
 use crate::array::export;
 use crate::device::Device;
 use crate::errors::OrRaise;
-use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
+use crate::operand::{Operand, with_real, with_scalar};
 use crate::operator::Operator;
 use crate::solved::{Solved, solved};
 
-/// The energies, the broadening and the tolerance.
-type Line<'py> = (PyReadonlyArray1<'py, f64>, f64, Option<f64>);
+/// The energies, and how closely each is solved.
+#[derive(FromPyObject)]
+pub struct Line<'py> {
+    energies: PyReadonlyArray1<'py, f64>,
+    eta: f64,
+    rtol: Option<f64>,
+}
 
 /// The arrays, with one number for each member after them.
 fn ended(
@@ -35,13 +41,16 @@ pub fn surface(
     h0: Operand,
     h1: Operand,
     line: Line<'_>,
-    mut outputs: (Operand, Operand),
+    mut surface: Operand,
+    mut bulk: Operand,
 ) -> PyResult<Solved> {
-    let (energies, eta) = (line.0.as_slice()?, line.1);
-    let options = line.2.into_iter().fold(SurfaceOptions::default(), SurfaceOptions::rtol);
+    let energies = line.energies.as_slice()?;
+    let eta = line.eta;
+    let options = line.rtol.into_iter().fold(SurfaceOptions::default(), SurfaceOptions::rtol);
     let found = with_real!(h0.dtype, R => {
-        let (h0, h1) = (h0.view::<<R as Real>::Complex>()?, h1.view()?);
-        let outputs = [outputs.0.view_mut()?, outputs.1.view_mut()?];
+        let h0 = h0.view::<<R as Real>::Complex>()?;
+        let h1 = h1.view()?;
+        let outputs = [surface.view_mut()?, bulk.view_mut()?];
         device.run(py, |device| green::surface_into(device, h0, h1, energies, eta, outputs, &options))
     })?;
     Ok(ended(py, Vec::new(), found.residuals, &found.statuses, 0))
@@ -62,13 +71,15 @@ pub fn transmission(
     line: Line<'_>,
     ldos: bool,
 ) -> PyResult<Solved> {
-    let (energies, eta) = (line.0.as_slice()?, line.1);
+    let energies = line.energies.as_slice()?;
+    let eta = line.eta;
     let options = line
-        .2
+        .rtol
         .into_iter()
         .fold(TransmissionOptions::default().ldos(ldos), TransmissionOptions::rtol);
     with_real!(leads[0][0].dtype, R => {
-        let (onsite, hoppings) = (views::<<R as Real>::Complex>(&onsite)?, views(&hoppings)?);
+        let onsite = views::<<R as Real>::Complex>(&onsite)?;
+        let hoppings = views(&hoppings)?;
         let [left, right] = leads.each_ref().map(|[h0, h1, coupling]| -> PyResult<_> {
             Ok(Lead::new(h0.view()?, h1.view()?).coupling(coupling.view()?))
         });
@@ -86,16 +97,16 @@ pub fn resolvent(
     py: Python<'_>,
     device: &Device,
     h: &Operator,
-    dtype: &str,
     line: Line<'_>,
     elements: PyReadonlyArray1<'_, usize>,
     maxiter: Option<usize>,
 ) -> PyResult<Solved> {
-    let (energies, eta, elements) =
-        (line.0.as_slice()?, line.1, elements.as_slice()?.as_chunks().0);
-    let options = line.2.into_iter().fold(ResolventOptions::default(), ResolventOptions::rtol);
+    let energies = line.energies.as_slice()?;
+    let eta = line.eta;
+    let elements = elements.as_slice()?.as_chunks().0;
+    let options = line.rtol.into_iter().fold(ResolventOptions::default(), ResolventOptions::rtol);
     let options = maxiter.into_iter().fold(options, ResolventOptions::maxiter);
-    with_scalar!(parse_dtype(dtype)?, T => {
+    with_scalar!(vector_type(&h.0, &[], &[]).or_raise()?, T => {
         let h = h.typed::<<T as Scalar>::Real>()?;
         let found = device.run(py, |device| green::resolvent::<T>(device, h, energies, eta, elements, &options))?;
         Ok(ended(py, vec![export(py, &device.context, found.value)?], found.error, &found.statuses, found.iterations))

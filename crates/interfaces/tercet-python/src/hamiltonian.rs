@@ -4,12 +4,13 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use tercet::planewave::{self, Waves};
 use tercet::tb::Lattice;
+use tercet_dynamic::Either;
 
 use crate::basis::Basis;
 use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::operand::{Operand, with_kind, with_real};
-use crate::operator::{Either, Operator};
+use crate::operator::Operator;
 
 /// A change makes a new one, which shares the rest.
 #[pyclass(frozen, module = "tercet._native")]
@@ -26,7 +27,8 @@ impl Hamiltonian {
         potential: Operand,
     ) -> PyResult<Self> {
         with_real!(kinetic.dtype, R => with_kind!(potential, R, T => {
-            let (kinetic, potential) = (kinetic.view::<R>()?, potential.view::<T>()?);
+            let kinetic = kinetic.view::<R>()?;
+            let potential = potential.view::<T>()?;
             device.run(py, |device| planewave::Hamiltonian::new(device, &basis.0, kinetic, potential)).map(Either::new::<R>).map(Self)
         }))
     }
@@ -39,7 +41,9 @@ impl Hamiltonian {
         couplings: Operand,
     ) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(projectors, R, T => with_kind!(couplings, R, U => {
-            let (own, projectors, couplings) = (self.0.get::<planewave::Hamiltonian<R>>()?, projectors.view::<T>()?, couplings.view::<U>()?);
+            let own = self.0.get::<planewave::Hamiltonian<R>>().or_raise()?;
+            let projectors = projectors.view::<T>()?;
+            let couplings = couplings.view::<U>()?;
             device.run(py, |device| own.with_projectors(device, projectors, couplings)).map(Either::new::<R>).map(Self)
         })))
     }
@@ -51,18 +55,19 @@ impl Hamiltonian {
         potential: Operand,
     ) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(potential, R, T => {
-            let (mut next, potential) = (self.0.get::<planewave::Hamiltonian<R>>()?.clone(), potential.view::<T>()?);
+            let mut next = self.0.get::<planewave::Hamiltonian<R>>().or_raise()?.clone();
+            let potential = potential.view::<T>()?;
             device.run(py, |device| next.set_potential(device, potential)).map(|()| Self(Either::new::<R>(next)))
         }))
     }
 
     fn operator(&self) -> PyResult<Operator> {
-        with_real!(self.0.real, R => Ok(Operator::wrap(self.0.get::<planewave::Hamiltonian<R>>()?.operator().clone())))
+        with_real!(self.0.real, R => Ok(Operator::wrap(self.0.get::<planewave::Hamiltonian<R>>().or_raise()?.operator().clone())))
     }
 
     fn preconditioner(&self, py: Python<'_>, device: &Device, energy: f64) -> PyResult<Operator> {
         with_real!(self.0.real, R => {
-            let own = self.0.get::<planewave::Hamiltonian<R>>()?;
+            let own = self.0.get::<planewave::Hamiltonian<R>>().or_raise()?;
             device.run(py, |device| own.preconditioner(device, energy)).map(Operator::wrap)
         })
     }

@@ -42,7 +42,7 @@ impl Request<'_> {
         macro_rules! real_or_complex {
             ($($field:ident: $read:ident),*) => {$(
                 if let Some(given) = &self.$field {
-                    options = if given.dtype.is_complex() {
+                    options = if given.is_complex() {
                         options.$field(given.$read::<R::Complex>()?)
                     } else {
                         options.$field(given.$read::<R>()?)
@@ -70,18 +70,26 @@ pub struct Moments(kpm::Moments);
 /// The origin, the sites, whether they are mixed, whether they are complex, and the vectors' numbers.
 type About = (String, usize, bool, bool, Vec<[u64; 2]>);
 
-/// The kernel, Lorentz's λ, the number of moments, and whether to average.
-type Series = (Option<String>, f64, Option<usize>, Option<bool>);
+/// How a series is summed.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Series {
+    kernel: Option<String>,
+    /// Lorentz's λ.
+    damping: f64,
+    num_moments: Option<usize>,
+    average: Option<bool>,
+}
 
 const ORIGINS: [(&str, Origin); 3] =
     [("random", Origin::Random), ("vectors", Origin::Vectors), ("sites", Origin::Sites)];
 
-fn series((kernel, lambda, num_moments, average): Series) -> PyResult<SeriesOptions> {
+fn series(Series { kernel, damping, num_moments, average }: Series) -> PyResult<SeriesOptions> {
     let kernel = match kernel.map(|name| name.trim().to_lowercase()).as_deref() {
         Some("auto") => None,
         None => Some(Kernel::Undamped),
         Some("jackson") => Some(Kernel::Jackson),
-        Some("lorentz") => Some(Kernel::Lorentz(lambda)),
+        Some("lorentz") => Some(Kernel::Lorentz(damping)),
         Some("fejer" | "fejér") => Some(Kernel::Fejer),
         Some(other) => {
             return Err(PyValueError::new_err(format!(
@@ -109,7 +117,8 @@ impl Moments {
         request: Request<'_>,
     ) -> PyResult<Self> {
         with_real!(h.0.real, R => {
-            let (h, options) = (h.typed::<R>()?, request.options()?);
+            let h = h.typed::<R>()?;
+            let options = request.options()?;
             device.run(py, |device| kpm::moments(device, h, num_moments, &options)).map(Self)
         })
     }
@@ -121,7 +130,8 @@ impl Moments {
         about: About,
         precision: (f64, Vec<f64>),
     ) -> PyResult<Self> {
-        let ((origin, sites, is_mixed, is_complex, numbers), mu) = (about, mu.view::<Complex64>()?);
+        let (origin, sites, is_mixed, is_complex, numbers) = about;
+        let mu = mu.view::<Complex64>()?;
         let origin = ORIGINS.iter().find(|known| known.0 == origin);
         let origin =
             origin.ok_or_else(|| PyValueError::new_err("these moments have an unknown origin."))?.1;
@@ -183,7 +193,8 @@ impl Moments {
         energies: PyReadonlyArray1<'_, f64>,
         options: Series,
     ) -> PyResult<[Py<PyAny>; 2]> {
-        let (energies, options) = (energies.as_slice()?, series(options)?);
+        let energies = energies.as_slice()?;
+        let options = series(options)?;
         both(py, device.run(py, |device| self.0.dos(device, energies, &options))?)
     }
 
@@ -194,7 +205,8 @@ impl Moments {
         energies: PyReadonlyArray1<'_, Complex64>,
         options: Series,
     ) -> PyResult<[Py<PyAny>; 2]> {
-        let (energies, options) = (energies.as_slice()?, series(options)?);
+        let energies = energies.as_slice()?;
+        let options = series(options)?;
         both(py, device.run(py, |device| self.0.green(device, energies, &options))?)
     }
 
@@ -206,7 +218,8 @@ impl Moments {
         temperature: f64,
         options: Series,
     ) -> PyResult<[Py<PyAny>; 2]> {
-        let (potentials, options) = (potentials.as_slice()?, series(options)?);
+        let potentials = potentials.as_slice()?;
+        let options = series(options)?;
         both(
             py,
             device.run(py, |device| {
@@ -227,12 +240,13 @@ pub fn evolve(
 ) -> PyResult<Py<PyAny>> {
     let options = bounds.into_iter().fold(EvolveOptions::default(), EvolveOptions::bounds);
     with_real!(h.0.real, R => {
-        let (h, states) = (h.typed::<R>()?, states.view()?);
+        let h = h.typed::<R>()?;
+        let states = states.view()?;
         export(py, &device.context, device.run(py, |device| kpm::evolve(device, h, states, &times, &options))?)
     })
 }
 
 #[pyfunction]
 pub fn moments_workload(h: &Matrix, num_moments: usize, num_vectors: usize) -> PyResult<Workload> {
-    with_scalar!(h.dtype, T => Ok(Workload(tercet::Workload::moments(h.typed::<T>()?, num_moments, num_vectors))))
+    with_scalar!(h.0.dtype(), T => Ok(Workload(tercet::Workload::moments(h.typed::<T>()?, num_moments, num_vectors))))
 }

@@ -1,115 +1,133 @@
 //! `tercet.solvers`.
 
 use pyo3::prelude::*;
-use tercet::ops::{self, LinearOperator};
-use tercet::solvers::{
-    self, EigshOptions, Interior, Method, Preconditioner, PreconditionerKind, Solver,
-    SolverOptions, Which,
-};
-use tercet::{Real, Scalar};
+use tercet::ops;
+use tercet::solvers::{Interior, Method, Preconditioner, PreconditionerKind, Which};
+use tercet_dynamic::kernels::{Iteration, Search};
+use tercet_dynamic::{Array, Either};
 
-use crate::array::export;
+use crate::array::to_python;
+use crate::destinations::Destinations;
 use crate::device::Device;
 use crate::errors::code;
 use crate::leaves::choice;
-use crate::operand::{Operand, parse_dtype, with_scalar};
+use crate::operand::{array_of, with_scalar};
 use crate::operator::Operator;
+use crate::session::Backend;
 use crate::sparse::Matrix;
 
-/// What is given beside the operator. Operators and arrays have its precision.
+/// What every solver is given beside its operator. Operators have its precision.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Settings<'py> {
-    preconditioner: Option<PyRef<'py, Operator>>,
-    x0: Option<Operand>,
+    preconditioner: Option<Bound<'py, Operator>>,
+    x0: Option<Bound<'py, PyAny>>,
     rtol: Option<f64>,
     maxiter: Option<usize>,
+    backend: Backend,
+    /// The device on which the operator is kept.
+    home: Option<String>,
 }
 
-fn linear<'a, T: Scalar>(
-    operator: &'a Option<PyRef<'_, Operator>>,
-) -> PyResult<Option<&'a dyn LinearOperator<T>>> {
-    operator.as_ref().map(|operator| Ok(operator.typed::<T::Real>()? as _)).transpose()
+fn either<'a>(operator: &'a Option<Bound<'_, Operator>>) -> Option<&'a Either> {
+    operator.as_ref().map(|operator| &operator.get().0)
 }
 
-/// Sets those that are given.
-macro_rules! with_settings {
-    ($options:ident, $settings:ident, $T:ty) => {{
-        let options = linear::<$T>(&$settings.preconditioner)?
-            .into_iter()
-            .fold($options::default(), $options::preconditioner);
-        let options = $settings
-            .x0
-            .as_ref()
-            .map(Operand::view::<$T>)
-            .transpose()?
-            .into_iter()
-            .fold(options, $options::x0);
-        $settings
-            .maxiter
-            .into_iter()
-            .fold($settings.rtol.into_iter().fold(options, $options::rtol), $options::maxiter)
-    }};
+impl Settings<'_> {
+    fn x0(&self) -> PyResult<Option<Array>> {
+        self.x0.as_ref().map(|x0| array_of(x0, "x0")).transpose()
+    }
+
+    fn backend(&self) -> Backend {
+        self.backend.clone().or_at(self.home.clone())
+    }
 }
 
 /// A method, with the options that only some have.
 #[derive(FromPyObject)]
-pub struct Iteration {
+pub struct Stepping {
     method: String,
     atol: f64,
     restart: usize,
     damp: f64,
 }
 
-/// The status, the residual and the iterations of each column.
+#[derive(IntoPyObject)]
+pub struct Solution {
+    x: Py<PyAny>,
+    statuses: Vec<i8>,
+    residuals: Vec<f64>,
+    iterations: Vec<usize>,
+    is_block: bool,
+    backend: String,
+}
+
 #[pyfunction]
 pub fn solve(
-    device: &Device,
-    iteration: Iteration,
-    a: &Bound<'_, Operator>,
-    b: Operand,
-    mut x: Operand,
+    stepping: Stepping,
+    a: &Operator,
+    b: &Bound<'_, PyAny>,
+    out: Option<&Bound<'_, PyAny>>,
     settings: Settings<'_>,
-) -> PyResult<Vec<(i8, f64, usize)>> {
+) -> PyResult<Solution> {
     use Method::*;
-    let Iteration { method, atol, restart, damp } = iteration;
-    let method = choice(
-        "method",
-        &method,
-        &[("cg", Cg), ("minres", Minres), ("bicgstab", Bicgstab), ("gmres", Gmres), ("lsqr", Lsqr)],
-    )?;
-    with_scalar!(b.dtype, T => {
-        let options = with_settings!(SolverOptions, settings, T).atol(atol).restart(restart).damp(damp);
-        let (operator, b, x) = (a.get().typed::<<T as Scalar>::Real>()?, b.view::<T>()?, x.view_mut()?);
-        device.run(a.py(), |device| {
-            let ends = Solver::new(method).solve_into(device, operator, b, x, &options)?.to_vec();
-            Ok(ends.iter().map(|end| (code(end.status), end.residual, end.iterations)).collect())
-        })
+    let Stepping { method, atol, restart, damp } = stepping;
+    let methods =
+        [("cg", Cg), ("minres", Minres), ("bicgstab", Bicgstab), ("gmres", Gmres), ("lsqr", Lsqr)];
+    let how = Iteration {
+        method: choice("method", &method, &methods)?,
+        preconditioner: either(&settings.preconditioner),
+        x0: settings.x0()?,
+        rtol: settings.rtol,
+        atol,
+        maxiter: settings.maxiter,
+        restart,
+        damp,
+    };
+    let sides = array_of(b, "b")?;
+    let out = Destinations::new(&method, out, 1)?;
+    let found = settings
+        .backend()
+        .run(b.py(), |session| session.solve_iteratively(&a.0, &sides, &how, &out.arrays))?;
+    Ok(Solution {
+        x: out.deliver_one(b.py(), found.x, to_python)?,
+        statuses: found.convergence.iter().map(|end| code(end.status)).collect(),
+        residuals: found.convergence.iter().map(|end| end.residual).collect(),
+        iterations: found.convergence.iter().map(|end| end.iterations).collect(),
+        is_block: found.is_block,
+        backend: found.place.backend().to_owned(),
     })
 }
 
+/// The eigenpairs that are wanted.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Search<'py> {
-    dtype: String,
+pub struct Wanted<'py> {
     k: usize,
     which: String,
     sigma: Option<f64>,
     interior: Option<String>,
-    overlap: Option<PyRef<'py, Operator>>,
+    overlap: Option<Bound<'py, Operator>>,
     seed: u64,
     allow_unconverged: bool,
+    is_resident: bool,
 }
 
-/// The values, the vectors, the residuals, the statuses and the iterations.
-type Pairs = (Vec<f64>, Py<PyAny>, Vec<f64>, Vec<i8>, usize);
+#[derive(IntoPyObject)]
+pub struct Pairs {
+    values: Py<PyAny>,
+    vectors: Py<PyAny>,
+    residuals: Vec<f64>,
+    statuses: Vec<i8>,
+    iterations: usize,
+    backend: String,
+}
 
 #[pyfunction]
 pub fn eigsh(
     py: Python<'_>,
-    device: &Device,
     a: &Operator,
-    search: Search<'_>,
+    wanted: Wanted<'_>,
     settings: Settings<'_>,
 ) -> PyResult<Pairs> {
     let ends = [
@@ -118,22 +136,39 @@ pub fn eigsh(
         ("LM", Which::LargestMagnitude),
         ("SM", Which::Nearest(0.0)),
     ];
-    let which =
-        search.sigma.map(Which::Nearest).unwrap_or(choice("eigsh: which", &search.which, &ends)?);
     let ways = [
         ("factorise", Interior::Factorise),
         ("factorize", Interior::Factorise),
         ("filter", Interior::Filter),
     ];
-    let interior =
-        search.interior.as_deref().map(|way| choice("eigsh: interior", way, &ways)).transpose()?;
-    with_scalar!(parse_dtype(&search.dtype)?, T => {
-        let options = with_settings!(EigshOptions, settings, T).which(which).seed(search.seed).allow_unconverged(search.allow_unconverged);
-        let options = linear::<T>(&search.overlap)?.into_iter().fold(interior.into_iter().fold(options, EigshOptions::interior), EigshOptions::overlap);
-        let (a, k) = (a.typed::<<T as Scalar>::Real>()?, search.k);
-        let found = device.run(py, |device| solvers::eigsh(device, a, k, &options))?;
-        let codes = (0..k).map(|index| code(found.statuses.get(index))).collect();
-        Ok((found.values.iter().map(|value| value.widen()).collect(), export(py, &device.context, found.vectors)?, found.residuals, codes, found.iterations))
+    let how = Search {
+        which: wanted.sigma.map(Which::Nearest).unwrap_or(choice(
+            "eigsh: which",
+            &wanted.which,
+            &ends,
+        )?),
+        interior: wanted
+            .interior
+            .as_deref()
+            .map(|way| choice("eigsh: interior", way, &ways))
+            .transpose()?,
+        overlap: either(&wanted.overlap),
+        preconditioner: either(&settings.preconditioner),
+        x0: settings.x0()?,
+        rtol: settings.rtol,
+        maxiter: settings.maxiter,
+        seed: wanted.seed,
+        allow_unconverged: wanted.allow_unconverged,
+    };
+    let Wanted { k, is_resident, .. } = wanted;
+    let found = settings.backend().run(py, |session| session.eigsh(&a.0, k, &how, is_resident))?;
+    Ok(Pairs {
+        values: to_python(py, found.values)?,
+        vectors: to_python(py, found.vectors)?,
+        residuals: found.residuals,
+        statuses: (0..k).map(|index| code(found.statuses.get(index))).collect(),
+        iterations: found.iterations,
+        backend: found.place.backend().to_owned(),
     })
 }
 
@@ -147,7 +182,7 @@ pub fn preconditioner(
     use PreconditionerKind::*;
     let kind =
         choice("a preconditioner", kind, &[("jacobi", Jacobi), ("ilu0", Ilu0), ("ic0", Ic0)])?;
-    with_scalar!(a.dtype, T => {
+    with_scalar!(a.0.dtype(), T => {
         let a = a.typed::<T>()?;
         device.run(py, |device| ops::Operator::custom::<T>(&format!("{kind:?}"), Preconditioner::new(device, kind, a)?)).map(Operator::wrap)
     })

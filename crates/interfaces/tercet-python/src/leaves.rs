@@ -6,11 +6,12 @@ use pyo3::prelude::*;
 use tercet::elementwise::Boundary;
 use tercet::ops::{self, ConvolutionMode, Difference};
 use tercet::{Complex64, DType};
+use tercet_dynamic::Either;
 
 use crate::device::Device;
 use crate::errors::OrRaise;
 use crate::operand::{Operand, with_real, with_scalar};
-use crate::operator::{Either, Operator};
+use crate::operator::Operator;
 use crate::sparse::Matrix;
 use crate::trace::Function;
 
@@ -99,7 +100,7 @@ constructors! {
 
 #[pyfunction]
 fn op_sparse(matrix: &Matrix) -> PyResult<Operator> {
-    with_scalar!(matrix.dtype, T => Ok(Operator::wrap(ops::Operator::sparse(matrix.typed::<T>()?))))
+    with_scalar!(matrix.0.dtype(), T => Ok(Operator::wrap(ops::Operator::sparse(matrix.typed::<T>()?))))
 }
 
 /// A diagonal, or else a dense matrix.
@@ -111,7 +112,8 @@ fn op_entries(
     is_diagonal: bool,
 ) -> PyResult<Operator> {
     with_scalar!(entries.dtype, T => {
-        let (entries, make) = (entries.view::<T>()?, if is_diagonal { ops::Operator::diagonal } else { ops::Operator::dense });
+        let entries = entries.view::<T>()?;
+        let make = if is_diagonal { ops::Operator::diagonal } else { ops::Operator::dense };
         device.run(py, |device| make(device, entries)).map(Operator::wrap)
     })
 }
@@ -138,7 +140,8 @@ fn op_convolution(
         ],
     )?;
     with_scalar!(kernel.dtype, T => {
-        let (kernel, make) = (kernel.view::<T>()?, if is_correlation { ops::Operator::correlation } else { ops::Operator::convolution });
+        let kernel = kernel.view::<T>()?;
+        let make = if is_correlation { ops::Operator::correlation } else { ops::Operator::convolution };
         device.run(py, |device| make(device, &shape, kernel, mode)).map(Operator::wrap)
     })
 }
@@ -164,13 +167,15 @@ impl Lbfgs {
     ) -> PyResult<Option<Self>> {
         with_scalar!(step.dtype, T => {
             type R = <T as tercet::Scalar>::Real;
-            let (mut next, step, change) = (self.0.get::<ops::Lbfgs<R>>()?.clone(), step.view::<T>()?, change.view()?);
+            let mut next = self.0.get::<ops::Lbfgs<R>>().or_raise()?.clone();
+            let step = step.view::<T>()?;
+            let change = change.view()?;
             Ok(device.run(py, |device| next.update(device, step, change))?.then(|| Self(Either::new::<R>(next))))
         })
     }
 
     fn operator(&self) -> PyResult<Operator> {
-        with_real!(self.0.real, R => self.0.get::<ops::Lbfgs<R>>()?.operator().map(Operator::wrap).or_raise())
+        with_real!(self.0.real, R => self.0.get::<ops::Lbfgs<R>>().or_raise()?.operator().map(Operator::wrap).or_raise())
     }
 }
 

@@ -47,7 +47,8 @@ use tracing::Level;
 
 #[pyfunction]
 fn build_info(py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-    let (build, info) = (tercet::build_info(), PyDict::new(py));
+    let build = tercet::build_info();
+    let info = PyDict::new(py);
     info.set_item("version", build.version)?;
     info.set_item("commit", build.commit)?;
     info.set_item("compiler", build.compiler)?;

@@ -90,13 +90,15 @@ fn eigh(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Vec<Py<PyAny>>> {
-    let (py, kernel) = (a.py(), if has_vectors { "eigh" } else { "eigvalsh" });
+    let py = a.py();
+    let kernel = if has_vectors { "eigh" } else { "eigvalsh" };
     if let Some(b) = b.filter(|b| b.is_instance_of::<pyo3::types::PyString>()) {
         return Err(PyTypeError::new_err(format!(
             "{kernel}: the second argument is b. Pass UPLO={b:?} by name."
         )));
     }
-    let (a, b) = (array_of(a, "a")?, b.map(|b| array_of(b, "b")).transpose()?);
+    let a = array_of(a, "a")?;
+    let b = b.map(|b| array_of(b, "b")).transpose()?;
     let subset = subset_by_index.map(|given| subset(kernel, given)).transpose()?;
     let problem = Eigenproblem {
         has_vectors,
@@ -120,9 +122,11 @@ fn system(
     out: Option<Object<'_, '_>>,
     backend: &Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, on_error, out) =
-        (a.py(), on_error(kernel, errors)?, Destinations::new(kernel, out, 1)?);
-    let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
+    let py = a.py();
+    let on_error = on_error(kernel, errors)?;
+    let out = Destinations::new(kernel, out, 1)?;
+    let a = array_of(a, "a")?;
+    let b = array_of(b, "b")?;
     out.deliver_one(
         py,
         backend
@@ -170,7 +174,9 @@ fn inv(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, on_error, out) = (a.py(), on_error("inv", errors)?, Destinations::new("inv", out, 1)?);
+    let py = a.py();
+    let on_error = on_error("inv", errors)?;
+    let out = Destinations::new("inv", out, 1)?;
     let a = array_of(a, "a")?;
     out.deliver_one(
         py,
@@ -188,12 +194,14 @@ fn cholesky(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, kernel) = (a.py(), "cholesky");
+    let py = a.py();
+    let kernel = "cholesky";
     let options = CholeskyOptions::default()
         .triangle(triangle(kernel, uplo)?)
         .upper(upper.is_truthy()?)
         .on_error(on_error(kernel, errors)?);
-    let (a, out) = (array_of(a, "a")?, Destinations::new(kernel, out, 1)?);
+    let a = array_of(a, "a")?;
+    let out = Destinations::new(kernel, out, 1)?;
     out.deliver_one(
         py,
         backend.run(py, |session| session.cholesky(&a, &options, &out.arrays))?,
@@ -212,11 +220,9 @@ fn qr(
     let modes = [("reduced", QrMode::Reduced), ("complete", QrMode::Complete), ("r", QrMode::R)];
     let mode =
         choice(mode, &modes, || "qr: mode must be \"reduced\", \"complete\" or \"r\"".to_owned())?;
-    let (py, on_error, out) = (
-        a.py(),
-        on_error("qr", errors)?,
-        Destinations::new("qr", out, 1 + usize::from(mode != QrMode::R))?,
-    );
+    let py = a.py();
+    let on_error = on_error("qr", errors)?;
+    let out = Destinations::new("qr", out, 1 + usize::from(mode != QrMode::R))?;
     let a = array_of(a, "a")?;
     out.deliver(
         py,
@@ -232,8 +238,10 @@ fn matmul_dense(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, out) = (a.py(), Destinations::new("matmul", out, 1)?);
-    let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
+    let py = a.py();
+    let out = Destinations::new("matmul", out, 1)?;
+    let a = array_of(a, "a")?;
+    let b = array_of(b, "b")?;
     out.deliver_one(
         py,
         backend.run(py, |session| session.matmul(&a, &b, &out.arrays))?,
@@ -253,9 +261,11 @@ fn gemm(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, kernel) = (a.py(), "gemm");
-    let (a, b, c) =
-        (array_of(a, "a")?, array_of(b, "b")?, c.map(|c| array_of(c, "c")).transpose()?);
+    let py = a.py();
+    let kernel = "gemm";
+    let a = array_of(a, "a")?;
+    let b = array_of(b, "b")?;
+    let c = c.map(|c| array_of(c, "c")).transpose()?;
     let how = Gemm {
         alpha: factor(kernel, alpha)?,
         beta: factor(kernel, beta)?,
@@ -277,8 +287,10 @@ fn vdot(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, out) = (a.py(), Destinations::new("vdot", out, 1)?);
-    let (a, b) = (array_of(a, "a")?, array_of(b, "b")?);
+    let py = a.py();
+    let out = Destinations::new("vdot", out, 1)?;
+    let a = array_of(a, "a")?;
+    let b = array_of(b, "b")?;
     out.deliver_one(
         py,
         backend.run(py, |session| session.vdot(&a, &b, Integers::axes(&axis), &out.arrays))?,
@@ -300,7 +312,9 @@ fn norm(
         Some(ord) if ord.eq("fro")? => NormOrder::Frobenius,
         Some(ord) => NormOrder::Number(ord.extract().unwrap_or(f64::NAN)),
     };
-    let (py, keepdims, out) = (x.py(), keepdims.is_truthy()?, Destinations::new("norm", out, 1)?);
+    let py = x.py();
+    let keepdims = keepdims.is_truthy()?;
+    let out = Destinations::new("norm", out, 1)?;
     let x = array_of(x, "x")?;
     out.deliver_one(
         py,
@@ -319,8 +333,10 @@ fn axpy(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, out) = (x.py(), Destinations::new("axpy", out, 1)?);
-    let (x, y) = (operand_of(x, "x")?, operand_of(y, "y")?);
+    let py = x.py();
+    let out = Destinations::new("axpy", out, 1)?;
+    let x = operand_of(x, "x")?;
+    let y = operand_of(y, "y")?;
     let is_free = alpha.is_instance_of::<Resident>() || x.array().and(y.array()).is_none();
     let alpha =
         if is_free { operand_of(alpha, "alpha")? } else { Operand::Number(factor("axpy", alpha)?) };

@@ -249,17 +249,16 @@ impl Medium {
 
     #[staticmethod]
     fn guide(py: Python<'_>, data: GuideData) -> PyResult<Self> {
-        let (([e, h], areas), betas) = (mode_arrays(py, &data.fields, 0.0)?, curves(data.betas)?);
+        let ([e, h], areas) = mode_arrays(py, &data.fields, 0.0)?;
+        let betas = curves(data.betas)?;
         let first = Guide::new(data.length, &betas, ModeFields::new(&e, &h, &areas).or_raise()?);
         let later = move |z| {
             let ([e, h], areas) = call_back(|py| mode_arrays(py, &data.fields, z))?;
             ModeFields::new(&e, &h, &areas)
         };
-        let (filling, losses, coupling) = (
-            data.filling.filling().or_raise()?,
-            curves(data.losses)?,
-            data.coupling.map(CouplingData::coupling),
-        );
+        let filling = data.filling.filling().or_raise()?;
+        let losses = curves(data.losses)?;
+        let coupling = data.coupling.map(CouplingData::coupling);
         let complete = |own: Guide| {
             let own = own
                 .filling(filling.clone())
@@ -290,8 +289,9 @@ impl Medium {
         tables: Tables,
         walls: Option<(f64, usize, Option<usize>, WallData)>,
     ) -> PyResult<Self> {
-        let (section, filling, tables) =
-            (section(&across.0)?, filling.filling().or_raise()?, fit_options(&tables));
+        let section = section(&across.0)?;
+        let filling = filling.filling().or_raise()?;
+        let tables = fit_options(&tables);
         let Some((gap, modes, nodes, index)) = walls else {
             return Self::checked(
                 FreeSpace::new(length, section, filling).polarisations(across.1).tables(tables),

@@ -18,13 +18,7 @@ pub(crate) use tercet_dynamic::{with_real, with_scalar};
 /// Runs `$body` with `$T` as the type of an operand whose precision is `$R`.
 macro_rules! with_kind {
     ($operand:expr, $R:ty, $T:ident => $body:expr) => {
-        if $operand.dtype.is_complex() {
-            type $T = <$R as tercet::Real>::Complex;
-            $body
-        } else {
-            type $T = $R;
-            $body
-        }
+        tercet_dynamic::with_parts!($operand.dtype.is_complex(), $R, $T => $body)
     };
 }
 pub(crate) use with_kind;
@@ -42,7 +36,7 @@ pub fn plain_array(object: &Bound<'_, PyAny>) -> PyResult<Option<Array>> {
     if let Ok(array) = object.cast_exact::<PyUntypedArray>() {
         return borrowed(array);
     }
-    Ok(object.cast::<Resident>().ok().map(|resident| resident.get().0.get().clone()))
+    Ok(object.cast::<Resident>().ok().map(|resident| resident.get().held.get().clone()))
 }
 
 /// Anything that stands for an array. It is copied only if it must be.
@@ -128,6 +122,10 @@ impl FromPyObject<'_, '_> for Operand {
 }
 
 impl Operand {
+    pub fn is_complex(&self) -> bool {
+        self.dtype.is_complex()
+    }
+
     pub fn view<T: Scalar>(&self) -> PyResult<View<'_, T>> {
         self.array.view().or_raise()
     }
@@ -146,6 +144,9 @@ impl FromPyObject<'_, '_> for Element {
     type Error = PyErr;
 
     fn extract(object: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        if object.is_none() {
+            return Ok(Self(ElementType::F64));
+        }
         let descriptor = PyArrayDescr::new(object.py(), &*object)?;
         element_of(&descriptor).map(Self).ok_or_else(|| {
             PyTypeError::new_err(format!("dtype must be bool, an integer type, float32, float64, complex64 or complex128, not {descriptor}."))
@@ -211,7 +212,11 @@ fn item_of(item: &Bound<'_, PyAny>) -> PyResult<Index> {
     } else if item.is(py.Ellipsis()) {
         return Ok(Index::Ellipsis);
     }
+    let is_integer = item.cast::<Resident>().is_ok_and(|resident| {
+        resident.get().is_number && resident.get().held.get().element().is_integer()
+    });
     let is_sequence = item.hasattr(pyo3::intern!(py, "__len__"))?
+        && !is_integer
         && !item.is_instance_of::<pyo3::types::PyString>();
     if is_sequence {
         return array_of(item, "an index").map(Index::Array);

@@ -1,33 +1,16 @@
 //! `tercet.ops`: an operator, and its calculus.
 
-use std::any::Any;
-
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use tercet::ops::{self, Kind, Properties, Space};
-use tercet::{Complex64, DType, Real};
+use tercet::{Complex64, Real};
+use tercet_dynamic::Either;
 
+use crate::array::to_python;
+use crate::destinations::Destinations;
 use crate::device::Device;
 use crate::errors::OrRaise;
-use crate::operand::{Operand, with_kind, with_real};
-
-/// A value that exists in either precision.
-pub struct Either {
-    value: Box<dyn Any + Send + Sync>,
-    pub real: DType,
-}
-
-impl Either {
-    pub fn new<R: Real>(value: impl Any + Send + Sync) -> Self {
-        Self { value: Box::new(value), real: R::DTYPE }
-    }
-
-    pub fn get<V: Any>(&self) -> PyResult<&V> {
-        self.value.downcast_ref().ok_or_else(|| {
-            PyTypeError::new_err(format!("an operator is in {}, unlike the rest", self.real))
-        })
-    }
-}
+use crate::operand::{Operand, array_of, with_kind, with_real};
+use crate::session::Backend;
 
 #[pyclass(frozen, module = "tercet._native")]
 pub struct Operator(pub Either);
@@ -49,7 +32,7 @@ impl Operator {
     }
 
     pub fn typed<R: Real>(&self) -> PyResult<&ops::Operator<R>> {
-        self.0.get()
+        self.0.get().or_raise()
     }
 }
 
@@ -136,34 +119,34 @@ impl Operator {
 
     fn shifted(&self, py: Python<'_>, device: &Device, offset: Operand) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(offset, R, T => {
-            let (a, offset) = (self.typed::<R>()?, offset.view::<T>()?);
+            let a = self.typed::<R>()?;
+            let offset = offset.view::<T>()?;
             device.run(py, |device| a.shifted(device, offset)).map(Self::wrap)
         }))
     }
 
     fn jacobian(&self, py: Python<'_>, device: &Device, x: Operand) -> PyResult<Self> {
         with_real!(self.0.real, R => with_kind!(x, R, T => {
-            let (a, x) = (self.typed::<R>()?, x.view::<T>()?);
+            let a = self.typed::<R>()?;
+            let x = x.view::<T>()?;
             device.run(py, |device| a.jacobian(device, x)).map(Self::wrap)
         }))
     }
 
-    /// With `by_columns`, both blocks come transposed.
     fn apply(
         &self,
-        py: Python<'_>,
-        device: &Device,
-        by_columns: bool,
-        x: Operand,
-        mut y: Operand,
-    ) -> PyResult<()> {
-        with_real!(self.0.real, R => with_kind!(x, R, T => with_kind!(y, R, U => {
-            let (a, x, y) = (self.typed::<R>()?, x.view::<T>()?, y.view_mut::<U>()?);
-            device.run(py, |device| match by_columns {
-                true => a.apply_into(device, x.swap_axes(0, 1)?, y.swap_axes(0, 1)?),
-                false => a.apply_into(device, x, y),
-            })
-        })))
+        x: &Bound<'_, PyAny>,
+        is_shaped: bool,
+        out: Option<&Bound<'_, PyAny>>,
+        backend: Backend,
+        home: Option<String>,
+    ) -> PyResult<Py<PyAny>> {
+        let array = array_of(x, "x")?;
+        let out = Destinations::new("operator", out, 1)?;
+        let y = backend.or_at(home).run(x.py(), |session| {
+            session.apply_operator(&self.0, &array, is_shaped, &out.arrays)
+        })?;
+        out.deliver_one(x.py(), y, to_python)
     }
 
     fn norm(&self, py: Python<'_>, device: &Device) -> PyResult<f64> {

@@ -84,7 +84,8 @@ type Finished = (Solved, GridData, Vec<usize>, [Vec<String>; 2], Vec<(String, Ve
 
 /// Stored planes as an array, or as the path, the offset, the type and the shape from which to map one.
 fn stored<R: Real>(py: Python<'_>, planes: &Planes) -> PyResult<Py<PyAny>> {
-    let (shape, is_double) = (planes.shape(), planes.dtype().is_double());
+    let shape = planes.shape();
+    let is_double = planes.dtype().is_double();
     let bytes =
         shape.iter().product::<usize>() * (size_of::<Complex32>() << usize::from(is_double));
     match (bytes > LOADED_BYTES).then(|| planes.mapping()).flatten() {
@@ -120,7 +121,8 @@ fn finished<R: Real>(
     let arrays = [field?]
         .into_iter()
         .chain(lists.map(|list| PyArray1::from_vec(py, list).into_any().unbind()));
-    let (own, solved) = (&run.grid, ended(py, arrays.collect(), &run.tallies, &run.statuses));
+    let own = &run.grid;
+    let solved = ended(py, arrays.collect(), &run.tallies, &run.statuses);
     Ok((
         solved,
         (own.points(), own.window(), own.wavelength(), own.is_carrier_resolved(), own.band()),
@@ -158,7 +160,8 @@ fn resume_pulse(
     output: FileData,
     stepping: Stepping,
 ) -> PyResult<Finished> {
-    let (file, options) = (file(output), stepping.options()?);
+    let file = file(output);
+    let options = stepping.options()?;
     with_real!(file.dtype().or_raise()?, R => {
         let (run, planes) = device.run(py, |device| file.resume_lazily::<R>(device, &options))?;
         finished(py, (run, Some(planes)))

@@ -142,9 +142,10 @@ pub fn propagate(
     planes: Vec<f64>,
     stepping: Stepping,
 ) -> PyResult<Solved> {
-    let ((linear, function, prefactor, tables), (start, is_resident)) = (&equation, &start);
-    let (options, span) =
-        (stepping.options()?, tercet_optics::propagation::check_planes(&planes).or_raise()?);
+    let (linear, function, prefactor, tables) = &equation;
+    let (start, is_resident) = &start;
+    let options = stepping.options()?;
+    let span = tercet_optics::propagation::check_planes(&planes).or_raise()?;
     with_real!(start.dtype, R => {
         let start = start.view::<<R as Real>::Complex>()?;
         let found = device.run(py, |device| {

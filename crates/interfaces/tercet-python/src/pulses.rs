@@ -21,10 +21,8 @@ fn read_pulse(
     pulse: (GridData, f64),
     options: (Option<String>, Option<f64>, Option<bool>),
 ) -> PyResult<Py<PyAny>> {
-    let (grid, unit) = (
-        grid(pulse.0)?,
-        options.0.map(|own| own.parse::<optics::SpectrumUnit>()).transpose().or_raise()?,
-    );
+    let grid = grid(pulse.0)?;
+    let unit = options.0.map(|own| own.parse::<optics::SpectrumUnit>()).transpose().or_raise()?;
     let own = unit.into_iter().fold(SpectrumOptions::default(), SpectrumOptions::unit);
     let own = options.1.into_iter().fold(own, SpectrumOptions::background);
     let own = options.2.into_iter().fold(own, SpectrumOptions::phase);

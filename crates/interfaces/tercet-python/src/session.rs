@@ -38,9 +38,12 @@ pub fn run_watched<O: Send>(
     reporter: &Reporter,
     work: impl FnOnce(&(dyn Fn(Context) -> Context + Sync)) -> tercet_dynamic::Result<O> + Send,
 ) -> PyResult<O> {
-    let (token, raised) = (CancelToken::new(), Arc::new(OnceLock::<PyErr>::new()));
+    let token = CancelToken::new();
+    let raised = Arc::new(OnceLock::<PyErr>::new());
     let watch = |context: Context| {
-        let (reporter, slot, stop) = (reporter.clone(), raised.clone(), token.clone());
+        let reporter = reporter.clone();
+        let slot = raised.clone();
+        let stop = token.clone();
         context.with_cancel(&token).with_progress(move |Progress { done, total, .. }| {
             let report = |py: Python<'_>| {
                 py.check_signals()?;
@@ -91,7 +94,10 @@ pub fn current_scope(py: Python<'_>) -> PyResult<(Scope, Reporter)> {
 
 /// A `backend=` argument.
 #[derive(Clone, Default)]
-pub struct Backend(pub Option<String>);
+pub struct Backend {
+    name: Option<String>,
+    home: Option<String>,
+}
 
 impl FromPyObject<'_, '_> for Backend {
     type Error = PyErr;
@@ -103,11 +109,20 @@ impl FromPyObject<'_, '_> for Backend {
                 &*object
             ))
         };
-        object.extract().map(Self).map_err(refusal)
+        object.extract().map(|name| Self { name, home: None }).map_err(refusal)
     }
 }
 
 impl Backend {
+    pub fn named(name: &str) -> Self {
+        Self { name: Some(name.to_owned()), home: None }
+    }
+
+    /// The same, for a call on a matrix or an operator that is kept on this device.
+    pub fn or_at(self, home: Option<String>) -> Self {
+        Self { home, ..self }
+    }
+
     /// Runs a dynamic call that names this backend.
     pub fn run<O: Send>(
         &self,
@@ -116,7 +131,12 @@ impl Backend {
     ) -> PyResult<O> {
         let (scope, reporter) = current_scope(py)?;
         run_watched(py, &reporter, |watch| {
-            work(&Session { scope: &scope, backend: self.0.as_deref(), watch })
+            work(&Session {
+                scope: &scope,
+                backend: self.name.as_deref(),
+                home: self.home.as_deref(),
+                watch,
+            })
         })
     }
 
@@ -128,7 +148,12 @@ impl Backend {
     ) -> PyResult<(O, Reporter)> {
         let (scope, reporter) = current_scope(py)?;
         let found = py.detach(|| {
-            work(&Session { scope: &scope, backend: self.0.as_deref(), watch: &|context| context })
+            work(&Session {
+                scope: &scope,
+                backend: self.name.as_deref(),
+                home: self.home.as_deref(),
+                watch: &|context| context,
+            })
         });
         Ok((KEPT.take().map_or_else(|| found.or_raise(), Err)?, reporter))
     }

@@ -15,7 +15,8 @@ pub fn solved(
     statuses: &Statuses,
     evaluations: Vec<u64>,
 ) -> Solved {
-    let (mut codes, failures) = (vec![0_i8; evaluations.len()], statuses.failures());
+    let mut codes = vec![0_i8; evaluations.len()];
+    let failures = statuses.failures();
     for (member, status) in failures {
         codes[*member] = code(*status);
     }

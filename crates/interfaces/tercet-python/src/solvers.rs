@@ -73,7 +73,8 @@ pub fn search(
     maxiter: Option<usize>,
     coarse: Option<&Device>,
 ) -> PyResult<Solved> {
-    let (function, kernel) = (&function.0, &*arguments.own.kernel);
+    let function = &function.0;
+    let kernel = &*arguments.own.kernel;
     let coarse = coarse.map(|coarse| coarse.context.unwatched());
     macro_rules! options {
         () => {
@@ -88,7 +89,8 @@ pub fn search(
     }
     if kernel == "newton" {
         return with_scalar!(arguments.own.dtype(is_complex), T => {
-            let (args, options) = (arguments.own.typed().or_raise()?, options!());
+            let args = arguments.own.typed().or_raise()?;
+            let options = options!();
             let found = device.run(py, |device| optimize::newton::<T>(device, function, args[0].clone(), &args[1..], &options))?;
             hand_over!(py, arguments, [function], found, x, f_x, error)
         });
@@ -126,7 +128,8 @@ pub fn quad(
     limit: Option<usize>,
 ) -> PyResult<Solved> {
     with_scalar!(arguments.own.dtype(is_complex), T => {
-        let (function, args) = (&function.0, arguments.own.typed().or_raise()?);
+        let function = &function.0;
+        let args = arguments.own.typed().or_raise()?;
         let options = given!(QuadOptions::default(), atol = atol, rtol = rtol, max_intervals = limit).points(args[2..][..points].to_vec());
         let limits = (args[0].clone(), args[1].clone());
         let found = device.run(py, |device| integrate::quad::<T>(device, function, limits, &args[2 + points..], &options))?;
@@ -147,7 +150,8 @@ pub fn fixed_quad(
 ) -> PyResult<Solved> {
     let options = given!(FixedQuadOptions::default(), split = helper.map(Helper::split));
     with_scalar!(arguments.own.dtype(is_complex), T => {
-        let (function, args) = (&function.0, arguments.own.typed().or_raise()?);
+        let function = &function.0;
+        let args = arguments.own.typed().or_raise()?;
         let limits = (args[0].clone(), args[1].clone());
         let found = device.run(py, |device| integrate::fixed_quad::<T>(device, function, limits, nodes, &args[2..], &options))?;
         hand_over!(py, arguments, [function], found, integral, error)
@@ -174,7 +178,8 @@ pub fn derivative(
     let first = &arguments.own.values[0];
     with_scalar!(arguments.own.dtype(is_complex), T => {
         type R = <T as Scalar>::Real;
-        let (function, args) = (&function.0, arguments.own.typed::<R>().or_raise()?);
+        let function = &function.0;
+        let args = arguments.own.typed::<R>().or_raise()?;
         let found = match first.value.array().filter(|_| first.is_vector) {
             Some(x) if x.element().is_complex() => {
                 let x = x.view::<<R as Real>::Complex>().or_raise()?;
@@ -243,7 +248,8 @@ pub fn solve_ivp(
     let y0 = array_at(arguments, 2)?;
     let functions = settings.events.iter().map(|event| &event.0.0).chain([&function.0]);
     with_scalar!(y0.dtype().or_raise()?, T => {
-        let (args, y0) = (arguments.own.typed().or_raise()?, y0.view::<T>().or_raise()?);
+        let args = arguments.own.typed().or_raise()?;
+        let y0 = y0.view::<T>().or_raise()?;
         let span = (args[0].clone(), args[1].clone());
         let found = device.run(py, |device| integrate::solve_ivp(device, &function.0, span, y0, &args[3..], &options))?;
         hand_over!(py, arguments, functions, found, y_final, t_final, y, error, event)

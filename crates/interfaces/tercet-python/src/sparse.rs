@@ -2,23 +2,23 @@
 
 use std::path::PathBuf;
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyArrayDescr, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use tercet::sparse::{self, WriteOptions};
-use tercet::{Complex32, Complex64, DType, Scalar};
+use tercet::{DType, Scalar};
+use tercet_dynamic::kernels::SparseMatrix;
 use tercet_io::matrix_market::{Entries, Word};
 
+use crate::array::{descriptor, to_python};
+use crate::destinations::Destinations;
 use crate::device::Device;
 use crate::errors::OrRaise;
-use crate::operand::{Operand, parse_dtype, with_scalar};
+use crate::operand::{Operand, array_of, parse_dtype, with_scalar};
+use crate::session::Backend;
 
-/// A matrix of any of the four types. New values make a new one, which shares the pattern.
 #[pyclass(frozen, module = "tercet._native")]
-pub struct Matrix {
-    matrix: Box<dyn std::any::Any + Send + Sync>,
-    pub dtype: DType,
-}
+pub struct Matrix(pub SparseMatrix);
 
 #[derive(FromPyObject)]
 pub enum Indices<'py> {
@@ -45,32 +45,15 @@ macro_rules! with_indices {
 
 impl Matrix {
     pub fn wrap<T: Scalar>(matrix: sparse::Matrix<T>) -> Self {
-        Self { matrix: Box::new(matrix), dtype: T::DTYPE }
+        Self(matrix.into())
     }
 
     pub fn typed<T: Scalar>(&self) -> PyResult<&sparse::Matrix<T>> {
-        let mismatch =
-            || PyTypeError::new_err(format!("expected {}, found {}", T::DTYPE, self.dtype));
-        self.matrix.downcast_ref().ok_or_else(mismatch)
+        self.0.typed().or_raise()
     }
 
-    fn product<T: Scalar, V: Scalar<Real = T::Real>>(
-        &self,
-        py: Python<'_>,
-        device: &Device,
-        [adjoint, by_columns]: [bool; 2],
-        x: &Operand,
-        y: &mut Operand,
-    ) -> PyResult<()> {
-        let (matrix, x, y) = (self.typed::<T>()?, x.view::<V>()?, y.view_mut()?);
-        device.run(py, |device| {
-            let (x, y) = if by_columns { (x.swap_axes(0, 1)?, y.swap_axes(0, 1)?) } else { (x, y) };
-            if adjoint {
-                matrix.apply_adjoint_into(device, x, y)
-            } else {
-                matrix.apply_into(device, x, y)
-            }
-        })
+    pub fn is_complex(&self) -> bool {
+        self.0.dtype().is_complex()
     }
 }
 
@@ -103,10 +86,14 @@ impl Matrix {
         py: Python<'_>,
         owner: Indices<'_>,
         neighbour: Indices<'_>,
-        values: [Operand; 3],
+        lower: Operand,
+        diagonal: Operand,
+        upper: Operand,
     ) -> PyResult<Self> {
-        with_scalar!(values[0].dtype, T => {
-            let (lower, diagonal, upper) = (values[0].view::<T>()?, values[1].view()?, values[2].view()?);
+        with_scalar!(diagonal.dtype, T => {
+            let lower = lower.view::<T>()?;
+            let diagonal = diagonal.view()?;
+            let upper = upper.view()?;
             with_indices!(owner, neighbour => {
                 py.detach(|| sparse::Matrix::from_ldu(owner, neighbour, lower, diagonal, upper)).map(Self::wrap).or_raise()
             })
@@ -121,20 +108,20 @@ impl Matrix {
         with_scalar!(dtype.map_or(Ok(own), parse_dtype)?, T => py.detach(|| entries.into_matrix::<T>()).map(Self::wrap).or_raise())
     }
 
-    /// `banner` is the format, the field and the symmetry.
     fn write(
         &self,
         py: Python<'_>,
-        device: &Device,
         path: PathBuf,
-        banner: (String, Option<String>, String),
+        format: &str,
+        field: Option<&str>,
+        symmetry: &str,
         comment: String,
     ) -> PyResult<()> {
         let parse = || {
             let options = WriteOptions::default()
-                .format(Word::parse(&banner.0)?)
-                .symmetry(Word::parse(&banner.2)?);
-            Ok(match &banner.1 {
+                .format(Word::parse(format)?)
+                .symmetry(Word::parse(symmetry)?);
+            Ok(match field {
                 Some(field) => options.field(Word::parse(field)?),
                 None => options,
             })
@@ -142,31 +129,37 @@ impl Matrix {
         let invalid =
             |problem: String| PyValueError::new_err(format!("write_matrix_market: {problem}."));
         let options = parse().map_err(invalid)?.comment(comment);
-        with_scalar!(self.dtype, T => {
+        with_scalar!(self.0.dtype(), T => {
             let matrix = self.typed::<T>()?;
-            device.run(py, |device| sparse::write_matrix_market(device, path, matrix, &options))
+            Backend::default().run(py, |session| Ok(sparse::write_matrix_market(&session.open("cpu")?.context, path, matrix, &options)?))
         })
     }
 
-    /// The rows, the columns, the entries and the type.
     #[getter]
-    fn about(&self) -> PyResult<(usize, usize, usize, String)> {
-        with_scalar!(self.dtype, T => {
-            let matrix = self.typed::<T>()?;
-            Ok((matrix.shape()[0], matrix.shape()[1], matrix.nnz(), self.dtype.to_string()))
-        })
+    fn shape(&self) -> (usize, usize) {
+        self.0.shape().into()
+    }
+
+    #[getter]
+    fn nnz(&self) -> usize {
+        self.0.nnz()
+    }
+
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArrayDescr>> {
+        descriptor(py, self.0.dtype().into())
     }
 
     /// The offsets and the columns.
     fn pattern<'py>(&self, py: Python<'py>) -> PyResult<Arrays<'py>> {
-        with_scalar!(self.dtype, T => {
+        with_scalar!(self.0.dtype(), T => {
             let matrix = self.typed::<T>()?;
             Ok((PyArray1::from_slice(py, matrix.offsets()), PyArray1::from_slice(py, matrix.indices())))
         })
     }
 
     fn values(&self, py: Python<'_>, device: &Device) -> PyResult<Py<PyAny>> {
-        with_scalar!(self.dtype, T => {
+        with_scalar!(self.0.dtype(), T => {
             let matrix = self.typed::<T>()?;
             Ok(PyArray1::from_vec(py, device.run(py, |device| matrix.values(device))?).into_any().unbind())
         })
@@ -178,7 +171,7 @@ impl Matrix {
         py: Python<'py>,
         device: &Device,
     ) -> PyResult<(Arrays<'py>, Py<PyAny>, Option<usize>)> {
-        with_scalar!(self.dtype, T => {
+        with_scalar!(self.0.dtype(), T => {
             let matrix = self.typed::<T>()?;
             let (places, values, faces) = device.run(py, |device| matrix.as_given(device))?;
             let places = places.map(|indices| PyArray1::from_vec(py, indices));
@@ -187,61 +180,48 @@ impl Matrix {
     }
 
     fn upload(&self, py: Python<'_>, device: &Device) -> PyResult<()> {
-        with_scalar!(self.dtype, T => {
+        with_scalar!(self.0.dtype(), T => {
             let matrix = self.typed::<T>()?;
             device.run(py, |device| matrix.upload(device))
         })
     }
 
-    fn astype(&self, py: Python<'_>, device: &Device, dtype: &str) -> PyResult<Self> {
-        with_scalar!(self.dtype, T => {
-            let matrix = self.typed::<T>()?;
-            with_scalar!(parse_dtype(dtype)?, U => device.run(py, |device| matrix.astype::<U>(device)).map(Self::wrap))
-        })
+    /// The matrix or its adjoint, in a type.
+    fn form(&self, py: Python<'_>, dtype: &str, is_adjoint: bool) -> PyResult<Self> {
+        let dtype = parse_dtype(dtype)?;
+        Backend::default()
+            .run(py, |session| session.sparse_form(&self.0, dtype, is_adjoint))
+            .map(Self)
     }
 
-    fn adjoint(&self, py: Python<'_>, device: &Device) -> PyResult<Self> {
-        with_scalar!(self.dtype, T => {
-            let matrix = self.typed::<T>()?;
-            device.run(py, |device| matrix.adjoint(device)).map(Self::wrap)
-        })
-    }
-
-    /// One array, in its own order or in the constructor's, or the three of the LDU form.
     fn with_values(
         &self,
         py: Python<'_>,
-        device: &Device,
-        values: Vec<Operand>,
+        values: Vec<Bound<'_, PyAny>>,
         in_own_order: bool,
+        home: Option<String>,
     ) -> PyResult<Self> {
-        with_scalar!(self.dtype, T => {
-            let mut matrix = self.typed::<T>()?.clone();
-            let views = values.iter().map(Operand::view::<T>).collect::<PyResult<Vec<_>>>()?;
-            device.run(py, |device| match &views[..] {
-                [lower, diagonal, upper] => matrix.set_ldu(device, lower.clone(), diagonal.clone(), upper.clone()),
-                _ if in_own_order => matrix.set_own_values(device, views[0].clone()),
-                _ => matrix.set_values(device, views[0].clone()),
-            })?;
-            Ok(Self::wrap(matrix))
-        })
+        let values =
+            values.iter().map(|array| array_of(array, "values")).collect::<PyResult<Vec<_>>>()?;
+        Backend::default()
+            .or_at(home)
+            .run(py, |session| session.with_values(&self.0, &values, in_own_order))
+            .map(Self)
     }
 
-    /// `flags` is whether to take the adjoint, and whether both blocks come transposed.
     fn multiply(
         &self,
-        py: Python<'_>,
-        device: &Device,
-        flags: [bool; 2],
-        x: Operand,
-        mut y: Operand,
-    ) -> PyResult<()> {
-        match (self.dtype, x.dtype.is_complex()) {
-            (DType::F32, true) => self.product::<f32, Complex32>(py, device, flags, &x, &mut y),
-            (DType::F64, true) => self.product::<f64, Complex64>(py, device, flags, &x, &mut y),
-            _ => {
-                with_scalar!(self.dtype, T => self.product::<T, T>(py, device, flags, &x, &mut y))
-            }
-        }
+        x: &Bound<'_, PyAny>,
+        is_adjoint: bool,
+        out: Option<&Bound<'_, PyAny>>,
+        backend: Backend,
+        home: Option<String>,
+    ) -> PyResult<Py<PyAny>> {
+        let array = array_of(x, "x")?;
+        let out = Destinations::new("sparse product", out, 1)?;
+        let y = backend.or_at(home).run(x.py(), |session| {
+            session.sparse_product(&self.0, is_adjoint, &array, &out.arrays)
+        })?;
+        out.deliver_one(x.py(), y, to_python)
     }
 }

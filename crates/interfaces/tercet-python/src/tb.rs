@@ -16,11 +16,65 @@ use crate::errors::OrRaise;
 use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
 use crate::sparse::Matrix;
 
-/// μ, the share of a level at it, and the width within which a level counts as at it.
-type Level = [f64; 3];
 type Rows = Vec<Vec<f64>>;
 type Point = (String, Vec<f64>);
 type Sampled<'py> = (Bound<'py, PyArray1<f64>>, Bound<'py, PyArray1<f64>>, Vec<(f64, String)>);
+
+/// A chemical potential, as [`FermiLevel`] describes it.
+#[derive(FromPyObject, IntoPyObject)]
+#[pyo3(from_item_all)]
+pub struct Level {
+    energy: f64,
+    share: f64,
+    width: f64,
+}
+
+/// Where a model's orbitals are, and its path.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Geometry {
+    lattice: Option<Rows>,
+    positions: Option<Rows>,
+    position_matrix: Option<Operand>,
+    /// Why it has no positions, if a file was at fault.
+    unplaced: Option<String>,
+    path: Option<Vec<(Point, Point)>>,
+}
+
+/// What is added to the energies of a supercell's sites.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Potential<'py> {
+    disorder: f64,
+    seed: u64,
+    onsite: Option<PyReadonlyArray1<'py, f64>>,
+}
+
+/// The arguments of a susceptibility.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Response<'py> {
+    q: Operand,
+    energies: PyReadonlyArray1<'py, f64>,
+    a: Operand,
+    b: Operand,
+    k: Operand,
+    temperature: f64,
+    eta: f64,
+    mu: Level,
+    phases: Option<bool>,
+}
+
+/// A group of bands over a plane of k.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Plane {
+    first_band: usize,
+    last_band: usize,
+    axes: [usize; 2],
+    origin: Vec<f64>,
+    dtype: String,
+}
 
 #[pyclass(frozen, module = "tercet._native")]
 pub struct Model(tb::Model);
@@ -32,16 +86,14 @@ impl Model {
         py: Python<'_>,
         cells: Vec<Vec<i32>>,
         hoppings: Operand,
-        lattice: Option<Rows>,
-        places: (Option<Rows>, Option<Operand>, Option<String>),
-        path: Option<Vec<(Point, Point)>>,
+        geometry: Geometry,
         tolerance: Option<f64>,
     ) -> PyResult<Self> {
+        let Geometry { lattice, positions, position_matrix, unplaced, path } = geometry;
         let mut options = ModelOptions::default();
         if let Some(vectors) = lattice {
             options = options.lattice(Lattice::new(&vectors).or_raise()?);
         }
-        let (positions, position_matrix, unplaced) = places;
         if let Some(positions) = positions {
             options = options.positions(&positions);
         }
@@ -170,7 +222,8 @@ impl Model {
         mut matrices: Operand,
     ) -> PyResult<()> {
         with_scalar!(k.dtype, T => {
-            let (k, matrices) = (k.view::<<T as Scalar>::Real>()?, matrices.view_mut()?);
+            let k = k.view::<<T as Scalar>::Real>()?;
+            let matrices = matrices.view_mut()?;
             device.run(py, |device| self.0.hamiltonian_into(device, k, matrices))
         })
     }
@@ -184,7 +237,8 @@ impl Model {
         mut states: Option<Operand>,
     ) -> PyResult<()> {
         with_scalar!(k.dtype, T => {
-            let (k, energies) = (k.view::<<T as Scalar>::Real>()?, energies.view_mut()?);
+            let k = k.view::<<T as Scalar>::Real>()?;
+            let energies = energies.view_mut()?;
             let states = states.as_mut().map(Operand::view_mut).transpose()?;
             device.run(py, |device| match states {
                 Some(states) => self.0.eigh_into(device, k, energies, states),
@@ -198,19 +252,20 @@ impl Model {
         self.0.is_real()
     }
 
-    /// `energies` is the disorder, its seed, and any energies to add.
     fn supercell(
         &self,
         py: Python<'_>,
         device: &Device,
         shape: Vec<usize>,
         periodic: Vec<bool>,
-        energies: (f64, u64, Option<PyReadonlyArray1<'_, f64>>),
+        potential: Potential<'_>,
         dtype: &str,
     ) -> PyResult<Matrix> {
-        let mut options =
-            SupercellOptions::default().periodic(periodic).disorder(energies.0).seed(energies.1);
-        if let Some(onsite) = &energies.2 {
+        let mut options = SupercellOptions::default()
+            .periodic(periodic)
+            .disorder(potential.disorder)
+            .seed(potential.seed);
+        if let Some(onsite) = &potential.onsite {
             options = options.onsite(onsite.as_slice()?);
         }
         with_scalar!(parse_dtype(dtype)?, T => device.run(py, |device| self.0.supercell::<T>(device, &shape, &options)).map(Matrix::wrap))
@@ -226,27 +281,29 @@ impl Model {
         mut density: Operand,
     ) -> PyResult<()> {
         with_scalar!(energies.dtype, T => {
-            let (energies, density) = (energies.view::<<T as Scalar>::Real>()?, density.view_mut()?);
+            let energies = energies.view::<<T as Scalar>::Real>()?;
+            let density = density.view_mut()?;
             let options = DosOptions::gaussian(sigma);
             device.run(py, |device| self.0.dos_into(device, energies, &mesh, density, &options))
         })
     }
 
-    /// `operands` are q, the two stacks and k; `state` is the temperature, η, μ and whether the phases enter.
     fn susceptibility(
         &self,
         py: Python<'_>,
         device: &Device,
-        operands: [Operand; 4],
-        energies: PyReadonlyArray1<'_, f64>,
-        state: (f64, f64, Level, Option<bool>),
+        response: Response<'_>,
         mut chi: Operand,
     ) -> PyResult<()> {
-        let ([q, a, b, k], energies) = (&operands, energies.as_slice()?);
-        let options = SusceptibilityOptions::new(state.0, state.1).mu(level(state.2));
-        let options = state.3.into_iter().fold(options, SusceptibilityOptions::phases);
+        let Response { q, energies, a, b, k, temperature, eta, mu, phases } = response;
+        let energies = energies.as_slice()?;
+        let options = SusceptibilityOptions::new(temperature, eta).mu(level(mu));
+        let options = phases.into_iter().fold(options, SusceptibilityOptions::phases);
         with_real!(k.dtype, R => {
-            let (q, operators, k, chi) = (q.view::<R>()?, [a.view()?, b.view()?], k.view()?, chi.view_mut()?);
+            let q = q.view::<R>()?;
+            let operators = [a.view()?, b.view()?];
+            let k = k.view()?;
+            let chi = chi.view_mut()?;
             device.run(py, |device| self.0.susceptibility_into(device, q, energies, operators, k, chi, &options))
         })
     }
@@ -258,8 +315,9 @@ impl Model {
         plane: Plane,
         mesh: [usize; 2],
     ) -> PyResult<Py<PyAny>> {
-        let (bands, options) = (plane.0[0]..plane.0[1], berry_options(&plane));
-        with_real!(parse_dtype(&plane.3)?, R => {
+        let bands = plane.first_band..plane.last_band + 1;
+        let options = berry_options(&plane);
+        with_real!(parse_dtype(&plane.dtype)?, R => {
             export(py, &device.context, device.run(py, |device| self.0.berry_curvature::<R>(device, bands, mesh, &options))?)
         })
     }
@@ -271,19 +329,17 @@ impl Model {
         plane: Plane,
         mesh: Option<[usize; 2]>,
     ) -> PyResult<i64> {
-        let (bands, options) = (plane.0[0]..plane.0[1], berry_options(&plane));
-        with_real!(parse_dtype(&plane.3)?, R => device.run(py, |device| self.0.chern_number::<R>(device, bands, mesh, &options)))
+        let bands = plane.first_band..plane.last_band + 1;
+        let options = berry_options(&plane);
+        with_real!(parse_dtype(&plane.dtype)?, R => device.run(py, |device| self.0.chern_number::<R>(device, bands, mesh, &options)))
     }
 }
 
-/// The range of the bands, the axes, the origin and the precision.
-type Plane = ([usize; 2], [usize; 2], Vec<f64>, String);
-
 fn berry_options(plane: &Plane) -> BerryOptions {
-    BerryOptions::default().axes(plane.1).origin(&plane.2)
+    BerryOptions::default().axes(plane.axes).origin(&plane.origin)
 }
 
-fn level([energy, share, width]: Level) -> FermiLevel {
+fn level(Level { energy, share, width }: Level) -> FermiLevel {
     let mut mu = FermiLevel::from(energy);
     (mu.share, mu.width) = (share, width);
     mu
@@ -300,23 +356,25 @@ pub fn fermi_level(
     with_real!(energies.dtype, R => {
         let energies = energies.view::<R>()?;
         let mu = device.run(py, |device| tb::fermi_level(device, energies, filling, temperature))?;
-        Ok([mu.energy, mu.share, mu.width])
+        Ok(Level { energy: mu.energy, share: mu.share, width: mu.width })
     })
 }
 
-/// `state` is μ and the temperature.
 #[pyfunction]
 pub fn density_matrix(
     py: Python<'_>,
-    state: (Level, f64),
     device: &Device,
     energies: Operand,
     states: Operand,
+    mu: Level,
+    temperature: f64,
     mut density: Operand,
 ) -> PyResult<()> {
     with_scalar!(states.dtype, T => {
-        let (energies, states, density) = (energies.view()?, states.view::<T>()?, density.view_mut()?);
-        device.run(py, |device| tb::density_matrix_into(device, energies, states, level(state.0), state.1, density))
+        let energies = energies.view()?;
+        let states = states.view::<T>()?;
+        let density = density.view_mut()?;
+        device.run(py, |device| tb::density_matrix_into(device, energies, states, level(mu), temperature, density))
     })
 }
 
@@ -329,7 +387,9 @@ pub fn rpa(
     mut dressed: Operand,
 ) -> PyResult<()> {
     with_scalar!(chi.dtype, T => {
-        let (chi, interaction, dressed) = (chi.view::<T>()?, interaction.view()?, dressed.view_mut()?);
+        let chi = chi.view::<T>()?;
+        let interaction = interaction.view()?;
+        let dressed = dressed.view_mut()?;
         device.run(py, |device| tb::rpa_into(device, chi, interaction, dressed))
     })
 }

@@ -70,7 +70,8 @@ impl Array {
 
     /// Its bytes in a range of addresses, counted from the start of that.
     fn bytes_within(&self, range: &Range<usize>) -> impl Iterator<Item = usize> {
-        let (origin, size) = (self.address_of(0), self.stored_size());
+        let origin = self.address_of(0);
+        let size = self.stored_size();
         let starts = self
             .layout
             .runs(0..self.size())

@@ -215,7 +215,8 @@ impl Array {
 
     /// The bytes that it spans, and its layout within them.
     fn extent(&self) -> Result<(Range<usize>, Layout)> {
-        let (span, size) = (self.layout.span(), self.element.size());
+        let span = self.layout.span();
+        let size = self.element.size();
         let layout = match span.start {
             0 => self.layout.clone(),
             start => Layout::strided(

@@ -35,6 +35,11 @@ impl Index {
     /// All of one axis.
     const ALL: Self = Self::Slice { start: None, stop: None, step: 1 };
 
+    /// Whether an index that has selected this view stands for a number, as one with `...` never does.
+    pub fn picks_one(index: &[Self], view: &Array) -> bool {
+        view.ndim() == 0 && !index.iter().any(|item| matches!(item, Self::Ellipsis))
+    }
+
     /// How many axes it takes.
     fn axes(&self) -> usize {
         match self {
@@ -45,9 +50,9 @@ impl Index {
     }
 
     /// An integer index as a place on its axis.
-    pub(crate) fn place(index: i128, extent: usize) -> Result<usize> {
+    pub(crate) fn place(index: i128, axis: usize, extent: usize) -> Result<usize> {
         if !(-(extent as i128)..extent as i128).contains(&index) {
-            refuse!(Index, "index {index} is out of bounds for an axis of size {extent}.");
+            refuse!(Index, "index {index} is out of bounds for axis {axis} with size {extent}.");
         }
         Ok(index.rem_euclid(extent as i128) as usize)
     }
@@ -69,13 +74,13 @@ impl Index {
             Self::Ellipsis => std::iter::repeat_n(Self::ALL, left),
             item => std::iter::repeat_n(item.clone(), item.axes()),
         });
-        let range = |(item, &extent): (Self, &usize)| {
+        let range = |(axis, (item, &extent)): (usize, (Self, &usize))| {
             let (first, count, step) = match item {
                 Self::Slice { start, stop, step } => {
                     let (first, count) = places(start, stop, step, extent);
                     (first, count as isize, if count > 1 { step } else { 1 })
                 }
-                Self::Integer(index) => (Self::place(index, extent)? as isize, 1, 1),
+                Self::Integer(index) => (Self::place(index, axis, extent)? as isize, 1, 1),
                 _ => unreachable!("only these take an axis"),
             };
             let last = first + (count - 1) * step;
@@ -91,6 +96,7 @@ impl Index {
         let ranges = items
             .chain(std::iter::repeat(Self::ALL))
             .zip(shape)
+            .enumerate()
             .map(range)
             .collect::<Result<_>>()?;
         Ok(Some((ranges, selected.shape().into())))
@@ -103,7 +109,8 @@ fn places(start: Option<isize>, stop: Option<isize>, step: isize, extent: usize)
     let (low, high) = if step > 0 { (0, extent) } else { (-1, extent - 1) };
     let within = |end: isize| (if end < 0 { end + extent } else { end }).clamp(low, high);
     let (first, last) = if step > 0 { (low, high) } else { (high, low) };
-    let (start, stop) = (start.map_or(first, within), stop.map_or(last, within));
+    let start = start.map_or(first, within);
+    let stop = stop.map_or(last, within);
     (start, (((stop - start) * step.signum()).max(0) as usize).div_ceil(step.unsigned_abs()))
 }
 
@@ -112,6 +119,8 @@ pub(crate) struct Selection<'a> {
     pub view: Array,
     /// Each with the axes of the view that it picks along.
     pub pickers: Vec<(&'a Array, Range<usize>)>,
+    /// The first of those axes for each, as the indexed array counts them.
+    pub picked_axes: Shape,
     /// Whether no slice stands between the arrays and integers. Their axes then stay in place, and else come first.
     pub are_adjacent: bool,
 }
@@ -125,7 +134,9 @@ impl Array {
             refuse!(Index, "too many indices for an array with {} axes.", self.ndim());
         };
         let mut own = (0..self.ndim()).map(|axis| self.along(axis));
-        let (mut axes, mut pickers) = (SmallVec::<[_; 5]>::new(), Vec::new());
+        let mut axes = SmallVec::<[_; 5]>::new();
+        let mut pickers = Vec::new();
+        let mut picked_axes = Shape::new();
         let mut offset = self.layout.offset();
         for item in index {
             match *item {
@@ -133,12 +144,14 @@ impl Array {
                 Index::Ellipsis => axes.extend(own.by_ref().take(left)),
                 Index::Array(ref picker) => {
                     pickers.push((picker, axes.len()..axes.len() + item.axes()));
+                    picked_axes.push(self.ndim() - own.len());
                     axes.extend(own.by_ref().take(item.axes()));
                 }
                 Index::Integer(index) => {
+                    let axis = self.ndim() - own.len();
                     let (extent, stride) = own.next().expect("the axes were counted");
-                    offset =
-                        offset.wrapping_add_signed(Index::place(index, extent)? as isize * stride);
+                    offset = offset
+                        .wrapping_add_signed(Index::place(index, axis, extent)? as isize * stride);
                 }
                 Index::Slice { step: 0, .. } => refuse!(Value, "slice step cannot be zero"),
                 Index::Slice { start, stop, step } => {
@@ -156,7 +169,7 @@ impl Array {
             .skip_while(|item| !picks(item))
             .skip_while(picks)
             .any(|item| picks(&item));
-        Ok(Selection { view: self.with_axes(axes, offset)?, pickers, are_adjacent })
+        Ok(Selection { view: self.with_axes(axes, offset)?, pickers, picked_axes, are_adjacent })
     }
 
     /// The view that an index selects, unless the index holds an array.

@@ -66,7 +66,8 @@ impl Array {
         // Each run of evenly spaced elements can be cut into new axes, but no new axis can span two runs.
         let [merged, _] = Layout::merge_axes(&self.layout, &self.layout);
         let mut runs = merged.shape().iter().copied().zip(merged.strides().iter().copied()).rev();
-        let (mut left, mut stride) = (1, 0);
+        let mut left = 1;
+        let mut stride = 0;
         let mut axes = SmallVec::<[_; 5]>::new();
         for &extent in shape.iter().rev() {
             if left == 1 && extent > 1 {

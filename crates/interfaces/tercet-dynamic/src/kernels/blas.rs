@@ -65,13 +65,15 @@ impl<'a> Session<'a> {
     /// `a @ b`, by NumPy's rules for vectors and batches.
     pub fn matmul(&'a self, a: &Array, b: &Array, out: &[Array]) -> Result<Array> {
         let [a, b] = self.alike(["a", "b"], [a, b])?;
-        let (Product { batch, sizes, result }, dtype) =
-            (Product::of(a.shape(), b.shape())?, a.dtype()?);
+        let Product { batch, sizes, result } = Product::of(a.shape(), b.shape())?;
+        let dtype = a.dtype()?;
         let (site, mut outputs) =
             self.prepare("matmul", &[&a, &b], &[(result, a.element())], out, || {
                 workload(dtype, sizes, &batch)
             })?;
-        let (mut left, mut right, mut padded) = (a, b, None::<Array>);
+        let mut left = a;
+        let mut right = b;
+        let mut padded = None::<Array>;
         if left.ndim() == 1 {
             left = left.with_axis(0)?;
             padded = Some(outputs.targets[0].with_axis(batch.len())?);
@@ -135,7 +137,8 @@ impl<'a> Session<'a> {
                 Tuple(&shape)
             );
         }
-        let (a, b) = (self.widened("a", a, dtype)?, self.widened("b", b, dtype)?);
+        let a = self.widened("a", a, dtype)?;
+        let b = self.widened("b", b, dtype)?;
         let c = c.map(|c| self.widened("c", c, dtype)).transpose()?;
         let addend = c.as_ref().filter(|c| !out.iter().any(|out| out.is_same_view(c)));
         let sources: SmallVec<[_; 3]> = [&a, &b].into_iter().chain(addend).collect();
@@ -183,7 +186,8 @@ impl<'a> Session<'a> {
         }
         let [a, b] =
             both.map(|array| self.vectors(&array, &shape::axes("vdot", axes, array.ndim())?));
-        let (a, b) = (a?, b?);
+        let a = a?;
+        let b = b?;
         let spec = (shape::batch("vdot", &[a.shape(), b.shape()], 1)?, a.element());
         let (site, mut outputs) = self.prepare("vdot", &[&a, &b], &[spec], out, || Ok(None))?;
         with_scalar!(a.dtype()?, T => linalg::vdot_into(&site.context, a.view::<T>()?, b.view()?, outputs.targets[0].view_mut()?)?);

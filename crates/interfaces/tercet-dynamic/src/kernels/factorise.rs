@@ -88,7 +88,8 @@ impl<'a> Session<'a> {
             &sources.iter().map(|source| source.shape()).collect::<SmallVec<[_; 2]>>(),
             2,
         )?;
-        let (wanted, dtype) = (subset(kernel, problem.subset, order)?, a.dtype()?);
+        let wanted = subset(kernel, problem.subset, order)?;
+        let dtype = a.dtype()?;
         let mut specs: SmallVec<[Spec; 2]> =
             smallvec![(joined([&batch, &[wanted.len()]]), a.element().real())];
         specs.extend(
@@ -104,7 +105,9 @@ impl<'a> Session<'a> {
             .on_error(problem.on_error);
         let (values, vectors) = outputs.targets.split_at_mut(1);
         with_scalar!(dtype, T => {
-            let (device, a, values) = (&site.context, a.view::<T>()?, values[0].view_mut()?);
+            let device = &site.context;
+            let a = a.view::<T>()?;
+            let values = values[0].view_mut()?;
             match (b.as_ref().map(Array::view).transpose()?, vectors.first_mut().map(Array::view_mut).transpose()?) {
                 (None, Some(vectors)) => linalg::eigh_into(device, a, values, vectors, &options),
                 (None, None) => linalg::eigvalsh_into(device, a, values, &options),
@@ -186,9 +189,12 @@ impl<'a> Session<'a> {
         let columns = |array: &Array| {
             if b.ndim() == 1 { array.with_axis(array.ndim()) } else { Ok(array.clone()) }
         };
-        let (sides, mut x) = (columns(&b)?, columns(&outputs.targets[0])?);
+        let sides = columns(&b)?;
+        let mut x = columns(&outputs.targets[0])?;
         with_scalar!(a.dtype()?, T => {
-            let (a, b, x) = (a.view::<T>()?, sides.view()?, x.view_mut()?);
+            let a = a.view::<T>()?;
+            let b = sides.view()?;
+            let x = x.view_mut()?;
             match triangular {
                 None => linalg::solve_into(&site.context, a, b, x, &SolveOptions::default().on_error(on_error)),
                 Some(taken) => {

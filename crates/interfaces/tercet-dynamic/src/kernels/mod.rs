@@ -4,9 +4,15 @@
 
 mod blas;
 mod factorise;
+mod krylov;
+mod operator;
 mod random;
+mod sparse;
 mod transform;
 
 pub use blas::{Gemm, NormOrder};
 pub use factorise::{Eigenproblem, QrMode, Triangular};
+pub use krylov::{Iteration, Pairs, Search, Solution};
+pub use operator::vector_type;
+pub use sparse::SparseMatrix;
 pub use transform::{Family, Transform};

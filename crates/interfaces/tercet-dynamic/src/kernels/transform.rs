@@ -199,8 +199,9 @@ impl<'a> Session<'a> {
             out,
             workload,
         )?;
-        let (plan, device, y) =
-            (plan(axes, lengths, how.normalization), &site.context, &mut outputs.targets[0]);
+        let plan = plan(axes, lengths, how.normalization);
+        let device = &site.context;
+        let y = &mut outputs.targets[0];
         match (how.family, how.is_inverse) {
             (Family::Cosine(kind), false) => {
                 with_scalar!(to, T => plan.dct_into(device, kind, x.view::<T>()?, y.view_mut()?))

@@ -10,7 +10,7 @@ use super::floating::{Formula, formula};
 use super::integer::{Recipe, recipe};
 use crate::array::Array;
 use crate::error::{Result, refuse};
-use crate::number::{Number, Operand};
+use crate::number::{Number, Operand, limits};
 use crate::primitives::arg;
 use crate::promotion::{common_type, computed, floating};
 use crate::session::{Session, Site};
@@ -33,6 +33,19 @@ struct Plan {
     working: ElementType,
     result: ElementType,
     shape: Shape,
+}
+
+const COMPARISONS: [&str; 6] =
+    ["less", "less_equal", "greater", "greater_equal", "equal", "not_equal"];
+
+/// The infinity on the side of an integer that lies outside the range of a type of integers.
+fn beyond(operand: &Operand, element: ElementType) -> Option<f64> {
+    let [least, greatest] = limits(element);
+    match *operand {
+        Operand::Number(Number::Integer(whole)) if whole < least => Some(f64::NEG_INFINITY),
+        Operand::Number(Number::Integer(whole)) if whole > greatest => Some(f64::INFINITY),
+        _ => None,
+    }
 }
 
 impl Site<'_> {
@@ -100,6 +113,15 @@ impl Site<'_> {
                 self.apply("maximum", &[given[0].clone(), Operand::Number(Number::Integer(-1))])?
                     .into(),
             ),
+            ("fmod", Class::Bool | Class::Signed | Class::Unsigned) => return Ok(None),
+            (_, Class::Signed | Class::Unsigned) if COMPARISONS.contains(&name) => {
+                // Every element compares with an integer beyond its type as it does with an infinity.
+                let beyond = |place| Some((place, beyond(&given[place], element)?));
+                if let Some((place, infinity)) = (0..given.len()).find_map(beyond) {
+                    given[place] = infinity.into();
+                    return self.plan(name, &given);
+                }
+            }
             _ => {}
         }
         if let Some(recipe) = recipe(name, &given, element)? {
@@ -225,8 +247,12 @@ impl Site<'_> {
         greatest: Option<&Operand>,
     ) -> Result<Array> {
         let mut result = None;
-        for (name, limit) in [("maximum", least), ("minimum", greatest)] {
-            if let Some(limit) = limit {
+        let sides = [("maximum", least, f64::NEG_INFINITY), ("minimum", greatest, f64::INFINITY)];
+        for (name, limit, side) in sides {
+            let is_idle = |limit: &Operand| {
+                array.element().is_integer() && beyond(limit, array.element()) == Some(side)
+            };
+            if let Some(limit) = limit.filter(|limit| !is_idle(limit)) {
                 result =
                     Some(self.binary(name, result.as_ref().unwrap_or(array), limit.clone())?);
             }

@@ -27,7 +27,8 @@ impl Site<'_> {
             return Ok(product);
         }
         let mut product = self.full(a.element(), &shape, Number::Bool(false))?;
-        let (a, b) = (self.local(a)?.with_axis(a.ndim())?, self.local(b)?.with_axis(b.ndim() - 2)?);
+        let a = self.local(a)?.with_axis(a.ndim())?;
+        let b = self.local(b)?.with_axis(b.ndim() - 2)?;
         let step = (TERMS_IN_A_PIECE / product.size().max(1)).max(1);
         for some in (0..terms).step_by(step).map(|first| first..terms.min(first + step)) {
             let factors = self.binary(
@@ -81,11 +82,10 @@ impl Site<'_> {
             let sizes = groups.map(|group| extents(array, group).iter().product());
             self.session.reshape_to(&array.arranged(joined(groups))?, &sizes)
         };
-        let (rows, columns) = (free(&a, 0), free(&b, 1));
-        let (left, right) = (
-            matrices(&a, [shared[0], &rows, summed[0]])?,
-            matrices(&b, [shared[1], summed[1], &columns])?,
-        );
+        let rows = free(&a, 0);
+        let columns = free(&b, 1);
+        let left = matrices(&a, [shared[0], &rows, summed[0]])?;
+        let right = matrices(&b, [shared[1], summed[1], &columns])?;
         // Without a sum the matrices would be single numbers, which an element-wise product takes faster.
         let product = if summed[0].is_empty() {
             self.binary("multiply", &left, &right)?
@@ -100,10 +100,8 @@ impl Site<'_> {
 
     /// The sum of products over pairs of axes.
     pub fn tensordot(&self, a: &Array, b: &Array, axes: [&[isize]; 2]) -> Result<Array> {
-        let (left, right) = (
-            shape::axes("tensordot", Some(axes[0]), a.ndim())?,
-            shape::axes("tensordot", Some(axes[1]), b.ndim())?,
-        );
+        let left = shape::axes("tensordot", Some(axes[0]), a.ndim())?;
+        let right = shape::axes("tensordot", Some(axes[1]), b.ndim())?;
         if !left.iter().map(|&axis| a.shape()[axis]).eq(right.iter().map(|&axis| b.shape()[axis])) {
             refuse!(
                 Value,
@@ -122,7 +120,8 @@ impl Site<'_> {
         let [a, b] = self
             .alike("vecdot", a, b)?
             .map(|array| array.with_last(&[shape::axis(axis, array.ndim())?]));
-        let (a, b) = (a?, b?);
+        let a = a?;
+        let b = b?;
         if a.shape().last() != b.shape().last() {
             refuse!(
                 Value,

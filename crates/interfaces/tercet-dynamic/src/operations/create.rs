@@ -93,7 +93,8 @@ impl Site<'_> {
     ) -> Result<Array> {
         let own = result_type("linspace", [ElementType::F64], [start, stop].map(Number::element))?;
         let steps = count.saturating_sub(has_endpoint.into()).max(1) as f64;
-        let (from, to) = (start.value(), stop.value());
+        let from = start.value();
+        let to = stop.value();
         // The distance between two finite ends may overflow.
         let step =
             if (to - from).is_finite() { (to - from) / steps } else { to / steps - from / steps };

@@ -161,7 +161,7 @@ impl Site<'_> {
         Ok(Term { array, labels: shared.into_iter().chain(left).chain(right).collect() })
     }
 
-    /// NumPy's `einsum`, always as a new array. Of the operands that are left, the two whose product is smallest go next.
+    /// NumPy's `einsum`, which is a view if it only rearranges one operand. Of the operands that are left, the two whose product is smallest go next.
     pub fn einsum(&self, subscripts: &str, operands: &[Array]) -> Result<Array> {
         let (given, result) = parse(subscripts, operands)?;
         let mut extents = BTreeMap::new();
@@ -214,14 +214,10 @@ impl Site<'_> {
                 .map(|pair| (growth(&pair), pair))
                 .min_by(|a, b| a.0.total_cmp(&b.0))
                 .expect("there are two");
-            let (b, a) = (terms.remove(second), terms.remove(first));
+            let b = terms.remove(second);
+            let a = terms.remove(first);
             terms.push(self.paired(&a, &b, |label| is_needed(&terms, label))?);
         }
-        let found = terms[0].array.arranged(terms[0].axes(&result))?;
-        if operands.iter().any(|operand| operand.overlaps(&found)) {
-            self.duplicate(&found, element)
-        } else {
-            Ok(found)
-        }
+        terms[0].array.arranged(terms[0].axes(&result))
     }
 }

@@ -82,10 +82,10 @@ impl Site<'_> {
             return self.packed(&picked, &shape);
         }
         let result = self.empty(array.element(), &shape)?;
-        let (call, list) =
-            (self.begin("take", array.element())?, self.packed(places, &[places.size()])?);
-        let (source, mut target) =
-            (slabs(&source, sizes)?, slabs(&result, [outer, list.size(), inner])?);
+        let call = self.begin("take", array.element())?;
+        let list = self.packed(places, &[places.size()])?;
+        let source = slabs(&source, sizes)?;
+        let mut target = slabs(&result, [outer, list.size(), inner])?;
         call.backend().pick(&call, source.elements()?, list.elements()?, target.elements_mut()?)?;
         Ok(result)
     }
@@ -100,12 +100,13 @@ impl Site<'_> {
             return Ok(());
         }
         let sizes @ [outer, _, inner] = around(view.shape(), axes.clone());
-        let (call, packed) = (self.begin("put", view.element())?, self.contiguous(view)?);
+        let call = self.begin("put", view.element())?;
+        let packed = self.contiguous(view)?;
         let list = self.packed(places, &[places.size()])?;
         let list =
             if list.overlaps(&packed) { self.duplicate(&list, list.element())? } else { list };
-        let (source, mut target) =
-            (slabs(&values, [outer, list.size(), inner])?, slabs(&packed, sizes)?);
+        let source = slabs(&values, [outer, list.size(), inner])?;
+        let mut target = slabs(&packed, sizes)?;
         call.backend().put(
             &call,
             source.elements()?,
@@ -124,14 +125,20 @@ impl Site<'_> {
     }
 
     /// Indices as places from the start of an axis. This waits for the device, if they are on one.
-    pub(crate) fn places(&self, kernel: &str, indices: &Array, extent: usize) -> Result<Array> {
+    pub(crate) fn places(
+        &self,
+        kernel: &str,
+        indices: &Array,
+        axis: usize,
+        extent: usize,
+    ) -> Result<Array> {
         if indices.size() == 0 {
             return self.empty(ElementType::I64, indices.shape());
         } else if !indices.element().is_integer() {
             refuse!(Type, "{kernel}: the indices must be integers, not {}.", indices.element());
         }
         let ends = self.range("take", indices)?.unwrap_or_default();
-        ends.into_iter().try_for_each(|end| Index::place(end, extent).map(drop))?;
+        ends.into_iter().try_for_each(|end| Index::place(end, axis, extent).map(drop))?;
         let indices = self.cast(indices, ElementType::I64)?;
         if ends[0] >= 0 {
             return Ok(indices);
@@ -155,7 +162,7 @@ impl Site<'_> {
         let on_host = on_host.transpose()?;
         let site = on_host.as_ref().unwrap_or(self);
         let mut lists = Vec::new();
-        for (picker, axes) in &selection.pickers {
+        for ((picker, axes), &axis) in selection.pickers.iter().zip(&selection.picked_axes) {
             let extents = &view.shape()[axes.clone()];
             lists.push(match picker.element() {
                 ElementType::Bool if picker.shape() != extents => {
@@ -167,7 +174,7 @@ impl Site<'_> {
                     );
                 }
                 ElementType::Bool => site.flat_nonzero(picker)?,
-                _ => site.places("indexing", picker, extents[0])?,
+                _ => site.places("indexing", picker, axis, extents[0])?,
             });
         }
         if shape::broadcast(lists.iter().map(Array::shape)).is_none() {
@@ -199,7 +206,8 @@ impl Site<'_> {
     /// The slices at `indices` along an axis, or the elements of the flattened array.
     pub fn take(&self, array: &Array, indices: &Array, axis: Option<isize>) -> Result<Array> {
         let (array, axis) = self.on_axis(array, axis)?;
-        let places = self.session.holder(indices)?.places("take", indices, array.shape()[axis])?;
+        let places =
+            self.session.holder(indices)?.places("take", indices, axis, array.shape()[axis])?;
         self.pick(&array, axis..axis + 1, &places)
     }
 
@@ -242,9 +250,15 @@ fn arrays_in(index: &[Index]) -> impl Iterator<Item = &Array> + Clone {
 
 impl<'a> Session<'a> {
     /// `array[index]`, as in NumPy: a view, unless the index holds an array.
+    ///
+    /// Integers alone that pick one element give a read-only copy of it, so that two elements can be swapped.
     pub fn get(&'a self, array: &Array, index: &[Index]) -> Result<Array> {
-        if let Some(view) = array.sliced(index)? {
-            return Ok(view);
+        match array.sliced(index)? {
+            Some(one) if Index::picks_one(index, &one) => {
+                return self.copy(&one, one.element()).map(Array::read_only);
+            }
+            Some(view) => return Ok(view),
+            None => {}
         }
         let [picked] =
             self.operate("indexing", [array].into_iter().chain(arrays_in(index)), |site| {

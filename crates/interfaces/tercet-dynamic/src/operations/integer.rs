@@ -28,12 +28,14 @@ impl Recipe {
 /// The recipe for a function of one or two operands whose common type is `element`, if it has one.
 pub fn recipe(name: &str, operands: &[Operand], element: ElementType) -> Result<Option<Recipe>> {
     use Exact::*;
-    let (x, y) = (&operands[0], &operands[operands.len() - 1]);
+    let x = &operands[0];
+    let y = &operands[operands.len() - 1];
     let whole = |value: i128| Operand::Number(Number::Integer(value));
     let of = |operation, a: &Operand, b: &Operand, element| {
         Some(Recipe { operation, operands: smallvec![a.clone(), b.clone()], element })
     };
-    let (is_bool, is_whole) = (element == ElementType::Bool, element.class() <= Class::Signed);
+    let is_bool = element == ElementType::Bool;
+    let is_whole = element.class() <= Class::Signed;
     // NumPy computes these on truth values as int8.
     let counted = if is_bool { ElementType::I8 } else { element };
     Ok(match name {

@@ -38,10 +38,8 @@ impl Site<'_> {
             .empty(if gives_indices { ElementType::I64 } else { array.element() }, moved.shape())?;
         if array.size() > 0 {
             let len = moved.shape()[array.ndim() - 1];
-            let (call, rows) = (
-                self.begin(kernel, array.element())?,
-                self.packed(&moved, &[array.size() / len, len])?,
-            );
+            let call = self.begin(kernel, array.element())?;
+            let rows = self.packed(&moved, &[array.size() / len, len])?;
             let target = sorted.elements_mut()?.reshape(rows.shape())?;
             call.backend().sort(
                 &call,

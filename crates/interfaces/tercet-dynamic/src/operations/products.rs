@@ -102,7 +102,8 @@ impl Site<'_> {
         }
         let mut factors = self.factors(array)?;
         while let len @ 2.. = factors.shape()[axis] {
-            let (half, kept) = (len / 2, len.div_ceil(2));
+            let half = len / 2;
+            let kept = len.div_ceil(2);
             let paired =
                 self.times(&factors.part(axis, 0..half)?, &factors.part(axis, kept..len)?)?;
             self.write("prod", &paired, &mut factors.part(axis, 0..half)?)?;
@@ -119,7 +120,8 @@ impl Site<'_> {
         if array.size() == 0 {
             return self.empty(accumulator(array.element()), array.shape());
         }
-        let (factors, len) = (self.factors(array)?, array.shape()[axis]);
+        let factors = self.factors(array)?;
+        let len = array.shape()[axis];
         // Multiplies every `2·reach`-th element from `first` by the one `reach` before it.
         let join = |first: usize, reach: usize| {
             if first >= len {

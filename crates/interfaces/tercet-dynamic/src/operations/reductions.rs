@@ -186,10 +186,8 @@ impl Site<'_> {
                 let mut sums = self.empty(element, array.shape())?;
                 if array.size() > 0 {
                     let sizes = around(array.shape(), axis..axis + 1);
-                    let (call, terms) = (
-                        self.begin(kernel, element)?,
-                        self.packed(&self.cast(array, element)?, &sizes)?,
-                    );
+                    let call = self.begin(kernel, element)?;
+                    let terms = self.packed(&self.cast(array, element)?, &sizes)?;
                     call.backend().running_sum(
                         &call,
                         terms.elements()?,

@@ -33,17 +33,20 @@ pub fn ln_1p(z: ComplexExpr) -> ComplexExpr {
 }
 
 pub fn asin(z: ComplexExpr) -> ComplexExpr {
-    let (minus, plus) = (root(1.0, -z), root(1.0, z));
+    let minus = root(1.0, -z);
+    let plus = root(1.0, z);
     ComplexExpr::new(z.re.atan2((minus * plus).re), (minus.conj() * plus).im.asinh())
 }
 
 pub fn acos(z: ComplexExpr) -> ComplexExpr {
-    let (minus, plus) = (root(1.0, -z), root(1.0, z));
+    let minus = root(1.0, -z);
+    let plus = root(1.0, z);
     ComplexExpr::new(2.0 * minus.re.atan2(plus.re), (plus.conj() * minus).im.asinh())
 }
 
 pub fn acosh(z: ComplexExpr) -> ComplexExpr {
-    let (minus, plus) = (root(-1.0, z), root(1.0, z));
+    let minus = root(-1.0, z);
+    let plus = root(1.0, z);
     ComplexExpr::new((minus.conj() * plus).re.asinh(), 2.0 * minus.im.atan2(plus.re))
 }
 

@@ -59,12 +59,11 @@ impl Traced {
 
 /// What means the same for every kind of number.
 fn of_any(name: &str, operands: &[Traced]) -> Option<Traced> {
-    let (first, last) = (*operands.first()?, *operands.last()?);
-    let (z, w, truths) = (
-        first.complex(),
-        last.complex(),
-        operands.iter().all(|operand| matches!(operand, Truth(_))),
-    );
+    let first = *operands.first()?;
+    let last = *operands.last()?;
+    let z = first.complex();
+    let w = last.complex();
+    let truths = operands.iter().all(|operand| matches!(operand, Truth(_)));
     let is_equal = || z.re.eq(w.re) & z.im.eq(w.im);
     Some(match name {
         "logical_and" => Truth(first.truth() & last.truth()),
@@ -223,7 +222,8 @@ fn keep_whole(name: &str, operands: &[Traced], result: Traced) -> Traced {
 /// Records the function of this name, unless it has none for these operands.
 pub fn operate(name: &str, operands: &[Traced]) -> Option<Traced> {
     let result = of_any(name, operands).or_else(|| {
-        let (z, w) = (operands.first()?.complex(), operands.last()?.complex());
+        let z = operands.first()?.complex();
+        let w = operands.last()?.complex();
         if operands.iter().any(|operand| matches!(operand, Complex(_))) {
             of_complexes(name, z, w)
         } else {

@@ -3,10 +3,10 @@
 use numpy::PyArrayDescr;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use tercet_dynamic::{Number, promotion};
+use tercet_dynamic::{Index, Number, promotion};
 
 use super::Object;
-use crate::array::{descriptor, to_python};
+use crate::array::{descriptor, to_python, to_python_value};
 use crate::destinations::Destinations;
 use crate::errors::OrRaise;
 use crate::operand::{Element, Single, array_of, index_of, operand_of, plain_array};
@@ -19,7 +19,8 @@ fn asarray(
     copy: Option<bool>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (py, array) = (x.py(), array_of(x, "x")?);
+    let py = x.py();
+    let array = array_of(x, "x")?;
     if copy == Some(false)
         && plain_array(x)?.is_none()
         && array.home().is_none()
@@ -40,7 +41,8 @@ fn asarray(
 /// A result of a typed call as a resident array, with no copy on the host.
 #[pyfunction]
 fn resident(x: Object<'_, '_>, backend: Backend) -> PyResult<Py<PyAny>> {
-    let (py, array) = (x.py(), array_of(x, "x")?);
+    let py = x.py();
+    let array = array_of(x, "x")?;
     to_python(
         py,
         backend.run(py, |session| session.site("asarray", [&array], || Ok(None))?.local(&array))?,
@@ -56,12 +58,13 @@ fn shared(x: Object<'_, '_>) -> PyResult<Py<PyAny>> {
             "an array that is byte-swapped or unaligned cannot be shared. Use tercet.asarray.",
         ));
     }
-    resident(x, Backend(Some("cpu".to_owned())))
+    resident(x, Backend::named("cpu"))
 }
 
 #[pyfunction]
 fn astype(x: Object<'_, '_>, dtype: Element) -> PyResult<Py<PyAny>> {
-    let (py, array) = (x.py(), array_of(x, "x")?);
+    let py = x.py();
+    let array = array_of(x, "x")?;
     to_python(py, Backend::default().run(py, |session| session.astype(&array, dtype.0))?)
 }
 
@@ -79,7 +82,9 @@ fn floating(x: Object<'_, '_>, name: &str) -> PyResult<Py<PyAny>> {
 
 #[pyfunction]
 fn to_numpy(x: Object<'_, '_>, out: Option<Object<'_, '_>>) -> PyResult<Py<PyAny>> {
-    let (py, array, out) = (x.py(), array_of(x, "x")?, Destinations::new("numpy", out, 1)?);
+    let py = x.py();
+    let array = array_of(x, "x")?;
+    let out = Destinations::new("numpy", out, 1)?;
     let fetched = Backend::default().run(py, |session| match out.arrays.first().cloned() {
         Some(mut target) => session.to_host_into(&array, &mut target).map(|()| target),
         None => session.to_host(&array),
@@ -90,7 +95,8 @@ fn to_numpy(x: Object<'_, '_>, out: Option<Object<'_, '_>>) -> PyResult<Py<PyAny
 /// The only element, as one of Python's numbers.
 #[pyfunction]
 fn item(x: Object<'_, '_>) -> PyResult<Py<PyAny>> {
-    let (py, array) = (x.py(), array_of(x, "x")?);
+    let py = x.py();
+    let array = array_of(x, "x")?;
     match Backend::default().run(py, |session| session.holder(&array)?.item(&array))? {
         Number::Bool(holds) => holds.into_py_any(py),
         Number::Integer(whole) => whole.into_py_any(py),
@@ -105,8 +111,8 @@ fn result_type(
     dtypes: Vec<Element>,
     numbers: Vec<Single>,
 ) -> PyResult<Bound<'_, PyArrayDescr>> {
-    let (dtypes, numbers) =
-        (dtypes.iter().map(|dtype| dtype.0), numbers.iter().map(|number| number.0.element()));
+    let dtypes = dtypes.iter().map(|dtype| dtype.0);
+    let numbers = numbers.iter().map(|number| number.0.element());
     descriptor(py, promotion::result_type("result_type", dtypes, numbers).or_raise()?)
 }
 
@@ -117,19 +123,23 @@ fn can_cast(source: Element, target: Element) -> bool {
 
 #[pyfunction]
 fn get_item(x: Object<'_, '_>, key: Object<'_, '_>) -> PyResult<Py<PyAny>> {
-    let (py, array, index) = (x.py(), array_of(x, "x")?, index_of(key)?);
-    let view = array.sliced(&index).or_raise()?;
-    to_python(
-        py,
-        view.map_or_else(|| Backend::default().run(py, |session| session.get(&array, &index)), Ok)?,
-    )
+    let py = x.py();
+    let array = array_of(x, "x")?;
+    let index = index_of(key)?;
+    match array.sliced(&index).or_raise()? {
+        Some(view) if !Index::picks_one(&index, &view) => to_python(py, view),
+        _ => {
+            to_python_value(py, Backend::default().run(py, |session| session.get(&array, &index))?)
+        }
+    }
 }
 
 #[pyfunction]
 fn set_item(x: Object<'_, '_>, key: Object<'_, '_>, value: Object<'_, '_>) -> PyResult<()> {
-    let (array, index) = (array_of(x, "x")?, index_of(key)?);
-    let (is_literal, value) =
-        (!value.hasattr(pyo3::intern!(x.py(), "dtype"))?, operand_of(value, "the value")?);
+    let array = array_of(x, "x")?;
+    let index = index_of(key)?;
+    let is_literal = !value.hasattr(pyo3::intern!(x.py(), "dtype"))?;
+    let value = operand_of(value, "the value")?;
     Backend::default().run(x.py(), |session| session.set(&array, &index, &value, is_literal))
 }
 

@@ -25,7 +25,8 @@ fn full(
     dtype: Option<Element>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (shape, element) = (shape.shape(kernel)?, dtype.map_or(value.0.element(), |dtype| dtype.0));
+    let shape = shape.shape(kernel)?;
+    let element = dtype.map_or(value.0.element(), |dtype| dtype.0);
     create(py, &backend, |site| site.full(element, &shape, value.0))
 }
 

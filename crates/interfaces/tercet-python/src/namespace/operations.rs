@@ -44,7 +44,8 @@ fn of_two(
     backend: &Backend,
     work: impl FnOnce(&Site<'_>, &Array, &Array) -> Outcome<Array> + Send,
 ) -> PyResult<Py<PyAny>> {
-    let (first, second) = (array_of(x, "an operand")?, array_of(y, "an operand")?);
+    let first = array_of(x, "an operand")?;
+    let second = array_of(y, "an operand")?;
     operate(x.py(), kernel, [&first, &second], backend, |site| work(site, &first, &second))
 }
 
@@ -71,7 +72,8 @@ fn apply(
     out: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Option<Py<PyAny>>> {
-    let (py, out) = (operands.py(), Destinations::new(name, out, 1)?);
+    let py = operands.py();
+    let out = Destinations::new(name, out, 1)?;
     let operands = operands
         .try_iter()?
         .map(|operand| operand_of(&operand?, "an operand"))
@@ -82,8 +84,9 @@ fn apply(
 
 #[pyfunction]
 fn update(name: &str, target: Object<'_, '_>, other: Object<'_, '_>) -> PyResult<()> {
-    let (py, mut target, other) =
-        (target.py(), array_of(target, "x")?, operand_of(other, "the operand")?);
+    let py = target.py();
+    let mut target = array_of(target, "x")?;
+    let other = operand_of(other, "the operand")?;
     Backend::default().run(py, |session| {
         session.site(name, [&target].into_iter().chain(other.array()), || Ok(None))?.update(
             name,
@@ -100,7 +103,8 @@ fn clip(
     max: Option<Object<'_, '_>>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (array, limits) = (array_of(x, "x")?, optional([min, max])?);
+    let array = array_of(x, "x")?;
+    let limits = optional([min, max])?;
     operate(x.py(), "clip", with_operands(&array, &limits), &backend, |site| {
         site.clip(&array, limits[0].as_ref(), limits[1].as_ref())
     })
@@ -174,7 +178,8 @@ fn diff(
 ) -> PyResult<Py<PyAny>> {
     let order = usize::try_from(n)
         .map_err(|_| PyValueError::new_err(format!("diff: n must not be negative, but is {n}.")))?;
-    let (array, ends) = (array_of(x, "x")?, optional([prepend, append])?);
+    let array = array_of(x, "x")?;
+    let ends = optional([prepend, append])?;
     operate(x.py(), "diff", with_operands(&array, &ends), &backend, |site| {
         site.diff(&array, axis, order, ends.each_ref().map(Option::as_ref))
     })
@@ -205,7 +210,8 @@ fn searchsorted(
         ))
     };
     let is_right = named(side, &[("left", false), ("right", true)]).ok_or_else(refusal)?;
-    let (sorted, values) = (array_of(x, "x1")?, operand_of(values, "x2")?);
+    let sorted = array_of(x, "x1")?;
+    let values = operand_of(values, "x2")?;
     let sorter = sorter.map(|sorter| array_of(sorter, "sorter")).transpose()?;
     let arrays = [&sorted].into_iter().chain(values.array()).chain(&sorter);
     operate(x.py(), "searchsorted", arrays, &backend, |site| {
@@ -216,7 +222,8 @@ fn searchsorted(
 /// The values, their first indices, the inverse indices and the counts.
 #[pyfunction]
 fn unique_all(x: Object<'_, '_>, backend: Backend) -> PyResult<Vec<Py<PyAny>>> {
-    let (py, array) = (x.py(), array_of(x, "x")?);
+    let py = x.py();
+    let array = array_of(x, "x")?;
     let listed = |Unique { values, indices, inverse, counts }| [values, indices, inverse, counts];
     let found = backend.run(py, |session| {
         session.operate("unique", [&array], |site| site.unique(&array).map(listed))
@@ -292,7 +299,8 @@ fn repeat(
     axis: Option<isize>,
     backend: Backend,
 ) -> PyResult<Py<PyAny>> {
-    let (array, counts) = (array_of(x, "x")?, operand_of(repeats, "repeats")?);
+    let array = array_of(x, "x")?;
+    let counts = operand_of(repeats, "repeats")?;
     operate(x.py(), "repeat", [&array].into_iter().chain(counts.array()), &backend, |site| {
         site.repeat(&array, &counts, axis)
     })

@@ -20,7 +20,8 @@ fn view(
 
 #[pyfunction]
 fn reshape(x: Object<'_, '_>, shape: Integers, copy: Option<bool>) -> PyResult<Py<PyAny>> {
-    let (py, array) = (x.py(), array_of(x, "x")?);
+    let py = x.py();
+    let array = array_of(x, "x")?;
     to_python(py, Backend::default().run(py, |session| session.reshape(&array, &shape.0, copy))?)
 }
 
@@ -62,7 +63,7 @@ fn broadcast_to(x: Object<'_, '_>, shape: Integers) -> PyResult<Py<PyAny>> {
 
 #[pyfunction]
 fn diagonal(x: Object<'_, '_>, offset: isize, axis1: isize, axis2: isize) -> PyResult<Py<PyAny>> {
-    view(x, |array| array.diagonal(offset, [axis1, axis2]))
+    view(x, |array| array.diagonal(offset, [axis1, axis2]).map(Array::read_only))
 }
 
 #[pyfunction]

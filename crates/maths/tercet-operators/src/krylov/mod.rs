@@ -168,7 +168,8 @@ impl<T: Scalar> fmt::Debug for Solver<T> {
 }
 
 impl Method {
-    fn name(self) -> &'static str {
+    /// The name of its function, such as `cg`.
+    pub fn name(self) -> &'static str {
         ["cg", "minres", "bicgstab", "gmres", "lsqr"][self as usize]
     }
 }
