@@ -132,8 +132,10 @@ def test_a_copy_is_made_only_where_it_is_allowed():
 
 
 def test_what_cannot_be_shared_says_why():
-    with pytest.raises(TypeError, match="must be float32"):
-        tc.from_dlpack(foreign(np.arange(3)))
+    with pytest.raises(TypeError, match="float32"):
+        tc.from_dlpack(foreign(np.ones(3, "float16")))
+    with pytest.raises(TypeError, match="32 or 64 bits"):
+        tc.from_dlpack(foreign(np.arange(3, dtype="int8")))
     with pytest.raises(BufferError, match="not aligned"):
         tc.from_dlpack(foreign(aligned(9, "float64")[1:].view(complex)))
     with pytest.raises(tc.BackendUnavailable, match="no device 5"):

@@ -48,8 +48,8 @@ def test_what_cannot_be_shared_is_refused():
     negated.is_neg = lambda: True
     with pytest.raises(BufferError, match="resolve_neg"):
         tc.from_dlpack(negated)
-    with pytest.raises(TypeError, match="not int64"):
-        tc.from_dlpack(np.arange(3))
+    with pytest.raises(TypeError, match="not float16"):
+        tc.from_dlpack(np.ones(3, "float16"))
     with pytest.raises(TypeError, match="list has no __dlpack__"):
         tc.from_dlpack([1.0])
 

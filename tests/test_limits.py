@@ -103,7 +103,10 @@ LIMITS = [
     ("beam(optics.FreeSpace(1, optics.Radial(n, 1)))", 4096),
     ("beam(optics.FreeSpace(1, optics.Line(n, 1)))", 2**16),
     ("beam(optics.FreeSpace(1, optics.Cartesian((n, 2**13), 1)))", 2**13),
-    ("optics.Capillary(1e-4, 1, gas={optics.Gas('Ar'): 1 / n for _ in range(n)}, pressure=1)", 16),
+    (
+        "optics.Capillary(1e-4, 1, gas={optics.Gas('Ar'): 1 / n for _ in range(n)}, pressure=1e5)",
+        16,
+    ),
     ("shifts(n)", 1000),
     ("market(n)", 2**27),
     (f"command('dos', {str(EXAMPLE / 'graphene')!r}, '--points', n, '--out', 'a.csv')", 10**7),

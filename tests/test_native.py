@@ -175,7 +175,7 @@ def test_threads_start_together_and_a_forked_child_is_told_to_use_spawn():
         barrier, kept = threading.Barrier(8), {}
         def work(n):
             barrier.wait()
-            kept[n] = tc.asarray(np.full(100_000, n), backend="cuda").sum()
+            kept[n] = tc.asarray(np.full(100_000, float(n)), backend="cuda").sum()
         threads = [threading.Thread(target=work, args=[n]) for n in range(8)]
         [thread.start() for thread in threads]
         [thread.join() for thread in threads]

@@ -94,7 +94,7 @@ def test_integers_are_exact_or_refused(backend):
         with pytest.raises(ValueError, match="would round it"):
             same(whole, backend=backend)
     with pytest.raises(ValueError, match="would round it"):
-        tc.asarray(np.int64([2**62 + 1]), backend=backend)
+        tc.asarray(np.int64([2**62 + 1]), dtype=float, backend=backend)
     exact = np.int64([2**53, -(2**63), 10**18])
     assert same(exact, backend=backend).tolist() == exact.tolist()
     assert same(6 * 10**23, backend=backend) == 6e23

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
@@ -106,6 +107,8 @@ def shape_of(shape: Any) -> tuple[int, ...]:
     extents = _native.as_shape(shape)
     if not all(0 <= extent < 2**63 for extent in extents):
         raise ValueError(f"operator: {extents} is not a shape.")
+    if math.prod(extents) >= 2**63:
+        raise ValueError(f"operator: the shape {extents} is too large to address.")
     return extents
 
 
