@@ -10,7 +10,7 @@ use tercet::elementwise::{ApplyOptions, Boundary, Stencil};
 use tercet::{Complex64, Scalar, Split};
 use tercet_dynamic::{Argument, Array, Number, Operand, Scope, Session};
 
-use crate::array::{descriptor, to_python_value};
+use crate::array::{descriptor, to_number, to_python_value};
 use crate::destinations::Destinations;
 use crate::device::Device;
 use crate::errors::OrRaise;
@@ -58,7 +58,10 @@ impl Arguments {
         result: tercet::Array<T>,
     ) -> PyResult<Py<PyAny>> {
         let Some(resident) = self.own.arrays().find(|array| array.home().is_some()) else {
-            return to_python_value(py, Array::adopt(result, None).or_raise()?);
+            return match result.as_slice() {
+                Ok(&[number]) if result.shape().is_empty() => to_number(py, number),
+                _ => to_python_value(py, Array::adopt(result, None).or_raise()?),
+            };
         };
         to_python_value(
             py,

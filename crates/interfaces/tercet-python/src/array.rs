@@ -243,6 +243,21 @@ pub fn to_python_value(py: Python<'_>, array: Array) -> PyResult<Py<PyAny>> {
     }
 }
 
+/// One of NumPy's numbers.
+pub fn to_number<T: Scalar>(py: Python<'_>, mut number: T) -> PyResult<Py<PyAny>> {
+    let descriptor = descriptor(py, T::DTYPE.into())?;
+    // SAFETY: the number has the descriptor's type, and NumPy copies it. The descriptor is only borrowed.
+    unsafe {
+        let made = PY_ARRAY_API.PyArray_Scalar(
+            py,
+            (&raw mut number).cast(),
+            descriptor.as_dtype_ptr(),
+            std::ptr::null_mut(),
+        );
+        Bound::from_owned_ptr_or_err(py, made).map(Bound::unbind)
+    }
+}
+
 /// The result of a typed call: a `tercet.Array` if it is in a device's memory, and else a NumPy array.
 pub fn export<T: Scalar>(
     py: Python<'_>,

@@ -72,10 +72,11 @@ impl Site<'_> {
             return self.empty(array.element(), &shape);
         }
         let source = self.packed(array, &sizes)?;
-        if let Some(dtype) =
-            array.element().dtype().filter(|_| places.buffer().is_none() && !self.place.is_host())
-        {
-            // With its indices on the host, an array of any size can be cut into pieces for the device.
+        // With its indices on the host, the typed call can cut an array of any size into pieces for a device.
+        // On the CPU it is the quicker at picking single elements from each of many rows.
+        let is_typed =
+            places.buffer().is_none() && (!self.place.is_host() || (outer > 1 && inner == 1));
+        if let Some(dtype) = array.element().dtype().filter(|_| is_typed) {
             let places = self.session.holder(places)?.contiguous(places)?;
             let places = bytemuck::cast_slice(places.elements()?.bytes()?);
             let picked = with_scalar!(dtype, T => self.adopt(arrays::take(&self.context, source.view::<T>()?, places, 1)?)?);

@@ -17,6 +17,9 @@ use crate::with_real;
 /// Lifts the least subnormal number of either precision into the normal range.
 const LIFT: f64 = 60.0;
 
+/// So many numbers near 1 are multiplied in one pass. Their product stays far within the range of float32.
+const GROUP: usize = 16;
+
 /// The parts of a number near 1, and then its power of two. Zero, infinity and NaN stay as they are.
 fn normalised(parts: &[Expr], power: Expr) -> Vec<Expr> {
     let size = parts[0].abs().max(parts[parts.len() - 1].abs());
@@ -25,14 +28,21 @@ fn normalised(parts: &[Expr], power: Expr) -> Vec<Expr> {
     parts.iter().map(|part| part.scale(-own)).chain([power + own]).collect()
 }
 
-fn multiplied(both: &[Expr]) -> Vec<Expr> {
-    match *both {
-        [a, a_power, b, b_power] => normalised(&[a * b], a_power + b_power),
+/// The product of two numbers in that form, which may no longer be near 1.
+fn product_of(a: &[Expr], b: &[Expr]) -> Vec<Expr> {
+    match *a {
+        [value, power] => vec![value * b[0], power + b[1]],
         _ => {
-            let product = ComplexExpr::new(both[0], both[1]) * ComplexExpr::new(both[3], both[4]);
-            normalised(&[product.re, product.im], both[2] + both[5])
+            let product = ComplexExpr::new(a[0], a[1]) * ComplexExpr::new(b[0], b[1]);
+            vec![product.re, product.im, a[2] + b[2]]
         }
     }
+}
+
+fn multiplied(factors: impl Iterator<Item = Vec<Expr>>) -> Vec<Expr> {
+    let product = factors.reduce(|a, b| product_of(&a, &b)).expect("there is a factor");
+    let (parts, power) = product.split_at(product.len() - 1);
+    normalised(parts, power[0])
 }
 
 impl Site<'_> {
@@ -65,11 +75,40 @@ impl Site<'_> {
         )
     }
 
+    /// Fewer factors with the same product over the last axis, each of which stands for a group of elements.
+    fn grouped_factors(&self, array: &Array) -> Result<Array> {
+        let axis = array.ndim() - 1;
+        let len = array.shape()[axis];
+        let groups = len / GROUP;
+        let Some(dtype) = array.element().dtype().filter(|_| groups > 0) else {
+            return self.factors(array);
+        };
+        let function = Function::with_inputs(GROUP * dtype.parts(), |group| {
+            multiplied(group.chunks(dtype.parts()).map(|parts| normalised(parts, 0.0.into())))
+        })?;
+        let slice = |index| array.part(axis, index * groups..(index + 1) * groups)?.parts();
+        let slices = (0..GROUP).map(slice).collect::<Result<Vec<_>>>()?;
+        let shape = joined([&array.shape()[..axis], &[groups, dtype.parts() + 1]]);
+        let whole = self.of_vectors(
+            &function,
+            &slices.iter().collect::<Vec<_>>(),
+            self.empty(array.element().real(), &shape)?,
+        )?;
+        if len == groups * GROUP {
+            return Ok(whole);
+        }
+        let rest = self.factors(&array.part(axis, groups * GROUP..len)?)?;
+        self.concat(&[whole, rest], Some(axis as isize))
+    }
+
     fn times(&self, a: &Array, b: &Array) -> Result<Array> {
         if a.element().is_integer() {
             return self.binary("multiply", a, b);
         }
-        let function = Function::with_inputs(2 * a.shape()[a.ndim() - 1], multiplied)?;
+        let width = a.shape()[a.ndim() - 1];
+        let function = Function::with_inputs(2 * width, |both| {
+            multiplied(both.chunks(width).map(<[_]>::to_vec))
+        })?;
         self.of_vectors(&function, &[a, b], self.empty(a.element(), a.shape())?)
     }
 
@@ -100,7 +139,7 @@ impl Site<'_> {
                 Number::Integer(1),
             );
         }
-        let mut factors = self.factors(array)?;
+        let mut factors = self.grouped_factors(array)?;
         while let len @ 2.. = factors.shape()[axis] {
             let half = len / 2;
             let kept = len.div_ceil(2);
