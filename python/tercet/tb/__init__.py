@@ -493,7 +493,7 @@ class Model(_pickles.Extensible):
                 f"{kernel}: this model takes k-points of shape (..., {self.dimensions}), "
                 f"but the shape is {k.shape}."
             )
-        types = {1: real, 2: np.result_type(real, np.complex64)}
+        types = {1: real, 2: COMPLEX_OF[real]}
         specs = [(k.shape[:-1] + (self.orbitals,) * axes, types[axes]) for axes in orbital_axes]
         workload = self._workload(kernel, k.size // self.dimensions, real)
         return _native.Call(kernel, [k], specs, out, backend, workload), k
