@@ -8,7 +8,7 @@ pub type Handle = Box<dyn Any + Send + Sync>;
 /// A range of bytes in a buffer.
 #[derive(Clone, Copy)]
 pub struct Binding<'a> {
-    /// From [`Driver::allocate`].
+    /// From [`Driver::allocate`](crate::Driver::allocate).
     pub buffer: &'a Handle,
     /// The first byte.
     pub offset: usize,

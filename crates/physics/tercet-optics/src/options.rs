@@ -7,7 +7,7 @@ use crate::{Absorber, KERNEL, invalid};
 
 const MAX_SAVES: usize = 1 << 24;
 
-/// Options of [`propagate`].
+/// Options of [`propagate`](crate::propagate).
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct PropagateOptions {
