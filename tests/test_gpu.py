@@ -43,7 +43,7 @@ def test_finished_work_does_not_count_as_queued():
 
 def test_nothing_leaves_the_device_implicitly():
     a = tc.zeros((), backend="vulkan")
-    for convert in (np.asarray, np.isnan, float, bool):
+    for convert in (np.asarray, np.modf, np.nansum):
         with pytest.raises(TypeError, match=r"\.numpy\(\)"):
             convert(a)
     with pytest.raises(BufferError):

@@ -254,9 +254,9 @@ def test_a_product_survives_partial_products_that_would_overflow(backend):
     x = np.array([1e-200, 1e200] * 6 + [5e-324, 1e300, 1e23])
     a = tc.asarray(x, backend=backend)
     np.testing.assert_allclose(a.cumprod().numpy(), x.cumprod(), rtol=1e-14)
-    z = np.tile(x * np.exp(0.3j), (2, 5))
+    z = np.tile(x * (1 + 1j), (2, 5))
     found = tc.asarray(z[:, np.argsort(abs(z[0]))], backend=backend).prod(1).numpy()
-    np.testing.assert_allclose(found, (x.prod() * np.exp(4.5j)) ** 5, rtol=1e-13)
+    np.testing.assert_allclose(found, (x.prod() * (1 + 1j) ** 15) ** 5, rtol=1e-13)
     assert float(tc.tile(a, 5).prod()) == pytest.approx(x.prod() ** 5, rel=1e-13)
     assert float(tc.sort(a).prod()) == pytest.approx(x.prod(), rel=1e-14)
 

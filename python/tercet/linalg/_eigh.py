@@ -67,7 +67,9 @@ def eigh(
     >>> w.round(12)
     array([0., 2.])
     """
-    return EighResult(*_native.eigh(a, b, True, UPLO, subset_by_index, errors, out, backend))
+    results = _native.eigh(a, b, True, UPLO, subset_by_index, errors, out, backend)
+    # This skips the named tuple's own constructor, which a lone small matrix would notice.
+    return tuple.__new__(EighResult, results)
 
 
 def eigvalsh(

@@ -27,7 +27,11 @@ pub fn listed<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> String {
 
 /// Some shapes, one after another.
 pub fn joined<const N: usize>(parts: [&[usize]; N]) -> Shape {
-    parts.into_iter().flatten().copied().collect()
+    let mut shape = Shape::new();
+    for part in parts {
+        part.iter().for_each(|&extent| shape.push(extent));
+    }
+    shape
 }
 
 /// An axis counted from the first, where a negative one counts from the end.
@@ -50,7 +54,9 @@ pub fn axes(kernel: &str, given: Option<&[isize]>, count: usize) -> Result<Shape
 pub fn broadcast<'a>(shapes: impl IntoIterator<Item = &'a [usize]>) -> Option<Shape> {
     let mut full: Shape = smallvec![];
     for shape in shapes {
-        full.insert_many(0, std::iter::repeat_n(1, shape.len().saturating_sub(full.len())));
+        while full.len() < shape.len() {
+            full.insert(0, 1);
+        }
         for (known, &extent) in full.iter_mut().rev().zip(shape.iter().rev()) {
             if *known == 1 {
                 *known = extent;
