@@ -67,6 +67,7 @@ from tercet._base.errors import (
 from tercet._base.watching import CallRecord, Record, progress, record
 from tercet._programs.elementwise import elementwise, stencil
 from tercet._programs.host import host_function
+from tercet._programs.loops import fori_loop, while_loop
 from tercet._programs.table import Table
 from tercet._results import Status
 from tercet._scan import scan
@@ -85,8 +86,8 @@ __all__ = [
     "complex64", "complex128", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
     "cumulative_prod", "cumulative_sum", "diff", "differentiate", "divide", "e", "einsum",
     "elementwise", "empty", "empty_like", "equal", "exp", "expand_dims", "expm1", "eye", "fft",
-    "finfo", "flip", "float32", "float64", "floor", "floor_divide", "from_dlpack", "full",
-    "full_like", "get_backend", "get_threads", "gpu_adapter_present", "greater", "greater_equal",
+    "finfo", "flip", "float32", "float64", "floor", "floor_divide", "fori_loop", "from_dlpack",
+    "full", "full_like", "get_backend", "get_threads", "gpu_adapter_present", "greater", "greater_equal",
     "green", "host_function", "hypot", "iinfo", "imag", "inf", "int8", "int16", "int32", "int64",
     "integrate", "isdtype", "isfinite", "isinf", "isnan", "kpm", "less", "less_equal", "linalg",
     "linspace", "log", "log1p", "log2", "log10", "logaddexp", "logical_and", "logical_not",
@@ -100,7 +101,8 @@ __all__ = [
     "square", "squeeze", "stack", "std", "stencil", "subtract", "sum", "synchronize", "take",
     "take_along_axis", "tan", "tanh", "tb", "tensordot", "tile", "tril", "triu", "trunc", "uint8",
     "uint16", "uint32", "uint64", "unique_all", "unique_counts", "unique_inverse",
-    "unique_values", "unstack", "use_backend", "var", "vecdot", "where", "zeros", "zeros_like",
+    "unique_values", "unstack", "use_backend", "var", "vecdot", "where", "while_loop", "zeros",
+    "zeros_like",
 ]  # fmt: skip
 
 # Completion offers the public names alone, and not what a module has imported.

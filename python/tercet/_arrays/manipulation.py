@@ -8,6 +8,7 @@ from typing import Any
 from tercet import _native
 from tercet._arrays.operands import coerce
 from tercet._arrays.types import Operand
+from tercet._programs import indexing, tracing
 
 __all__ = [
     "broadcast_arrays", "broadcast_to", "concat", "expand_dims", "flip", "matrix_transpose",
@@ -101,7 +102,12 @@ def repeat(
 
 
 def take(x: Operand, indices: Operand, /, *, axis: int | None = None, backend: Name = None) -> Any:
-    """Return the slices at ``indices`` along an axis, or the elements of the flattened array."""
+    """Return the slices at ``indices`` along an axis, or the elements of the flattened array.
+
+    Inside a traced function, ``indices`` may be traced.
+    """
+    if tracing.is_traced(indices):
+        return indexing.take(x, indices, axis)
     return _native.take(x, indices, axis, backend)
 
 

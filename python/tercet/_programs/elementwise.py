@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import logging
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tercet import _native
 from tercet._programs import tracing
@@ -34,8 +37,18 @@ class _Neighbourhood(NamedTuple):
     value: complex
 
 
+def _tell_of_failures(kernel: str, reasons: list[str], results: list[Any]) -> None:
+    """Log why results on the host may be NaN. Those on a device are not waited for."""
+    on_host = [one for one in results if isinstance(one, np.ndarray | np.generic)]
+    if count := max((np.count_nonzero(np.isnan(one)) for one in on_host), default=0):
+        causes = " ".join(f"Perhaps the function {reason}" for reason in reasons)
+        logging.getLogger("tercet").warning("%s: %d results are NaN. %s", kernel, count, causes)
+
+
 def _evaluate(problem: Problem, traces: Traces, out: object, **how: Any) -> Any:
     results = problem.arguments.evaluate(traces.function, traces.results, out, **how)
+    if reasons := traces.function.failures:
+        _tell_of_failures(problem.kernel, reasons, results)
     return tuple(results) if traces.is_tuple else results[0]
 
 
@@ -61,9 +74,10 @@ def _of_elements(kernel: str, f: Callable[..., Any], names: Sequence[str]) -> Ca
 def elementwise(f: Callable[..., Any]) -> Callable[..., Any]:
     """Return ``f`` as a fused function of arrays, which broadcast as in NumPy.
 
-    ``f`` is written for one element, with NumPy's functions. It returns a number, a tuple for
-    several results, or a list for a result with one more axis. It is traced at each call, so it
-    sees the present values of what it captures. Arguments, scalars too, never recompile it.
+    ``f`` is written for one element, with Python's control flow and the functions of NumPy,
+    `math` and `scipy.special`. It returns a number, a tuple for several results, or a list for a
+    result with one more axis. It is traced at each call, so it sees the present values of what it
+    captures. Arguments, scalars too, never recompile it.
 
     The function that is returned also takes ``out=``, ``backend=``, and ``split=("vulkan", 0.3)``,
     which gives a second device that share of the elements. ``split="vulkan"`` measures the share.
@@ -178,7 +192,7 @@ def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Call
                 given.append(argument)
             return _of_elements("stencil", f, [*named])(*given)
 
-        traces = record("stencil", f, body, None)
+        traces = record("stencil", f, body, None, others=problem.others())
         return _evaluate(
             problem, traces, out, neighbourhood=_Neighbourhood(fields, list(taps), rule, value)
         )

@@ -1,14 +1,15 @@
 """Remembers the traces of plain formulas, since tracing is much of a lone small problem's time.
 
-A formula reads nothing but its arguments, numbers and NumPy's element-wise functions. So while its
-names mean the same objects, tracing it again would give the same tape.
+A formula reads nothing but its arguments, numbers, and the element-wise functions of NumPy and
+`math`. So while its names mean the same objects, tracing it again would give the same tape.
 """
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
-from types import CodeType, FunctionType
+from types import BuiltinFunctionType, CodeType, FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,11 +23,19 @@ _CONSTANT = (float, int, np.float64, np.ufunc)
 _known: dict[tuple[int, object], tuple[list[Any], Any]] = {}
 
 
+def _is_constant(value: object) -> bool:
+    owner = value.__self__ if isinstance(value, BuiltinFunctionType) else value
+    return type(value) in _CONSTANT or owner is np or owner is math
+
+
 def _is_formula(f: FunctionType) -> bool:
     def is_constant(name: str) -> bool:
-        """The name may be a global, or an attribute of NumPy."""
-        meanings = [space[name] for space in (f.__globals__, vars(np)) if name in space]
-        return bool(meanings) and all(type(own) in _CONSTANT or own is np for own in meanings)
+        """The name may be a global, a built-in function, or an attribute of NumPy or `math`."""
+        spaces = f.__globals__, vars(np), vars(math)
+        meanings = [space[name] for space in spaces if name in space]
+        if name in ("abs", "min", "max") and name not in f.__globals__:
+            return True
+        return bool(meanings) and all(map(_is_constant, meanings))
 
     code = f.__code__
     has_state = f.__closure__ or f.__defaults__ or f.__kwdefaults__

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tercet import _native
 from tercet._base.convert import as_numbers
-from tercet._programs import tracing
+from tercet._programs import paths, tracing
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -117,7 +117,8 @@ class HostFunction:
             parts = np.stack([values.real, values.imag], -2) if form.is_complex else values
             return np.ascontiguousarray(parts, np.float64).reshape(-1, count)
 
-        outputs = _native.record_host(callback, inputs, math.prod(form.shape), form.is_complex)
+        function = paths.recording().once(lambda: _native.HostFunction(callback))
+        outputs = _native.record_host(function, inputs, math.prod(form.shape), form.is_complex)
         result = tracing.objects(list(map(tracing.Traced, outputs))).reshape(form.shape)
         return (
             tuple(result)
@@ -159,7 +160,7 @@ def _stack(returned: Any, count: int) -> NDArray[Any]:
 
 
 def host_function(f: Callable[..., Any], *, shape: int | Sequence[int] = ()) -> HostFunction:
-    """Wrap a vectorised function that cannot be traced, such as one of `scipy.special`.
+    """Wrap a vectorised function that cannot be traced, such as `scipy.special.hyp2f1`.
 
     Pass the result wherever a traced function is taken, or call it inside one. ``f`` gets float64
     or complex128 arrays with many members on the last axis, so the state of an ODE is

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import inspect
+import itertools
 import math
 from collections.abc import Callable, Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tercet import _native
-from tercet._programs import audit, formulas, tracing
+from tercet._programs import audit, formulas, paths, stand_ins, tracing
 from tercet._programs.host import HostFunction
+from tercet._programs.paths import Numbers, Rejected
 from tercet._programs.tracing import Traced
 
 _PLAIN = frozenset((int, float))
 _TYPED = (np.ndarray, np.generic, _native.Resident)
+
+_REMEMBERED = 1024
+#: The code of functions that have needed stand-ins, and so get them at once.
+_with_stand_ins: set[CodeType] = set()
 
 
 class Helper(NamedTuple):
@@ -116,7 +124,11 @@ class Problem:
                     count = starts.stop
             return f.record(given, shape) if isinstance(f, HostFunction) else f(*given)
 
-        return record(self.kernel, f, body, shape, is_complex)
+        return record(self.kernel, f, body, shape, is_complex, self.others())
+
+    def others(self) -> list[Any]:
+        """Return the arguments that reach the function as they are."""
+        return [value for index, value in enumerate(self.given) if index not in self.numeric]
 
     def _is_batched(self, index: int) -> bool:
         """Return whether the function gets one element of an array that the caller has passed."""
@@ -159,52 +171,91 @@ def _is_numbers(value: object) -> bool:
     return is_array or isinstance(value, float | int | complex)
 
 
+def _numbers(kernel: str, returned: Any, shape: tuple[int, ...] | None) -> Numbers | Rejected:
+    """Return one path's result. Its form is a shape, or a list of them for several results."""
+    if type(returned) is Traced and not shape:
+        return Numbers((), [returned.value])
+    if returned is None:
+        return Rejected(TypeError(f"{kernel}: the function returned None."), "returns None.")
+    is_tuple = shape is None and isinstance(returned, tuple)
+    arrays = list(map(tracing.objects, returned if is_tuple else [returned]))
+    values = [tracing.native(number) for array in arrays for number in array.flat]
+    if shape is None:
+        return Numbers([array.shape for array in arrays] if is_tuple else arrays[0].shape, values)
+    if arrays[0].shape != shape and not len(values) == math.prod(shape) == 1:
+        raise ValueError(
+            f"{kernel}: the function must return the shape {shape} for one member, "
+            f"not {arrays[0].shape}. Pass what differs between members in args."
+        )
+    return Numbers(shape, values)
+
+
+class _Tracer:
+    """Traces one function as often as is asked."""
+
+    def __init__(self, run: Callable[[], Numbers | Rejected], is_complex: bool) -> None:
+        self._run, self._is_complex = run, is_complex
+        self.results: list[tuple[tuple[int, ...], bool]] = []
+        self.is_tuple = self.has_stand_ins = self.wants_stand_ins = False
+
+    def _outputs(self) -> list[Any]:
+        form, values = paths.recording().explore(self._run)
+        self.results, self.is_tuple = [], isinstance(form, list)
+        outputs, rest = list[Any](), iter(values)
+        for shape in form if self.is_tuple else [form]:
+            own = list(itertools.islice(rest, math.prod(shape)))
+            has_parts = self._is_complex or any(
+                getattr(number, "is_complex", isinstance(number, complex)) for number in own
+            )
+            outputs += [_native.operate("complex", number) for number in own] if has_parts else own
+            self.results.append((shape, has_parts))
+        return outputs
+
+    def trace(self) -> _native.Function:
+        recording = paths.Recording(self.has_stand_ins)
+        token = paths.current.set(recording)
+        try:
+            return _native.Function(self._outputs)
+        finally:
+            paths.current.reset(token)
+            self.wants_stand_ins |= recording.wants_stand_ins
+
+    def audited(self, kernel: str, code: CodeType | None) -> Traces:
+        function = self.trace()
+        audit.audit(kernel, code, function, self.trace, self.has_stand_ins)
+        return Traces(function, self.results, self.is_tuple)
+
+
 def record(
     kernel: str,
-    f: object,
+    f: Any,
     body: Callable[[], Any],
     shape: tuple[int, ...] | None,
     is_complex: bool = False,
+    others: Sequence[Any] = (),
 ) -> Traces:
-    """Record what ``body`` returns. Without a ``shape``, a tuple counts as several results."""
+    """Record what ``body`` returns, which calls ``f`` with traced values and ``others``.
+
+    Without a ``shape``, a tuple counts as several results.
+    """
     if not callable(f):
         raise TypeError(f"{kernel}: the function must be callable, not {type(f).__name__}.")
-    results: list[tuple[tuple[int, ...], bool]] = []
-    is_tuple = False
-
-    def outputs() -> list[Any]:
-        nonlocal is_tuple
-        results.clear()
-        returned, numbers = body(), list[Any]()
-        if type(returned) is Traced and not (shape or is_complex or returned.value.is_complex):
-            results.append(((), False))
-            return [returned.value]
-        if returned is None:
-            raise TypeError(f"{kernel}: the function returned None.")
-        is_tuple = shape is None and isinstance(returned, tuple)
-        for result in returned if is_tuple else [returned]:
-            if type(result) is Traced:
-                found, flat = (), [result.value]
-            else:
-                array = tracing.objects(result)
-                found, flat = array.shape, list(map(tracing.native, array.flat))
-            if shape is not None and found != shape and not len(flat) == math.prod(shape) == 1:
-                raise ValueError(
-                    f"{kernel}: the function must return the shape {shape} for one member, "
-                    f"not {found}. Pass what differs between members in args."
-                )
-            has_parts = is_complex or any(
-                getattr(n, "is_complex", isinstance(n, complex)) for n in flat
-            )
-            numbers += (
-                [_native.operate("complex", number) for number in flat] if has_parts else flat
-            )
-            results.append((found, has_parts))
-        return numbers
-
-    function = _native.Function(outputs)
-    audit.audit(kernel, f, function, lambda: _native.Function(outputs))
-    return Traces(function, results, is_tuple)
+    code = getattr(inspect.unwrap(f) if hasattr(f, "__wrapped__") else f, "__code__", None)
+    tracer = _Tracer(lambda: _numbers(kernel, body(), shape), is_complex)
+    if code not in _with_stand_ins:
+        try:
+            return tracer.audited(kernel, code)
+        except audit.NeedsStandIns:
+            pass
+        except Exception:
+            if not tracer.wants_stand_ins:
+                raise
+    if len(_with_stand_ins) >= _REMEMBERED:
+        _with_stand_ins.clear()
+    _with_stand_ins.update([code] if code else [])
+    tracer.has_stand_ins = True
+    with stand_ins.installed([f, *others]):
+        return tracer.audited(kernel, code)
 
 
 def second_device(kernel: str, name: object) -> _native.Device:

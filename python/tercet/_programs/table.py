@@ -15,22 +15,25 @@ from tercet._programs.elementwise import elementwise
 
 
 class Table(_pickles.Extensible):
-    """Values on a grid of one or two axes, which traced functions interpolate linearly.
+    """Values on a grid of up to three axes, which traced functions interpolate.
 
     The table takes a copy of its data. That is sent to a device when it is first used there, and
     stays. Call it with one coordinate for each axis, inside a traced function or on arrays.
 
     Parameters
     ----------
-    axes : array_like, or a sequence of one or two
+    axes : array_like, or a sequence of up to three
         The points of each axis, rising.
     values : array_like
         Finite real or complex values, with one axis for each of ``axes``. With them it may hold
-        2²⁴ numbers.
+        2²⁴ numbers. For a cubic spline, each axis doubles the count.
+    method : {"linear", "cubic", "pchip"}
+        Straight lines, a spline with the not-a-knot condition, or cubics that do not overshoot
+        the values. They are those of SciPy's `RegularGridInterpolator`.
     outside : {"clamp", "nan", "extrapolate"}, optional
         By default the table has no value beyond its ends: a solver's member fails, and any other
-        call raises `ValueError`. The others give the value at that end, NaN, or the line through
-        the last two points.
+        call raises `ValueError`. The others give the value at that end, NaN, or the line or cubic
+        of the last interval.
 
     Examples
     --------
@@ -46,6 +49,7 @@ class Table(_pickles.Extensible):
         axes: ArrayLike | Sequence[ArrayLike],
         values: ArrayLike,
         *,
+        method: Literal["linear", "cubic", "pchip"] = "linear",
         outside: Literal["clamp", "nan", "extrapolate"] | None = None,
     ) -> None:
         given: Any = axes
@@ -62,9 +66,9 @@ class Table(_pickles.Extensible):
             )
         parts = [numbers.real, numbers.imag] if numbers.dtype.kind == "c" else [numbers]
         self._parts = [
-            _native.Table(points, np.array(part, float).ravel(), outside) for part in parts
+            _native.Table(points, np.array(part, float).ravel(), outside, method) for part in parts
         ]
-        self._definition = (points, numbers.copy(), outside)
+        self._definition = (points, numbers.copy(), outside, *[method] * (method != "linear"))
 
     def __call__(self, *point: Any) -> Any:
         if not tracing.is_traced(point):
@@ -84,8 +88,8 @@ class Table(_pickles.Extensible):
         return _pickles.reduced("Table", *self._definition)
 
     @classmethod
-    def _restore(cls, axes: Any, values: Any, outside: Any) -> Table:
-        return cls(axes, values, outside=outside)
+    def _restore(cls, axes: Any, values: Any, outside: Any, method: Any = "linear") -> Table:
+        return cls(axes, values, method=method, outside=outside)
 
     def __repr__(self) -> str:
         return f"<tercet.Table: {self._definition[1].shape}>"

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tercet import _native
+from tercet._programs import paths
 
 MAX_OPERATIONS = 50_000
 _HOST = "or wrap the function in tercet.host_function."
@@ -23,6 +24,8 @@ _METHODS = re.compile(
     r"|deg2rad|rad2deg|conjugate"
 )
 
+
+_PLAIN = np.empty(0)
 
 #: Whether NumPy is at work on the user's behalf, and what it calls needs no check.
 _within_numpy = ContextVar("within_numpy", default=False)
@@ -35,7 +38,7 @@ _OF_ONE_ELEMENT = frozenset(
         *("iscomplexobj", "isrealobj", "iscomplex", "isreal", "result_type", "shape", "ndim"),
         *("zeros_like", "ones_like", "empty_like", "full_like", "full", "copy", "copyto"),
         *("squeeze", "append", "insert", "broadcast_to", "broadcast_arrays", "linspace", "tile"),
-        *("repeat", "fill_diagonal", "expand_dims", "outer", "real_if_close"),
+        *("repeat", "fill_diagonal", "expand_dims", "outer", "real_if_close", "i0"),
     )
 )
 
@@ -66,6 +69,10 @@ def _operator(name: str) -> Callable[..., Any]:
     return operator
 
 
+def _to_whole(name: str) -> Callable[..., Any]:
+    return lambda self: Traced(apply(name, self).value.whole())
+
+
 def _reflected(name: str) -> Callable[..., Any]:
     return lambda self, other: apply(name, other, self)
 
@@ -77,6 +84,8 @@ class _Dispatching:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         if method == "__call__" and not options and ufunc.signature is None:
+            if ufunc.__name__ == "airy":
+                return tuple(apply(f"airy_{own}", *inputs) for own in ("ai", "aip", "bi", "bip"))
             return apply(ufunc.__name__, *inputs)
         out = options.pop("out", None)
         if options.pop("where", True) is not True:
@@ -98,11 +107,10 @@ class _Dispatching:
         check_whole(function.__name__, args or options.values())
         token = _within_numpy.set(True)
         try:
-            return (
-                own(*args, **options)
-                if own
-                else as_vector(function._implementation(*args, **options))
-            )
+            if own:
+                return own(*args, **options)
+            # A plain array's method runs NumPy's own implementation.
+            return as_vector(_PLAIN.__array_function__(function, (np.ndarray,), args, options))
         except TypeError as error:
             error.add_note(f"This arose in tracing {function.__name__}. Write it out, {_HOST}")
             raise
@@ -142,7 +150,8 @@ class Traced(_Dispatching):
     __eq__, __ne__ = _forward("equal"), _forward("not_equal")
     __neg__, __pos__ = _forward("negative"), _forward("positive")
     __abs__, __invert__ = _forward("absolute"), _forward("invert")
-    __floor__, __ceil__, __trunc__ = _forward("floor"), _forward("ceil"), _forward("trunc")
+    __lshift__, __rshift__ = _forward("left_shift"), _forward("right_shift")
+    __floor__, __ceil__, __trunc__ = _to_whole("floor"), _to_whole("ceil"), _to_whole("trunc")
     conj, copy = _forward("conjugate"), _forward("positive")
 
     @property
@@ -152,13 +161,13 @@ class Traced(_Dispatching):
 
     def astype(self, dtype: Any) -> Any:
         casts = {"b": lambda: self != 0, "f": lambda: 1.0 * self, "c": lambda: self + 0j}
-        return casts.get(np.dtype(dtype).kind, lambda: np.trunc(self))()
+        return casts.get(np.dtype(dtype).kind, self.__trunc__)()
 
     def clip(self, *limits: Any, **named: Any) -> Any:
         return clip(self, *limits, **named)
 
-    def __round__(self, ndigits: int = 0) -> Any:
-        return np.round(self, ndigits)
+    def __round__(self, ndigits: int | None = None) -> Any:
+        return _to_whole("rint")(self) if ndigits is None else np.round(self, ndigits)
 
     def __divmod__(self, other: Any) -> Any:
         return self // other, self % other
@@ -168,26 +177,31 @@ class Traced(_Dispatching):
             return functools.partial(apply, name, self)
         raise AttributeError(f"a traced number has no {name}. Use NumPy's functions on it, {_HOST}")
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError(
-            "a traced value is not known yet, so if, while, and, or, min and max cannot ask "
-            "for it. Use tercet.where(condition, a, b), & and |, np.minimum and np.maximum, "
-            f"{_HOST}"
-        )
+    def __bool__(self) -> bool:
+        return paths.truth(self.value)
 
     def __float__(self) -> NoReturn:
+        paths.want_stand_ins()
         raise TypeError(
-            "a traced value is not known yet, so math.sin and its kin cannot take it, nor can an "
-            f"array of floats. Use np.sin and its kin, return a list or np.array([...]), {_HOST}"
+            "a traced value is not known yet, so float() cannot take it, nor can an array of "
+            "floats or a compiled function. Use NumPy's functions on it, return a list or "
+            f"np.array([...]), {_HOST}"
         )
 
     __complex__ = __float__
 
-    def __index__(self) -> NoReturn:
+    def __int__(self) -> NoReturn:
         raise TypeError(
-            "a traced value is not known yet, so it cannot count or index. Bind a whole "
-            "number with functools.partial and not as an argument, look values up in a "
-            f"tercet.Table, {_HOST}"
+            "a traced value is not known yet, so int() cannot take it, nor can an array of "
+            "integers. Use math.floor, math.trunc or round, which give a traced integer."
+        )
+
+    def __index__(self) -> NoReturn:
+        paths.want_stand_ins()
+        raise TypeError(
+            "a traced value is not known yet, so it cannot be a count, or index a list. Loop with "
+            "tc.fori_loop, index np.array([...]) or use tc.take(array, i), or bind a whole number "
+            "with functools.partial and not as an argument."
         )
 
     def __repr__(self) -> str:
@@ -199,6 +213,26 @@ class Vector(_Dispatching, np.ndarray[Any, Any]):  # type: ignore[override]
 
     __slots__ = ()
 
+    def __getitem__(self, key: Any) -> Any:
+        if type(key) is int or not has_traced_index(key):
+            return super().__getitem__(key)
+        from tercet._programs import indexing
+
+        return indexing.get(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if type(key) is int or not has_traced_index(key):
+            return super().__setitem__(key, value)
+        from tercet._programs import indexing
+
+        return indexing.put(self, key, value)
+
+
+def has_traced_index(key: Any) -> bool:
+    if type(key) is slice:
+        return is_traced([key.start, key.stop, key.step])
+    return any(map(has_traced_index, key)) if type(key) is tuple else is_traced(key)
+
 
 def as_vector(value: Any) -> Any:
     """Return an array of objects as a `Vector`, and anything else as it is."""
@@ -209,10 +243,10 @@ def as_vector(value: Any) -> Any:
 
 def objects(value: Any) -> NDArray[Any]:
     """Return a plain array of objects."""
-    if type(value) is np.ndarray and value.size > MAX_OPERATIONS:
+    if isinstance(value, np.ndarray) and value.dtype != object and value.size > MAX_OPERATIONS:
         raise ValueError(
             f"a traced function uses a whole array of shape {value.shape}. It is written for one "
-            "member: pass the array as an argument, or make it a tercet.Table."
+            "member: pass the array as an argument, index it, or make it a tercet.Table."
         )
     return np.asarray(value, object)
 
@@ -323,6 +357,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.imag: _forward("imag"),
     np.angle: lambda z, deg=False: apply("angle", z) * (180 / np.pi if deg else 1),
     np.sinc: _sinc,
+    np.i0: _forward("i0"),
     np.round: lambda a, decimals=0: apply("rint", a * 10.0**decimals) / 10.0**decimals,
     np.linalg.norm: _norm,
     np.interp: _interp,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use fearless_simd::{Level, prelude::*};
+use tercet_codegen::InstructionSet;
 
 use crate::pack::{Lane, Vector};
 
@@ -76,6 +77,17 @@ impl SimdLevel {
             levels.push(Self { name: "portable", token: best, has_wide_products: false });
         }
         levels
+    }
+
+    /// What programs are compiled to. Without one they are interpreted.
+    pub(crate) fn instructions(self) -> Option<InstructionSet> {
+        let candidates: &[_] = match self.name {
+            "avx512" | WIDE_PRODUCTS => &[InstructionSet::Avx512, InstructionSet::Avx2],
+            "avx2" => &[InstructionSet::Avx2],
+            "neon" => &[InstructionSet::Neon],
+            _ => &[],
+        };
+        candidates.iter().copied().find(|set| set.is_available())
     }
 
     /// How many `R` a vector holds.

@@ -15,27 +15,21 @@ mod decimate;
 mod discrete;
 mod eigh;
 mod elimination;
-mod ensemble;
 mod factorise;
 mod fft;
 mod gather;
 mod gemm;
-mod interleaved;
 mod level;
 mod map;
-mod multistep;
 mod pack;
 mod pool;
 mod random;
 mod reduce;
 mod scratch;
 mod sparse;
-mod stages;
 mod strided;
-mod tape;
 mod transpose;
 mod tuning;
-mod vectors;
 
 use std::sync::Arc;
 

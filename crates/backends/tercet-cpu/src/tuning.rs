@@ -42,8 +42,8 @@ pub const MIN_THREADED_ORDER: usize = 256;
 /// The order at which faer's divide and conquer hands over to its scalar QR iteration.
 pub const DIVIDE_AND_CONQUER_LEAF: usize = 32;
 
-/// One instruction of a tape on one block.
-pub const NANOS_AN_INSTRUCTION: f64 = 3.0;
+/// One operation of a program, for each byte of a member's number.
+pub const NANOS_AN_OPERATION: f64 = 0.005;
 
 /// Reading or writing one number, in sequence.
 pub const NANOS_A_MOVED_NUMBER: f64 = 0.3;
@@ -64,18 +64,14 @@ pub const STRIP_BYTES: usize = 8 << 10;
 /// own machine, and memory is fastest in long streams.
 pub const MAP_TASKS_MERGED: usize = 16;
 
-/// The steps that a member of an ensemble is taken to need, when threads are counted.
-pub const ASSUMED_STEPS: f64 = 40.0;
+/// The same for a program with loops, whose slow members are regrouped only within a task.
+pub const SOLVER_TASKS_MERGED: usize = 64;
 
-/// The states of one task's members, which then stay in the second cache.
-pub const ENSEMBLE_TASK_BYTES: usize = 256 << 10;
+/// A program with many rows gets shorter strips, so that all together take no more than this.
+pub const STAGED_BYTES: usize = 256 << 10;
 
-/// About a tenth of a millisecond.
-pub const INSTRUCTIONS_BETWEEN_POLLS: usize = 30_000;
-
-/// Vectors in a block of a tape: enough to cover the latency of two vector units, and half of
-/// AVX2's registers. Twice as many decode less often, but crowd the first cache as much.
-pub const BLOCK_VECTORS: usize = 8;
+/// The trips that a program's loop is taken to need, when threads are counted.
+pub const ASSUMED_TRIPS: u32 = 20;
 
 /// One entry of a sparse matrix, against one vector.
 pub const NANOS_AN_ENTRY: f64 = 0.6;
@@ -162,15 +158,6 @@ pub const MAX_FACTORISED_IN_LANES: usize = 32;
 
 /// The columns of one block of Householder reflections.
 pub const QR_PANEL: usize = 48;
-
-/// Each vector of a fused pass goes through all its steps in strips of this size, which stay in L1.
-pub const VECTOR_STRIP_BYTES: usize = 2 << 10;
-
-/// The numbers in one partial sum of an inner product, whatever the number of threads.
-pub const VECTOR_BLOCK: usize = 8192;
-
-/// How far ahead a Runge–Kutta stage asks for each of its dozen arrays.
-pub const STAGE_BYTES_AHEAD: usize = 512;
 
 /// The steps that decimation is taken to need, when threads are counted.
 pub const ASSUMED_DECIMATIONS: f64 = 16.0;

@@ -10,7 +10,7 @@ use tercet_core::{Call, DType, Real, Result, Scalar, Status, Statuses, View, Vie
 use crate::Gpu;
 use crate::device::Sweep;
 use crate::shader::{Parameters, Shader};
-use crate::tuning::{ENSEMBLE_GROUP, MAX_THREAD_FACTORISATION};
+use crate::tuning::{MAX_THREAD_FACTORISATION, RESUMABLE_GROUP};
 
 /// By number. `shader` knows which of them each operation uses.
 const PHASES: [&str; 22] = [
@@ -184,7 +184,7 @@ fn shader(dtype: DType, operation: Operation) -> Shader {
     Shader::new("factorise", dtype)
         .with_bits()
         .with_hermitian_tolerance()
-        .constant("GROUP", ENSEMBLE_GROUP)
+        .constant("GROUP", RESUMABLE_GROUP)
         .flag("SOLVE", operation == Operation::Solve)
         .flag("SUBSTITUTE", operation == Operation::Substitute)
         .flag("CHOLESKY", matches!(operation, Operation::Cholesky(_)))
@@ -265,7 +265,7 @@ impl<T: Scalar> Factorise<T> for Gpu {
                         parameters,
                         windows: &windows,
                         threads: count * threads,
-                        group: ENSEMBLE_GROUP,
+                        group: RESUMABLE_GROUP,
                         seconds,
                     },
                 )

@@ -11,7 +11,6 @@ mod device;
 mod discrete;
 pub mod driver;
 mod eigh;
-mod ensemble;
 mod factorise;
 mod fft;
 mod gather;
@@ -35,7 +34,7 @@ use driver::Library;
 use library::Libraries;
 pub use memory::forked;
 pub use probe::Rates;
-use tercet_core::contracts::{Decimate, SparseFactorise, Vectors};
+use tercet_core::contracts::{Decimate, SparseFactorise};
 use tercet_core::{Backend, Context, DType, DeviceMemory, Error, ErrorKind, Real, Result};
 
 /// A device, under one precision policy.
@@ -114,12 +113,14 @@ impl Backend for Gpu {
         self.device.window_bytes()
     }
 
+    fn max_arrays(&self) -> usize {
+        self.device.description().limits.bindings
+    }
+
     fn chunk_members(&self, member_bytes: usize) -> usize {
         (self.device.chunk_bytes() / member_bytes.max(1)).max(1)
     }
 }
-
-impl<R: Real> Vectors<R> for Gpu {}
 
 impl<R: Real> Decimate<R> for Gpu {}
 

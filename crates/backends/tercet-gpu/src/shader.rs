@@ -38,7 +38,7 @@ fn files(name: &str) -> &'static [&'static str] {
         "moves" => &[include_str!("wgsl/moves.wgsl")],
         "chebyshev" => &[ROW, include_str!("wgsl/chebyshev.wgsl")],
         "sparse" => &[ROW, include_str!("wgsl/sparse.wgsl")],
-        "ensemble" => &[TAPE, include_str!("wgsl/ensemble.wgsl")],
+        "resumable" => &[TAPE, include_str!("wgsl/resumable.wgsl")],
         "gather" => &[include_str!("wgsl/gather.wgsl")],
         "map" => &[TAPE, include_str!("wgsl/map.wgsl")],
         "random" => &[include_str!("wgsl/random.wgsl")],

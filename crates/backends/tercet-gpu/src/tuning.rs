@@ -42,9 +42,12 @@ pub const MAX_TILE_BYTES: usize = 5 << 10;
 /// Orders are rounded up to a multiple of this for workgroup memory, so that they share kernels.
 pub const TILE_GRANULE: usize = 8;
 
-/// Threads in a workgroup of an ensemble: one wave on any card, since it lasts as long as its
+/// A program whose loops may take more trips than this in all, or more operations, is run so that it can be resumed.
+pub const MAX_UNINTERRUPTED: [f64; 2] = [200.0, 200_000.0];
+
+/// Threads in a workgroup of such a program: one wave on any card, since it lasts as long as its
 /// slowest member. This and the numbers below are reasoned, and have not been measured on a card.
-pub const ENSEMBLE_GROUP: usize = 64;
+pub const RESUMABLE_GROUP: usize = 64;
 
 /// One operation of a thread that has to wait for the one before.
 pub const SECONDS_A_DEPENDENT_OPERATION: f64 = 2e-8;

@@ -9,7 +9,6 @@ mod custom;
 mod discrete;
 mod eigh;
 mod elimination;
-mod ensemble;
 mod factorise;
 mod fft;
 mod gather;
@@ -18,8 +17,9 @@ mod map;
 mod random;
 mod reduce;
 mod sparse;
+mod walker;
 
-use tercet_core::contracts::{Decimate, Vectors};
+use tercet_core::contracts::Decimate;
 use tercet_core::{Backend, Real};
 
 /// Temporaries of this size keep the calls few and the memory small.
@@ -42,7 +42,5 @@ impl Backend for Serial {
         (CHUNK_BYTES / member_bytes.max(1)).max(1)
     }
 }
-
-impl<R: Real> Vectors<R> for Serial {}
 
 impl<R: Real> Decimate<R> for Serial {}

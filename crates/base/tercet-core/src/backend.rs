@@ -3,8 +3,8 @@
 use std::any::Any;
 
 use crate::contracts::{
-    BlochPhases, Chebyshev, Custom, Decimate, Discrete, Eigh, Ensemble, Factorise, Fft, Gather,
-    Gemm, Map, Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy, Vectors,
+    BlochPhases, Chebyshev, Custom, Decimate, Discrete, Eigh, Factorise, Fft, Gather, Gemm, Map,
+    Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy,
 };
 use crate::{
     Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar,
@@ -22,7 +22,6 @@ impl<T: Scalar, B: StridedCopy<T> + Gemm<T> + Eigh<T> + Factorise<T> + Custom<T>
 pub trait RealKernels<R: Real>:
     BlochPhases<R>
     + Map<R>
-    + Ensemble<R>
     + Reduce<R>
     + Scan<R>
     + Gather<R>
@@ -30,7 +29,6 @@ pub trait RealKernels<R: Real>:
     + SparseProduct<R>
     + Chebyshev<R>
     + Fft<R>
-    + Vectors<R>
     + Decimate<R>
 {
 }
@@ -38,7 +36,6 @@ pub trait RealKernels<R: Real>:
 impl<R: Real, B> RealKernels<R> for B where
     B: BlochPhases<R>
         + Map<R>
-        + Ensemble<R>
         + Reduce<R>
         + Scan<R>
         + Gather<R>
@@ -46,7 +43,6 @@ impl<R: Real, B> RealKernels<R> for B where
         + SparseProduct<R>
         + Chebyshev<R>
         + Fft<R>
-        + Vectors<R>
         + Decimate<R>
 {
 }
@@ -101,6 +97,11 @@ pub trait Backend:
 
     /// The most bytes that one array of a contract may span. Callers cut larger work into pieces.
     fn window_bytes(&self) -> usize {
+        usize::MAX
+    }
+
+    /// The most arrays that one program can read and write.
+    fn max_arrays(&self) -> usize {
         usize::MAX
     }
 

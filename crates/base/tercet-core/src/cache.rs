@@ -23,13 +23,22 @@ impl Cache {
         K: PartialEq + Any + Send + Sync,
         V: Any + Send + Sync,
     {
+        self.get_with(key, |_| make())
+    }
+
+    /// The same where `make` needs the key.
+    pub fn get_with<K, V>(&self, key: K, make: impl FnOnce(&K) -> Result<V>) -> Result<Arc<V>>
+    where
+        K: PartialEq + Any + Send + Sync,
+        V: Any + Send + Sync,
+    {
         let matching = |(known, value): &Entry| {
-            value.clone().downcast().ok().filter(|_| known.downcast_ref() == Some(&key))
+            (known.downcast_ref() == Some(&key)).then(|| value.clone().downcast().ok())?
         };
         if let Some(found) = attempt(&self.0).and_then(|all| all.iter().find_map(matching)) {
             return Ok(found);
         }
-        let made = Arc::new(make()?);
+        let made = Arc::new(make(&key)?);
         let Some(mut entries) = attempt(&self.0) else { return Ok(made) };
         if let Some(found) = entries.iter().find_map(matching) {
             return Ok(found);

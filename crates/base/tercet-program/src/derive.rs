@@ -4,20 +4,34 @@ use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
 use smallvec::SmallVec;
 use tercet_core::Error;
-use tercet_core::tape::{Elementary, Node, Op, Tape};
+use tercet_core::tape::{Elementary, Loop, Node, Op, Special, Tape};
 
-use crate::{Condition, Expr, Slots, fail, passes};
+use crate::looping::repeat;
+use crate::replay::{Slots, values, walk};
+use crate::{Condition, Expr, fail, special};
+
+/// What is passed along a tape.
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    /// A change of the inputs.
+    Slope,
+    /// The errors that each node commits, all adding up.
+    Rounding,
+    /// The same with their signs. Over many trips of a loop, the worst case would grow without bound.
+    SignedRounding,
+}
 
 /// A tape that has been added to the present recording, and can be differentiated there.
 pub struct Linearised<'a> {
     tape: &'a Tape,
+    slots: Slots,
     values: Vec<Expr>,
 }
 
 impl<'a> Linearised<'a> {
     /// Adds the tape, which calls no host function, to the present recording.
     pub fn new(tape: &'a Tape, inputs: &[Expr], slots: Slots) -> Self {
-        Self { tape, values: passes::values(tape, inputs, slots) }
+        Self { tape, slots, values: values(tape, inputs, slots) }
     }
 
     /// The outputs.
@@ -32,11 +46,7 @@ impl<'a> Linearised<'a> {
 
     /// To first order, the change of each output when each input moves by `change` of its index.
     pub fn along(&self, change: impl Fn(usize) -> Expr) -> Vec<Expr> {
-        let seed = |node: &Node, _| match node.op {
-            Op::Input(index) => change(index as usize),
-            _ => 0.0.into(),
-        };
-        self.propagate(seed, |slope| slope)
+        self.propagate(&change, Change::Slope)
     }
 
     /// To first order, the most that rounding changes each output, in units of ε.
@@ -46,49 +56,99 @@ impl<'a> Linearised<'a> {
 
     /// The same where each input is already off by `doubt` of its index, in those units.
     pub fn rounding_from(&self, doubt: impl Fn(usize) -> Expr) -> Vec<Expr> {
-        let committed = |node: &Node, value: Expr| match node.op {
-            Op::Input(index) => doubt(index as usize),
-            Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Constant(_) => value.abs(),
-            Op::Elementary(_) => 4.0 * value.abs(),
-            _ => 0.0.into(),
-        };
-        self.propagate(committed, Expr::abs)
+        self.propagate(&doubt, Change::Rounding)
     }
 
-    /// Gives each node its `own` change, and its operands' changes times the `weighted` partials.
-    fn propagate(
-        &self,
-        own: impl Fn(&Node, Expr) -> Expr,
-        weighted: impl Fn(Expr) -> Expr,
-    ) -> Vec<Expr> {
-        let mut changes: Vec<Expr> = Vec::with_capacity(self.values.len());
-        for (node, &value) in self.tape.nodes().iter().zip(&self.values) {
-            let of = |all: &[Expr]| -> SmallVec<[Expr; 4]> {
-                node.args.iter().map(|&arg| all[arg as usize]).collect()
-            };
-            let (x, dx) = (of(&self.values), of(&changes));
-            let passed_on = match node.op {
-                _ if dx.iter().all(|change| change.is_zero()) => 0.0.into(),
-                Op::Select if dx[1].is_zero() && dx[2].is_zero() => 0.0.into(),
-                Op::Select => Condition::assume(x[0]).select(dx[1], dx[2]),
-                Op::Lesser => x[0].lt(x[1]).select(dx[0], dx[1]),
-                Op::Greater => x[0].gt(x[1]).select(dx[0], dx[1]),
-                Op::Scale => dx[0].scale(x[1]),
-                // With the divisor's relative change, which stays in range where its square would not.
-                Op::Div => {
-                    let inverse = weighted(x[1].recip());
-                    let by_divisor = weighted(-value).times(dx[1].times(inverse));
-                    let vanishes = Condition::from(!dx[1].is_zero()) & value.eq(0.0);
-                    dx[0].times(inverse) + vanishes.select(0.0, by_divisor)
-                }
-                op => (0..x.len())
-                    .filter(|&arg| !dx[arg].is_zero())
-                    .map(|arg| chain(op, weighted(partial(op, &x, value, arg)), dx[arg]))
-                    .sum(),
-            };
-            changes.push(passed_on + own(node, value));
-        }
+    /// Gives each node its operands' changes times the partial derivatives, and any error of its own.
+    fn propagate(&self, of_input: &dyn Fn(usize) -> Expr, kind: Change) -> Vec<Expr> {
+        let operands = |index: usize| -> SmallVec<[Expr; 4]> {
+            self.tape.nodes()[index].args.iter().map(|&arg| self.values[arg as usize]).collect()
+        };
+        let changes = walk(
+            self.tape,
+            of_input,
+            |index, node, dx| {
+                let value = self.values[index];
+                let passed = passed_on(node.op, &operands(index), value, dx, kind);
+                if kind == Change::Slope { passed } else { passed + committed(node, value) }
+            },
+            |index, own, dx| self.through_loop(own, &operands(index), dx, kind),
+        );
         self.tape.pick(&changes)
+    }
+
+    /// The changes of a loop's results, from a loop that carries them beside the state.
+    fn through_loop(&self, own: &Loop, x: &[Expr], dx: &[Expr], kind: Change) -> Vec<Expr> {
+        let states = own.states();
+        let inner = if kind == Change::Slope { kind } else { Change::SignedRounding };
+        // A part that never changes is left out, since 0 times an infinite slope would be NaN.
+        let mut changing: Vec<_> = (0..states).filter(|&part| !dx[part].is_zero()).collect();
+        loop {
+            let carried = changing.clone();
+            let first: Vec<_> =
+                x[..states].iter().copied().chain(carried.iter().map(|&part| dx[part])).collect();
+            let (last, _) = repeat(&first, own.cap, |state| {
+                let body = Linearised::new(
+                    &own.body,
+                    &[&state[..states], &x[states..]].concat(),
+                    self.slots,
+                );
+                let of_input = |input: usize| match carried.binary_search(&input) {
+                    Ok(place) => state[states + place],
+                    Err(_) => dx[input],
+                };
+                let changes = &body.propagate(&of_input, inner)[1..];
+                changing.extend((0..states).filter(|&part| !changes[part].is_zero()));
+                let outputs = body.outputs();
+                let next =
+                    outputs[1..].iter().copied().chain(carried.iter().map(|&part| changes[part]));
+                (Condition::assume(outputs[0]), next.collect())
+            });
+            changing.sort_unstable();
+            changing.dedup();
+            if changing == carried {
+                let mut results = vec![Expr::from(0.0); states + 1];
+                for (&part, &change) in carried.iter().zip(&last[states..]) {
+                    results[part] = if kind == Change::Rounding { change.abs() } else { change };
+                }
+                return results;
+            }
+        }
+    }
+}
+
+/// The error that a node commits, in units of ε.
+fn committed(node: &Node, value: Expr) -> Expr {
+    match node.op {
+        Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Constant(_) => value.abs(),
+        Op::Elementary(_) => 4.0 * value.abs(),
+        Op::Special(_) => 8.0 * value.abs(),
+        _ => 0.0.into(),
+    }
+}
+
+/// The change of `value = op(x)` when the operands change by `dx`.
+fn passed_on(op: Op, x: &[Expr], value: Expr, dx: &[Expr], kind: Change) -> Expr {
+    let weighted = |slope: Expr| if kind == Change::Rounding { slope.abs() } else { slope };
+    let is_order = |arg: usize| matches!((op, arg), (Op::Special(Special::Jv), 0));
+    match op {
+        _ if dx.iter().all(|change| change.is_zero()) => 0.0.into(),
+        Op::Select if dx[1].is_zero() && dx[2].is_zero() => 0.0.into(),
+        Op::Select => Condition::assume(x[0]).select(dx[1], dx[2]),
+        Op::Lesser => x[0].lt(x[1]).select(dx[0], dx[1]),
+        Op::Greater => x[0].gt(x[1]).select(dx[0], dx[1]),
+        Op::Scale => dx[0].scale(x[1]),
+        // With the divisor's relative change, which stays in range where its square would not.
+        Op::Div => {
+            let inverse = weighted(x[1].recip());
+            let by_divisor = weighted(-value).times(dx[1].times(inverse));
+            let vanishes = Condition::from(!dx[1].is_zero()) & value.eq(0.0);
+            dx[0].times(inverse) + vanishes.select(0.0, by_divisor)
+        }
+        _ => (0..x.len())
+            .filter(|&arg| !dx[arg].is_zero() && (kind == Change::Slope || !is_order(arg)))
+            .map(|arg| chain(op, weighted(partial(op, x, value, arg)), dx[arg]))
+            .sum(),
     }
 }
 
@@ -113,15 +173,17 @@ fn partial(op: Op, x: &[Expr], value: Expr, arg: usize) -> Expr {
         Op::Sqrt => 0.5 / value,
         Op::CopySign if arg == 0 => sign(x[0]) * sign(x[1]),
         Op::Elementary(function) => elementary_partial(function, x, value, arg),
+        Op::Special(function) => special::partial(function, x, value, arg),
+        Op::Record | Op::Guard(_) => f64::from(arg == 0).into(),
         // These are constant between their jumps.
         Op::CopySign | Op::Floor | Op::Round | Op::Exponent | Op::Lookup(_) => 0.0.into(),
         Op::Less | Op::LessEqual | Op::Equal | Op::And | Op::Or | Op::Not => 0.0.into(),
         Op::Host { .. } | Op::Returned(_) => {
             fail(Error::invalid("trace: a host function has no exact derivative."))
         }
-        Op::Input(_) | Op::Constant(_) => unreachable!("it has no operand"),
-        Op::Select | Op::Lesser | Op::Greater | Op::Scale | Op::Div => {
-            unreachable!("`propagate` has its rule")
+        Op::Input(_) | Op::Constant(_) | Op::State { .. } => unreachable!("it has no operand"),
+        Op::Select | Op::Lesser | Op::Greater | Op::Scale | Op::Div | Op::Loop(_) => {
+            unreachable!("it has a rule of its own")
         }
     }
 }

@@ -10,10 +10,13 @@ use crate::graph::{self, Term};
 /// Constant powers up to this one are multiplied out.
 const MAX_MULTIPLIED_POWER: f64 = 16.0;
 
+/// Both precisions hold every whole number up to this one.
+pub(crate) const SURELY_EXACT: f64 = 16_777_216.0;
+
 /// A real number inside a traced function. Arithmetic on it is recorded, to be run later.
 ///
 /// It mixes with `f64`, and has the methods of `f64` under the same names. It has no value yet, so
-/// a branch is written with [`Condition::select`].
+/// a branch is written with [`Condition::select`], and a loop with [`while_loop`](crate::while_loop).
 #[derive(Clone, Copy, Debug)]
 pub struct Expr(pub(crate) Term);
 
@@ -158,6 +161,9 @@ impl Expr {
     #[must_use]
     pub fn rem_floor(self, other: impl Into<Self>) -> Self {
         let (other, rest) = (other.into(), |other| self.fmod(other));
+        if let Some(divisor) = other.constant().filter(|&by| by >= 1.0 && has_exact_inverse(by)) {
+            return self - (self.div_floor(divisor) * divisor).hold();
+        }
         (rest(other) * Self::from(1.0).copysign(other))
             .lt(0.0)
             .select(rest(other) + other, rest(other))
@@ -167,6 +173,10 @@ impl Expr {
     #[must_use]
     pub fn div_floor(self, other: impl Into<Self>) -> Self {
         let (other, rest) = (other.into(), |other| self.fmod(other));
+        if let Some(divisor) = other.constant().filter(|&by| by >= 1.0 && has_exact_inverse(by)) {
+            // Rounded first, so that a tiny negative number does not underflow to 0.
+            return (self.floor() / divisor).floor();
+        }
         let is_over = (rest(other) * Self::from(1.0).copysign(other)).lt(0.0);
         let exact = ((self - rest(other)) / other).round_ties_even() - Self::from(is_over);
         rest(other).is_nan().select(self / other, exact)
@@ -258,6 +268,12 @@ impl Expr {
         !self.eq(other)
     }
 
+    /// Whether it is so large that the precision no longer holds every whole number.
+    #[doc(hidden)]
+    pub fn is_beyond_integers(self) -> Condition {
+        self.abs().ge(self.abs()) & ((self.abs().hold() + 1.0).hold() - self.abs()).ne(1.0)
+    }
+
     /// Whether it is NaN.
     pub fn is_nan(self) -> Condition {
         self.ne(self)
@@ -301,6 +317,8 @@ impl Expr {
         let known = [0, 1, 2].map(|index| args.get(index).map_or(Some(0.0), |arg| arg.constant()));
         if let [Some(a), Some(b), Some(c)] = known
             && let Some(value) = op.apply([a, b, c])
+            // Whether the precision holds such an integer is not known before the call.
+            && !(op == Op::Hold && (SURELY_EXACT..=2f64.powi(32)).contains(&a.abs()))
         {
             return value.into();
         }
@@ -344,7 +362,8 @@ pub(crate) fn multiply_out<V: Copy + ops::Mul<Output = V>>(base: V, one: V, n: u
 }
 
 impl Condition {
-    /// `yes` where it holds, and `no` elsewhere. Both are computed, and the other may be NaN.
+    /// `yes` where it holds, and `no` elsewhere. A NaN on the other side reaches neither the value nor
+    /// its derivative. Work that only one side needs is skipped where that pays.
     pub fn select(self, yes: impl Into<Expr>, no: impl Into<Expr>) -> Expr {
         Expr::apply(Op::Select, &[self.0, yes.into(), no.into()])
     }
@@ -353,6 +372,14 @@ impl Condition {
     #[doc(hidden)]
     pub fn assume(value: Expr) -> Self {
         Self(value)
+    }
+
+    /// What identifies it within its recording, and whether it is the negation of that.
+    #[doc(hidden)]
+    pub fn identity(self) -> (u32, bool) {
+        let opposite = Expr::operand_of(Op::Not, self.0);
+        let index = graph::with_graph(|graph| graph.index_of(opposite.unwrap_or(self.0).0));
+        (index.unwrap_or(0), opposite.is_some())
     }
 
     /// Whether both hold or neither does.

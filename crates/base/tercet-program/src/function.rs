@@ -4,11 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
-use tercet_core::Result;
 use tercet_core::tape::{Host, Tape};
+use tercet_core::{Error, Result};
 
+use crate::guard::resolve_guards;
 use crate::recording::{self, Recording};
-use crate::{ComplexExpr, Expr, Faults, Table};
+use crate::{ComplexExpr, Expr, Faults, Int, Table};
 
 /// The most operations in a traced function. Its inputs and constants count too.
 pub const MAX_OPERATIONS: usize = 50_000;
@@ -30,7 +31,7 @@ impl<F: Fn(usize, &[f64], &mut [f64]) + Send + Sync> Host for Closure<F> {
     }
 }
 
-/// What a traced closure may return: an [`Expr`], a [`ComplexExpr`], or an array or `Vec` of either.
+/// What a traced closure may return: an [`Expr`], an [`Int`], a [`ComplexExpr`], or an array or `Vec` of those.
 pub trait IntoOutputs {
     #[doc(hidden)]
     fn into_outputs(self) -> Vec<Expr>;
@@ -39,6 +40,12 @@ pub trait IntoOutputs {
 impl IntoOutputs for Expr {
     fn into_outputs(self) -> Vec<Expr> {
         vec![self]
+    }
+}
+
+impl IntoOutputs for Int {
+    fn into_outputs(self) -> Vec<Expr> {
+        vec![self.into()]
     }
 }
 
@@ -69,6 +76,7 @@ pub struct Function<'a> {
     tables: Vec<Table>,
     hosts: Vec<Arc<dyn Host + 'a>>,
     faults: Option<Arc<Faults>>,
+    names: Arc<[String]>,
 }
 
 impl Function<'static> {
@@ -85,9 +93,21 @@ impl Function<'static> {
         inputs: usize,
         body: impl FnOnce(&[Expr]) -> O,
     ) -> Result<Self> {
-        let Recording { tape, tables, hosts, faults } =
+        let Recording { tape, tables, hosts, reasons } =
             recording::record(inputs, MAX_OPERATIONS, |inputs| Ok(body(inputs).into_outputs()))?;
-        Ok(Self { tape: tape.shared(), tables, hosts, faults: faults.map(Arc::new) })
+        let (tape, faults) = resolve_guards(tape.shared(), reasons)?;
+        Ok(Self { tape, tables, hosts, faults: faults.map(Arc::new), names: Arc::default() })
+    }
+
+    /// [`new`](Self::new) with a name for each input, so that [`arrange`](Self::arrange) can put arguments in order.
+    pub fn with_names<const N: usize, O: IntoOutputs>(
+        names: [&str; N],
+        body: impl FnOnce([Expr; N]) -> O,
+    ) -> Result<Self> {
+        if let Some(twice) = (0..N).find(|&place| names[..place].contains(&names[place])) {
+            return Err(Error::invalid(format!("trace: two inputs are named {:?}.", names[twice])));
+        }
+        Ok(Self { names: names.map(str::to_owned).into(), ..Self::new(body)? })
     }
 }
 
@@ -95,7 +115,7 @@ impl Function<'static> {
     /// A tape that calls no host function, with the table in each of its slots.
     #[doc(hidden)]
     pub fn from_tape(tape: Tape, tables: Vec<Table>) -> Self {
-        Self { tape: tape.shared(), tables, hosts: Vec::new(), faults: None }
+        Self { tape: tape.shared(), tables, hosts: Vec::new(), faults: None, names: Arc::default() }
     }
 }
 
@@ -113,6 +133,23 @@ impl<'a> Function<'a> {
         let traced =
             Function::with_inputs(inputs, |inputs| recording::call_slot(0, inputs, outputs))?;
         Ok(Self { hosts: vec![Arc::new(Closure(body))], ..traced })
+    }
+
+    /// Named arguments, in the order of the inputs that [`with_names`](Function::with_names) has named.
+    ///
+    /// They must be its last inputs, since a solver supplies the first ones itself.
+    pub fn arrange<'n, A>(&self, named: impl IntoIterator<Item = (&'n str, A)>) -> Result<Vec<A>> {
+        let mut named: Vec<_> = named.into_iter().collect();
+        let place = |name: &str| self.names.iter().position(|known| known == name);
+        named.sort_by_key(|(name, _)| place(name));
+        let given: Vec<_> = named.iter().map(|(name, _)| *name).collect();
+        if given != self.names[self.names.len().saturating_sub(given.len())..] {
+            return Err(Error::invalid(format!(
+                "trace: the arguments {given:?} are not the last of the function's inputs {:?}.",
+                self.names
+            )));
+        }
+        Ok(named.into_iter().map(|(_, argument)| argument).collect())
     }
 
     /// The number of its real inputs.
@@ -148,7 +185,7 @@ impl<'a> Function<'a> {
 
 impl fmt::Debug for Function<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (inputs, outputs, nodes) = (self.inputs(), self.outputs(), self.tape.nodes().len());
+        let (inputs, outputs, nodes) = (self.inputs(), self.outputs(), self.tape.size());
         write!(f, "Function({inputs} inputs, {outputs} outputs, {nodes} operations)")
     }
 }

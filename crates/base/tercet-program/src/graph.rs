@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tercet_core::tape::{Host, Mixer, Node, Op};
+use tercet_core::tape::{Host, Loop, Mixer, Node, Op};
 use tercet_core::{Error, ErrorKind, Result};
 
 use crate::Table;
@@ -24,23 +24,13 @@ pub(crate) enum Term {
     Node { graph: u32, index: u32 },
 }
 
-/// The guarded nodes of a recording.
-#[derive(Default)]
-pub(crate) struct Guards {
-    /// The fault that each raises by itself.
-    pub raised: HashMap<u32, Term>,
-    pub reasons: Vec<String>,
-}
-
-impl Guards {
-    /// The number that stands for a reason in a fault.
-    pub fn number(&mut self, reason: String) -> f64 {
-        let place = self.reasons.iter().position(|known| *known == reason).unwrap_or_else(|| {
-            self.reasons.push(reason);
-            self.reasons.len() - 1
-        });
-        place as f64 + 1.0
-    }
+/// Why a guarded value may mean nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reason {
+    /// It continues a sentence that starts with "the function".
+    pub text: String,
+    /// Whether an element-wise call then fails as a whole, and not only the member.
+    pub ends_the_call: bool,
 }
 
 #[derive(Default)]
@@ -49,9 +39,15 @@ pub(crate) struct Graph {
     pub limit: usize,
     pub nodes: Vec<Node>,
     known: HashMap<Node, u32, BuildHasherDefault<Mixer>>,
+    /// For each node, the innermost loop on whose state it depends, or 0. An inner loop has a greater number.
+    pub scopes: Vec<u32>,
+    /// The loops whose bodies are being recorded.
+    pub open_scopes: Vec<u32>,
+    pub scopes_so_far: u32,
+    pub loops: Vec<Arc<Loop>>,
     pub tables: Vec<Table>,
     pub hosts: Vec<Arc<dyn Host>>,
-    pub guards: Guards,
+    pub reasons: Vec<Reason>,
     /// Operators cannot return errors, so the first one waits here.
     pub fault: Option<Error>,
 }
@@ -66,7 +62,7 @@ impl Graph {
     fn intern(&mut self, node: Node) -> u32 {
         if self.nodes.len() >= self.limit && self.fault.is_none() {
             let message = format!(
-                "trace: the function takes more than {} operations. Shorten its loops, or pass it as a host function.",
+                "trace: the function takes more than {} operations. Write its loops with fori_loop, or pass it as a host function.",
                 self.limit
             );
             self.fault = Some(Error::new(ErrorKind::Refused, message));
@@ -75,6 +71,9 @@ impl Graph {
             return 0;
         }
         *self.known.entry(node).or_insert_with_key(|node| {
+            let inherited = node.args.iter().map(|&arg| self.scopes[arg as usize]).max();
+            let scope = if let Op::State { scope, .. } = node.op { Some(scope) } else { inherited };
+            self.scopes.push(scope.unwrap_or(0));
             self.nodes.push(node.clone());
             self.nodes.len() as u32 - 1
         })
@@ -85,7 +84,15 @@ impl Graph {
             Term::Constant(value) => {
                 self.intern(Node { op: Op::Constant(value.to_bits()), args: Default::default() })
             }
-            Term::Node { graph, index } if graph == self.id => index,
+            Term::Node { graph, index } if graph == self.id => {
+                let scope = self.scopes.get(index as usize).copied().unwrap_or(0);
+                if scope != 0 && !self.open_scopes.contains(&scope) {
+                    self.fault.get_or_insert(Error::invalid(
+                        "trace: a value from inside a loop is used outside it. Make it a part of the loop's state.",
+                    ));
+                }
+                index
+            }
             Term::Node { .. } => {
                 self.fault.get_or_insert_with(stray_value);
                 0
@@ -93,14 +100,35 @@ impl Graph {
         }
     }
 
+    /// The value of a node.
+    pub(crate) fn term(&self, index: u32) -> Term {
+        match self.nodes[index as usize].op {
+            Op::Constant(bits) => Term::Constant(f64::from_bits(bits)),
+            _ => Term::Node { graph: self.id, index },
+        }
+    }
+
     fn add(&mut self, op: Op, operands: impl Iterator<Item = Term>) -> Term {
         let args = operands.map(|operand| self.index_of(operand)).collect();
         let mut node = Node { op, args };
-        if matches!(op, Op::Add | Op::Mul | Op::Equal | Op::And | Op::Or) {
+        if commutes(op) {
             node.args.sort_unstable();
         }
         Term::Node { graph: self.id, index: self.intern(node) }
     }
+}
+
+pub(crate) fn commutes(op: Op) -> bool {
+    matches!(op, Op::Add | Op::Mul | Op::Equal | Op::And | Op::Or)
+}
+
+/// The place of an item in a list, to which it is added if it is new.
+pub(crate) fn place_of<T>(list: &mut Vec<T>, item: T, are_same: impl Fn(&T, &T) -> bool) -> u32 {
+    let known = list.iter().rposition(|known| are_same(known, &item));
+    known.unwrap_or_else(|| {
+        list.push(item);
+        list.len() - 1
+    }) as u32
 }
 
 pub(crate) fn with_graph<O>(work: impl FnOnce(&mut Graph) -> O) -> Option<O> {
@@ -123,13 +151,13 @@ pub(crate) fn operand_of(op: Op, value: Term) -> Option<Term> {
 }
 
 pub(crate) fn table_slot(table: &Table) -> u32 {
-    let slot = with_graph(|graph| {
-        graph.tables.iter().position(|known| known.is(table)).unwrap_or_else(|| {
-            graph.tables.push(table.clone());
-            graph.tables.len() - 1
-        })
-    });
-    slot.unwrap_or(0) as u32
+    with_graph(|graph| place_of(&mut graph.tables, table.clone(), Table::has_entries_of))
+        .unwrap_or(0)
+}
+
+/// How many nodes the present recording has, if there is one.
+pub fn recorded_nodes() -> Option<usize> {
+    with_graph(|graph| graph.nodes.len())
 }
 
 /// The error that the present recording will end with, if it has met one.

@@ -5,16 +5,19 @@ use std::sync::Arc;
 use tercet_core::tape::{Host, Op, Tape};
 use tercet_core::{Error, Result};
 
-use crate::graph::{Open, check_recording, stray_value, with_graph};
-use crate::guard::apply_guards;
-use crate::{Expr, Faults, Table};
+use crate::graph::{Open, Reason, check_recording, place_of, stray_value, with_graph};
+use crate::{Expr, Table};
+
+/// A solver repeats the user's function for each stage, and lowering multiplies that again.
+pub(crate) const MAX_NODES: usize = 4_000_000;
 
 /// A finished recording, with what its slots refer to.
 pub(crate) struct Recording {
     pub tape: Tape,
     pub tables: Vec<Table>,
     pub hosts: Vec<Arc<dyn Host>>,
-    pub faults: Option<Faults>,
+    /// That of each `Op::Guard`.
+    pub reasons: Vec<Reason>,
 }
 
 /// Makes the present recording end with an error, and returns a value to go on with.
@@ -25,11 +28,8 @@ pub fn fail(error: Error) -> Expr {
 
 /// Records a call of a host function.
 pub fn call_host(host: Arc<dyn Host>, inputs: &[Expr], outputs: usize) -> Vec<Expr> {
-    let slot = with_graph(|graph| {
-        graph.hosts.push(host);
-        graph.hosts.len() - 1
-    });
-    call_slot(slot.unwrap_or(0), inputs, outputs)
+    let slot = with_graph(|graph| place_of(&mut graph.hosts, host, Arc::ptr_eq));
+    call_slot(slot.unwrap_or(0) as usize, inputs, outputs)
 }
 
 pub(crate) fn call_slot(slot: usize, inputs: &[Expr], outputs: usize) -> Vec<Expr> {
@@ -46,18 +46,13 @@ pub(crate) fn record(
     let _open = Open::new(limit);
     let given: Vec<_> = (0..inputs.min(limit + 1)).map(Expr::input).collect();
     check_recording()?;
-    let mut outputs = body(&given)?;
-    let guarded = apply_guards(&mut outputs);
+    let outputs = body(&given)?;
     let mut graph = with_graph(std::mem::take).ok_or_else(stray_value)?;
     let outputs = outputs.into_iter().map(|output| graph.index_of(output.0)).collect();
-    let faults = guarded.map(|(any, reasons)| (graph.index_of(any.0), reasons));
     if let Some(fault) = graph.fault {
         return Err(fault);
     }
-    let faults = faults.map(|(any, reasons)| Faults {
-        tape: Tape::pruned(graph.nodes.clone(), vec![any]).shared(),
-        reasons,
-    });
-    let tape = Tape::pruned(graph.nodes, outputs);
-    Ok(Recording { tape, tables: graph.tables, hosts: graph.hosts, faults })
+    let inputs = graph.nodes.iter().filter(|node| matches!(node.op, Op::Input(_))).count();
+    let tape = Tape::pruned(inputs, graph.nodes, outputs, &graph.loops);
+    Ok(Recording { tape, tables: graph.tables, hosts: graph.hosts, reasons: graph.reasons })
 }

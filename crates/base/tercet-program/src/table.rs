@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use tercet_core::{Array, Call, Error, MemoryId, Real, Result};
 
+use crate::spline;
+
 /// Indices are real numbers, and `f32` counts exactly up to here.
 const MAX_ENTRIES: usize = 1 << 24;
 
@@ -21,23 +23,37 @@ pub enum Outside {
     Clamp,
     /// NaN.
     Nan,
-    /// The line through the last two points.
+    /// The line or the cubic of the last interval.
     Extrapolate,
 }
 
-/// Values on a grid of one or two axes, which traced functions interpolate linearly.
+/// How a [`Table`] joins its values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interpolation {
+    /// By straight lines.
+    #[default]
+    Linear,
+    /// By a cubic spline with the not-a-knot condition, which has two continuous derivatives.
+    Cubic,
+    /// By cubics that do not overshoot the values (Fritsch and Butland, 1984), along the last axis first.
+    Pchip,
+}
+
+/// Values on a grid of up to three axes, which traced functions interpolate.
 ///
 /// It is sent to a device when it is first used there, and stays. Clones share that copy.
 #[derive(Clone)]
 pub struct Table {
     pub(crate) shared: Arc<Shared>,
     pub(crate) outside: Outside,
+    pub(crate) interpolation: Interpolation,
 }
 
 type Resident = (Option<MemoryId>, Arc<dyn Any + Send + Sync>);
 
 pub(crate) struct Shared {
-    /// The values, and then each axis.
+    /// The values, any slopes of a spline, and then each axis.
     pub(crate) entries: Vec<f64>,
     pub(crate) axes: Vec<Axis>,
     copies: Mutex<Vec<Resident>>,
@@ -74,22 +90,36 @@ fn is_even(points: &[f64]) -> bool {
 }
 
 impl Table {
-    /// A table with rising `axes`, and finite `values` in row-major order. Together they may hold 2²⁴ numbers.
+    /// A linear table with rising `axes`, and finite `values` in row-major order. Together they may hold 2²⁴ numbers.
     pub fn new(axes: &[&[f64]], values: &[f64]) -> Result<Self> {
+        Self::with_interpolation(axes, values, Interpolation::Linear)
+    }
+
+    /// The same with another way to join the values. For a spline, each axis doubles the numbers that are kept.
+    pub fn with_interpolation(
+        axes: &[&[f64]],
+        values: &[f64],
+        interpolation: Interpolation,
+    ) -> Result<Self> {
         let shape: Vec<_> = axes.iter().map(|axis| axis.len()).collect();
-        if !(1..=2).contains(&axes.len()) || shape.iter().product::<usize>() != values.len() {
+        if !(1..=3).contains(&axes.len()) || shape.iter().product::<usize>() != values.len() {
             return Err(Error::invalid(format!(
-                "Table: it takes one or two axes and a value at each point, but has axes of {shape:?} points and {} values.",
+                "Table: it takes one to three axes and a value at each point, but has axes of {shape:?} points and {} values.",
                 values.len()
             )));
         }
-        Self::check_size("Table", values.len() + shape.iter().sum::<usize>())?;
+        let doublings = if interpolation == Interpolation::Cubic { axes.len() } else { 0 };
+        Self::check_size("Table", (values.len() << doublings) + shape.iter().sum::<usize>())?;
         if let Some(at) = values.iter().position(|value| !value.is_finite()) {
             return Err(Error::invalid(format!("Table: value {at} is not finite.")));
         }
         let (mut entries, mut described) = (values.to_vec(), Vec::new());
+        axes.iter().try_for_each(|points| check_axis(points))?;
+        for axis in 0..doublings {
+            let slopes = spline::slopes(axes[axis], &entries, shape[axis + 1..].iter().product());
+            entries.extend(slopes);
+        }
         for points in axes {
-            check_axis(points)?;
             described.push(Axis {
                 start: entries.len(),
                 len: points.len(),
@@ -97,7 +127,7 @@ impl Table {
             });
             entries.extend_from_slice(points);
         }
-        Ok(Self::of(entries, described))
+        Ok(Self { interpolation, ..Self::of(entries, described) })
     }
 
     /// Entries for `Op::Lookup` alone.
@@ -118,7 +148,7 @@ impl Table {
 
     fn of(entries: Vec<f64>, axes: Vec<Axis>) -> Self {
         let shared = Arc::new(Shared { entries, axes, copies: Mutex::default() });
-        Self { shared, outside: Outside::default() }
+        Self { shared, outside: Outside::default(), interpolation: Interpolation::default() }
     }
 
     /// Sets what it gives beyond its ends.
@@ -127,8 +157,10 @@ impl Table {
         Self { outside, ..self }
     }
 
-    pub(crate) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.shared, &other.shared)
+    pub(crate) fn has_entries_of(&self, other: &Self) -> bool {
+        let [own, others] =
+            [self, other].map(|table| bytemuck::cast_slice::<_, u64>(&table.shared.entries));
+        Arc::ptr_eq(&self.shared, &other.shared) || own == others
     }
 
     fn survives_as<R: Real>(&self, rounded: &[R]) -> bool {

@@ -135,3 +135,6 @@ pub fn propagation<T: Scalar>(len: usize, steps: u64, rtol: f64, phase: f64) -> 
         * (rtol + (16.0 + 4.0 * (len as f64).log2()) * epsilon::<T>())
         * (3.0 * phase).exp()
 }
+
+/// A special function errs by at most this many ε of its value, and of its change if an argument moves by its own size.
+pub const SPECIAL: f64 = 32.0;

@@ -21,6 +21,8 @@ mod map;
 pub mod matrices;
 mod operators;
 mod optional;
+mod passes;
+mod programs;
 mod propagation;
 mod pulses;
 mod random;
@@ -120,7 +122,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("sparse", "a column alone, and NaN", sparse::columns_alone::<T>),
         ("operator", "random expressions against their matrices", operators::expressions::<T>),
         ("krylov", "every method, with a bad column", iterative::systems::<T>),
-        ("krylov", "a fused pass, where there is one", optional::pass::<T>),
+        ("krylov", "a fused pass", passes::pass::<T>),
         ("eigsh", "sparse factors, where there are any", optional::sparse_solve::<T>),
         ("eigsh", "degenerate levels at the end and inside", iterative::levels::<T>),
         ("green", "elements of a ring's resolvent", green::elements::<T>),
@@ -133,11 +135,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
     if T::DTYPE.is_complex() {
         cases.extend::<[Case; 21]>([
             ("green", "fused decimation, where there is one", optional::decimation::<T::Real>),
-            (
-                "propagate",
-                "fused Adams passes, where there are any",
-                optional::multistep::<T::Real>,
-            ),
+            ("propagate", "the Adams passes", passes::multistep::<T::Real>),
             ("green", "leads, where decimation fails too", green::leads::<T::Real>),
             ("green", "an impurity in a wire", green::impurity::<T::Real>),
             (
@@ -167,11 +165,14 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("planewave", "pruned transforms and densities", fft::plane_waves::<T::Real>),
         ]);
     } else {
-        cases.extend::<[Case; 22]>([
+        cases.extend::<[Case; 25]>([
             ("fft", "real and cosine transforms", fft::real::<T::Real>),
             ("phases", "near, far and special points", bloch::phases::<T::Real>),
             ("map", "elementary functions of any size", map::elementary::<T::Real>),
-            ("map", "random functions without rounding", map::mixtures::<T::Real>),
+            ("map", "random programs without rounding", programs::random::<T::Real>),
+            ("map", "loops that outlast a launch", programs::long_loops::<T::Real>),
+            ("map", "special functions", programs::special_functions::<T::Real>),
+            ("map", "cubic tables of three axes", programs::cubic_tables::<T::Real>),
             ("map", "tables, and NaN in comparisons", map::tables_and_nan::<T::Real>),
             ("map", "remainders, and extreme factors", map::exact_operations::<T::Real>),
             ("map", "a long broadcast batch", map::long_batch::<T::Real>),

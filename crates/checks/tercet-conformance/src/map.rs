@@ -1,4 +1,4 @@
-//! Cases for traced functions: the elementary ones, plain operations in any mixture, and stencils.
+//! Cases for traced functions: the elementary ones, tables and stencils.
 
 use std::f64::consts::FRAC_PI_2;
 
@@ -21,7 +21,7 @@ const ELEMENTARY: [Elementary; 24] = {
 };
 
 /// All outputs of a function, for each member.
-fn outputs<R: Real>(
+pub fn outputs<R: Real>(
     device: &Context,
     function: &Function<'_>,
     args: &[Arg<'_, R>],
@@ -32,7 +32,7 @@ fn outputs<R: Real>(
     Ok(results.as_slice()?.iter().map(|result| result.widen()).collect())
 }
 
-fn are_same(a: f64, b: f64) -> bool {
+pub fn are_same(a: f64, b: f64) -> bool {
     a == b || (a.is_nan() && b.is_nan())
 }
 
@@ -85,58 +85,6 @@ pub fn elementary<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         trial.tally.within(error, if bound.is_finite() { bound } else { 0.0 }, || {
             format!("{function:?} of {x:e}, {y:e}")
         });
-    }
-    Ok(())
-}
-
-/// A function of small whole numbers, in which nothing is rounded.
-fn exact_function(random: &mut Random, steps: usize) -> Result<Function<'static>> {
-    Function::with_inputs(3, |inputs| {
-        let mut values = inputs.to_vec();
-        for _ in 0..steps {
-            let mut below = |limit: usize| ((random.real() + 1.0) / 2.0 * limit as f64) as usize;
-            let [a, b, c] = [(); 3].map(|()| match below(4) {
-                0 => Expr::from(below(7) as f64 - 3.0),
-                1 => values[values.len() - 1],
-                _ => values[below(values.len())],
-            });
-            let value = match below(14) {
-                0 => a * b + c,
-                1 => a * b - c,
-                2 => c - a * b,
-                3 => a * a + b * c,
-                4 => ((a * c + 2.0) * c - 1.0) * c + b,
-                5 => a + 2.0 * b - 3.0 * c + a + b,
-                6 => (a * 8.0 / b.lt(c).select(2.0, -4.0)).floor(),
-                7 => (a.lt(b) & !b.le(c) | a.eq(c)).select(b, c),
-                8 => a.min(b) - c.max(a),
-                9 => a.abs().copysign(b + 0.5) - c,
-                10 => (0.5 * a).round_ties_even() + (0.25 * b).ceil(),
-                11 => Expr::from(a.ge(b)) * c,
-                12 => a.scale(b.clamp(0.0, 3.0)),
-                _ => -a - b,
-            };
-            values.push(value - 16.0 * (value / 16.0).round_ties_even());
-        }
-        values.into_iter().step_by(3).collect::<Vec<_>>()
-    })
-}
-
-pub fn mixtures<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    for round in 0..if trial.depth == Depth::Full { 12 } else { 3 } {
-        let (function, members) =
-            (exact_function(&mut trial.random, 120)?, [1, 1301, 70][round % 3]);
-        let [x, y] = [(); 2].map(|()| {
-            (0..members).map(|_| R::of((8.0 * trial.random.real()).round())).collect::<Vec<_>>()
-        });
-        let args = [
-            (&x).into(),
-            Arg::number(R::of(2.0)),
-            View::from_slice(&y, [members])?.slice(0, 0..members, -1)?.into(),
-        ];
-        let agrees = outputs(trial.device, &function, &args, members)?
-            == outputs(trial.oracle, &function, &args, members)?;
-        trial.tally.require(agrees, || format!("function {round} differs from the oracle's"));
     }
     Ok(())
 }

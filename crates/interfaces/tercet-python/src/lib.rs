@@ -11,6 +11,7 @@ mod arguments;
 mod array;
 mod basis;
 mod callback;
+mod control;
 mod destinations;
 mod device;
 mod dlpack;
@@ -117,7 +118,16 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         solvers::solve_ivp
     );
     add_functions!(module, tb::fermi_level, tb::density_matrix, tb::rpa);
-    add_functions!(module, trace::operate, trace::record_host);
+    add_functions!(module, trace::operate, trace::operations_so_far, trace::record_host);
+    add_functions!(
+        module,
+        control::join,
+        control::pick,
+        control::position,
+        control::recorded_nodes,
+        control::repeat,
+        control::unless
+    );
     linalg::register(module)?;
     namespace::register(module)?;
     settings::register(module)?;
@@ -133,7 +143,9 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<sparse::Matrix>()?;
     module.add_class::<trace::Value>()?;
     module.add_class::<trace::Function>()?;
+    module.add_class::<trace::HostFunction>()?;
     module.add_class::<trace::Table>()?;
+    module.add_class::<control::SharedArray>()?;
     module.add_class::<array::Resident>()?;
     module.add_class::<device::Call>()?;
     module.add_class::<device::Device>()?;

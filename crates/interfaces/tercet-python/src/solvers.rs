@@ -45,7 +45,7 @@ fn explained<'f>(
         let faults = functions.into_iter().filter_map(|function| function.faults());
         for reason in faults.flat_map(|faults| &faults.reasons) {
             *complaint += ". Perhaps the function ";
-            *complaint += reason.trim_end_matches('.');
+            *complaint += reason.text.trim_end_matches('.');
         }
     }
     solved

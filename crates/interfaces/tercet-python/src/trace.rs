@@ -1,26 +1,28 @@
 //! Values inside a traced function, and the operations on them under NumPy's names.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use tercet::trace::{ComplexExpr, Expr, Outside};
+use tercet::trace::{ComplexExpr, Expr, Interpolation, Outside};
 use tercet::{Complex64, ErrorKind};
 use tercet_core::tape::Host;
 use tercet_dynamic::traced::Traced::{self, Complex, Real, Truth, Whole};
 use tercet_program::{call_host, check_recording};
 
 use crate::errors::OrRaise;
+use crate::operand::named;
 use crate::session::keep_exception;
 
-#[pyclass(frozen, module = "tercet._native")]
+#[pyclass(frozen, from_py_object, module = "tercet._native")]
 #[derive(Clone, Copy)]
 pub struct Value {
-    kind: Traced,
+    pub kind: Traced,
     /// Whether it rests on an argument that is an array, of which it stands for one element.
     #[pyo3(get)]
-    is_element: bool,
+    pub is_element: bool,
 }
 
 impl From<Traced> for Value {
@@ -30,7 +32,7 @@ impl From<Traced> for Value {
 }
 
 /// The operands of an operation, and whether one of them is an element of an array.
-pub struct Operands(Vec<Traced>, bool);
+pub struct Operands(pub Vec<Traced>, pub bool);
 
 impl FromPyObject<'_, '_> for Operands {
     type Error = PyErr;
@@ -79,6 +81,14 @@ impl Value {
         matches!(self.kind, Truth(_))
     }
 
+    /// Whether it is not 0, if that is known already. Else what identifies the question, and whether it is the opposite of that.
+    fn as_question(&self) -> PyResult<(Option<bool>, u32, bool)> {
+        let truth = self.kind.truth();
+        let (identity, is_negated) = truth.identity();
+        check_recording().or_raise()?;
+        Ok((Expr::from(truth).constant().map(|known| known != 0.0), identity, is_negated))
+    }
+
     /// The same number, known to be an integer.
     fn whole(&self) -> Self {
         Self { kind: Whole(self.kind.complex().re), ..*self }
@@ -101,6 +111,16 @@ impl Value {
     }
 }
 
+thread_local! {
+    static OPERATIONS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// How often this thread has called `operate`, which measures the time that tracing takes.
+#[pyfunction]
+pub fn operations_so_far() -> u64 {
+    OPERATIONS.get()
+}
+
 /// Records the NumPy function of this name, or returns `None` if it cannot be traced for these operands.
 #[pyfunction]
 #[pyo3(signature = (name, *operands))]
@@ -111,6 +131,7 @@ pub fn operate(name: &str, operands: Operands) -> PyResult<Option<Value>> {
             "NumPy adds two conditions as `or`, but counts them in np.sum, and tracing cannot tell which is meant. Write a | b, or count with 1 * a + 1 * b.",
         ));
     }
+    OPERATIONS.set(OPERATIONS.get() + 1);
     let result = tercet_dynamic::traced::operate(name, &operands);
     check_recording().or_raise()?;
     Ok(result.map(|kind| Value { kind, is_element }))
@@ -142,6 +163,13 @@ impl Function {
     fn identity(&self) -> u64 {
         self.0.tape().id()
     }
+
+    /// Why a member alone may fail, each as the rest of a sentence that starts with "the function".
+    #[getter]
+    fn failures(&self) -> Vec<&str> {
+        let reasons = self.0.faults().into_iter().flat_map(|faults| &faults.reasons);
+        reasons.filter(|reason| !reason.ends_the_call).map(|reason| &*reason.text).collect()
+    }
 }
 
 /// A Python function from a `(inputs, members)` array to a contiguous `(outputs, members)` one.
@@ -169,10 +197,22 @@ impl Host for Callback {
     }
 }
 
+/// A host function. All calls of one such object share a slot.
+#[pyclass(frozen, module = "tercet._native")]
+pub struct HostFunction(Arc<dyn Host>);
+
+#[pymethods]
+impl HostFunction {
+    #[new]
+    fn new(callback: Py<PyAny>) -> Self {
+        Self(Arc::new(Callback(callback)))
+    }
+}
+
 /// Records a call of a host function that returns `count` real or complex numbers.
 #[pyfunction]
 pub fn record_host(
-    callback: Py<PyAny>,
+    function: &HostFunction,
     inputs: Operands,
     count: usize,
     is_complex: bool,
@@ -180,7 +220,7 @@ pub fn record_host(
     let Operands(inputs, is_element) = inputs;
     let (inputs, parts): (Vec<_>, _) =
         (inputs.into_iter().flat_map(Traced::parts).collect(), 1 + usize::from(is_complex));
-    let outputs = call_host(Arc::new(Callback(callback)), &inputs, count * parts);
+    let outputs = call_host(function.0.clone(), &inputs, count * parts);
     check_recording().or_raise()?;
     let value = |parts: &[Expr]| {
         let kind =
@@ -200,7 +240,18 @@ impl Table {
         axes: Vec<PyReadonlyArray1<'_, f64>>,
         values: PyReadonlyArray1<'_, f64>,
         outside: Option<&str>,
+        method: &str,
     ) -> PyResult<Self> {
+        let methods = [
+            ("linear", Interpolation::Linear),
+            ("cubic", Interpolation::Cubic),
+            ("pchip", Interpolation::Pchip),
+        ];
+        let method = named(method, &methods).ok_or_else(|| {
+            PyValueError::new_err(format!(
+                "Table: method must be \"linear\", \"cubic\" or \"pchip\", not {method:?}."
+            ))
+        })?;
         let outside = match outside {
             None => Outside::Fail,
             Some("clamp") => Outside::Clamp,
@@ -213,7 +264,11 @@ impl Table {
             }
         };
         let axes = axes.iter().map(|axis| axis.as_slice()).collect::<Result<Vec<_>, _>>()?;
-        Ok(Self(tercet::trace::Table::new(&axes, values.as_slice()?).or_raise()?.outside(outside)))
+        Ok(Self(
+            tercet::trace::Table::with_interpolation(&axes, values.as_slice()?, method)
+                .or_raise()?
+                .outside(outside),
+        ))
     }
 
     fn at(&self, point: Operands) -> PyResult<Value> {

@@ -495,6 +495,29 @@ pub mod trace {
     //! assert_eq!(y.as_slice()?[0], 1.0);
     //! # Ok::<(), tercet::Error>(())
     //! ```
+    //!
+    //! Each member loops as long as it needs. This counts the steps of the Collatz sequence, and looks the count up.
+    //!
+    //! ```
+    //! use tercet::trace::{Function, Int, SharedArray, while_loop};
+    //! use tercet::{ComputeBackend, Device, elementwise};
+    //!
+    //! let prizes = SharedArray::new(&[0.0, 10.0, 20.0, 30.0, 40.0, 50.0])?;
+    //! let prize = Function::new(|[start]| {
+    //!     let next = |(n, steps): (Int, Int)| (n.rem_floor(2).eq(0).choose(n.div_floor(2), n * 3 + 1), steps + 1);
+    //!     let (_, steps) = while_loop((Int::floor(start), Int::from(0)), |(n, _)| n.gt(1), next);
+    //!     prizes.get(steps)
+    //! })?;
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let y = elementwise::apply::<f64>(&device, &prize, &[(&[4.0, 5.0, 27.0]).into()], &Default::default())?;
+    //! assert_eq!(y.as_slice()?[..2], [20.0, 50.0]);
+    //! // 27 takes 111 steps, which is no index of the array, so that member alone fails.
+    //! assert!(y.as_slice()?[2].is_nan());
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
 
-    pub use tercet_program::{ComplexExpr, Condition, Expr, Function, IntoOutputs, Outside, Table};
+    pub use tercet_program::{
+        Carried, ComplexExpr, Condition, Expr, Function, Int, Interpolation, IntoOutputs,
+        LocalArray, Outside, SharedArray, Table, fori_loop, special, while_loop, while_loop_up_to,
+    };
 }

@@ -26,7 +26,10 @@ const WAITS: f64 = 6.0;
 const SECONDS_A_SEQUENTIAL_STEP: f64 = 1e-6;
 
 /// What a solver, or reading and writing, adds to each evaluation.
-const OPERATIONS_AROUND_A_FUNCTION: usize = 20;
+const OPERATIONS_AROUND_A_FUNCTION: f64 = 20.0;
+
+/// The trips that a function's loop is taken to need.
+const ASSUMED_TRIPS: u32 = 20;
 
 /// The size of a problem whose arrays are on the host, for [`select_backend`].
 #[derive(Clone, Debug, PartialEq)]
@@ -74,8 +77,8 @@ impl Workload {
 
     /// A function that is evaluated about `evaluations` times for each of `members`.
     pub fn function<R: Real>(function: &Function<'_>, members: usize, evaluations: usize) -> Self {
-        let flops =
-            (function.tape().cost() + OPERATIONS_AROUND_A_FUNCTION) as f64 * evaluations as f64;
+        let flops = (function.tape().cost_with_trips(ASSUMED_TRIPS) + OPERATIONS_AROUND_A_FUNCTION)
+            * evaluations as f64;
         let bytes = ((function.inputs() + function.outputs()) * R::DTYPE.size()) as f64;
         let needs_host = function.tape().calls_host();
         Self { dtype: R::DTYPE, order: 0, members, flops, bytes, needs_host }

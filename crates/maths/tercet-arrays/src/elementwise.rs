@@ -3,7 +3,7 @@
 use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar, ViewMut, setters};
 use tercet_program::Function;
 
-use crate::batch::{Arg, Batch, Destinations, Output, Split, Work, check_signature, update_within};
+use crate::batch::{Arg, Batch, Destinations, Output, Split, check_signature, update_within};
 
 const KERNEL: &str = "elementwise";
 
@@ -84,8 +84,8 @@ pub fn apply_within<T: Scalar>(
     let (mut batch, len) =
         (Batch::new(call.kernel(), args, target.shape())?, target.layout().len());
     batch.include(function);
-    let to = Destinations { outputs: vec![target.into_parts()], history: None, outcomes: &mut [] };
-    batch.run(&call.quiet(), Work::Map(function.tape()), 0..len, to)
+    let to = Destinations::new(vec![target.into_parts()]);
+    batch.run(&call.quiet(), function.tape(), 0..len, to)
 }
 
 /// [`update`] with a function of numbers alone, as a side job of another call.
@@ -108,12 +108,8 @@ pub(crate) fn evaluate<'a, T: Scalar>(
     let call = batch.begin(device)?;
     batch.check_faults(&call, function)?;
     let mut result = batch.allocate::<T>(&call, &[])?;
-    let to = Destinations {
-        outputs: vec![result.view_mut().into_parts()],
-        history: None,
-        outcomes: &mut [],
-    };
-    batch.run_all(&call, Work::Map(function.tape()), options.split.as_ref(), to)?;
+    let to = Destinations::new(vec![result.view_mut().into_parts()]);
+    batch.run_all(&call, function.tape(), options.split.as_ref(), to)?;
     Ok(result)
 }
 
@@ -149,6 +145,6 @@ pub(crate) fn evaluate_into<'a, R: Real>(
         .map(|output| output.0)
         .filter(|view| !view.layout().is_empty())
         .collect();
-    let to = Destinations { outputs, history: None, outcomes: &mut [] };
-    batch.run_all(&call, Work::Map(function.tape()), options.split.as_ref(), to)
+    let to = Destinations::new(outputs);
+    batch.run_all(&call, function.tape(), options.split.as_ref(), to)
 }

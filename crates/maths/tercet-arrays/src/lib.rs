@@ -9,6 +9,7 @@ pub mod discrete;
 pub mod elementwise;
 mod faults;
 pub mod fft;
+pub mod fusion;
 pub mod join;
 pub mod order;
 pub mod random;

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar};
 use tercet_program::Function;
 
-use crate::batch::{Arg, Batch, Destinations, Work};
+use crate::batch::{Arg, Batch, Destinations};
 
 /// Which numbers to draw. The last axis of a shape counts elements, and the others members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,12 +78,7 @@ pub fn normal<T: Scalar>(
         call.real_kernels().uniform(&call, stream.seed, first, pairs.view_mut())?;
         let outputs = vec![target.view_mut().slice(0, rows, 1)?.slice(1, columns, 1)?.into_parts()];
         let batch = Batch::new("normal", &[Arg::vector(pairs.view().reshape([count, 2])?)?], &[])?;
-        batch.run(
-            &call,
-            Work::Map(transform.tape()),
-            0..count,
-            Destinations { outputs, history: None, outcomes: &mut [] },
-        )?;
+        batch.run(&call, transform.tape(), 0..count, Destinations::new(outputs))?;
     }
     Ok(result)
 }

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+mod combination;
 pub mod eigh;
 pub mod factorise;
 pub mod fused;

@@ -5,11 +5,12 @@
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
+use crate::fused::{Step, Term, Weighing};
 use tercet_arrays::arrays::{Picks, reduce_within, scan_within};
 use tercet_arrays::batch::{Arg, Output, broadcast};
 use tercet_arrays::elementwise::{apply_into, apply_within};
 use tercet_arrays::temporary::Temporary;
-use tercet_core::contracts::{Product, Reduction, Step, Term, Triangle, Weighing};
+use tercet_core::contracts::{Product, Reduction, Triangle};
 use tercet_core::{Array, Call, Complex64, OnError, Real, Result, Scalar, Statuses, View, ViewMut};
 use tercet_program::{ComplexExpr, Expr, Function};
 

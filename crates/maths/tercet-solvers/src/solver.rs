@@ -1,17 +1,17 @@
 //! Iterative methods for ensembles.
 //!
-//! A method is itself a traced function, from one member's state to the next, with the user's
-//! function inlined. So it is written once, and each backend runs it as it runs any tape.
+//! A method is one program for one member: a start, a loop of steps and a finish, with the user's function
+//! inlined. So it is written once, and each backend runs it as it runs any tape.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tercet_arrays::batch::{Batch, Destinations, Split, Work};
-use tercet_core::contracts::{Method, Outcome};
-use tercet_core::tape::Tape;
+use tercet_arrays::batch::{Batch, Destinations, Split};
+use tercet_core::contracts::Outcome;
+use tercet_core::tape::{Op, Tape};
 use tercet_core::{Call, Error, Real, Result, Status, Statuses, ViewMut, host_zeros};
-use tercet_program::{ComplexExpr, Condition, Expr, Function, Passes, Precision, Slots};
+use tercet_program::{ComplexExpr, Condition, Expr, Function, Passes, Precision, Slots, repeat};
 
 /// A thread remembers this many methods, and forgets all when they or their nodes grow too many.
 const REMEMBERED_METHODS: usize = 64;
@@ -29,9 +29,13 @@ const VERDICTS: [Status; 8] = [
     Status::StepTooSmall,
 ];
 
-/// The three tapes of a [`Method`]. `given` is the member's inputs.
+/// The three parts of a method. `given` is the member's inputs.
+///
+/// The state starts with a verdict, which is 0 while the member runs, and a count of steps, which the method itself
+/// caps. If there is a history, each step that leaves the last number of the state at 0 or more records in that slot
+/// the numbers that follow the count.
 pub(crate) trait Solver {
-    /// Numbers that, with the type, settle what the tapes are.
+    /// Numbers that, with the type, settle what the program is.
     fn key(&self) -> Vec<u64>;
 
     /// Calls of the user's function at the start, and in each step.
@@ -141,27 +145,40 @@ pub(crate) fn precision_on<R: Real>(
     device.backend().admit(kernel, R::DTYPE).map(Precision::of)
 }
 
-fn method<S: Solver>(solver: &S, inputs: usize, precision: Precision) -> Result<Arc<Method>> {
-    type Key = (&'static str, usize, bool, Vec<u64>);
+/// Its outputs are the results, the verdict and the count. Each slot of the history takes `recorded` numbers.
+fn program(solver: &impl Solver, inputs: usize, recorded: usize) -> Result<Tape> {
+    Tape::record(inputs, |given| {
+        let (last, _) = repeat(&solver.start(given), None, |state| {
+            let is_running = state[0].eq(0.0);
+            let mut next = solver.step(state, given);
+            if recorded > 0 {
+                let operands = [&[next[1], next[next.len() - 1]], &next[2..2 + recorded]].concat();
+                next[1] = Expr::apply(Op::Record, &operands);
+            }
+            (is_running, next)
+        });
+        [solver.finish(&last, given), last[..2].to_vec()].concat()
+    })
+}
+
+/// The same, as this thread remembers it.
+fn method<S: Solver>(
+    solver: &S,
+    inputs: usize,
+    recorded: usize,
+    precision: Precision,
+) -> Result<Arc<Tape>> {
+    type Key = (&'static str, [usize; 2], Precision, Vec<u64>);
     thread_local! {
-        static KNOWN: RefCell<HashMap<Key, Arc<Method>>> = RefCell::default();
+        static KNOWN: RefCell<HashMap<Key, Arc<Tape>>> = RefCell::default();
     }
-    let key = (std::any::type_name::<S>(), inputs, precision.is_double(), solver.key());
+    let key = (std::any::type_name::<S>(), [inputs, recorded], precision, solver.key());
     if let Some(known) = KNOWN.with_borrow(|known| known.get(&key).cloned()) {
         return Ok(known);
     }
-    let start = Tape::record(inputs, |given| solver.start(given))?;
-    let states = start.outputs().len();
-    let step = Tape::record(states + inputs, |all| solver.step(&all[..states], &all[states..]))?;
-    let finish =
-        Tape::record(states + inputs, |all| solver.finish(&all[..states], &all[states..]))?;
-    assert_eq!(step.outputs().len(), states);
-    let method = Arc::new(Method { start, step, finish });
+    let method = Arc::new(program(solver, inputs, recorded)?);
     KNOWN.with_borrow_mut(|known| {
-        let nodes: usize = known
-            .values()
-            .map(|method| method.step.nodes().len() + method.start.nodes().len())
-            .sum();
+        let nodes: usize = known.values().map(|method| method.size()).sum();
         if known.len() >= REMEMBERED_METHODS || nodes > REMEMBERED_NODES {
             known.clear();
         }
@@ -186,14 +203,15 @@ impl<R: Real> Run<'_, R> {
         outputs: Vec<ViewMut<'_, R>>,
         history: Option<(ViewMut<'_, R>, [usize; 3])>,
     ) -> Result<(Statuses, Vec<u64>)> {
-        let method = method(solver, self.batch.feeds.len(), self.precision)?;
+        let recorded = history.as_ref().map_or(0, |(_, [n, _, parts])| n * parts);
+        let method = method(solver, self.batch.feeds.len(), recorded, self.precision)?;
         let mut outcomes = host_zeros::<Outcome>(self.batch.members())?;
         let (mut outputs, mut history) = (outputs, history);
         let outputs = outputs.iter_mut().map(ViewMut::view_mut).collect();
         let history = history.as_mut().map(|(view, shape)| (view.view_mut(), *shape));
         self.batch.run_all(
             self.call,
-            Work::Ensemble(&method),
+            &method,
             self.split,
             Destinations { outputs, history, outcomes: &mut outcomes },
         )?;

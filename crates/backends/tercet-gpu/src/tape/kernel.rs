@@ -1,14 +1,13 @@
 //! The text around a tape: its buffers, and how a member's inputs are read and its results written.
 
-use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 
 use tercet_core::contracts::{Boundary, Feed, Inputs};
-use tercet_core::tape::Tape;
-use tercet_core::{Call, DType, Error, ErrorKind, Real, Result, View, ViewMut};
-use tercet_program::{Evaluator, Precision, TURNS_IN_A_RADIAN};
+use tercet_core::{Call, DType, Error, ErrorKind, Real, Result, View};
+use tercet_program::{Precision, TURNS_IN_A_RADIAN};
 
-use super::text::{Text, list, words};
+use super::expression::{list, words};
+use super::text::Text;
 use crate::device::Device;
 use crate::driver::MAX_PARAMETER_BYTES;
 use crate::memory::Window;
@@ -24,7 +23,6 @@ pub struct Kernel<'a> {
     pub dtype: DType,
     text: String,
     words: Vec<u32>,
-    declarations: BTreeSet<String>,
     pub windows: Vec<Window<'a>>,
 }
 
@@ -36,7 +34,6 @@ impl<'a> Kernel<'a> {
             dtype: device.memory.stored(R::DTYPE),
             text: String::new(),
             words: Vec::new(),
-            declarations: BTreeSet::new(),
             windows,
         }
     }
@@ -45,18 +42,49 @@ impl<'a> Kernel<'a> {
         let _ = writeln!(self.text, "{line}");
     }
 
-    /// Writes a tape as the function `name`, and returns its number of operations.
-    pub fn function(&mut self, name: &str, tape: &Tape) -> Result<usize> {
-        let has_functions = self.device.description().has_functions && self.dtype.is_double();
-        let evaluator = if has_functions { Evaluator::Vendor } else { Evaluator::Device };
-        let text = Text::of(tape, evaluator, self.dtype)?;
-        for declaration in &text.declarations {
-            if self.declarations.insert(declaration.clone()) {
-                self.line(declaration);
-            }
+    /// Writes a tape as the function `evaluate`.
+    pub fn function(&mut self, text: &Text, members: usize) {
+        text.declarations.iter().for_each(|declaration| self.line(declaration));
+        if text.saved.is_some() {
+            let members = self.word(members as u32);
+            self.line(format_args!(
+                "fn saved_at(row: u32, member: u32) -> u32 {{ return row * {members} + member; }}"
+            ));
         }
-        self.line(text.function(name));
-        Ok(text.operations)
+        self.line(format_args!(
+            "fn evaluate(member: u32, x: Given) -> array<Real, {}> {{\n{}}}",
+            text.outputs, text.body
+        ));
+    }
+
+    /// Writes `outcome(y)`, which is never 0. A solver's is made of its last two outputs.
+    pub fn outcome(&mut self, outputs: usize, is_solver: bool) {
+        let word = if is_solver {
+            format!("(u32(y[{}]) << 4u) | u32(y[{}])", outputs - 1, outputs - 2)
+        } else {
+            "1u".to_owned()
+        };
+        self.line(format_args!(
+            "fn outcome(y: array<Real, {outputs}>) -> u32 {{ return {word}; }}"
+        ));
+    }
+
+    /// Writes `record(member, slot, values)`, if there is a history.
+    pub fn history<R: Real>(&mut self, history: Option<&View<'a, R>>) -> Result<()> {
+        let Some(history) = history else { return Ok(()) };
+        let [n, slots, parts] = [1, 2, 3].map(|axis| history.shape()[axis]);
+        let start = self.bind("history", "read_write", history)?;
+        let slots = self.integer(slots as isize);
+        self.line(format_args!(
+            "fn record(member: u32, slot: i32, values: array<Real, {}>) {{",
+            n * parts
+        ));
+        for value in 0..n * parts {
+            let [i, part] = [value / parts, value % parts];
+            self.line(format_args!("history[{start} + ((i32(member) * {n} + {i}) * {slots} + slot) * {parts} + {part}] = values[{value}];"));
+        }
+        self.line("}");
+        Ok(())
     }
 
     fn word(&mut self, value: u32) -> String {
@@ -92,27 +120,23 @@ impl<'a> Kernel<'a> {
         Ok(self.integer((window.shift() + layout.offset() - layout.span().start) as isize))
     }
 
-    /// Writes `write_results(member, y)`, and `output_start(member)` for the first output.
-    pub fn outputs<R: Real>(&mut self, outputs: &'a [ViewMut<'_, R>]) -> Result<()> {
-        let (mut body, mut count) = (String::new(), 0);
+    /// Writes `write_results(member, y)` for `len` numbers, and where each output has a member.
+    pub fn outputs<R: Real>(&mut self, outputs: &[View<'a, R>], len: usize) -> Result<()> {
+        let mut body = String::new();
+        let mut values = 0..;
         for (index, output) in outputs.iter().enumerate() {
-            let (start, parts) = (
-                self.bind(&format!("output{index}"), "read_write", &output.view())?,
-                output.shape()[1],
-            );
-            let start = format!("{start} + i32(member) * {parts}");
-            for part in 0..parts {
-                let _ = writeln!(body, "output{index}[{start} + {part}] = y[{}];", count + part);
+            let start = self.bind(&format!("output{index}"), "read_write", output)?;
+            let parts = output.shape()[1];
+            self.line(format_args!("fn output{index}_start(member: u32) -> i32 {{ return {start} + i32(member) * {parts}; }}"));
+            for (part, value) in (0..parts).zip(&mut values) {
+                let _ = writeln!(
+                    body,
+                    "output{index}[output{index}_start(member) + {part}] = y[{value}];"
+                );
             }
-            if index == 0 {
-                self.line(format_args!(
-                    "fn output_start(member: u32) -> i32 {{ return {start}; }}"
-                ));
-            }
-            count += parts;
         }
         self.line(format_args!(
-            "fn write_results(member: u32, y: array<Real, {count}>) {{\n{body}}}"
+            "fn write_results(member: u32, y: array<Real, {len}>) {{\n{body}}}"
         ));
         Ok(())
     }
@@ -154,7 +178,9 @@ impl<'a> Kernel<'a> {
     fn feed<R: Real>(&mut self, feed: &Feed<R>, axes: usize, boundary: Boundary) -> String {
         let (source, part, shift) = match feed {
             Feed::Value(value) => return self.real(value.widen()),
-            Feed::Previous { part } => return format!("output0[output_start(member) + {part}]"),
+            Feed::Previous { output, part } => {
+                return format!("output{output}[output{output}_start(member) + {part}]");
+            }
             Feed::Source { source, part, shift } => (source, *part, shift),
         };
         let rule = match boundary {

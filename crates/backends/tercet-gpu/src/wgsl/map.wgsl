@@ -4,6 +4,6 @@
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let member = p.first + id.x;
     if member < p.end {
-        write_results(member, evaluate(read_given(member)));
+        write_results(member, evaluate(member, read_given(member)));
     }
 }

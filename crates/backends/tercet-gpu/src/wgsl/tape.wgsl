@@ -10,7 +10,7 @@ struct Parameters {
     words: array<vec4<u32>, WORDS>,
     zero: u32,
     two: u32,
-    // For an ensemble: the most steps in this launch, and whether states are to be read back.
+    // For a program with long loops: the most trips in this launch, and whether states are to be read back.
     steps: u32,
     resume: u32,
     // The members of this launch.

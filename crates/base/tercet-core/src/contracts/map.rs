@@ -64,8 +64,8 @@ pub enum Feed<R> {
     Value(R),
     /// One part of a member of a source, or of its neighbour.
     Source { source: usize, part: usize, shift: Shift },
-    /// What one part of the first output held before.
-    Previous { part: usize },
+    /// What one part of an output held before. That output has one part or two.
+    Previous { output: usize, part: usize },
 }
 
 /// What a tape reads, for each member of a batch.
@@ -93,17 +93,60 @@ impl<R> Inputs<'_, R> {
     }
 }
 
-/// A traced function, element by element or as a stencil.
+/// How a solver ended for one member: a verdict from 1 to 15 and a count of steps below 2²⁸, in one word.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub struct Outcome(u32);
+
+impl Outcome {
+    /// From two outputs of a tape.
+    #[inline]
+    pub fn new<R: Real>(verdict: R, steps: R) -> Self {
+        Self((steps.widen() as u32) << 4 | verdict.widen() as u32)
+    }
+
+    /// The verdict.
+    pub fn verdict(self) -> u32 {
+        self.0 & 15
+    }
+
+    /// The count.
+    pub fn steps(self) -> u32 {
+        self.0 >> 4
+    }
+}
+
+/// The arrays that a tape fills. Up to six take no allocation.
+pub type Outputs<'a, R> = SmallVec<[ViewMut<'a, R>; 6]>;
+
+/// Where the outputs of a tape go, in the order of these fields. None shares memory with a source.
+pub struct Results<'a, R> {
+    /// Each is contiguous and `(members, parts)`, and takes the next `parts` outputs.
+    pub outputs: Outputs<'a, R>,
+    /// Contiguous and `(lines, count)`: the next `count` outputs, each summed along the batch's last axis.
+    /// The order of a sum depends on the length of that axis alone.
+    pub sums: Option<ViewMut<'a, R>>,
+    /// Empty, or on the host with one for each member, which takes the last two outputs.
+    pub outcomes: &'a mut [Outcome],
+    /// Contiguous and `(members, n, slots, parts)`. A slot takes `n·parts` numbers from [`Op::Record`](crate::tape::Op::Record).
+    pub history: Option<ViewMut<'a, R>>,
+}
+
+impl<'a, R> Results<'a, R> {
+    /// With nothing but arrays.
+    pub fn new(outputs: Outputs<'a, R>) -> Self {
+        Self { outputs, sums: None, outcomes: &mut [], history: None }
+    }
+}
+
+/// A program for each member of a batch: a function of elements, a stencil, a solver or a pass over vectors.
 pub trait Map<R: Real> {
-    /// Evaluates `tape` for each member.
-    ///
-    /// Each of `outputs` is contiguous and `(members, parts)`, and takes the next `parts` outputs of
-    /// the tape. They share no memory with a source.
+    /// Evaluates `tape` for each member. It holds no special function.
     fn map(
         &self,
         call: &Call<'_>,
         tape: &Tape,
         inputs: &Inputs<'_, R>,
-        outputs: Vec<ViewMut<'_, R>>,
+        results: Results<'_, R>,
     ) -> Result<()>;
 }

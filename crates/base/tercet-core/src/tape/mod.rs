@@ -2,21 +2,22 @@
 
 mod mixer;
 mod op;
+mod special;
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault};
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use crate::Result;
+use crate::{Cache, Result};
 
 pub use self::mixer::Mixer;
 pub use self::op::{Elementary, Op};
+pub use self::special::Special;
 
 /// A thread remembers this many tapes, and forgets all when they or their nodes grow too many.
 const REMEMBERED_TAPES: usize = 256;
@@ -31,22 +32,72 @@ pub struct Node {
     pub args: SmallVec<[u32; 4]>,
 }
 
+/// A loop of one member: while a condition on its state holds, the state is replaced.
+///
+/// The operands of its [`Op::Loop`] are the first state, and then the values that the body captures. Its
+/// results are the last state, and then 1 if the cap ended it and else 0.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Loop {
+    /// From a state and the captured values to the condition and the next state.
+    pub body: Tape,
+    /// The most times that the state is replaced. A solver's loop has none, since it counts its own steps.
+    pub cap: Option<u32>,
+}
+
+impl Loop {
+    /// The numbers in a state.
+    pub fn states(&self) -> usize {
+        self.body.outputs.len() - 1
+    }
+}
+
 /// Nodes in an order in which they can be computed. The outputs depend on every one.
-#[derive(Debug)]
+///
+/// A branch is an [`Op::Select`]. What only its other side needs has no effect on a member, so an
+/// evaluator may compute that or skip it.
 pub struct Tape {
     nodes: Vec<Node>,
     outputs: Vec<u32>,
-    inputs: usize,
+    /// Whether it reads each input.
+    reads: Vec<bool>,
+    loops: Vec<Arc<Loop>>,
     id: u64,
-    /// For each evaluator and precision.
-    compiled: [OnceLock<Arc<dyn Any + Send + Sync>>; 6],
+    calls_host: bool,
+    has_special_functions: bool,
+    size: usize,
+    cost: usize,
+    derived: Cache,
+}
+
+impl PartialEq for Tape {
+    fn eq(&self, other: &Self) -> bool {
+        self.content() == other.content()
+    }
+}
+
+impl Eq for Tape {}
+
+impl Hash for Tape {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.content().hash(state);
+    }
+}
+
+impl std::fmt::Debug for Tape {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.content().fmt(f)
+    }
 }
 
 impl Tape {
-    /// The tape of the nodes that the outputs depend on.
-    pub fn pruned(mut nodes: Vec<Node>, mut outputs: Vec<u32>) -> Self {
+    /// The tape of the nodes that the outputs depend on. An [`Op::Loop`] names one of `loops`.
+    pub fn pruned(
+        inputs: usize,
+        mut nodes: Vec<Node>,
+        mut outputs: Vec<u32>,
+        loops: &[Arc<Loop>],
+    ) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
-        let inputs = nodes.iter().filter(|node| matches!(node.op, Op::Input(_))).count();
         let mut needed = vec![false; nodes.len()];
         outputs.iter().for_each(|&output| needed[output as usize] = true);
         for (index, node) in nodes.iter().enumerate().rev() {
@@ -54,21 +105,41 @@ impl Tape {
                 node.args.iter().for_each(|&arg| needed[arg as usize] = true);
             }
         }
-        let (mut places, mut kept) = (Vec::with_capacity(nodes.len()), 0);
+        let mut places = Vec::with_capacity(nodes.len());
+        let mut own_loops: Vec<Arc<Loop>> = Vec::new();
+        let mut kept = 0;
         nodes.retain_mut(|node| {
             let keep = needed[places.len()];
             places.push(kept);
             kept += u32::from(keep);
             node.args.iter_mut().for_each(|arg| *arg = places[*arg as usize]);
+            if keep && let Op::Loop(index) = &mut node.op {
+                own_loops.push(loops[*index as usize].clone());
+                *index = own_loops.len() as u32 - 1;
+            }
             keep
         });
         outputs.iter_mut().for_each(|output| *output = places[*output as usize]);
+        let mut reads = vec![false; inputs];
+        for node in &nodes {
+            if let Op::Input(input) = node.op {
+                reads[input as usize] = true;
+            }
+        }
+        let bodies = || own_loops.iter().map(|own| &own.body);
+        let is_host = |node: &Node| matches!(node.op, Op::Host { .. });
         Self {
+            id: NEXT.fetch_add(1, Relaxed),
+            calls_host: nodes.iter().any(is_host) || bodies().any(Self::calls_host),
+            has_special_functions: nodes.iter().any(|node| matches!(node.op, Op::Special(_)))
+                || bodies().any(Self::has_special_functions),
+            size: nodes.len() + bodies().map(Self::size).sum::<usize>(),
+            cost: nodes.iter().map(|node| node.op.cost()).chain(bodies().map(Self::cost)).sum(),
+            derived: Cache::default(),
             nodes,
             outputs,
-            inputs,
-            id: NEXT.fetch_add(1, Relaxed),
-            compiled: Default::default(),
+            reads,
+            loops: own_loops,
         }
     }
 
@@ -77,12 +148,12 @@ impl Tape {
         thread_local! {
             static SEEN: RefCell<HashMap<u64, Arc<Tape>>> = RefCell::default();
         }
-        let hash = BuildHasherDefault::<Mixer>::default().hash_one(self.content());
+        let hash = BuildHasherDefault::<Mixer>::default().hash_one(&self);
         SEEN.with_borrow_mut(|seen| {
-            if let Some(known) = seen.get(&hash).filter(|known| known.content() == self.content()) {
+            if let Some(known) = seen.get(&hash).filter(|known| ***known == self) {
                 return known.clone();
             }
-            let nodes: usize = seen.values().map(|tape| tape.nodes.len()).sum();
+            let nodes: usize = seen.values().map(|tape| tape.size).sum();
             if seen.len() >= REMEMBERED_TAPES || nodes > REMEMBERED_NODES {
                 seen.clear();
             }
@@ -92,8 +163,8 @@ impl Tape {
         })
     }
 
-    fn content(&self) -> (usize, &[Node], &[u32]) {
-        (self.inputs, &self.nodes, &self.outputs)
+    fn content(&self) -> (usize, &[Node], &[u32], &[Arc<Loop>]) {
+        (self.inputs(), &self.nodes, &self.outputs, &self.loops)
     }
 
     /// A number that no other tape has.
@@ -113,34 +184,70 @@ impl Tape {
 
     /// The number of inputs, used or not.
     pub fn inputs(&self) -> usize {
-        self.inputs
+        self.reads.len()
     }
 
-    /// Whether it reads each input.
-    pub fn used_inputs(&self) -> Vec<bool> {
-        let mut used = vec![false; self.inputs];
-        for node in &self.nodes {
-            if let Op::Input(index) = node.op {
-                used[index as usize] = true;
+    /// Whether it reads an input.
+    pub fn reads(&self, input: usize) -> bool {
+        self.reads[input]
+    }
+
+    /// The loop of each [`Op::Loop`].
+    pub fn loops(&self) -> &[Arc<Loop>] {
+        &self.loops
+    }
+
+    /// Whether each part of the last state of the loop at a node is used.
+    pub fn used_results(&self, node: usize, states: usize) -> Vec<bool> {
+        let mut is_used = vec![false; states];
+        for later in self.nodes[node..].iter().filter(|later| later.args[..] == [node as u32]) {
+            if let Op::Returned(part) = later.op
+                && let Some(is_used) = is_used.get_mut(part as usize)
+            {
+                *is_used = true;
             }
         }
-        used
+        is_used
+    }
+
+    /// The first thing that `look` finds in an operation, here or in a loop.
+    pub fn find<V>(&self, look: &impl Fn(Op) -> Option<V>) -> Option<V> {
+        let own = self.nodes.iter().find_map(|node| look(node.op));
+        own.or_else(|| self.loops.iter().find_map(|own| own.body.find(look)))
     }
 
     /// Whether it calls a host function.
     pub fn calls_host(&self) -> bool {
-        self.nodes.iter().any(|node| matches!(node.op, Op::Host { .. }))
+        self.calls_host
     }
 
-    /// About how many arithmetic operations it takes.
+    /// Whether it holds an [`Op::Special`].
+    pub fn has_special_functions(&self) -> bool {
+        self.has_special_functions
+    }
+
+    /// The number of its nodes, with those of its loops.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// About how many arithmetic operations it takes, if each loop runs once.
     pub fn cost(&self) -> usize {
-        let cost = |node: &Node| if matches!(node.op, Op::Elementary(_)) { 40 } else { 1 };
-        self.nodes.iter().map(cost).sum()
+        self.cost
     }
 
-    /// The place where an evaluator keeps its form of the tape, in one precision.
-    pub fn compiled_slot(&self, index: usize) -> &OnceLock<Arc<dyn Any + Send + Sync>> {
-        &self.compiled[index]
+    /// The same if each loop runs this many times, or up to its cap.
+    pub fn cost_with_trips(&self, trips: u32) -> f64 {
+        let repeats = |own: &Arc<Loop>| {
+            let trips = own.cap.map_or(trips, |cap| cap.min(trips));
+            f64::from(trips) * own.body.cost_with_trips(trips) - own.body.cost as f64
+        };
+        self.cost as f64 + self.loops.iter().map(repeats).sum::<f64>()
+    }
+
+    /// Where evaluators keep their forms of the tape.
+    pub fn derived(&self) -> &Cache {
+        &self.derived
     }
 
     /// The outputs among the values of all nodes.

@@ -1,6 +1,8 @@
 //! The operations on a tape, and what each means.
 
-/// An operation on real numbers. A truth value is 0 or 1.
+use super::Special;
+
+/// An operation on real numbers. An integer is a whole one, and a truth value is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "`apply` defines the plain ones")]
 pub enum Op {
@@ -45,9 +47,22 @@ pub enum Op {
         slot: u32,
         outputs: u32,
     },
-    /// One output of a host function.
+    /// The loop at this place among the tape's. Only `Returned` may use it.
+    Loop(u32),
+    /// One result of a host function or a loop.
     Returned(u32),
+    /// The first operand. If the second is 0 or more, that slot of the member's history gets the others.
+    Record,
+    /// Only while recording: a part of the state of the loop with this number.
+    State {
+        scope: u32,
+        part: u32,
+    },
+    /// Only while recording: the first operand, which means nothing where the second holds, for this reason.
+    Guard(u32),
     Elementary(Elementary),
+    /// It is written out before a backend gets the tape.
+    Special(Special),
 }
 
 /// The functions that a lowered tape spells out.
@@ -115,8 +130,18 @@ impl Op {
             Self::Hold => a,
             Self::Elementary(function) => function.apply(a, b),
             Self::HighPart | Self::Wrap | Self::Input(_) | Self::Lookup(_) => return None,
-            Self::Host { .. } | Self::Returned(_) => return None,
+            Self::Host { .. } | Self::Loop(_) | Self::Returned(_) | Self::Record => return None,
+            Self::State { .. } | Self::Guard(_) | Self::Special(_) => return None,
         })
+    }
+
+    /// About how many arithmetic operations it takes.
+    pub fn cost(self) -> usize {
+        match self {
+            Self::Elementary(_) => 40,
+            Self::Special(_) => 200,
+            _ => 1,
+        }
     }
 
     /// Whether its value is a truth value.

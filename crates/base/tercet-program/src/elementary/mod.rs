@@ -16,7 +16,7 @@ use tercet_core::tape::{Elementary, Op};
 use super::Expr;
 
 /// Single or double precision.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Precision {
     double: bool,
 }
@@ -52,7 +52,7 @@ impl Precision {
         if self.double { double } else { single }
     }
 
-    pub(super) fn spell_out(self, function: Elementary, args: &[Expr]) -> Expr {
+    pub(crate) fn spell_out(self, function: Elementary, args: &[Expr]) -> Expr {
         let (x, y) = (args[0], args[args.len() - 1]);
         // A constant operand would be folded in double precision, and then rounded piecemeal.
         let round = |value: Expr| match value.constant() {
@@ -118,18 +118,18 @@ impl Precision {
 }
 
 /// `Σ coefficient(k)·xᵏ` over `k < terms`, by Horner's rule.
-fn series(x: Expr, terms: usize, coefficient: impl Fn(usize) -> f64) -> Expr {
+pub(crate) fn series(x: Expr, terms: usize, coefficient: impl Fn(usize) -> f64) -> Expr {
     (0..terms - 1)
         .rev()
         .fold(coefficient(terms - 1).into(), |sum: Expr, k| sum * x + coefficient(k))
 }
 
-fn factorial(n: usize) -> f64 {
+pub(crate) fn factorial(n: usize) -> f64 {
     (1..=n).map(|factor| factor as f64).product()
 }
 
 /// `(−1)ᵏ`.
-fn alternate(k: usize) -> f64 {
+pub(crate) fn alternate(k: usize) -> f64 {
     if k.is_multiple_of(2) { 1.0 } else { -1.0 }
 }
 

@@ -1,16 +1,24 @@
 //! Operations on traced numbers, under NumPy's names.
 
 mod complex;
+pub mod control;
+mod special;
 
 use std::f64::consts::{LN_2, LN_10};
 
 use Traced::{Complex, Real, Truth, Whole};
 use complex::{acos, acosh, asin, atanh, exp_m1, ln_1p, turned, turned_back};
 use tercet::trace::{ComplexExpr, Condition, Expr};
-use tercet_program::guarded;
+use tercet_program::{Reason, guarded};
 
-/// A double holds every whole number up to this one.
-const MAX_WHOLE: f64 = (1_u64 << 53) as f64;
+/// What a number is. Each kind holds those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Truth,
+    Whole,
+    Real,
+    Complex,
+}
 
 /// A number inside a traced function.
 #[derive(Clone, Copy)]
@@ -41,7 +49,32 @@ impl Traced {
         }
     }
 
-    fn truth(self) -> Condition {
+    fn kind(self) -> Kind {
+        match self {
+            Truth(_) => Kind::Truth,
+            Whole(_) => Kind::Whole,
+            Real(_) => Kind::Real,
+            Complex(_) => Kind::Complex,
+        }
+    }
+
+    /// The number of a kind whose parts come next.
+    fn from_parts(kind: Kind, parts: &mut impl Iterator<Item = Expr>) -> Self {
+        let mut next = || parts.next().unwrap_or(0.0.into());
+        match kind {
+            Kind::Truth => Truth(Condition::assume(next())),
+            Kind::Whole => Whole(next()),
+            Kind::Real => Real(next()),
+            Kind::Complex => Complex(ComplexExpr::new(next(), next())),
+        }
+    }
+
+    fn promoted(self, kind: Kind) -> Self {
+        Self::from_parts(kind, &mut self.parts().into_iter())
+    }
+
+    /// Whether it is not 0.
+    pub fn truth(self) -> Condition {
         match self {
             Truth(truth) => truth,
             other => other.complex().re.ne(0.0) | other.complex().im.ne(0.0),
@@ -84,6 +117,7 @@ fn of_any(name: &str, operands: &[Traced]) -> Option<Traced> {
         "imag" => Real(z.im),
         "angle" => Real(z.arg()),
         "complex" => Complex(z),
+        "from_parts" => Complex(ComplexExpr::new(z.re, w.re)),
         "positive" => first,
         "squared_distance" => Real((z.re - w.re) * (z.re - w.re) + (z.im - w.im) * (z.im - w.im)),
         "where" => match (*operands.get(1)?, last) {
@@ -211,12 +245,32 @@ fn keep_whole(name: &str, operands: &[Traced], result: Traced) -> Traced {
         "add" | "subtract" | "multiply" | "negative" | "absolute" | "square" | "power" | "sign"
         | "minimum" | "maximum" | "where" => Whole(value),
         "remainder" | "fmod" | "floor_divide" => {
-            let is_rounded = numbers[0].complex().re.abs().ge(MAX_WHOLE);
-            let reason = "divides an integer of 2⁵³ or more with a remainder, but integers are computed as float64, which has rounded it. Reduce it earlier, or use NumPy for this step.";
-            Whole(guarded(value, is_rounded, reason.to_owned()))
+            let is_rounded = numbers[0].complex().re.is_beyond_integers();
+            let reason = "divides an integer of 2⁵³ or more with a remainder, but integers are computed as float64, which has rounded it. In float32 the limit is 2²⁴. Reduce it earlier, or use NumPy for this step.";
+            Whole(guarded(value, is_rounded, Reason::of_the_call(reason)))
         }
         _ => result,
     }
+}
+
+/// A shift of an integer, or its lowest bits, as arithmetic.
+fn of_bits(name: &str, operands: &[Traced]) -> Option<Traced> {
+    let &[Whole(a), Whole(b)] = operands else { return None };
+    let power = b.constant().filter(|&places| places >= 0.0).map(f64::exp2);
+    let modulus = |mask: Expr| {
+        mask.constant()
+            .map(|mask| mask + 1.0)
+            .filter(|size| size.log2().round().exp2() == *size && *size > 0.0)
+    };
+    let (name, value, by) = match name {
+        "left_shift" => ("multiply", a, power?),
+        "right_shift" => ("floor_divide", a, power?),
+        "bitwise_and" => modulus(b)
+            .map(|by| ("remainder", a, by))
+            .or(modulus(a).map(|by| ("remainder", b, by)))?,
+        _ => return None,
+    };
+    operate(name, &[Whole(value), Whole(by.into())])
 }
 
 /// Records the function of this name, unless it has none for these operands.
@@ -230,5 +284,6 @@ pub fn operate(name: &str, operands: &[Traced]) -> Option<Traced> {
             of_reals(name, z.re, w.re)
         }
     });
-    result.map(|result| keep_whole(name, operands, result))
+    let result = result.map(|result| keep_whole(name, operands, result));
+    result.or_else(|| of_bits(name, operands)).or_else(|| special::operate(name, operands))
 }

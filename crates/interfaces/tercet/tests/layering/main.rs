@@ -21,6 +21,7 @@ const UPWARD: (&str, &str) = ("tercet-cli", "tercet-conformance");
 /// The other projects' crates that each of ours may use, apart from the plain helpers.
 const LIBRARIES: &[(&str, &[&str])] = &[
     ("tercet-core", &["libc"]),
+    ("tercet-codegen", &["asmkit-rs", "memmap2"]),
     ("tercet-cpu", &["arc-swap", "faer", "fearless_simd", "rayon", "realfft", "rustfft"]),
     ("tercet-drivers", &["libloading", "naga", "pollster", "tempfile", "wgpu"]),
     (

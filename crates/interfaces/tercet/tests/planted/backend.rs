@@ -194,25 +194,19 @@ impl<R: Real> Map<R> for Planted {
         call: &Call<'_>,
         tape: &Tape,
         inputs: &Inputs<'_, R>,
-        mut outputs: Vec<ViewMut<'_, R>>,
+        results: Results<'_, R>,
     ) -> Result<()> {
-        self.of().map(call, tape, inputs, lend(&mut outputs))?;
-        outputs.into_iter().try_for_each(|output| self.spoil("map", output))
-    }
-}
-
-impl<R: Real> Ensemble<R> for Planted {
-    fn ensemble(
-        &self,
-        call: &Call<'_>,
-        method: &Method,
-        inputs: &Inputs<'_, R>,
-        Results { mut outputs, mut history, outcomes }: Results<'_, R>,
-    ) -> Result<()> {
-        let lent = history.as_mut().map(ViewMut::view_mut);
-        let results = Results { outputs: lend(&mut outputs), history: lent, outcomes };
-        self.of().ensemble(call, method, inputs, results)?;
-        outputs.into_iter().try_for_each(|output| self.spoil("ensemble", output))?;
+        let Results { mut outputs, mut sums, outcomes, mut history } = results;
+        let name = if outcomes.is_empty() { "map" } else { "ensemble" };
+        let lent = Results {
+            outputs: outputs.iter_mut().map(ViewMut::view_mut).collect(),
+            sums: sums.as_mut().map(ViewMut::view_mut),
+            history: history.as_mut().map(ViewMut::view_mut),
+            outcomes,
+        };
+        self.of().map(call, tape, inputs, lent)?;
+        outputs.into_iter().try_for_each(|output| self.spoil(name, output))?;
+        sums.map_or(Ok(()), |sums| self.spoil("sums", sums))?;
         history.map_or(Ok(()), |history| self.spoil("history", history))
     }
 }
@@ -368,66 +362,6 @@ impl<R: Real> Fft<R> for Planted {
         let ran =
             self.of().through_grid(call, transform, sphere, weights, source, to.view_mut())?;
         self.spoil_if(ran, "through the grid", to)
-    }
-}
-
-impl<R: Real> Vectors<R> for Planted {
-    fn pass(
-        &self,
-        call: &Call<'_>,
-        pass: Pass<'_>,
-        written: &mut [ViewMut<'_, R>],
-        read: &[View<'_, R>],
-        dots: &mut [Complex64],
-    ) -> Result<bool> {
-        let ran = self.of().pass(call, pass, written, read, dots)?;
-        for step in pass.steps {
-            self.spoil_if(ran, "combination", written[step.0].view_mut())?;
-        }
-        let len = dots.len();
-        self.spoil_if(ran, "inner products", ViewMut::from_slice(dots, [len])?)
-    }
-
-    fn predict(
-        &self,
-        call: &Call<'_>,
-        terms: &[([View<'_, R::Complex>; 2], f64)],
-        [mut weighted, mut plain]: [ViewMut<'_, R::Complex>; 2],
-    ) -> Result<bool> {
-        let ran = self.of::<R>().predict(call, terms, [weighted.view_mut(), plain.view_mut()])?;
-        self.spoil_if(ran, "prediction", weighted)?;
-        self.spoil_if(ran, "extrapolation", plain)
-    }
-
-    fn correct(
-        &self,
-        call: &Call<'_>,
-        read: &[View<'_, R::Complex>; 4],
-        mut u: ViewMut<'_, R::Complex>,
-    ) -> Result<Option<[f64; 2]>> {
-        let sums = self.of::<R>().correct(call, read, u.view_mut())?;
-        self.spoil_if(sums.is_some(), "correction", u).map(|_| sums)
-    }
-
-    fn nest(
-        &self,
-        call: &Call<'_>,
-        links: &[Link<'_, R::Complex>],
-        mut sum: ViewMut<'_, R::Complex>,
-    ) -> Result<bool> {
-        let ran = self.of::<R>().nest(call, links, sum.view_mut())?;
-        self.spoil_if(ran, "stage", sum)
-    }
-
-    fn weigh(
-        &self,
-        call: &Call<'_>,
-        weighing: &Weighing<'_, R>,
-        x: View<'_, R>,
-        mut y: ViewMut<'_, R>,
-    ) -> Result<bool> {
-        let ran = self.of().weigh(call, weighing, x, y.view_mut())?;
-        self.spoil_if(ran, "weighing", y)
     }
 }
 

@@ -26,27 +26,15 @@ const WATCHES: [(&str, &[&str]); 21] = [
     ("kpm", &["recurrence", "series", "overlaps"]),
     ("fft", &["fft", "real fft", "inverse real fft"]),
     ("planewave", &["pruned", "through the grid"]),
-    ("operator", &["weighing"]),
-    ("krylov", &["combination", "inner products"]),
-    ("propagate", &["stage", "prediction", "extrapolation", "correction"]),
+    ("operator", &["map"]),
+    ("krylov", &["map", "sums"]),
+    ("propagate", &["map", "sums"]),
     ("green", &["decimation"]),
     ("eigsh", &["sparse solve"]),
 ];
 
 /// Only the CPU has these, but for the last, which the oracle has too.
-const OPTIONAL: [&str; 11] = [
-    "pruned",
-    "through the grid",
-    "weighing",
-    "combination",
-    "inner products",
-    "stage",
-    "prediction",
-    "extrapolation",
-    "correction",
-    "decimation",
-    "sparse solve",
-];
+const OPTIONAL: [&str; 4] = ["pruned", "through the grid", "decimation", "sparse solve"];
 
 fn fails(suite: &mut Suite, device: &Context) -> bool {
     [DType::F64, DType::Complex64].into_iter().any(|dtype| {

@@ -7,8 +7,8 @@ mod update;
 
 pub use arg::Kind;
 pub use arg::{Arg, Output};
+pub use pieces::Destinations;
 pub use pieces::too_large;
-pub use pieces::{Destinations, Work};
 pub use split::Split;
 pub use update::update_within;
 
@@ -93,13 +93,13 @@ impl<'a, R: Real> Batch<'a, R> {
         self.tables.extend_from_slice(function.tables());
         self.hosts.extend(function.hosts().iter().map(|host| &**host as &dyn Host));
         if !R::DTYPE.is_double() {
-            let constants = function.tape().nodes().iter().filter_map(|node| match node.op {
-                Op::Constant(bits) => Some(f64::from_bits(bits)),
+            let extreme = |op| match op {
+                Op::Constant(bits) => Some(f64::from_bits(bits))
+                    .filter(|&value| value.is_normal() && !(value as f32).is_normal()),
                 _ => None,
-            });
-            let mut extreme =
-                constants.filter(|&value| value.is_normal() && !(value as f32).is_normal());
-            self.extreme_constant = self.extreme_constant.or_else(|| extreme.next());
+            };
+            self.extreme_constant =
+                self.extreme_constant.or_else(|| function.tape().find(&extreme));
         }
         slots
     }

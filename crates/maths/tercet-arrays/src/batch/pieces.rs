@@ -2,20 +2,13 @@
 
 use std::ops::Range;
 
-use tercet_core::contracts::{Feed, Inputs, Method, Outcome, Results};
+use tercet_core::contracts::{Feed, Inputs, Outcome, Outputs, Results};
 use tercet_core::tape::Tape;
 use tercet_core::{Array, Call, Error, ErrorKind, Real, Result, View, ViewMut, Writer};
 
-use super::Batch;
+use tercet_program::{Passes, Precision};
 
-/// What to do for each member.
-#[derive(Clone, Copy)]
-pub enum Work<'a> {
-    /// Evaluates a function once.
-    Map(&'a Tape),
-    /// Runs an iterative method to its end.
-    Ensemble(&'a Method),
-}
+use super::Batch;
 
 /// Where the results of a range of members go.
 pub struct Destinations<'a, R> {
@@ -23,8 +16,20 @@ pub struct Destinations<'a, R> {
     pub outputs: Vec<ViewMut<'a, R>>,
     /// With its shape for one member. It is filled with NaN before anything is recorded.
     pub history: Option<(ViewMut<'a, R>, [usize; 3])>,
-    /// Empty for a map.
+    /// Empty unless the program is a solver.
     pub outcomes: &'a mut [Outcome],
+}
+
+impl<'a, R> Destinations<'a, R> {
+    /// With nothing but arrays.
+    pub fn new(outputs: Vec<ViewMut<'a, R>>) -> Self {
+        Self { outputs, history: None, outcomes: &mut [] }
+    }
+}
+
+/// The numbers that a member keeps while a device suspends it: the state of each loop, and its count.
+fn saved_numbers(tape: &Tape) -> usize {
+    tape.loops().iter().map(|own| own.states() + 2 + saved_numbers(&own.body)).sum()
 }
 
 /// The refusal for something that cannot be cut smaller.
@@ -141,11 +146,11 @@ impl<'a, R: Real> Batch<'a, R> {
         }
     }
 
-    /// Does the work for a range of members.
+    /// Runs a program for a range of members.
     pub fn run(
         &self,
         call: &Call<'_>,
-        work: Work<'_>,
+        tape: &Tape,
         members: Range<usize>,
         to: Destinations<'_, R>,
     ) -> Result<()> {
@@ -155,8 +160,10 @@ impl<'a, R: Real> Batch<'a, R> {
         let (history, history_shape) = to.history.unzip();
         let views: Vec<_> = to.outputs.into_iter().chain(history).collect();
         let widths: Vec<_> = views.iter().map(|view| view.layout().len() / members.len()).collect();
-        let states = if let Work::Ensemble(method) = work { method.states() } else { 0 };
-        let limit = self.piece_limit(call, &[&widths[..], &[states]].concat())?;
+        let expanded =
+            tape.expanded(Precision::of(call.backend().admit(call.kernel(), R::DTYPE)?))?;
+        let tape = expanded.as_deref().unwrap_or(tape);
+        let limit = self.piece_limit(call, &[&widths[..], &[saved_numbers(tape)]].concat())?;
         let mut writers =
             views.into_iter().map(|view| Writer::new(call, view)).collect::<Result<Vec<_>>>()?;
         let tables = self
@@ -199,25 +206,21 @@ impl<'a, R: Real> Batch<'a, R> {
                 .iter_mut()
                 .zip(&widths)
                 .map(|(writer, &width)| writer.window(elements(width))?.reshape([count, width]));
-            let mut outputs = windows.collect::<Result<Vec<_>>>()?;
-            match work {
-                Work::Map(tape) => call.real_kernels().map(call, tape, &inputs, outputs)?,
-                Work::Ensemble(method) => {
-                    let history = history_shape.and_then(|[n, slots, parts]| {
-                        Some(outputs.pop()?.reshape([count, n, slots, parts]))
-                    });
-                    let mut history = history.transpose()?;
-                    history.iter_mut().try_for_each(|history| {
-                        call.kernels().fill(call, R::nan(), history.view_mut())
-                    })?;
-                    let results = Results {
-                        outputs,
-                        history,
-                        outcomes: &mut to.outcomes[done..done + count],
-                    };
-                    call.real_kernels().ensemble(call, method, &inputs, results)?;
-                }
-            }
+            let mut outputs = windows.collect::<Result<Outputs<'_, R>>>()?;
+            let history = history_shape.and_then(|[n, slots, parts]| {
+                Some(outputs.pop()?.reshape([count, n, slots, parts]))
+            });
+            let mut history = history.transpose()?;
+            history
+                .iter_mut()
+                .try_for_each(|history| call.kernels().fill(call, R::nan(), history.view_mut()))?;
+            let outcomes = to.outcomes.get_mut(done..done + count).unwrap_or_default();
+            call.real_kernels().map(
+                call,
+                tape,
+                &inputs,
+                Results { outputs, sums: None, outcomes, history },
+            )?;
             writers
                 .iter_mut()
                 .zip(&widths)

@@ -5,9 +5,10 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use tercet_core::tape::Tape;
 use tercet_core::{Call, Context, Error, ErrorKind, Real, Result, ViewMut};
 
-use super::{Batch, Destinations, Work};
+use super::{Batch, Destinations};
 
 /// A measured split gives this share of the batch to each of two trials. The first compiles.
 const TRIAL_SHARE: f64 = 1.0 / 32.0;
@@ -59,17 +60,17 @@ impl<'a, R: Real> Remaining<'a, R> {
 }
 
 impl<R: Real> Batch<'_, R> {
-    /// Does the work for all members, with the help of any second device.
+    /// Runs a program for all members, with the help of any second device.
     pub fn run_all(
         &self,
         call: &Call<'_>,
-        work: Work<'_>,
+        tape: &Tape,
         split: Option<&Split>,
         to: Destinations<'_, R>,
     ) -> Result<()> {
         let (kernel, members) = (self.kernel, self.members());
         let Some(Split { device, share }) = split else {
-            return self.run(call, work, 0..members, to).map(|()| call.finish());
+            return self.run(call, tape, 0..members, to).map(|()| call.finish());
         };
         if let Some(share) = share.filter(|share| !(0.0..=1.0).contains(share)) {
             return Err(Error::invalid(format!(
@@ -102,13 +103,13 @@ impl<R: Real> Batch<'_, R> {
 
         let (trial, mut share) = ((members as f64 * TRIAL_SHARE / 2.0) as usize, *share);
         if share.is_none() && trial > 0 {
-            self.run_both([call, &helper], work, &mut rest, [trial; 2])?;
-            let [own, other] = self.run_both([call, &helper], work, &mut rest, [trial; 2])?;
+            self.run_both([call, &helper], tape, &mut rest, [trial; 2])?;
+            let [own, other] = self.run_both([call, &helper], tape, &mut rest, [trial; 2])?;
             share = Some(own / (own + other));
         }
         let left = members - rest.first;
         let given = (share.unwrap_or(0.0) * left as f64).round() as usize;
-        self.run_both([call, &helper], work, &mut rest, [left - given, given])?;
+        self.run_both([call, &helper], tape, &mut rest, [left - given, given])?;
         call.finish();
         Ok(())
     }
@@ -117,14 +118,14 @@ impl<R: Real> Batch<'_, R> {
     fn run_both(
         &self,
         calls: [&Call<'_>; 2],
-        work: Work<'_>,
+        tape: &Tape,
         rest: &mut Remaining<'_, R>,
         counts: [usize; 2],
     ) -> Result<[f64; 2]> {
         let (own, other) = (rest.take(counts[0])?, rest.take(counts[1])?);
         let timed = |call: &Call<'_>, (members, to)| {
             let start = Instant::now();
-            self.run(call, work, members, to).map(|()| start.elapsed().as_secs_f64())
+            self.run(call, tape, members, to).map(|()| start.elapsed().as_secs_f64())
         };
         let (sender, receiver) = mpsc::channel();
 

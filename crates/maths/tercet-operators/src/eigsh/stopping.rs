@@ -1,7 +1,7 @@
 //! When an iteration may end.
 
-use tercet_core::contracts::Weighing;
 use tercet_core::{Array, Complex64, Real, Result};
+use tercet_linalg::fused::Weighing;
 use tercet_linalg::fused::{lengths, weigh};
 
 use super::Request;

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tercet_arrays::batch::{Arg, Batch, Destinations, Work};
+use tercet_arrays::batch::{Arg, Batch, Destinations};
 use tercet_core::{Array, Call, Complex64, Real, Result, View, ViewMut};
 use tercet_linalg::fused::axpby;
 use tercet_program::Function;
@@ -327,13 +327,8 @@ fn map<R: Real>(
     target: ViewMut<'_, R>,
 ) -> Result<()> {
     let members = target.layout().len() / function.outputs();
-    let to = Destinations { outputs: vec![target], history: None, outcomes: &mut [] };
-    Batch::new("kpm", arguments, &[])?.run(
-        &call.quiet(),
-        Work::Map(function.tape()),
-        0..members,
-        to,
-    )
+    let to = Destinations::new(vec![target]);
+    Batch::new("kpm", arguments, &[])?.run(&call.quiet(), function.tape(), 0..members, to)
 }
 
 impl<R: Real> Loaded<R> {

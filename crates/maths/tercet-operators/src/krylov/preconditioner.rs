@@ -6,11 +6,12 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use tercet_arrays::arrays::Picks;
 use tercet_arrays::batch::Arg;
 use tercet_arrays::temporary::{Temporary, is_ready};
-use tercet_core::contracts::{Pattern, Weighing};
+use tercet_core::contracts::Pattern;
 use tercet_core::{
     Array, Call, Complex64, Context, Error, ErrorKind, Real, Result, Scalar, Status, View, ViewMut,
     host_zeros,
 };
+use tercet_linalg::fused::Weighing;
 use tercet_linalg::fused::{lengths, map, weigh};
 use tercet_program::Function;
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use tercet_arrays::batch::Arg;
 use tercet_arrays::temporary::{Lease, clear};
-use tercet_core::contracts::Weighing;
 use tercet_core::{Complex64, Real, Result, View, ViewMut, by_parts};
+use tercet_linalg::fused::Weighing;
 use tercet_linalg::fused::{axpby, map, scale, times, weigh};
 use tercet_program::Function;
 

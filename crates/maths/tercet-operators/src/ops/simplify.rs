@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use tercet_core::contracts::Weighing;
 use tercet_core::{Call, Complex64, Real, Result};
+use tercet_linalg::fused::Weighing;
 use tercet_linalg::fused::weigh;
 
 use super::data::common_home;

@@ -14,6 +14,7 @@ use super::flow::Field;
 use super::lane::{Estimate, Stepper, Work};
 use super::profile::Weights;
 use super::rows::Pass;
+use super::sums;
 
 /// The error of a step is held to this share of the tolerance, so that a run errs about as much as with
 /// Runge–Kutta, whose steps are several times fewer.
@@ -138,17 +139,12 @@ fn predict<R: Real>(
         let scratch = (direct..2).map(|_| Field::<R>::new(call, shape));
         let mut scratch = scratch.collect::<Result<Vec<_>>>()?;
         let outputs = written[..direct].iter_mut().map(|own| own.view_mut());
-        let mut sums = outputs.chain(scratch.iter_mut().map(Field::<R>::view_mut));
-        let [mut u, mut foretold] = [(); 2].map(|()| sums.next().expect("there are two"));
+        let mut targets = outputs.chain(scratch.iter_mut().map(Field::<R>::view_mut));
+        let [u, foretold] = [(); 2].map(|()| targets.next().expect("there are two"));
         let factors = [0.0].into_iter().chain(shares(nodes));
         let pairs = tables.iter().zip(&read).map(|(weight, x)| [weight.clone(), x.clone()]);
         let terms: Vec<_> = pairs.zip(factors).collect();
-        if !call.real_kernels::<R>().predict(call, &terms, [u.view_mut(), foretold.view_mut()])? {
-            for (index, ([weight, x], _)) in terms.into_iter().enumerate() {
-                weighed(call, weight, x, u.view_mut(), (index > 0).then_some(1.0))?;
-            }
-            combine_views(call, shares(nodes).zip(read[1..].iter().cloned()), foretold)?;
-        }
+        sums::predict::<R>(call, &terms, [u, foretold])?;
         let Some(remainder) = remainder else { return Ok(()) };
         let mut turned = scratch.iter().zip(written);
         turned.try_for_each(|(x, y)| weighed(call, remainder.clone(), x.view(), y, None))
@@ -170,17 +166,17 @@ fn foretell<R: Real>(
     weighed(call, remainder.clone(), sum.view(), turned.view_mut(), None).map(|()| turned)
 }
 
-/// The surprise, which is a new slope less what was foretold, and the norm of its product with a weight.
+/// The norm of a weight times the surprise, which is a new slope less what was foretold.
 fn surprise<R: Real>(
     call: &Call<'_>,
     weight: View<'_, R::Complex>,
     terms: [View<'_, R::Complex>; 2],
-) -> Result<(Field<R>, f64)> {
+) -> Result<f64> {
     let mut sum = Field::<R>::new(call, terms[0].shape())?;
     let mut error = Field::<R>::new(call, terms[0].shape())?;
     combine_views(call, terms.into_iter().map(|own| (1.0, own)), sum.view_mut())?;
     weighed(call, weight, sum.view(), error.view_mut(), None)?;
-    Ok((sum, sizes(call, error.view())?[0]))
+    Ok(sizes(call, error.view())?[0])
 }
 
 /// The norm of an array, from those of its pieces.
@@ -209,17 +205,14 @@ impl<R: Real> Trial<R> {
             let (again, mut u) = ((!is_kept).then(again).transpose()?, written.remove(0));
             let foretold = again.as_ref().map_or(read[1].clone(), Field::<R>::view);
             let read = [tables[0].clone(), tables[1].clone(), read[0].clone(), foretold];
-            let squares = call.real_kernels::<R>().correct(call, &read, u.view_mut())?;
+            let squares = sums::correct::<R>(call, &read, u.view_mut())?;
             // Above this, an error whose square underflows is far below any tolerance.
             let safe = if R::DTYPE.is_double() { 1e-250 } else { 1e-12 }..f64::INFINITY;
-            if let Some(own) = squares.filter(|own| safe.contains(&own[1]) && own[0].is_finite()) {
-                return Ok(own.map(f64::sqrt));
+            if safe.contains(&squares[1]) && squares[0].is_finite() {
+                return Ok(squares.map(f64::sqrt));
             }
-            let [gain, doubt, slope, foretold] = read;
-            let (surprise, error) = surprise::<R>(call, doubt, [slope, foretold])?;
-            if squares.is_none() {
-                weighed(call, gain, surprise.view(), u.view_mut(), Some(1.0))?;
-            }
+            let [_, doubt, slope, foretold] = read;
+            let error = surprise::<R>(call, doubt, [slope, foretold])?;
             Ok([error, sizes(call, u.view())?[0]])
         };
         let pieces = s.equation.rows.run(s.call, pass, work)?;
@@ -239,7 +232,7 @@ impl<R: Real> Trial<R> {
         };
         let errors = s.equation.rows.run(s.call, pass, |call, Pass { tables, read, .. }| {
             let foretold = foretell::<R>(call, nodes, &read[1..], tables.get(1))?;
-            Ok(surprise::<R>(call, tables[0].clone(), [read[0].clone(), foretold.view()])?.1)
+            surprise::<R>(call, tables[0].clone(), [read[0].clone(), foretold.view()])
         })?;
         let estimate = Estimate { error: joined(errors.into_iter()), size };
         Ok(growth(estimate.share(&s.equation.settings) / STRICTNESS, order))

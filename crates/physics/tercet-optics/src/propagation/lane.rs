@@ -8,7 +8,6 @@ use tercet_linalg::stack::sizes;
 use super::control::{Control, Member};
 use super::flow::{Field, Flow};
 use super::rows::Rows;
-use super::tableau::Stages;
 use super::{Accepted, KERNEL, Settings, Source};
 
 /// A fixed step that errs by this share of the field has lost it.
@@ -24,7 +23,6 @@ pub(super) struct Equation<'a, R: Real> {
     /// These ascend.
     pub kinks: Vec<f64>,
     pub settings: Settings,
-    pub stages: Stages,
 }
 
 pub(super) struct Lane<R: Real> {

@@ -14,6 +14,7 @@ mod rows;
 mod run;
 mod runge_kutta;
 mod snapshot;
+pub mod sums;
 mod tableau;
 
 use std::ops::Range;

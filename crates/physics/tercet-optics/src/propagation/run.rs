@@ -13,7 +13,6 @@ use super::coupled::Coupled;
 use super::flow::{Field, Flow};
 use super::lane::{Equation, Lane, Stepper, Work};
 use super::rows::Rows;
-use super::tableau::Stages;
 use super::{KERNEL, Method, Profile, Settings, Snapshot, Source, State, invalid};
 
 /// Progress counts this many parts for each member.
@@ -106,10 +105,10 @@ impl<'a, R: Real> Run<'a, R> {
             return Err(invalid(format!("a kink must be finite, not {kink}")));
         }
         kinks.sort_by(f64::total_cmp);
-        let (flow, stages) = (Flow::new(call, linear)?, Stages::new()?);
+        let flow = Flow::new(call, linear)?;
         let coupled = Coupled::new(call, linear, coupling)?;
         let rows = Rows { len, classes: classes.to_vec() };
-        let equation = Equation { flow, source, len, rows, span, kinks, settings, stages };
+        let equation = Equation { flow, source, len, rows, span, kinks, settings };
         Ok(Self { equation, coupled, members, device: call.uninterrupted(), lanes: Vec::new() })
     }
 

@@ -3,14 +3,12 @@
 //! Each stage is nested as `E₂(E₁(u + h·a₁k₁) + h·a₂k₂)…`, where `Eⱼ` leads from one node to the next. Nothing is
 //! ever propagated backwards, so no loss can overflow.
 
-use tercet_arrays::batch::Arg;
-use tercet_arrays::elementwise::apply_within;
-use tercet_core::contracts::Link;
 use tercet_core::{Real, Result};
 
 use super::flow::Field;
 use super::lane::{Estimate, Stepper};
 use super::rows::Pass;
+use super::sums::{Link, nest};
 use super::tableau::{ERROR, GAPS, NODES, ROWS};
 
 const SAFETY: f64 = 0.9;
@@ -21,7 +19,8 @@ const WORTH_GROWING: f64 = 1.1;
 /// One row, from the slopes after the first.
 fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) -> Result<Field<R>> {
     let mut sum = s.fresh()?;
-    let (lane, row, function) = (&*s.lane, ROWS[index], &s.equation.stages.0[index]);
+    let lane = &*s.lane;
+    let row = ROWS[index];
     let (h, own) = (lane.control.step, usize::from(index != ERROR));
     let slopes = lane.history.iter().chain(later).take(row.len());
     let pass = Pass {
@@ -36,17 +35,7 @@ fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) ->
             array: slope.clone(),
             turn: tables.get(j).cloned(),
         });
-        let mut links: Vec<_> = start.chain(slopes).collect();
-        if call.real_kernels::<R>().nest(call, &links, written[0].view_mut())? {
-            return Ok(());
-        }
-        let slopes = links.split_off(own);
-        let mut args: Vec<_> = links.into_iter().map(|own| Arg::from(own.array)).collect();
-        for (Link { factor, array, turn }, &a) in slopes.into_iter().zip(row) {
-            let term = [Arg::setting(factor), array.into()].into_iter().filter(|_| a != 0.0);
-            args.extend(term.chain(turn.map(Arg::from)));
-        }
-        apply_within(call, function, &args, written.remove(0))
+        nest::<R>(call, &start.chain(slopes).collect::<Vec<_>>(), written.remove(0))
     })?;
     Ok(sum)
 }

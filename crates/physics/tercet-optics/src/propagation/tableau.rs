@@ -1,7 +1,4 @@
-//! Dormand and Prince's coefficients, and the sums of their stages.
-
-use tercet_core::Result;
-use tercet_program::{ComplexExpr, Function};
+//! Dormand and Prince's coefficients.
 
 pub(super) const NODES: [f64; 7] = [0.0, 0.2, 0.3, 0.8, 8.0 / 9.0, 1.0, 1.0];
 
@@ -28,31 +25,3 @@ pub(super) const ERROR: usize = 6;
 
 /// The gaps between distinct nodes.
 pub(super) const GAPS: usize = 5;
-
-/// A function for each row: of the field unless it is the error, then of each slope's factor, the slope, and its `E`.
-pub(super) struct Stages(pub Vec<Function<'static>>);
-
-impl Stages {
-    pub fn new() -> Result<Self> {
-        let function = |(index, row): (usize, &&[f64])| {
-            let used = row.iter().filter(|&&a| a != 0.0).count();
-            let inputs = 2 * usize::from(index != ERROR) + 3 * used + 2 * row.len().min(GAPS);
-            Function::with_inputs(inputs, |inputs| {
-                let mut inputs = inputs.iter().copied();
-                let mut next = || inputs.next().expect("they were counted");
-                let mut sum =
-                    if index == ERROR { 0.0.into() } else { ComplexExpr::new(next(), next()) };
-                for (j, &a) in row.iter().enumerate() {
-                    if a != 0.0 {
-                        sum = sum + next() * ComplexExpr::new(next(), next());
-                    }
-                    if j < GAPS {
-                        sum = sum * ComplexExpr::new(next(), next());
-                    }
-                }
-                sum
-            })
-        };
-        ROWS.iter().enumerate().map(function).collect::<Result<_>>().map(Self)
-    }
-}
