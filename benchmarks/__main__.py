@@ -17,6 +17,8 @@ TABLES = {
     "arrays_single": "the cost of a lone small call",
     "functions": "roots, integrals, stencils and array operations",
     "functions_single": "one small problem in each call",
+    "programs": "compiled functions and solvers",
+    "programs_special": "special functions",
     "ode": "ensembles of initial value problems",
     "sparse": "sparse products",
     "sparse_pybinding": "Chebyshev moments against pybinding",
@@ -58,7 +60,7 @@ TABLES = {
 # The CPU tables run on two cores, but for these.
 CORES = {
     **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics", "compressor"], (1,)),
-    **dict.fromkeys(["arrays", "arrays_single"], (1,)),
+    **dict.fromkeys(["arrays", "arrays_single", "programs", "programs_special", "ode"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
 }

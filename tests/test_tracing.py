@@ -169,12 +169,10 @@ def test_small_vectors_take_numpys_functions():
 @pytest.mark.parametrize(
     ("f", "words"),
     [
-        (lambda x: 1 if x > 0 else 0, "tercet.where"),
-        (lambda x: max(x, 0), "np.maximum"),
-        (math.sin, "np.sin"),
-        (lambda x: np.array([x], float), "np.sin"),
-        (lambda x: [1, 2][x], "Table"),
-        (scipy.special.j0, "j0 of these values"),
+        (float, "float"),
+        (lambda x: np.array([x], float), "array of floats"),
+        (scipy.special.zetac, "zetac of these values"),
+        (lambda x: scipy.special.j0(1j * x), "j0 of these complex"),
         (lambda x: 1j * x < 1, "less of these complex"),
     ],
 )
@@ -283,7 +281,7 @@ def test_a_table_is_sent_once():
         ([0], [1], "two finite"),
         ([0, 1], [1, np.nan], "not finite"),
         ([0, 1], [1, 2, 3], "do not fit"),
-        ([[0, 1]] * 3, np.ones((2, 2, 2)), "one or two"),
+        ([[0, 1]] * 4, np.ones((2, 2, 2, 2)), "one to three"),
     ],
 )
 def test_bad_tables_are_refused(axes, values, words):

@@ -121,17 +121,12 @@ def length(v, measure=np.linalg.norm):
 @pytest.mark.parametrize(
     "f",
     [
-        lambda z: pair(z).imag[1] + z.real,
-        lambda z: np.real(pair(z))[0],
-        lambda z: second_part(pair(z)),
-        lambda z: length(pair(z)),
         lambda z: length([z, 2j * z]),
         lambda z: length(pair(z), scipy.linalg.norm),
-        lambda z: second_part(np.asarray(np.stack([z, z]))),
-        lambda z: second_part(1j * np.array([abs(z), 1])),
+        lambda z: second_part(np.stack([z, z]).view(np.ndarray)),
     ],
 )
-def test_parts_of_a_plain_array_of_complex_values_are_refused_in_any_function(backend, f):
+def test_parts_that_numpy_would_misread_are_refused_in_any_function(backend, f):
     for _ in range(2):
         with pytest.raises(TypeError, match=r"np\.stack"):
             tc.elementwise(f)(1 + 2j, backend=backend)
@@ -144,6 +139,12 @@ MEDIUM = SimpleNamespace(layers={"core": INDEX})
 @pytest.mark.parametrize(
     "f",
     [
+        lambda z: pair(z).imag[1] + z.real,
+        lambda z: np.real(pair(z))[0],
+        lambda z: second_part(pair(z)),
+        lambda z: length(pair(z)),
+        lambda z: second_part(np.asarray(np.stack([z, z]))),
+        lambda z: second_part(1j * np.array([abs(z), 1])),
         lambda z: second_part(np.stack([z, 2j * z])),
         lambda z: length(np.stack([z, 2j * z])),
         lambda z: pair(z)[1].imag * INDEX.real + np.imag(z) * np.real(INDEX),
@@ -151,7 +152,7 @@ MEDIUM = SimpleNamespace(layers={"core": INDEX})
         lambda z: length(np.array([z.real, z.imag])) * z,
     ],
 )
-def test_other_parts_beside_such_an_array_are_right(backend, f):
+def test_other_parts_of_an_array_of_complex_values_are_right(backend, f):
     assert tc.elementwise(f)(1 + 2j, backend=backend) == pytest.approx(f(1 + 2j), rel=1e-14)
 
 

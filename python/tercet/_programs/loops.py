@@ -67,7 +67,7 @@ def _record(name: str, state: Any, step: Callable[[Iterator[Any]], Any], **end: 
     def body(present: list[_native.Value]) -> list[Any]:
         return recording.explore(lambda: attempt(present)).values
 
-    return _refilled(state, iter(_native.repeat(first.values, body, **end)))
+    return _refilled(state, iter(_native.record_loop(first.values, body, **end)))
 
 
 def _is_tracing() -> bool:

@@ -203,7 +203,7 @@ def changing(kernel: str = "trace") -> TypeError:
 def _too_many(what: str, forks: list[_Fork], frame: FrameType) -> TypeError:
     code = frame.f_code
     place = f"line {frame.f_lineno} of {code.co_name}"
-    if sum(fork.site[0] is code and fork.line == frame.f_lineno for fork in forks) > 1:
+    if len(forks) < 2 or len({fork.site for fork in forks}) < len(forks):
         remedy = (
             f"A loop asks about a traced value again and again, on {place}. Write it with "
             "tc.while_loop(condition, body, state) or tc.fori_loop, whose body may hold an if."

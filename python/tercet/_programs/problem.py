@@ -247,14 +247,15 @@ def record(
             return tracer.audited(kernel, code)
         except audit.NeedsStandIns:
             pass
-        except Exception:
-            if not tracer.wants_stand_ins:
+        except Exception as error:
+            # A plain array refuses an array of traced indices without asking them.
+            if not (tracer.wants_stand_ins or isinstance(error, IndexError)):
                 raise
     if len(_with_stand_ins) >= _REMEMBERED:
         _with_stand_ins.clear()
     _with_stand_ins.update([code] if code else [])
     tracer.has_stand_ins = True
-    with stand_ins.installed([f, *others]):
+    with stand_ins.installed([body, *others]):
         return tracer.audited(kernel, code)
 
 

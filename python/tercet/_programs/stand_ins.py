@@ -230,9 +230,6 @@ class _Search:
             self._waiting.append(type(value))
 
     def _visit_function(self, function: FunctionType) -> None:
-        if function.__code__.co_filename.startswith((paths.PACKAGE, paths.NUMPY)):
-            self._waiting.append(getattr(function, "__wrapped__", None))
-            return
         self._waiting += function.__closure__ or ()
         if _is_the_users(function.__globals__.get("__name__")):
             names = set(_names(function.__code__))

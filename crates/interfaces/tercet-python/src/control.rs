@@ -65,7 +65,7 @@ pub fn pick(elements: Operands, position: Value) -> PyResult<Value> {
 /// The last state of a loop that a `condition` ends, or else a count over `bounds`.
 #[pyfunction]
 #[pyo3(signature = (first, body, *, condition = None, max_steps = 0, bounds = None))]
-pub fn repeat(
+pub fn record_loop(
     first: Operands,
     body: &Bound<'_, PyAny>,
     condition: Option<&Bound<'_, PyAny>>,

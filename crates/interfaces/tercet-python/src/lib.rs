@@ -125,7 +125,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         control::pick,
         control::position,
         control::recorded_nodes,
-        control::repeat,
+        control::record_loop,
         control::unless
     );
     linalg::register(module)?;

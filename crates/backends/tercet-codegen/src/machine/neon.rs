@@ -14,6 +14,9 @@ use crate::layout::{CURSOR, END};
 
 const VECTOR_BYTES: usize = 16;
 
+/// It is set in an instruction on doubles.
+const DOUBLE_BIT: u32 = 1 << 22;
+
 /// A load or a store reaches this many of its own size beyond its base.
 const REACH: usize = 4096;
 
@@ -62,10 +65,14 @@ impl<'a> Neon<'a> {
     }
 
     fn on_lanes(&mut self, id: InstId, registers: &[Register]) {
-        self.emit(
-            id,
-            &registers.iter().map(|&number| self.lanes(number)).collect::<SmallVec<[_; 3]>>(),
-        );
+        let operands: SmallVec<[_; 3]> = registers.iter().map(|&number| self.lanes(number)).collect();
+        if operands.len() > 2 || !self.precision.is_double() {
+            return self.emit(id, &operands);
+        }
+        // asmkit 0.7 encodes an operation on one vector of doubles as that on singles.
+        let mut buffer = CodeBuffer::new(*self.code.environment());
+        aarch64::Assembler::new(&mut buffer).emit_n(id as u32, &[&operands[0], &operands[1]]);
+        self.code.buffer_mut().put4(u32::from_le(bytemuck::pod_read_unaligned(buffer.data())) | DOUBLE_BIT);
     }
 
     fn in_frame(&mut self, offset: usize, size: usize) -> Operand {

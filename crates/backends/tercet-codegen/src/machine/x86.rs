@@ -17,6 +17,8 @@ use crate::tuning::BYTES_AHEAD;
 /// Shuffles work within pieces of this size. A half of a row of pairs is every second one.
 const PIECE_BYTES: usize = 16;
 
+const SCRATCH: Register = 31;
+
 pub struct X86<'a> {
     code: x86::Assembler<'a>,
     bytes: usize,
@@ -33,7 +35,9 @@ fn word(index: usize) -> Operand {
     operand(x86::ptr(RDI, 8 * index as i32, 8))
 }
 
+/// The scratch register is 15 in both sets, since Bochs takes no higher one for a gather's indices.
 fn register(bytes: usize, number: Register) -> Operand {
+    let number = if number == SCRATCH { 15 } else { number + u8::from(number >= 15) };
     match bytes {
         16 => operand(x86::xmm(number.into())),
         32 => operand(x86::ymm(number.into())),
@@ -156,7 +160,7 @@ impl Assembler for X86<'_> {
     }
 
     fn scratch(&self) -> Register {
-        self.registers() as Register
+        SCRATCH
     }
 
     fn reads_memory(&self, operation: Operation, operand: usize) -> bool {

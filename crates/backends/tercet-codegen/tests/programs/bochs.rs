@@ -8,7 +8,7 @@ use crate::image::Image;
 pub const BASE: u64 = 0x10_0000;
 
 /// The ROM ends at 4 GiB. It holds the image, and then in its last 64 KiB the code and two page tables.
-const ROM_BYTES: usize = 4 << 20;
+const ROM_BYTES: usize = 2 << 20;
 const CODE: usize = ROM_BYTES - 0x1_0000;
 const TABLES: usize = CODE + 0x1000;
 const ROM: u64 = (1 << 32) - ROM_BYTES as u64;
@@ -79,19 +79,20 @@ pub fn run(image: &Image) -> Option<Vec<u8>> {
     put(ROM_BYTES - 16, &[0xe9, 13, 0]);
     let folder = tempfile::tempdir().unwrap();
     let settings = "romimage: file=rom\ncpu: model=corei7_skylake_x, reset_on_triple_fault=0\n\
-        megs: 32\ndisplay_library: term\nport_e9_hack: enabled=1\nspeaker: enabled=0\nsound: driver=dummy\n";
+        panic: action=fatal\nmegs: 32\ndisplay_library: term\nport_e9_hack: enabled=1\nspeaker: enabled=0\nsound: driver=dummy\n";
     for (name, content) in
         [("rom", &rom[..]), ("settings", settings.as_bytes()), ("commands", b"continue\n")]
     {
         std::fs::write(folder.path().join(name), content).unwrap();
     }
-    let mut command = Command::new("bochs");
+    let mut command = Command::new("timeout");
     command
-        .args(["-q", "-f", "settings", "-rc", "commands"])
+        .args(["-s", "KILL", "60", "bochs", "-q", "-f", "settings", "-rc", "commands"])
         .current_dir(&folder)
         .env("TERM", "xterm")
         .stdin(Stdio::null());
-    let output = command.output().ok()?;
+    // That is the status of a command that is not found.
+    let output = command.output().ok().filter(|output| output.status.code() != Some(127))?;
     let start = output.stdout.windows(MARK.len()).position(|bytes| bytes == MARK);
     let start = start.unwrap_or_else(|| panic!("{}", String::from_utf8_lossy(&output.stderr)));
     Some(output.stdout[start + MARK.len()..][..image.output_bytes].to_vec())

@@ -66,8 +66,8 @@ fn machine_code_gives_the_interpreters_bits() {
 }
 
 fn emulate<R: Real>(set: InstructionSet, base: u64, run: fn(&Image) -> Option<Vec<u8>>) {
-    for first in seeds(24).step_by(6) {
-        let cases = (first..first + 6)
+    for first in seeds(24).step_by(4) {
+        let cases = (first..first + 4)
             .flat_map(|seed| [Exact, Rounded].map(|own| Case::<R>::new(seed, own, Some(set))));
         let cases: Vec<_> = cases.collect();
         let Some(output) = run(&Image::new(base, &cases)) else {
