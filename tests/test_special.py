@@ -105,10 +105,10 @@ def reference(name):
     points = spread(*ranges).astype(np.float32).astype(float)
     points = points[points != 1]
     rows = []
-    with mp.workdps(90):
-        for x in map(mp.mpf, points):
-            h = min(abs(x), 1) * mp.mpf(2) ** -60
-            before, here, after = (exact(x + step) for step in (-h, 0, h))
+    for x in points:
+        with mp.workdps(40 + int(2 * abs(np.log10(abs(x))))):
+            h = min(abs(x), 1) * mp.mpf(2) ** -50
+            before, here, after = (exact(x + step) for step in (-h, 0 * h, h))
             rows.append([here, (after - before) / (2 * h), (after - 2 * here + before) / h**2])
     return points, *np.array(rows, float).T
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tercet import _native
-from tercet._programs import tracing
+from tercet._programs import paths, tracing
 from tercet._programs.host import HostFunction, retracing
 from tercet._programs.problem import Problem, Traces, helper, record
 from tercet._programs.tracing import Traced
@@ -59,7 +59,7 @@ def _of_elements(kernel: str, f: Callable[..., Any], names: Sequence[str]) -> Ca
         count = len(given) - len(names)
         returned = f(*given[:count], **dict(zip(names, given[count:], strict=True)))
         for result in returned if isinstance(returned, tuple) else [returned]:
-            if isinstance(result, tracing.Vector):
+            if isinstance(result, tracing.Vector) and not paths.recording().has_made_vectors:
                 raise ValueError(
                     f"{kernel}: the function returns an array of shape {result.shape}, as if "
                     "it had captured one. Pass that as an argument. For several results, "

@@ -81,13 +81,15 @@ class Recording:
 
     __slots__ = (
         *("_exploration", "_first_operation", "_made", "_questions", "_trail"),
-        *("has_stand_ins", "wants_stand_ins"),
+        *("has_made_vectors", "has_stand_ins", "wants_stand_ins"),
     )
 
     def __init__(self, has_stand_ins: bool) -> None:
         self.has_stand_ins = has_stand_ins
         #: Whether the function has asked for something that only a stand-in can give.
         self.wants_stand_ins = False
+        #: Whether a stand-in has made a `Vector` where NumPy would have made a plain array.
+        self.has_made_vectors = False
         self._exploration: _Exploration | None = None
         self._first_operation, self._questions = _native.operations_so_far(), 0
         #: All that has happened on the way to this point of the function.

@@ -89,7 +89,10 @@ def _maker(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def stand_in(*args: Any, **options: Any) -> Any:
         made = original(*args, **options)
-        return indexable(made) if _is_on() and not paths.is_library(sys._getframe(1)) else made
+        if not _is_on() or paths.is_library(sys._getframe(1)):
+            return made
+        paths.recording().has_made_vectors |= isinstance(made, np.ndarray) and made.dtype == object
+        return indexable(made)
 
     return stand_in
 

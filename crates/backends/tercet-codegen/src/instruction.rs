@@ -57,17 +57,6 @@ impl Operation {
             _ => 2,
         }
     }
-
-    /// About how many cycles its result takes.
-    pub fn latency(self) -> u32 {
-        use Operation::*;
-        match self {
-            Copy => 0,
-            Div | Sqrt | Gather(_) => 14,
-            Add | Sub | Mul | Floor | Round | MulAdd | MulSub | NegMulAdd => 4,
-            _ => 1,
-        }
-    }
 }
 
 /// A row of the caller's memory. One of pairs has twice the numbers, and is moved in two halves.

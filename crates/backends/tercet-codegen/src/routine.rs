@@ -45,21 +45,15 @@ pub struct Routine {
     executable: OnceLock<Executable>,
 }
 
-/// The vectors that are worked on side by side: enough to cover the latency of the longest chain, while the values that
-/// are alive still fit the registers and the first cache.
-fn side_by_side(listing: &Listing, slots: usize) -> usize {
-    if let Some(forced) = std::env::var("TERCET_U").ok().and_then(|text| text.parse().ok()) {
-        return forced;
-    }
-    let mut ready = vec![0; listing.is_uniform.len()];
-    for instruction in &listing.instructions {
-        if let Action::Compute(operation) = instruction.action {
-            let start = instruction.reads().iter().map(|&value| ready[value as usize]).max();
-            ready[instruction.result as usize] = start.unwrap_or(0) + operation.latency();
+/// The vectors that are worked on side by side, to cover the latency of each.
+fn side_by_side(listing: &Listing, set: InstructionSet) -> usize {
+    let wanted = match set {
+        InstructionSet::Avx2 | InstructionSet::Avx512 if !listing.cycles.is_empty() => {
+            VECTORS_IN_A_LOOP
         }
-    }
-    let _ = slots;
-    4.min(MAX_INTERLEAVED_INSTRUCTIONS / listing.instructions.len()).max(1)
+        _ => VECTORS_IN_A_BLOCK,
+    };
+    1 << wanted.min(MAX_INTERLEAVED_INSTRUCTIONS / listing.instructions.len()).max(1).ilog2()
 }
 
 impl Routine {
@@ -92,8 +86,7 @@ impl Routine {
         let instructions_if_compiled = instructions.filter(|_| Executable::is_allowed());
         let block_bytes = match instructions_if_compiled {
             Some(set) => {
-                set.vector_bytes()
-                    * if is_narrow { 1 } else { side_by_side(&listing, count as usize) }
+                set.vector_bytes() * if is_narrow { 1 } else { side_by_side(&listing, set) }
             }
             None if is_narrow => CHUNK_BYTES,
             None => INTERPRETED_BLOCK_BYTES,

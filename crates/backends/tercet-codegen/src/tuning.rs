@@ -13,6 +13,15 @@ pub const INTERPRETED_BLOCK_BYTES: usize = 256;
 pub const REPEATS_TO_REPAY_COMPILING: u64 = 100;
 pub const INSTRUCTIONS_TO_REPAY_COMPILING: u64 = 10_000;
 
+/// The vectors that are worked on side by side. More spill too many registers.
+pub const VECTORS_IN_A_BLOCK: usize = 4;
+
+/// The same on x86 where there is a loop, which lasts as long as its slowest lane and has a state to hold.
+pub const VECTORS_IN_A_LOOP: usize = 2;
+
+/// A constant gets a register if it is read again within this many instructions.
+pub const READ_AGAIN_SOON: u32 = 8;
+
 /// Machine code for more instructions than this, counting each vector, would outgrow the second cache.
 pub const MAX_INTERLEAVED_INSTRUCTIONS: usize = 40_000;
 
@@ -24,6 +33,3 @@ pub const INSTRUCTIONS_BETWEEN_POLLS: u32 = 100_000;
 
 /// A solver's loop offers to regroup its members after this many steps. Moving one costs about three steps.
 pub const STEPS_BETWEEN_REGROUPINGS: u32 = 32;
-
-/// How far ahead of a load from a row the memory is asked for.
-pub const BYTES_AHEAD: i32 = 1024;

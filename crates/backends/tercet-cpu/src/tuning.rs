@@ -67,6 +67,12 @@ pub const MAP_TASKS_MERGED: usize = 16;
 /// The same for a program with loops, whose slow members are regrouped only within a task.
 pub const SOLVER_TASKS_MERGED: usize = 64;
 
+/// A shorter strip with a ragged end is copied whole.
+pub const SHORT_STRIP: usize = 128;
+
+/// A task with more members starts with a short strip, which brings the rest to the start of a cache line.
+pub const ALIGNED_TASK: usize = 4096;
+
 /// A program with many rows gets shorter strips, so that all together take no more than this.
 pub const STAGED_BYTES: usize = 256 << 10;
 

@@ -42,7 +42,7 @@ pub struct Regions<'a> {
 impl<'a> Regions<'a> {
     /// The statements that compute all outputs.
     pub fn of(tape: &'a Tape) -> Vec<Statement> {
-        Self::new(tape).statements(0, (0..tape.nodes().len() as u32).collect())
+        Self::new(tape).statements(0, (0..tape.nodes().len() as u32).collect()).0
     }
 
     /// For the body of a loop: the statements that compute the condition, and those that then give the next state.
@@ -57,7 +57,7 @@ impl<'a> Regions<'a> {
         let (test, rest) =
             (0..is_tested.len() as u32).partition(|&index| is_tested[index as usize]);
         let regions = Self::new(body);
-        [test, rest].map(|nodes| regions.statements(0, nodes))
+        [test, rest].map(|nodes| regions.statements(0, nodes).0)
     }
 
     fn new(tape: &'a Tape) -> Self {
@@ -101,7 +101,9 @@ impl<'a> Regions<'a> {
     }
 
     /// Orders nodes that lie in a region or below it. Those below wait for the first `Select` of their side.
-    fn statements(&self, region: usize, nodes: Vec<u32>) -> Vec<Statement> {
+    ///
+    /// Also returns those that still wait, since that `Select` is not among the nodes.
+    fn statements(&self, region: usize, nodes: Vec<u32>) -> (Vec<Statement>, Vec<u32>) {
         let mut waiting: HashMap<usize, Vec<u32>> = HashMap::new();
         let mut statements = Vec::with_capacity(nodes.len());
         for index in nodes {
@@ -119,7 +121,10 @@ impl<'a> Regions<'a> {
                 let child = self.children.get(&(region, (node.args[0], holds)));
                 if let Some((child, nodes)) = child.and_then(|child| waiting.remove_entry(child)) {
                     let is_worth_it = self.is_worth_skipping(&nodes);
-                    let body = self.statements(child, nodes);
+                    let (body, left) = self.statements(child, nodes);
+                    if !left.is_empty() {
+                        waiting.insert(child, left);
+                    }
                     if is_worth_it {
                         statements.push(Statement::If {
                             condition: self.regions[child].side.0,
@@ -133,7 +138,9 @@ impl<'a> Regions<'a> {
             }
             statements.push(Statement::Node(index));
         }
-        statements
+        let mut left: Vec<_> = waiting.into_values().flatten().collect();
+        left.sort_unstable();
+        (statements, left)
     }
 
     fn is_worth_skipping(&self, nodes: &[u32]) -> bool {

@@ -106,7 +106,14 @@ impl Generator {
         let [mut yes, no] = [size, size / 2].map(|size| self.last(count, values, size, depth));
         // It is NaN only where it is not taken.
         yes[0] *= (Expr::from(condition) - 1.0).sqrt() + 1.0;
-        condition.choose(yes, no)
+        if self.below(3) > 0 {
+            return condition.choose(yes, no);
+        }
+        // Work for an inner branch that is chosen only after the outer one has been once.
+        let early = self.last(1, &[values, &yes].concat(), size, depth)[0];
+        let chosen = condition.choose(yes, no);
+        let late = self.condition(values).select(early, chosen[0]);
+        [chosen, vec![condition.select(late, 1.0)]].concat()
     }
 
     fn cycle(&mut self, values: &[Expr], size: usize, depth: usize) -> Vec<Expr> {
@@ -133,7 +140,7 @@ impl Generator {
         };
         let body = |(count, state): (Expr, Vec<Expr>)| (count + 1.0, step(self, count, state));
         let (count, last) = while_loop_up_to(
-            if kind == 7 { 6 } else { 100 },
+            if kind > 5 { 4 } else { 100 },
             (Expr::from(0.0), first),
             goes_on,
             body,
@@ -143,8 +150,8 @@ impl Generator {
 
     fn indexing(&mut self, values: &[Expr]) -> Vec<Expr> {
         let [a, b, c] = [(); 3].map(|()| self.operand(values));
-        // Now and then one value is out of range.
-        let index = Int::assume((a + if self.below(6) == 0 { 9.0 } else { 8.0 }).floor());
+        // Half of these indices can be out of range.
+        let index = Int::assume((a + if self.below(2) == 0 { 10.0 } else { 8.0 }).floor());
         let mut own = LocalArray::new([a, b, c, self.operand(values), self.operand(values)]);
         own.set(Int::floor(b).rem_floor(5), self.shared.get(index));
         vec![own.get((Int::floor(c) * 3 - 1).div_floor(2).rem_floor(5)), own.elements()[1]]

@@ -66,7 +66,8 @@ impl<'a, R: Real> Fusion<'a, R> {
     pub fn read(&mut self, view: View<'a, R>) -> Result<()> {
         let parts = view.shape()[view.shape().len() - 1];
         let rows = view.layout().len() / (self.shape[1] * parts);
-        self.source(view.reshape([rows, self.shape[1], parts])?);
+        let shape = [rows, self.shape[1], parts];
+        self.source(if view.shape() == shape { view } else { view.reshape(shape)? });
         Ok(())
     }
 

@@ -5,11 +5,12 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::hash::BuildHasherDefault;
 use std::sync::Arc;
 
 use tercet_arrays::batch::{Batch, Destinations, Split};
 use tercet_core::contracts::Outcome;
-use tercet_core::tape::{Op, Tape};
+use tercet_core::tape::{Mixer, Op, Tape};
 use tercet_core::{Call, Error, Real, Result, Status, Statuses, ViewMut, host_zeros};
 use tercet_program::{ComplexExpr, Condition, Expr, Function, Passes, Precision, Slots, repeat};
 
@@ -170,7 +171,7 @@ fn method<S: Solver>(
 ) -> Result<Arc<Tape>> {
     type Key = (&'static str, [usize; 2], Precision, Vec<u64>);
     thread_local! {
-        static KNOWN: RefCell<HashMap<Key, Arc<Tape>>> = RefCell::default();
+        static KNOWN: RefCell<HashMap<Key, Arc<Tape>, BuildHasherDefault<Mixer>>> = RefCell::default();
     }
     let key = (std::any::type_name::<S>(), [inputs, recorded], precision, solver.key());
     if let Some(known) = KNOWN.with_borrow(|known| known.get(&key).cloned()) {

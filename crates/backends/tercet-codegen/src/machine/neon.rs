@@ -65,14 +65,17 @@ impl<'a> Neon<'a> {
     }
 
     fn on_lanes(&mut self, id: InstId, registers: &[Register]) {
-        let operands: SmallVec<[_; 3]> = registers.iter().map(|&number| self.lanes(number)).collect();
+        let operands: SmallVec<[_; 3]> =
+            registers.iter().map(|&number| self.lanes(number)).collect();
         if operands.len() > 2 || !self.precision.is_double() {
             return self.emit(id, &operands);
         }
         // asmkit 0.7 encodes an operation on one vector of doubles as that on singles.
         let mut buffer = CodeBuffer::new(*self.code.environment());
         aarch64::Assembler::new(&mut buffer).emit_n(id as u32, &[&operands[0], &operands[1]]);
-        self.code.buffer_mut().put4(u32::from_le(bytemuck::pod_read_unaligned(buffer.data())) | DOUBLE_BIT);
+        self.code
+            .buffer_mut()
+            .put4(u32::from_le(bytemuck::pod_read_unaligned(buffer.data())) | DOUBLE_BIT);
     }
 
     fn in_frame(&mut self, offset: usize, size: usize) -> Operand {

@@ -8,12 +8,12 @@ use super::assembler::{Assembler, InRow, Place, Register};
 use super::registers::{Cell, Held, Registers, State, find, held};
 use crate::instruction::{Action, Instruction, Operation, Row, Value};
 use crate::liveness::Uses;
-use crate::tuning::STEPS_BETWEEN_REGROUPINGS;
+use crate::tuning::{READ_AGAIN_SOON, STEPS_BETWEEN_REGROUPINGS};
 
 /// Code that lies after the rest, since it is seldom run or is a short cut.
 enum Detour {
     /// From a `Skip` at one place to its `Join` at another.
-    Skip { places: [u32; 2], states: [State; 2] },
+    Skip { places: [u32; 2], states: Box<[State; 2]> },
     /// Returns with a request, and is entered again after it.
     Request { number: u32, state: State },
 }
@@ -54,7 +54,8 @@ pub fn write(mut assembler: impl Assembler, target: Target<'_>) -> Vec<Label> {
     for ([start, back], detour) in std::mem::take(&mut writer.detours) {
         writer.assembler().bind(start);
         match detour {
-            Detour::Skip { places: [skip, join], states: [from, to] } => {
+            Detour::Skip { places: [skip, join], states } => {
+                let [from, to] = *states;
                 let uses = &writer.uses;
                 let is_set = |value: Value| {
                     target.listing.is_uniform[value as usize] || uses.first(value) <= skip
@@ -125,7 +126,9 @@ impl<A: Assembler> Writer<'_, A> {
         for (register, own) in held(&self.registers.state) {
             if variables.contains(&own.cell.value) {
                 self.registers.state[usize::from(register)] = Some(Held { is_dirty: true, ..own });
-            } else if own.next >= self.time(end, 0) {
+            } else if own.next >= self.time(end, 0)
+                || self.registers.assembler.reads_memory(Operation::Add, 1)
+            {
                 self.registers.evict(register);
             } else {
                 self.registers.clean(register);
@@ -171,7 +174,7 @@ impl<A: Assembler> Writer<'_, A> {
                 self.assembler().bind(back);
                 self.detours.push((
                     [start, back],
-                    Detour::Skip { places: [skip, self.place], states: [from, to] },
+                    Detour::Skip { places: [skip, self.place], states: Box::new([from, to]) },
                 ));
             }
             Action::Enter(number) => {
@@ -215,7 +218,7 @@ impl<A: Assembler> Writer<'_, A> {
     }
 
     /// The operand that is read straight from the frame, if one should be: the one that is needed again latest.
-    fn left_in_memory(&self, action: Action, cells: &[Cell]) -> Option<usize> {
+    fn left_in_memory(&self, action: Action, cells: &[Cell], is_last: bool) -> Option<usize> {
         let Action::Compute(operation) = action else { return None };
         let is_candidate = |&operand: &usize| {
             let is_alone = cells.iter().filter(|&&cell| cell == cells[operand]).count() == 1;
@@ -224,9 +227,11 @@ impl<A: Assembler> Writer<'_, A> {
         };
         let next = |&operand: &usize| self.next_read(cells[operand]).unwrap_or(u32::MAX);
         let latest = (0..cells.len()).filter(is_candidate).max_by_key(next)?;
-        let is_worth_a_register = next(&latest) != u32::MAX
-            && !self.is_uniform(cells[latest].value)
-            && self.registers.free() > 2;
+        let is_read_soon = next(&latest) < self.time(self.place + READ_AGAIN_SOON, 0);
+        let is_worth_a_register = match self.is_uniform(cells[latest].value) {
+            true => is_read_soon && !is_last,
+            false => next(&latest) != u32::MAX && self.registers.free() > 2,
+        };
         (!is_worth_a_register).then_some(latest)
     }
 
@@ -235,7 +240,7 @@ impl<A: Assembler> Writer<'_, A> {
         let now = self.time(self.place, vector);
         let cells: SmallVec<[_; 3]> =
             instruction.reads().iter().map(|&value| self.cell(value, vector)).collect();
-        let in_memory = self.left_in_memory(instruction.action, &cells);
+        let in_memory = self.left_in_memory(instruction.action, &cells, is_last);
         let mut places: SmallVec<[_; 4]> =
             cells.iter().map(|&cell| self.registers.place(cell)).collect();
         for operand in (0..cells.len()).filter(|&operand| Some(operand) != in_memory) {

@@ -11,8 +11,7 @@ use tercet_program::Precision;
 use super::InstructionSet;
 use super::assembler::{Assembler, InRow, Place, Register};
 use crate::instruction::Operation;
-use crate::layout::{CURSOR, END, LINE_BYTES};
-use crate::tuning::BYTES_AHEAD;
+use crate::layout::{CURSOR, END};
 
 /// Shuffles work within pieces of this size. A half of a row of pairs is every second one.
 const PIECE_BYTES: usize = 16;
@@ -91,16 +90,6 @@ impl<'a> X86<'a> {
             (((row.vector * self.bytes) << shift) + offset) as i32,
             size as u32,
         ))
-    }
-
-    fn prefetch(&mut self, row: InRow) {
-        let offset = row.half.map_or(0, |half| usize::from(half) * self.bytes);
-        if (((row.vector * self.bytes) << u32::from(row.half.is_some())) + offset)
-            .is_multiple_of(LINE_BYTES)
-        {
-            let ahead = self.in_row(row, offset + BYTES_AHEAD as usize, 0);
-            self.emit(Prefetcht0, &[ahead]);
-        }
     }
 
     /// For an instruction that overwrites its first operand: the order of three in which the first is in the result's
@@ -281,7 +270,6 @@ impl Assembler for X86<'_> {
     }
 
     fn load(&mut self, to: Register, from: InRow) {
-        self.prefetch(from);
         let own = self.vector(to);
         match from.half.map(usize::from) {
             Some(half) if !self.is_wide() => {
@@ -302,7 +290,6 @@ impl Assembler for X86<'_> {
     }
 
     fn store(&mut self, to: InRow, from: Register) {
-        self.prefetch(to);
         let Some(half) = to.half else {
             let whole = self.in_row(to, 0, self.bytes);
             return self.emit(Vmovups, &[whole, self.vector(from)]);

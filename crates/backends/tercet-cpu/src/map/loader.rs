@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use tercet_core::Result;
 use tercet_core::contracts::{Feed, Inputs};
 
@@ -48,24 +48,21 @@ pub struct Loader<'a, R: 'static> {
 }
 
 impl<'a, R: Lane> Loader<'a, R> {
-    /// For up to `width` members at once, in whole blocks.
-    #[inline]
+    /// For up to `width` members at once, in whole blocks. It must then `find_sources`.
+    #[inline(always)]
     pub fn new(
         inputs: &'a Inputs<'a, R>,
         readers: &'a [Reader],
         block: usize,
         width: usize,
-    ) -> Result<Self> {
-        let widest = readers.iter().map(|reader| reader.width).max().unwrap_or(0);
-        let sources = inputs.sources.iter();
-        Ok(Self {
-            memories: sources.clone().map(|source| source.host_memory()).collect::<Result<_>>()?,
-            spacings: sources
-                .map(|source| spacing(inputs.shape, source.layout().strides()))
-                .collect(),
-            staged: Rows::new(readers.len(), widest.max(1) * width),
-            direct: smallvec![None; readers.len()],
-            repeated: smallvec![None; readers.len()],
+    ) -> Self {
+        let widest = readers.iter().map(|reader| reader.width).max().unwrap_or(1);
+        Self {
+            staged: Rows::new(readers.len(), widest * width),
+            memories: SmallVec::new(),
+            spacings: SmallVec::new(),
+            direct: SmallVec::new(),
+            repeated: SmallVec::new(),
             lines: SmallVec::new(),
             indices: SmallVec::new(),
             extremes: SmallVec::new(),
@@ -73,7 +70,18 @@ impl<'a, R: Lane> Loader<'a, R> {
             inputs,
             readers,
             block,
-        })
+        }
+    }
+
+    /// Fills its lists where they lie, since moving them would be much of a short call.
+    pub fn find_sources(&mut self) -> Result<()> {
+        for source in self.inputs.sources {
+            self.memories.push(source.host_memory()?);
+            self.spacings.push(spacing(self.inputs.shape, source.layout().strides()));
+        }
+        self.direct.resize(self.readers.len(), None);
+        self.repeated.resize(self.readers.len(), None);
+        Ok(())
     }
 
     /// One row for each reader, of whole blocks.

@@ -14,13 +14,14 @@ use super::sinks::Sinks;
 use crate::level::dispatch;
 use crate::pack::Lane;
 use crate::scratch::Scratch;
+use crate::tuning::{ALIGNED_TASK, SHORT_STRIP};
 
 /// A sum has this many chains, whatever the width of the vectors.
 const CHAINS: usize = 32;
 
-struct Task<'a, R: 'static> {
+struct Task<'t, 'a, R: 'static> {
     plan: &'a Plan<'a, R>,
-    loader: Loader<'a, R>,
+    loader: &'t mut Loader<'a, R>,
     machine: Machine<'a, R>,
     /// A strip of each row that is written.
     staged: Rows<R>,
@@ -34,15 +35,18 @@ pub fn run<R: Lane>(call: &Call<'_>, plan: &Plan<'_, R>, mut sinks: Sinks<'_, R>
     let frames = if plan.is_confined { width / block } else { 1 };
     let mut lines = Scratch::large(frames * plan.routine.frame_lines(), Line::default())?;
     let has_pairs = sinks.targets.iter().any(|target| target.parts == 2);
+    let loader = &mut Loader::new(plan.inputs, &plan.readers, block, width);
+    loader.find_sources()?;
     let task = &mut Task {
-        loader: Loader::new(plan.inputs, &plan.readers, block, width)?,
+        loader,
         machine: Machine::new(call, plan, &mut lines),
         staged: Rows::new(plan.written_rows, width << usize::from(has_pairs)),
         rows: SmallVec::new(),
         plan,
     };
     // A vector that straddles two cache lines costs two loads.
-    let is_worth_aligning = plan.sums == 0 && plan.inputs.hosts.is_empty() && sinks.len > 4096;
+    let is_worth_aligning =
+        plan.sums == 0 && plan.inputs.hosts.is_empty() && sinks.len > ALIGNED_TASK;
     let lead = if is_worth_aligning { task.loader.lead(sinks.first) } else { 0 };
     let mut start = 0;
     while start < sinks.len {
@@ -62,15 +66,12 @@ pub fn run<R: Lane>(call: &Call<'_>, plan: &Plan<'_, R>, mut sinks: Sinks<'_, R>
     Ok(())
 }
 
-impl<R: Lane> Task<'_, R> {
+impl<R: Lane> Task<'_, '_, R> {
     fn strip(&mut self, members: Range<usize>, sinks: &mut Sinks<'_, R>) -> Result<()> {
         let ragged = members.len() % self.plan.routine.lanes();
-        // A host function would be called twice.
-        let whole = if ragged > 0 && !self.plan.inputs.hosts.is_empty() {
-            0
-        } else {
-            members.len() - ragged
-        };
+        // A host function would be called twice, and for a short strip a second run costs more than the copies.
+        let is_one_run = !self.plan.inputs.hosts.is_empty() || members.len() < SHORT_STRIP;
+        let whole = if ragged > 0 && is_one_run { 0 } else { members.len() - ragged };
         if whole > 0 {
             self.part(members.start..members.start + whole, 0, sinks, false)?;
         }

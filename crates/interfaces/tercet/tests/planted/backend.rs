@@ -184,10 +184,6 @@ impl<R: Real> BlochPhases<R> for Planted {
     }
 }
 
-fn lend<'s, R: Real>(views: &'s mut [ViewMut<'_, R>]) -> Vec<ViewMut<'s, R>> {
-    views.iter_mut().map(ViewMut::view_mut).collect()
-}
-
 impl<R: Real> Map<R> for Planted {
     fn map(
         &self,

@@ -146,6 +146,32 @@ impl<'a, R: Real> Batch<'a, R> {
         }
     }
 
+    /// The short way for the whole batch on the host, since the pieces would be much of a small call's time.
+    fn run_in_place(&self, call: &Call<'_>, tape: &Tape, to: Destinations<'_, R>) -> Result<()> {
+        let members = self.members();
+        let mut results = Results { outcomes: to.outcomes, ..Results::new(Outputs::new()) };
+        for view in to.outputs {
+            let parts = view.layout().len() / members;
+            results.outputs.push(view.reshape([members, parts])?);
+        }
+        let merged = (self.shape.len() != 1 && !self.sources.is_empty())
+            .then(|| self.merged())
+            .transpose()?;
+        let flat = [members];
+        let (shape, sources) =
+            merged.as_ref().map_or((&flat[..], &self.sources), |(shape, sources)| (shape, sources));
+        let inputs = Inputs {
+            shape,
+            sources,
+            feeds: &self.feeds,
+            boundary: self.boundary,
+            tables: &[],
+            hosts: &self.hosts,
+            first: 0,
+        };
+        call.real_kernels().map(call, tape, &inputs, results)
+    }
+
     /// Runs a program for a range of members.
     pub fn run(
         &self,
@@ -157,12 +183,22 @@ impl<'a, R: Real> Batch<'a, R> {
         if members.is_empty() {
             return Ok(());
         }
-        let (history, history_shape) = to.history.unzip();
-        let views: Vec<_> = to.outputs.into_iter().chain(history).collect();
-        let widths: Vec<_> = views.iter().map(|view| view.layout().len() / members.len()).collect();
         let expanded =
             tape.expanded(Precision::of(call.backend().admit(call.kernel(), R::DTYPE)?))?;
         let tape = expanded.as_deref().unwrap_or(tape);
+        let is_plain =
+            |view: &ViewMut<'_, R>| view.buffer().is_none() && view.layout().is_contiguous();
+        let is_whole = members.len() == self.members() && call.backend().memory().is_none();
+        if is_whole
+            && self.tables.is_empty()
+            && to.history.is_none()
+            && to.outputs.iter().all(is_plain)
+        {
+            return self.run_in_place(call, tape, to);
+        }
+        let (history, history_shape) = to.history.unzip();
+        let views: Vec<_> = to.outputs.into_iter().chain(history).collect();
+        let widths: Vec<_> = views.iter().map(|view| view.layout().len() / members.len()).collect();
         let limit = self.piece_limit(call, &[&widths[..], &[saved_numbers(tape)]].concat())?;
         let mut writers =
             views.into_iter().map(|view| Writer::new(call, view)).collect::<Result<Vec<_>>>()?;
