@@ -82,7 +82,12 @@ def anomalies(libraries: dict[str, ctypes.CDLL]) -> None:
     for peers in (in_lanes, scalar):
         race("10⁶ Kepler, `newton`", lambda: tc.optimize.newton(kepler, start, (e, m)).x, peers, x)
     bracket = m, m + e
-    race("10⁶ Kepler, `find_root`", lambda: tc.optimize.find_root(kepler, bracket, (e, m)).x, scalar, x)
+    race(
+        "10⁶ Kepler, `find_root`",
+        lambda: tc.optimize.find_root(kepler, bracket, (e, m)).x,
+        scalar,
+        x,
+    )
 
 
 def escape_count(re: Any, im: Any) -> Any:
@@ -132,7 +137,9 @@ def first_call() -> None:
     for scale in np.linspace(1, 1.01, 20):
         for _ in range(2):
             start = time.perf_counter()
-            tc.integrate.solve_ivp(lambda t, y, r: lorenz(t, y, r * scale), (0, 1), [1, 0, 0], (rho,))  # noqa: B023
+            tc.integrate.solve_ivp(
+                lambda t, y, r, scale=scale: lorenz(t, y, r * scale), (0, 1), [1, 0, 0], (rho,)
+            )
             times.append(time.perf_counter() - start)
     new, known = np.reshape(times, (-1, 2)).min(0)
     print(f"\nTracing and compiling Lorenz's solver takes {1e3 * (new - known):.1f} ms.")

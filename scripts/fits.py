@@ -152,7 +152,7 @@ FITS = {
         [one for n in (0, 1) for one in inverse(scaled_airy(mp.airybi, n, 1), [1.88, 6, 18])],
     ),
     "AIRY_WAVING": (
-        "The parts of `(Ai − i·Bi)(−x)·e^(−iζ)` and its like for the slopes, likewise, of `4/(ζ + 2)`",
+        "The parts of `(Ai − i·Bi)(−x)·e^(−iζ)` and of the slopes, likewise, of `4/(ζ + 2)`",
         [waving_airy(slope, part) for slope in (0, 1) for part in (0, 1)],
     ),
 }

@@ -156,7 +156,13 @@ def test_solvers_take_branches(backend):
     np.testing.assert_allclose(found.x, 0.5, rtol=1e-14)
     for method in ("tsit5", "rodas"):
         found = solve_ivp(
-            lambda t, y, top: [-min(y[0], top)], (0, 4), [4], (tops,), method=method, rtol=1e-9, backend=backend
+            lambda t, y, top: [-min(y[0], top)],
+            (0, 4),
+            [4],
+            (tops,),
+            method=method,
+            rtol=1e-9,
+            backend=backend,
         )
         np.testing.assert_allclose(found.y_final[:, 0], tops * np.exp(4 / tops - 5), rtol=1e-6)
 
@@ -318,3 +324,120 @@ def test_math_is_found_wherever_the_function_keeps_it():
         assert tc.elementwise(f)(0.5) == pytest.approx(math.exp(0.5) + math.tanh(0.5), rel=1e-15)
     assert tc.elementwise(math.erfc)(0.5) == pytest.approx(scipy.special.erfc(0.5), rel=1e-15)
     assert find_root(math.cos, (0, 2)).x == pytest.approx(math.pi / 2, rel=1e-15)
+
+
+def test_each_path_of_a_stencil_reads_its_own_neighbours(backend):
+    upwind = tc.stencil(lambda u, v: v * (u - u[-1]) if v > 0 else v * (u[1] - u))
+    u, v = X**2, np.cos(3 * X)
+    expected = v * np.where(v > 0, u - np.roll(u, 1), np.roll(u, -1) - u)
+    np.testing.assert_allclose(upwind(u, v, backend=backend), expected, rtol=1e-14)
+
+
+def guarded(f, caught=Exception):
+    def attempt(x):
+        try:
+            return f(x)
+        except caught:
+            return -1.0
+
+    return attempt
+
+
+def looked_up(x):
+    try:
+        return DATA[math.floor(x)]
+    except IndexError:
+        return -1.0
+
+
+def filled(x):
+    own = np.zeros(2)
+    own[0] = x
+    return own.sum()
+
+
+def five_ways(x):
+    return 1 if x < -2 else 2 if x < 0 else 3 if x < 1 else 4 if x < 2 else 5 if x < 3 else 6
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        looked_up,
+        guarded(five_ways),
+        guarded(filled, BaseException),
+        guarded(lambda x: 1 / (math.exp(x) + 1)),
+        guarded(lambda x: math.sqrt(x) + math.log(x + 1), ValueError),
+        guarded(lambda x: math.exp(100 * x), OverflowError),
+    ],
+)
+def test_a_handler_runs_for_the_members_for_which_python_raises(backend, f):
+    expected = [f(float(x)) for x in X]
+    np.testing.assert_allclose(
+        tc.elementwise(f)(X, backend=backend), expected, rtol=1e-12, atol=1e-300
+    )
+
+
+def divided(x):
+    try:
+        return 1 / x
+    except ZeroDivisionError:
+        return 0
+
+
+@pytest.mark.parametrize(
+    ("f", "words"),
+    [
+        (guarded(float), "float"),
+        (guarded(scipy.special.zetac), "zetac"),
+        (guarded(many_ifs), "512 paths"),
+        (divided, "Test the divisor"),
+        (lambda x: np.sort([x, 1])[0], "overlook a NaN"),
+    ],
+)
+def test_a_handler_or_numpy_cannot_hide_what_is_not_traced(f, words):
+    with pytest.raises(TypeError, match=words):
+        tc.elementwise(f)(1.0)
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: np.max([x, 0.1]),
+        lambda x: np.maximum([x, 1.0], 0.0)[0],
+        lambda x: np.minimum(np.array([x]), 0.0)[0],
+        lambda x: np.clip(np.array([x, 1.0]), 0.0, 2.0)[0],
+        lambda x: np.sign([x])[0],
+        lambda x: x if np.any([x > 0, x < -1]) else -x,
+    ],
+)
+def test_numpy_keeps_a_nan_in_a_list_or_a_plain_array(f):
+    x = [np.nan, -3, 0.5]
+    np.testing.assert_array_equal(tc.elementwise(f)(x), list(map(f, x)))
+
+
+def test_a_question_from_within_a_builtin_is_the_same_once_python_has_optimised_it():
+    for source in ("sorted([x, y, 0.3])[1]", "bool(x > 0) + y", "all([x > 0, y > 0])"):
+        f = eval(f"lambda x, y: {source}")
+        for _ in range(12):
+            assert tc.elementwise(f)([1.0], [2.0]) == f(1.0, 2.0)
+
+
+def test_a_clamp_has_no_slope_even_where_what_follows_is_steep(backend):
+    def f(x, a):
+        if x > a:
+            x = a
+        return np.arcsin(x / a)
+
+    assert derivative(f, [3, 0], (2,), backend=backend).df.tolist() == [0, 0.5]
+
+
+def test_math_may_raise_on_a_path_that_no_member_takes():
+    def f(x):
+        if x < 0:
+            x = 0.0
+        return math.log(x)
+
+    assert tc.elementwise(f)([1, math.e]) == pytest.approx([0, 1], rel=1e-15)
+    with pytest.raises(ValueError, match=r"math domain error.*line \d+ of f"):
+        tc.elementwise(f)(-1.0)

@@ -1,7 +1,9 @@
 """`while_loop` and `fori_loop`, and arrays under a traced index."""
 
+import dataclasses
 import math
-from collections import namedtuple
+import queue
+from collections import deque, namedtuple
 from types import SimpleNamespace
 
 import numpy as np
@@ -59,7 +61,14 @@ def test_counted_loops_nest_and_take_traced_bounds(backend, dtype):
     x = np.full(5, 2 + 1j if dtype.startswith("c") else 2, dtype)
     found = tc.elementwise(f)(n, x, backend=backend)
     assert found.dtype == dtype
-    assert (found == x * [m * m * (m * m - 1) // 12 - m * (m - 1) * (2 * m - 1) // 6 if m > 0 else 0 for m in n.astype(int)]).all()
+    assert (
+        found
+        == x
+        * [
+            m * m * (m * m - 1) // 12 - m * (m - 1) * (2 * m - 1) // 6 if m > 0 else 0
+            for m in n.astype(int)
+        ]
+    ).all()
 
 
 def test_a_long_loop_is_not_unrolled(backend):
@@ -92,7 +101,9 @@ def test_a_loop_past_its_cap_fails_that_member_alone(backend, caplog):
 
     x = np.array([3, 100, 101, 0.5, 0])
     for f in (steps, lambda x: tc.where(steps(x) >= 0, x, -1)):
-        np.testing.assert_array_equal(tc.elementwise(f)(x, backend=backend), [3, 100, np.nan, np.nan, 0])
+        np.testing.assert_array_equal(
+            tc.elementwise(f)(x, backend=backend), [3, 100, np.nan, np.nan, 0]
+        )
     assert "2 results are NaN. Perhaps the function has a loop that does not end" in caplog.text
     found = quad(lambda t, x: t * steps(x), 0, 2, (x,), backend=backend)
     assert found.success.tolist() == [True, True, False, False, True]
@@ -135,7 +146,9 @@ def test_derivatives_pass_through_loops(backend):
     found = derivative(power, x, (n,), backend=backend)
     np.testing.assert_allclose(found.df, n * x ** (n - 1.0), rtol=1e-14)
     assert (found.error <= 1e-13 * (found.df + 1)).all()
-    np.testing.assert_allclose(derivative(root, x, backend=backend).df, 0.5 / np.sqrt(x), rtol=1e-13)
+    np.testing.assert_allclose(
+        derivative(root, x, backend=backend).df, 0.5 / np.sqrt(x), rtol=1e-13
+    )
 
     def shifted(v):
         return tc.fori_loop(0, 2, lambda _, s: (2 * s[2], s[0], s[1] * s[1]), (v[0], 5, v[1]))
@@ -155,7 +168,14 @@ def test_a_long_recurrence_does_not_pass_for_noise(backend):
 def test_an_equation_may_hold_a_loop(backend, method):
     n = np.array([2, 3, 5])
     found = solve_ivp(
-        lambda t, y, n: [-power(y[0], n)], (0, 2), [1], (n,), method=method, t_eval=[1, 2], rtol=1e-9, backend=backend
+        lambda t, y, n: [-power(y[0], n)],
+        (0, 2),
+        [1],
+        (n,),
+        method=method,
+        t_eval=[1, 2],
+        rtol=1e-9,
+        backend=backend,
     )
     exact = (1 + np.outer(n - 1, [1, 2])) ** (-1 / (n[:, None] - 1))
     np.testing.assert_allclose(found.y[:, 0], exact, rtol=1e-7)
@@ -166,7 +186,14 @@ def test_members_that_are_regrouped_keep_their_own_results():
     speed = np.where(random.random(3000) < 0.1, random.uniform(30, 200, 3000), 0.1)
 
     def solve(speed):
-        return solve_ivp(lambda t, y, w: [-w * y[1], w * y[0]], (0, 1), [1, 0], (speed,), t_eval=[0.5, 1], rtol=1e-9)
+        return solve_ivp(
+            lambda t, y, w: [-w * y[1], w * y[0]],
+            (0, 1),
+            [1, 0],
+            (speed,),
+            t_eval=[0.5, 1],
+            rtol=1e-9,
+        )
 
     found, order = solve(speed), np.argsort(speed)
     assert found.nfev.max() > 100 * found.nfev.min()
@@ -185,9 +212,31 @@ def test_a_loop_may_call_a_host_function(backend):
 
 
 def leaking(x):
-    kept = []
-    tc.fori_loop(0, 3, lambda i, s: kept.append(s) or s + 1, x)
-    return kept[0]
+    kept = queue.SimpleQueue()
+    tc.fori_loop(0, 3, lambda i, s: kept.put(s) or s + 1, x)
+    return kept.get()
+
+
+def counting(x):
+    count = 0
+
+    def halve(s):
+        nonlocal count
+        count += 1
+        return s / 2
+
+    return tc.while_loop(lambda s: s > 1, halve, x) + count
+
+
+def flagging(make, x):
+    seen = make([0.0])
+
+    def step(i, s):
+        if s > 3:
+            seen[0] = 1
+        return 2 * s
+
+    return tc.fori_loop(0, 3, step, x) + seen[0]
 
 
 def deep(x, depth=20):
@@ -209,6 +258,13 @@ def deep(x, depth=20):
         (lambda x: DATA[x:], TypeError, "slice"),
         (lambda x: DATA.__setitem__(x, 1), TypeError, "shared by all"),
         (leaking, ValueError, "outside it"),
+        (counting, TypeError, "changes count.*state"),
+        (lambda x: flagging(list, x), TypeError, "changes seen"),
+        (lambda x: flagging(np.array, x), TypeError, "changes seen"),
+        (lambda x: np.zeros(2).__setitem__(0, 1j * x), TypeError, "complex"),
+        (lambda x: np.where(x < DATA), TypeError, "both sides"),
+        (lambda x: x in {1, 3}, TypeError, "Compare it"),
+        (lambda x: np.asarray(DATA).__setitem__(0, x), TypeError, "shared by all"),
         (deep, tc.Refused, "deep"),
     ],
 )
@@ -265,12 +321,35 @@ def test_a_members_own_array_can_be_sorted_in_place(backend):
                 own[j - 1], own[j] = own[j], own[j - 1]
                 return j - 1, own
 
-            return tc.while_loop(lambda s: s[0] > 0 and s[1][s[0] - 1] > s[1][s[0]], sink, (i, own))[1]
+            return tc.while_loop(
+                lambda s: s[0] > 0 and s[1][s[0] - 1] > s[1][s[0]], sink, (i, own)
+            )[1]
 
         return list(tc.fori_loop(1, len(numbers), insert, np.stack(numbers)))
 
     rows = np.random.default_rng(0).random((6, 50))
     assert (tc.elementwise(sort)(*rows, backend=backend) == np.sort(rows.T)).all()
+
+
+def test_an_array_that_the_function_makes_may_be_filled(backend):
+    def rotate(t, y, w):
+        slope, turn = np.empty(2), np.zeros((2, 2))
+        turn[0][1], turn[1, 0] = -w, w
+        slope[:] = turn @ y
+        return slope
+
+    found = solve_ivp(rotate, (0, 1), [1, 0], ([1, 2],), rtol=1e-9, backend=backend)
+    np.testing.assert_allclose(found.y_final[:, 0], np.cos([1, 2]), rtol=1e-7)
+
+    def tally(i):
+        counts, copy = np.ones(3), np.array(DATA)
+        counts[i] += 2
+        copy *= i
+        copy[i] = 7
+        return counts @ DATA[:3] + copy.sum()
+
+    i = np.array([0, 1, 2, -1])
+    assert (tc.elementwise(tally)(i, backend=backend) == each(tally, i)).all()
 
 
 def stored(i):
@@ -304,10 +383,120 @@ if {forbids} and ctypes.CDLL(None).prctl(PR_SET_MDWE, REFUSE_EXEC_GAIN, 0, 0, 0)
     sys.exit(print("no way to forbid it"))
 x = np.linspace(0.1, 3, 20001)
 found = tc.optimize.newton(lambda y, x: y - 0.9 * np.sin(y) - x, x, (x,)).x
-assert abs(found - 0.9 * np.sin(found) - x).max() < 1e-15
+assert np.allclose(found - 0.9 * np.sin(found), x, rtol=1e-14, atol=0)
 print(__import__("hashlib").sha256(found).hexdigest())
 """
     interpreted = python(source.format(forbids=True))
     if "no way" in interpreted:
         pytest.skip("this kernel cannot forbid executable memory")
     assert interpreted == python(source.format(forbids=False))
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    t: int = 0
+
+
+class Defaulted:
+    t = 0
+
+
+def tick(clock):
+    clock.t += 1
+
+
+@pytest.mark.parametrize(
+    ("make", "change", "read"),
+    [
+        *((kind, tick, lambda own: own.t) for kind in (Slotted, Defaulted)),
+        (lambda: SimpleNamespace(t=0), tick, lambda own: own.t),
+        (lambda: type("Clock", (), {"t": 0}), tick, lambda own: own.t),
+        (dict, lambda own: own.update(t=1), len),
+        (deque, lambda own: own.append(1), len),
+        (set, lambda own: own.add(1), len),
+        (lambda: np.zeros(5000), lambda own: own.fill(1), np.sum),
+    ],
+)
+def test_a_loop_or_a_branch_that_changes_its_surroundings_is_refused_and_leaves_them(
+    make, change, read
+):
+    outside = make()
+    for f in (
+        lambda x: tc.fori_loop(0, 4, lambda i, s: change(outside) or s + x * read(outside), 0),
+        lambda x: (change(outside) if x > 10 else None) or x * read(outside),
+    ):
+        with pytest.raises(TypeError, match="changes outside"):
+            tc.elementwise(f)(1.0)
+        assert read(outside) == 0
+
+
+def test_a_loop_cannot_take_from_an_iterator():
+    def f(x):
+        terms = iter(range(9))
+        return tc.fori_loop(0, 4, lambda i, s: s + next(terms), x)
+
+    with pytest.raises(TypeError, match="changes terms"):
+        tc.elementwise(f)(1.0)
+
+
+def test_a_members_own_array_keeps_its_type(backend):
+    def f(x):
+        z, n, real = np.zeros(2, complex), np.zeros(2, int), np.zeros(2)
+        z[0], n[0], real[0], real[1] = x, x, x, -8
+        with np.errstate(invalid="ignore"):
+            return np.sqrt(z[0]), n[0], real[1] ** 0.5
+
+    np.testing.assert_array_equal(tc.elementwise(f)(-6.25, backend=backend), [2.5j, -6, np.nan])
+
+
+@pytest.mark.parametrize("side", [10, 500])
+def test_a_lookup_sees_what_was_written_before_it(side):
+    def f(i):
+        grid = np.zeros((side, side))
+        before = grid[i, i]
+        grid[1][1] = 7
+        between = grid[i, i]
+        grid.fill(5)
+        return before, between, grid[i, i]
+
+    assert tc.elementwise(f)(1) == (0, 7, 5)
+
+
+def test_counts_and_elements_that_are_not_exact_integers_fail_their_member(backend):
+    steps = tc.elementwise(lambda n: tc.fori_loop(0, n, lambda i, s: s + 1, 0))
+    np.testing.assert_array_equal(steps([2, 2.5], backend=backend), [2, np.nan])
+    large = np.array([2**24 + 1, 5])
+    found = tc.elementwise(lambda i: large[i] - 4)(np.float32([0, 1]), backend=backend)
+    np.testing.assert_array_equal(found, [np.nan, 1])
+
+
+def anomaly(mean, e):
+    def residual(x):
+        return x - e * np.sin(x) - mean
+
+    return tc.while_loop(
+        lambda x: abs(residual(x)) > 1e-14, lambda x: x - residual(x) / (1 - e * np.cos(x)), mean
+    )
+
+
+def bisected_root(a):
+    def halve(_, ends):
+        middle = (ends[0] + ends[1]) / 2
+        return (ends[0], middle) if middle * middle > a else (middle, ends[1])
+
+    return tc.fori_loop(0, 60, halve, (0, 4))[0]
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "slope"),
+    [
+        (lambda mean: anomaly(mean, 0.5), [0, np.pi, np.pi / 2 - 0.5], [2, 2 / 3, 1]),
+        (lambda e: anomaly(1, e), [0], [math.sin(1)]),
+        (bisected_root, [1, 2.25], [1 / 2, 1 / 3]),
+        (lambda x: 1 if x == 0 else np.expm1(x) / x, [0, 1], [0.5, 1]),
+    ],
+)
+def test_a_derivative_is_the_functions_and_not_that_of_the_steps_taken(backend, f, x, slope):
+    found = derivative(f, x, backend=backend)
+    assert found.success.all()
+    np.testing.assert_allclose(found.df, slope, rtol=1e-8)

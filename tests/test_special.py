@@ -150,11 +150,17 @@ def test_poles_limits_and_nan_are_scipys(backend, name):
 def test_whole_numbers_give_exact_factorials_and_the_ends_of_the_range_are_reached(backend):
     n = np.arange(1.0, 23)
     assert (tc.elementwise(sp.gamma)(n, backend=backend) == np.cumprod([1, *n[:-1]])).all()
-    found = tc.elementwise(lambda x: (sp.i0(x), sp.expi(x), sp.airy(x / 7)[2]))(712.0, backend=backend)
+    found = tc.elementwise(lambda x: (sp.i0(x), sp.expi(x), sp.airy(x / 7)[2]))(
+        712.0, backend=backend
+    )
     exact = [mp.besseli(0, 712), mp.ei(712), mp.airybi(712 / 7)]
     assert found == pytest.approx(list(map(float, exact)), rel=1e-12)
     nearly_one = 1 - np.array([1e-8, 1e-12, 2**-53])
-    np.testing.assert_allclose(tc.elementwise(sp.erfinv)(nearly_one, backend=backend), sp.erfcinv(1 - nearly_one), rtol=1e-14)
+    np.testing.assert_allclose(
+        tc.elementwise(sp.erfinv)(nearly_one, backend=backend),
+        sp.erfcinv(1 - nearly_one),
+        rtol=1e-14,
+    )
 
 
 @functools.cache
@@ -166,7 +172,10 @@ def any_order():
     with mp.workdps(50):
         h = 1 + mp.mpf(2) ** -60
         rows = [
-            [here := mp.besselj(a, b), *((own - here) * 2**60 for own in (mp.besselj(a * h, b), mp.besselj(a, b * h)))]
+            [
+                here := mp.besselj(a, b),
+                *((own - here) * 2**60 for own in (mp.besselj(a * h, b), mp.besselj(a, b * h))),
+            ]
             for a, b in zip(v, x, strict=True)
         ]
     return v, x, np.array(rows, float).T
@@ -178,7 +187,9 @@ def test_bessel_functions_of_any_order(backend):
         found = tc.elementwise(sp.jv)(v.astype(dtype), x.astype(dtype), backend=backend)
         assert_within(found, rows[0], abs(rows).sum(0), BOUND, v, x)
     v, x = np.array([[3, -3, 2, 0.5, 0, 1, 1e9, np.nan], [-2, -2, -2, -2, 0, 0, 3, 1]])
-    np.testing.assert_allclose(tc.elementwise(sp.jv)(v, x, backend=backend), sp.jv(v, x), rtol=1e-14)
+    np.testing.assert_allclose(
+        tc.elementwise(sp.jv)(v, x, backend=backend), sp.jv(v, x), rtol=1e-14
+    )
     with pytest.raises(ValueError, match="by its order"):
         derivative(lambda v: sp.jv(v, 2.0), 1.5, backend=backend)
 
@@ -201,12 +212,18 @@ def test_faddeevas_function_keeps_a_small_real_part_above_the_axis(backend):
     for dtype in (np.complex128, np.complex64):
         found = tc.elementwise(sp.wofz)(z.astype(dtype), backend=backend)
         assert_within(found, value, abs(value) + abs(z * slope), BOUND, z)
-        assert_within(found.real[above], value.real[above], (value.real + change)[above], BOUND, z[above])
-    assert_within(derivative(sp.wofz, z, backend=backend).df, slope, abs(slope) * (1 + abs(z)), SLOPE_BOUND, z)
+        assert_within(
+            found.real[above], value.real[above], (value.real + change)[above], BOUND, z[above]
+        )
+    assert_within(
+        derivative(sp.wofz, z, backend=backend).df, slope, abs(slope) * (1 + abs(z)), SLOPE_BOUND, z
+    )
 
 
 def test_a_voigt_profile_has_its_two_limits(backend):
-    x, sigma, gamma = np.array([[0, 1, 0, 1, 20, 3e-19], [0, 0, 0, 2, 1, 1e-19], [0, 0, 2, 0, 0, 1e-20]])
+    x, sigma, gamma = np.array(
+        [[0, 1, 0, 1, 20, 3e-19], [0, 0, 0, 2, 1, 1e-19], [0, 0, 2, 0, 0, 1e-20]]
+    )
     found = tc.elementwise(sp.voigt_profile)(x, sigma, gamma, backend=backend)
     np.testing.assert_allclose(found, sp.voigt_profile(x, sigma, gamma), rtol=1e-13)
     assert tc.elementwise(sp.xlogy)([0, 0, 2], [0, -1, 1], backend=backend).tolist() == [0, 0, 0]
@@ -218,13 +235,19 @@ def test_lamberts_function_lands_on_the_right_branch_everywhere(backend, branch)
     circle = np.exp(1j * np.linspace(-np.pi, np.pi, 41))
     z = np.concatenate(
         [
-            *((size * (side[:, None] + 1j * side) + centre).ravel() for size, centre in ((1, 0), (0.15, -0.3))),
+            *(
+                (size * (side[:, None] + 1j * side) + centre).ravel()
+                for size, centre in ((1, 0), (0.15, -0.3))
+            ),
             np.outer(np.logspace(-290, 290, 30), circle).ravel(),
             np.outer(np.logspace(-7, -1, 13), circle).ravel() - 1 / np.e,
         ]
     )
     z = z[z != 0]
-    found, expected = tc.elementwise(lambda z: sp.lambertw(z, branch))(z, backend=backend), sp.lambertw(z, branch, tol=1e-12)
+    found, expected = (
+        tc.elementwise(lambda z: sp.lambertw(z, branch))(z, backend=backend),
+        sp.lambertw(z, branch, tol=1e-12),
+    )
     assert_within(found, expected, abs(expected) * (1 + 1 / abs(1 + expected)), BOUND, z)
 
 
@@ -237,7 +260,9 @@ def test_tables_are_scipys(backend, method, shape):
     values = random.standard_normal(shape).round(1)
     point = [np.append(random.uniform(axis[0], axis[-1], 60), axis[[0, 1, -1]]) for axis in axes]
     kinds = {"linear": "linear", "cubic": "cubic_legacy", "pchip": "pchip"}
-    expected = scipy.interpolate.RegularGridInterpolator(axes, values, kinds[method])(np.transpose(point))
+    expected = scipy.interpolate.RegularGridInterpolator(axes, values, kinds[method])(
+        np.transpose(point)
+    )
     table = pickle.loads(pickle.dumps(tc.Table(axes, values, method=method)))
     np.testing.assert_allclose(tc.elementwise(table)(*point, backend=backend), expected, atol=1e-13)
     if len(shape) < 3 or FULL:
@@ -249,9 +274,19 @@ def test_tables_are_scipys(backend, method, shape):
 def test_a_cubic_table_has_scipys_slopes_and_extrapolates_as_it_does(backend, points):
     axis = np.linspace(1, 2, points) ** 2
     x = np.linspace(0.5, 4.5, 41)
-    for method, kind in [("cubic", scipy.interpolate.CubicSpline), ("pchip", scipy.interpolate.PchipInterpolator)]:
-        table, expected = tc.Table(axis, np.sin(axis), method=method, outside="extrapolate"), kind(axis, np.sin(axis))
-        np.testing.assert_allclose(tc.elementwise(table)(x, backend=backend), expected(x), atol=1e-12)
-        np.testing.assert_allclose(derivative(table, x, backend=backend).df, expected(x, 1), atol=1e-11)
+    for method, kind in [
+        ("cubic", scipy.interpolate.CubicSpline),
+        ("pchip", scipy.interpolate.PchipInterpolator),
+    ]:
+        table, expected = (
+            tc.Table(axis, np.sin(axis), method=method, outside="extrapolate"),
+            kind(axis, np.sin(axis)),
+        )
+        np.testing.assert_allclose(
+            tc.elementwise(table)(x, backend=backend), expected(x), atol=1e-12
+        )
+        np.testing.assert_allclose(
+            derivative(table, x, backend=backend).df, expected(x, 1), atol=1e-11
+        )
     with pytest.raises(ValueError, match="pchip"):
         tc.Table(axis, axis, method="quintic")

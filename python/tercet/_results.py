@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import logging
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -61,6 +61,13 @@ class Outcome(Fields):
 class Result(Outcome):
     nfev: Any
     """How often the function was evaluated for each member."""
+
+    @classmethod
+    def _of(cls, shared: tuple[Any, ...], own: list[Any]) -> Self:
+        """Return ``cls(*shared, *own)``, in a third of the time that a frozen class takes."""
+        made = cls.__new__(cls)
+        vars(made).update(zip(cls.__match_args__, (*shared, *own), strict=True))
+        return made
 
 
 def outcome(

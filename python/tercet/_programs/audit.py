@@ -3,6 +3,8 @@
 A random number that is drawn while tracing becomes one constant for all members and steps. Then two
 traces differ, or a generator's state moves on.
 
+A handler of the user's may swallow a refusal, and then its value would serve all members.
+
 ``np.array([z, w])`` of complex traced values is a plain array of objects. Its ``.real`` is the
 array itself, its ``.imag`` is zeros, its norm conjugates nothing, and nothing tells the elements.
 So the second trace is watched. A function that may do that is traced with stand-ins, under which
@@ -15,6 +17,7 @@ import inspect
 import pickle
 import random
 import sys
+import traceback
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any
@@ -45,7 +48,7 @@ _passed: set[tuple[int, CodeType | None]] = set()
 
 
 class NeedsStandIns(Exception):
-    """The function may take a part of a plain array of complex values."""
+    """The function has asked for them, or may take a part of a plain array of complex values."""
 
 
 def audit(
@@ -60,6 +63,8 @@ def audit(
         return
     watch = _Watch(has_stand_ins)
     is_same = watch.over(again).identity == first.identity
+    if watch.swallowed:
+        raise watch.swallowed
     if not _DRAWS.isdisjoint(watch.names):
         is_same &= all(again().identity == first.identity for _ in range(_TRACES_OF_A_DRAW))
     if not is_same or watch.has_drawn():
@@ -115,6 +120,8 @@ class _Watch:
     def __init__(self, has_stand_ins: bool) -> None:
         #: All names in the user's functions that ran.
         self.names: set[str] = set()
+        #: A refusal that has reached a handler of the user's.
+        self.swallowed: BaseException | None = None
         self._has_complex, self._has_stand_ins = False, has_stand_ins
         #: The random generators within the user's reach, each with the state that it had.
         self._generators: dict[int, tuple[Any, object]] = {}
@@ -142,17 +149,34 @@ class _Watch:
             return None
         self.names.update(code.co_names)
         self._note_generators(frame)
-        return self._on_line if self._has_stand_ins and _PARTS & set(code.co_names) else None
+        if code.co_exceptiontable and "ZeroDivisionError" in code.co_names:
+            self.swallowed = TypeError(
+                f"{code.co_name} handles ZeroDivisionError, but a traced division by 0 gives inf "
+                "or NaN, as in NumPy. Test the divisor with an if."
+            )
+        frame.f_trace_lines = self._has_stand_ins and not _PARTS.isdisjoint(code.co_names)
+        return self._on_event
 
     def _check(self, frame: FrameType, caller: FrameType) -> None:
         if any(map(_is_misread, frame.f_locals.values())):
             raise _refusal(caller.f_code, caller.f_lineno) if self._has_stand_ins else NeedsStandIns
 
-    def _on_line(self, frame: FrameType, *_: object) -> Any:
-        """Refuse a plain array that no stand-in has made, in a function that takes parts."""
-        if any(type(one) is np.ndarray and _is_misread(one) for one in frame.f_locals.values()):
+    def _on_event(self, frame: FrameType, event: str, details: Any) -> Any:
+        if event == "exception":
+            self._note_exception(*details[1:])
+        # Refuse a plain array that no stand-in has made, in a function that takes parts.
+        elif frame.f_trace_lines and any(
+            type(one) is np.ndarray and _is_misread(one) for one in frame.f_locals.values()
+        ):
             raise _refusal(frame.f_code, frame.f_lineno)
-        return self._on_line
+        return self._on_event
+
+    def _note_exception(self, error: BaseException, trace: Any) -> None:
+        *_, (origin, _) = traceback.walk_tb(trace)
+        is_refusal = isinstance(error, TypeError) and origin.f_code.co_filename.startswith(PACKAGE)
+        is_traced_index = type(error) is IndexError and "valid indices" in str(error)
+        if is_refusal or is_traced_index:
+            self.swallowed = self.swallowed or error
 
     def may_misread_parts(self) -> bool:
         return self._has_complex and not _PARTS.isdisjoint(self.names)

@@ -183,7 +183,6 @@ def stencil(f: Callable[..., Any], boundary: str | complex = "periodic") -> Call
         def body() -> Any:
             nonlocal fields
             fields = 0
-            taps.clear()
             given: list[object] = []
             for index, argument in enumerate(problem.given):
                 if index in problem.numeric:

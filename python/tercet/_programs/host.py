@@ -33,7 +33,7 @@ _seen: ContextVar[dict[int, _Form]] = ContextVar("seen")
 
 
 class _WrongForm(Exception):
-    """A host function returned another form than it was traced with."""
+    """A host function returned another form than it was traced with: its identity, and that."""
 
 
 def retracing(call: Callable[_P, _R]) -> Callable[_P, _R]:
@@ -41,20 +41,24 @@ def retracing(call: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(call)
     def attempt(*args: _P.args, **options: _P.kwargs) -> _R:
-        return _retraced(call, args, options)
+        try:
+            return call(*args, **options)
+        except _WrongForm as wrong:
+            seen = dict([wrong.args])
+        return _retraced(call, args, options, seen)
 
     return attempt
 
 
-def _retraced(call: Callable[..., _R], args: Any, options: Any) -> _R:
+def _retraced(call: Callable[..., _R], args: Any, options: Any, seen: dict[int, _Form]) -> _R:
     """This stands apart, since a wrapper that is pickled by value takes its globals along."""
-    token = _seen.set({})
+    token = _seen.set(seen)
     try:
         while True:
             try:
                 return call(*args, **options)
-            except _WrongForm:
-                pass
+            except _WrongForm as wrong:
+                seen.update([wrong.args])
     finally:
         _seen.reset(token)
 
@@ -78,7 +82,7 @@ class HostFunction:
     def record(self, args: Sequence[Any], shape: tuple[int, ...] | None) -> Any:
         """Record a call that returns this shape for each member, or for None any shape."""
         seen, arrays = (
-            _seen.get(),
+            _seen.get({}),
             [tracing.objects(arg) if tracing.is_traced(arg) else None for arg in args],
         )
         form = seen.get(id(self._function), _Form(self._shape, False))
@@ -112,8 +116,7 @@ class HostFunction:
                     f"{count} members, not {values.shape}."
                 )
             if found[:2] != form[:2]:
-                seen[id(self._function)] = found
-                raise _WrongForm
+                raise _WrongForm(id(self._function), found)
             parts = np.stack([values.real, values.imag], -2) if form.is_complex else values
             return np.ascontiguousarray(parts, np.float64).reshape(-1, count)
 

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import math
+from types import CodeType
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tercet import _native
-from tercet._programs import tracing
+from tercet._programs import paths, tracing
 from tercet._programs.tracing import Traced
 
-#: A larger captured array is copied once for each trace, and not for each lookup.
-_COPIED_EACH_TIME = 4096
+#: A larger captured array counts as unchanged during a trace, unless an element is assigned.
+_COMPARED_AT_EACH_LOOKUP = 1 << 17
+
+_REMEMBERED = 4096
+
+#: The instructions that make an array which is then filled with traced values.
+_written: set[tuple[CodeType, int]] = set()
 
 
 def _spelled_out(key: Any, ndim: int) -> list[Any]:
@@ -37,12 +43,19 @@ def _spelled_out(key: Any, ndim: int) -> list[Any]:
     return items[:gap] + [slice(None)] * (ndim - len(items)) + items[gap:]
 
 
+def _position(index: Traced, length: int) -> _native.Value:
+    """Return an index as one from the start. Out of range, it raises if the user handles that."""
+    if paths.may_be_caught("IndexError", "LookupError") and (index < -length) | (index >= length):
+        raise IndexError(f"the index is out of range for an axis of length {length}.")
+    return _native.position(index.value, length)
+
+
 def _first_traced(array: NDArray[Any], key: Any) -> tuple[_native.Value, list[tuple[Any, ...]]]:
-    """Return the position of the first traced index, and the key for each value that it can take."""
+    """Return the position of the first traced index, and the key for each of its values."""
     items = _spelled_out(key, array.ndim)
     axis = next(axis for axis, item in enumerate(items) if isinstance(item, Traced))
     keys = [(*items[:axis], place, *items[axis + 1 :]) for place in range(array.shape[axis])]
-    return _native.position(items[axis].value, len(keys)), keys
+    return _position(items[axis], len(keys)), keys
 
 
 def get(array: NDArray[Any], key: Any) -> Any:
@@ -68,7 +81,15 @@ def put(array: NDArray[Any], key: Any, value: Any) -> None:
 class Shared(np.ndarray[Any, Any]):
     """A view of an array of numbers, which a traced integer may index."""
 
-    _kept: _native.SharedArray | None = None
+    #: The assignments to all such arrays so far. Views of one array do not know of each other.
+    _assignments = 0
+    #: The last copy for the extension, and what tells whether it still holds.
+    _kept: tuple[_native.SharedArray, object] | None = None
+    #: The instruction of the traced function that has made it, or the array that it comes from.
+    _site: tuple[CodeType, int] | None = None
+
+    def __array_finalize__(self, source: Any) -> None:
+        self._site = getattr(source, "_site", None)
 
     def __getitem__(self, key: Any) -> Any:
         if not tracing.has_traced_index(key):
@@ -80,7 +101,7 @@ class Shared(np.ndarray[Any, Any]):
         for axis, (item, extent) in enumerate(zip(items, self.shape, strict=True)):
             stride = math.prod(self.shape[axis + 1 :])
             if isinstance(item, Traced):
-                first += Traced(_native.position(item.value, extent)) * stride
+                first += Traced(_position(item, extent)) * stride
             else:
                 offsets = np.add.outer(offsets, np.array(range(extent)[item], int) * stride)
         table = self._table()
@@ -91,11 +112,18 @@ class Shared(np.ndarray[Any, Any]):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if tracing.has_traced_index(key) or tracing.is_traced(value):
+            if self._site and self._site not in _written:
+                if len(_written) >= _REMEMBERED:
+                    _written.clear()
+                _written.add(self._site)
+                paths.recording().is_outdated = True
+                raise TypeError("the function is traced again, with an array of its own.")
             raise TypeError(
-                "an array of plain numbers is shared by all members, so it cannot take a traced "
-                "value or index. Start from np.zeros_like(y), np.stack([...]) or a list."
+                "an array that is captured is shared by all members, so it cannot take a traced "
+                "value or index. Make one inside the function, with np.zeros(n), np.array(other) "
+                "or np.stack([...])."
             )
-        self._kept = None
+        Shared._assignments += 1
         super().__setitem__(key, value)
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
@@ -105,22 +133,22 @@ class Shared(np.ndarray[Any, Any]):
         return array if isinstance(array, Shared) else array.view(Shared)
 
     def _table(self) -> _native.SharedArray:
-        if self._kept is None or self.size <= _COPIED_EACH_TIME:
+        is_compared = self._site or self.size <= _COMPARED_AT_EACH_LOOKUP
+        mark = self.tobytes() if is_compared else Shared._assignments
+        if self._kept is None or self._kept[1] != mark:
             plain = self.view(np.ndarray).ravel()
             if plain.dtype.kind in "iu" and ((plain > 2**53) | (plain < -(2**53))).any():
                 raise ValueError("an indexed array holds an integer that float64 would round.")
             numbers = plain.astype(complex if plain.dtype.kind == "c" else float)
-            self._kept = _native.SharedArray(numbers.view(float))
-        return self._kept
+            self._kept = _native.SharedArray(numbers.view(float)), mark
+        return self._kept[0]
 
     def _element(self, table: _native.SharedArray, position: Any) -> Any:
         if self.dtype.kind == "c":
             re, im = (Traced(table.at((2 * position + part).value)) for part in (0, 1))
             return tracing.apply("from_parts", re, im)
-        value = table.at(position.value)
-        if self.dtype.kind == "b":
-            return Traced(value) != 0
-        return Traced(value if self.dtype.kind == "f" else value.whole())
+        value = Traced(table.at(position.value, is_whole=self.dtype.kind in "iu"))
+        return value != 0 if self.dtype.kind == "b" else value
 
 
 def indexable(array: Any) -> Any:
@@ -130,6 +158,45 @@ def indexable(array: Any) -> Any:
     if array.dtype == object:
         return tracing.as_vector(array)
     return array.view(Shared) if array.dtype.kind in "biufc" else array
+
+
+class Own(tracing.Vector):
+    """A member's own array, which converts what it is given as one of NumPy's type would."""
+
+    __slots__ = ("kind",)
+    kind: str | None
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.kind = getattr(source, "kind", None)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        converted = tracing.objects(value).copy()
+        for place, number in np.ndenumerate(converted):
+            converted[place] = self._converted(number)
+        super().__setitem__(key, tracing.as_vector(converted))
+
+    def _converted(self, number: Any) -> Any:
+        if self.kind is None:
+            return number
+        if self.kind != "c" and np.iscomplexobj(number):
+            raise TypeError("an array of real numbers cannot take a complex one.")
+        dtype = np.dtype({"b": bool, "i": int, "f": float, "c": complex}[self.kind])
+        return number.astype(dtype) if isinstance(number, Traced) else dtype.type(number)
+
+
+def made_at(site: tuple[CodeType, int], array: Any) -> Any:
+    """Return a new array of the traced function as one that knows of traced values."""
+    is_numbers = type(array) is np.ndarray and array.ndim and array.dtype.kind in "bifc"
+    if not (is_numbers and array.flags.owndata):
+        return indexable(array)
+    if site not in _written:
+        shared = array.view(Shared)
+        shared._site = site
+        return shared
+    own = tracing.objects(array).view(Own)
+    own.kind = array.dtype.kind
+    own[...] = array
+    return own
 
 
 def take(array: Any, index: Any, axis: int | None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from tercet import _native
 from tercet._programs import paths, tracing
 from tercet._programs.paths import Numbers, Rejected
+from tercet._programs.surroundings import unchanged
 from tercet._programs.tracing import Traced
 
 _MAX_STEPS = 1_000_000
@@ -18,7 +20,7 @@ _GREATEST_CAP = 2**32 - 2
 
 
 def _form(state: Any, values: list[Any]) -> Any:
-    """Return how a state is arranged, as lists, dictionaries and shapes, and collect its numbers."""
+    """Return a state's form, as lists, dictionaries and shapes, and collect its numbers."""
     if isinstance(state, tuple | list):
         return [_form(item, values) for item in state]
     if isinstance(state, dict):
@@ -101,6 +103,7 @@ def while_loop(
             f"while_loop: max_steps must be from 0 to {_GREATEST_CAP}, not {max_steps}."
         )
     if not _is_tracing():
+        state = copy.deepcopy(state)
         for _ in range(max_steps):
             if not condition(state):
                 return state
@@ -117,13 +120,14 @@ def while_loop(
             )
         return _numbers(holds)
 
-    return _record(
-        "while_loop",
-        state,
-        lambda values: body(_refilled(state, values)),
-        condition=lambda present: paths.recording().explore(lambda: asked(present)).values,
-        max_steps=max_steps,
-    )
+    with unchanged("while_loop", condition, body):
+        return _record(
+            "while_loop",
+            state,
+            lambda values: body(_refilled(state, values)),
+            condition=lambda present: paths.recording().explore(lambda: asked(present)).values,
+            max_steps=max_steps,
+        )
 
 
 def fori_loop(start: Any, stop: Any, body: Callable[[Any, Any], Any], state: Any) -> Any:
@@ -138,12 +142,14 @@ def fori_loop(start: Any, stop: Any, body: Callable[[Any, Any], Any], state: Any
     """
     bounds = [end if isinstance(end, Traced) else operator.index(end) for end in (start, stop)]
     if not _is_tracing():
+        state = copy.deepcopy(state)
         for i in range(start, stop):
             state = body(i, state)
         return state
-    return _record(
-        "fori_loop",
-        state,
-        lambda values: body(Traced(next(values)), _refilled(state, values)),
-        bounds=list(map(tracing.native, bounds)),
-    )
+    with unchanged("fori_loop", body):
+        return _record(
+            "fori_loop",
+            state,
+            lambda values: body(Traced(next(values)), _refilled(state, values)),
+            bounds=list(map(tracing.native, bounds)),
+        )

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
@@ -17,6 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from tercet import _native
+from tercet._programs.surroundings import Surroundings
 
 _T = TypeVar("_T")
 
@@ -31,14 +33,33 @@ _PATHS_WITHOUT_STAND_INS = 4
 #: What users raise to reject an input, and what Python raises if no branch has set a name.
 _REJECTIONS = (ValueError, ArithmeticError, AssertionError, RuntimeError, UnboundLocalError)
 
+#: On objects, these ask for the truth of a comparison, and so take a NaN for a number.
+COMPARING_UFUNCS = frozenset(("maximum", "minimum", "fmax", "fmin", "sign"))
+
+#: NumPy's functions that may ask for the truth of objects.
+_LOGICAL = frozenset(("_any", "_all", "_wrapreduction_any_all"))
+
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 NUMPY = os.path.dirname(np.__file__) + os.sep
+_STAND_INS = os.path.join(os.path.dirname(__file__), "stand_ins.py")
 
 
 def is_library(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith((PACKAGE, NUMPY)) or str(
         frame.f_globals.get("__name__")
     ).startswith("scipy.")
+
+
+def may_be_caught(*names: str) -> bool:
+    """Return whether a running function of the user's has a handler, and any of these names."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_code.co_filename != __file__:
+        code = frame.f_code
+        is_named = not names or any(name in code.co_names for name in names)
+        if code.co_exceptiontable and is_named and not is_library(frame):
+            return True
+        frame = frame.f_back
+    return False
 
 
 class Numbers(NamedTuple):
@@ -74,20 +95,25 @@ class _Exploration:
     #: The answers of the present run, by the identity of their question.
     answers: dict[int, bool] = field(default_factory=dict)
     paths: int = 1
+    #: As they were at the first branch.
+    surroundings: Surroundings | None = None
 
 
 class Recording:
     """What the runs of one trace share."""
 
     __slots__ = (
-        *("_exploration", "_first_operation", "_made", "_questions", "_trail"),
-        *("has_made_vectors", "has_stand_ins", "wants_stand_ins"),
+        *("_exploration", "_first_operation", "_made", "_questions", "_roots", "_trail"),
+        *("has_made_vectors", "has_stand_ins", "is_outdated", "wants_stand_ins"),
     )
 
-    def __init__(self, has_stand_ins: bool) -> None:
+    def __init__(self, has_stand_ins: bool, roots: Sequence[Any]) -> None:
+        self._roots = roots
         self.has_stand_ins = has_stand_ins
         #: Whether the function has asked for something that only a stand-in can give.
         self.wants_stand_ins = False
+        #: Whether an array of plain numbers has turned out to be a member's own.
+        self.is_outdated = False
         #: Whether a stand-in has made a `Vector` where NumPy would have made a plain array.
         self.has_made_vectors = False
         self._exploration: _Exploration | None = None
@@ -110,6 +136,7 @@ class Recording:
         exploration = self._exploration
         if known is not None or exploration is None:
             return bool(known)
+        self._check_asker(frame)
         self._questions += 1
         forks, depth = exploration.forks, len(exploration.answers)
         site = frame.f_code, frame.f_lasti
@@ -119,14 +146,28 @@ class Recording:
             if depth == len(forks):
                 self._count_path(exploration, frame)
                 forks.append(_Fork(condition, site, frame.f_lineno, _native.recorded_nodes() or 0))
-            if forks[depth].site != site:
+            # The instruction moves a little when Python optimises the code, but its line does not.
+            if (forks[depth].site[0], forks[depth].line) != (frame.f_code, frame.f_lineno):
                 raise changing()
             holds = forks[depth].yes is None
             exploration.answers[identity] = holds != is_negated
             self._trail.append(holds)
         return exploration.answers[identity] != is_negated
 
+    def _check_asker(self, frame: FrameType) -> None:
+        """Refuse a question that NumPy asks about plain objects, unless that can lose no NaN."""
+        code = frame.f_code
+        if code.co_filename.startswith(NUMPY) and code.co_name not in _LOGICAL:
+            self.wants_stand_ins = True
+            raise TypeError(
+                "NumPy compares traced values as plain objects here, and would overlook a NaN. "
+                "Build the array with np.stack([...]), or use Python's sorted, min or max."
+            )
+        self.wants_stand_ins |= not COMPARING_UFUNCS.isdisjoint(code.co_names)
+
     def _count_path(self, exploration: _Exploration, frame: FrameType) -> None:
+        if exploration.surroundings is None and self._roots:
+            exploration.surroundings = Surroundings(self._roots)
         exploration.paths += 1
         if exploration.paths > _PATHS_WITHOUT_STAND_INS and not self.has_stand_ins:
             self.wants_stand_ins = True
@@ -142,6 +183,12 @@ class Recording:
         try:
             while True:
                 outcome = self._attempt(run, forks)
+                if exploration.surroundings and (name := exploration.surroundings.undo()):
+                    raise TypeError(
+                        f"the function branches on a traced value, and changes {name}. It is run "
+                        "once for each path, and not for each member, so it cannot keep anything "
+                        "between calls. Use a local variable, or make that a result."
+                    )
                 if len(exploration.answers) != len(forks):
                     raise changing()
                 while forks and (yes := forks[-1].yes) is not None:
@@ -151,6 +198,10 @@ class Recording:
                 forks[-1].yes = outcome
                 exploration.answers.clear()
                 del self._trail[start:]
+        except BaseException:
+            if exploration.surroundings:
+                exploration.surroundings.undo()
+            raise
         finally:
             self._exploration = outer
         if isinstance(outcome, Rejected):
@@ -163,13 +214,15 @@ class Recording:
         try:
             return run()
         except _REJECTIONS as error:
-            last = error.__traceback__
-            while last and last.tb_next:
-                last = last.tb_next
-            if not forks or self.wants_stand_ins or not last or is_library(last.tb_frame):
+            places = list(traceback.walk_tb(error.__traceback__))
+            # What a stand-in raises comes from the line that has called it.
+            while places and places[-1][0].f_code.co_filename == _STAND_INS:
+                places.pop()
+            is_retraced = self.wants_stand_ins and not self.has_stand_ins
+            if not forks or is_retraced or not places or is_library(places[-1][0]):
                 raise
-            place = f"line {last.tb_lineno} of {last.tb_frame.f_code.co_name}"
-            return Rejected(error, f"raises {error!r} on {place}.")
+            frame, line = places[-1]
+            return Rejected(error, f"raises {error!r} on line {line} of {frame.f_code.co_name}.")
 
 
 current: ContextVar[Recording | None] = ContextVar("recording", default=None)

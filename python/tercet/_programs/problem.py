@@ -193,8 +193,10 @@ def _numbers(kernel: str, returned: Any, shape: tuple[int, ...] | None) -> Numbe
 class _Tracer:
     """Traces one function as often as is asked."""
 
-    def __init__(self, run: Callable[[], Numbers | Rejected], is_complex: bool) -> None:
-        self._run, self._is_complex = run, is_complex
+    def __init__(
+        self, run: Callable[[], Numbers | Rejected], is_complex: bool, roots: Sequence[Any]
+    ) -> None:
+        self._run, self._is_complex, self._roots = run, is_complex, roots
         self.results: list[tuple[tuple[int, ...], bool]] = []
         self.is_tuple = self.has_stand_ins = self.wants_stand_ins = False
 
@@ -212,16 +214,22 @@ class _Tracer:
         return outputs
 
     def trace(self) -> _native.Function:
-        recording = paths.Recording(self.has_stand_ins)
+        recording = paths.Recording(self.has_stand_ins, self._roots)
         token = paths.current.set(recording)
         try:
-            return _native.Function(self._outputs)
+            function = _native.Function(self._outputs)
+        except Exception:
+            if not recording.is_outdated:
+                raise
         finally:
             paths.current.reset(token)
             self.wants_stand_ins |= recording.wants_stand_ins
+        return self.trace() if recording.is_outdated else function
 
     def audited(self, kernel: str, code: CodeType | None) -> Traces:
         function = self.trace()
+        if self.wants_stand_ins and not self.has_stand_ins:
+            raise audit.NeedsStandIns
         audit.audit(kernel, code, function, self.trace, self.has_stand_ins)
         return Traces(function, self.results, self.is_tuple)
 
@@ -241,7 +249,7 @@ def record(
     if not callable(f):
         raise TypeError(f"{kernel}: the function must be callable, not {type(f).__name__}.")
     code = getattr(inspect.unwrap(f) if hasattr(f, "__wrapped__") else f, "__code__", None)
-    tracer = _Tracer(lambda: _numbers(kernel, body(), shape), is_complex)
+    tracer = _Tracer(lambda: _numbers(kernel, body(), shape), is_complex, [f, *others])
     if code not in _with_stand_ins:
         try:
             return tracer.audited(kernel, code)
@@ -256,7 +264,11 @@ def record(
     _with_stand_ins.update([code] if code else [])
     tracer.has_stand_ins = True
     with stand_ins.installed([body, *others]):
-        return tracer.audited(kernel, code)
+        try:
+            return tracer.audited(kernel, code)
+        except IndexError as error:
+            error.add_note("If the index is traced, try tc.take(array, i).")
+            raise
 
 
 def second_device(kernel: str, name: object) -> _native.Device:

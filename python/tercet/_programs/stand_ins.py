@@ -13,25 +13,25 @@ import cmath
 import contextlib
 import functools
 import math
+import operator
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from tercet._programs import paths, tracing
-from tercet._programs.indexing import indexable
+from tercet._programs.indexing import indexable, made_at
+from tercet._programs.surroundings import is_the_users, names_in
 
 #: A larger container holds data, and is not searched.
 _MAX_ITEMS = 256
 
 #: So many objects are searched, the nearest first.
 _MAX_OBJECTS = 2000
-
-_LIBRARIES = ("tercet", "numpy", "scipy", *sys.stdlib_module_names)
 
 _NUMPY_NAMES = {
     **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "exp", "sqrt")},
@@ -61,9 +61,42 @@ def _as_complex(function: Callable[..., Any]) -> Callable[..., Any]:
 def _on_traced(original: Callable[..., Any], traced: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def stand_in(*args: Any, **options: Any) -> Any:
-        return (traced if _is_on() and tracing.is_traced(args) else original)(*args, **options)
+        if not (_is_on() and tracing.is_traced(args)):
+            return original(*args, **options)
+        result = traced(*args, **options)
+        if not original.__name__.startswith(("is", "polar")) and paths.may_be_caught():
+            _raise_as_python_does(original.__name__, args, result)
+        return result
 
     return stand_in
+
+
+def _raise_as_python_does(name: str, args: tuple[Any, ...], result: Any) -> None:
+    if functools.reduce(operator.and_, map(np.isfinite, args), ~np.isfinite(result)):
+        if name.startswith(("log", "atanh")) or np.isnan(result):
+            raise ValueError("math domain error")
+        raise OverflowError("math range error")
+
+
+class _Ufunc:
+    """Stands for a ufunc that would lose a NaN among the objects of a list or a plain array."""
+
+    def __init__(self, original: Any) -> None:
+        self._original = original
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return self._original(*map(self._known, args), **options)
+
+    def reduce(self, array: Any, *args: Any, **options: Any) -> Any:
+        return self._original.reduce(self._known(array), *args, **options)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._original, name)
+
+    @staticmethod
+    def _known(value: Any) -> Any:
+        is_traced = _is_on() and tracing.is_traced(value)
+        return tracing.as_vector(tracing.objects(value)) if is_traced else value
 
 
 def _extreme(original: Callable[..., Any], beats: str) -> Callable[..., Any]:
@@ -89,10 +122,15 @@ def _maker(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def stand_in(*args: Any, **options: Any) -> Any:
         made = original(*args, **options)
-        if not _is_on() or paths.is_library(sys._getframe(1)):
+        if not _is_on() or paths.is_library(caller := sys._getframe(1)):
             return made
-        paths.recording().has_made_vectors |= isinstance(made, np.ndarray) and made.dtype == object
-        return indexable(made)
+        if original.__name__ == "empty" and made.dtype.kind in "biufc":
+            # What lies in fresh memory would differ from trace to trace.
+            made.fill(np.nan if made.dtype.kind in "fc" else 0)
+        is_new = all(made is not given for given in (*args, *options.values()))
+        made = made_at((caller.f_code, caller.f_lasti), made) if is_new else indexable(made)
+        paths.recording().has_made_vectors |= isinstance(made, tracing.Vector)
+        return made
 
     return stand_in
 
@@ -104,17 +142,19 @@ def _is_on() -> bool:
 @functools.cache
 def _functions() -> list[tuple[ModuleType, str, Any, Any]]:
     """Return each module, name, original and stand-in."""
-    named = {name: functools.partial(tracing.apply, own) for name, own in _NUMPY_NAMES.items()}
+    named: dict[str, Callable[..., Any]] = {
+        name: functools.partial(tracing.apply, own) for name, own in _NUMPY_NAMES.items()
+    }
+    named["log"] = _log
     traced: dict[ModuleType, dict[str, Callable[..., Any]]] = {
         math: {
             **named,
             **{name: functools.partial(tracing.apply, own) for name, own in _OF_REALS.items()},
-            "log": _log,
             "hypot": lambda *sides: functools.reduce(np.hypot, sides[1:], abs(sides[0])),
             "isclose": _is_close,
         },
         cmath: {
-            **{name: _as_complex(own) for name, own in {**named, "log": _log}.items()},
+            **{name: _as_complex(own) for name, own in named.items()},
             "phase": np.angle,
             "polar": lambda z: (abs(z), np.angle(z)),
             "rect": lambda r, phi: r * np.exp(1j * phi),
@@ -127,26 +167,19 @@ def _functions() -> list[tuple[ModuleType, str, Any, Any]]:
             for module, all_traced in traced.items()
             for name, own in all_traced.items()
         ),
+        *((np, name, _Ufunc) for name in paths.COMPARING_UFUNCS),
         (builtins, "min", functools.partial(_extreme, beats="less")),
         (builtins, "max", functools.partial(_extreme, beats="greater")),
         *(
             (np, name, _maker)
             for name in ("array", "asarray", "asanyarray", "ascontiguousarray", "empty", "full")
         ),
-        *((np, name, _maker) for name in ("zeros", "ones", "arange", "linspace")),
+        *(
+            (np, name, _maker)
+            for name in ("zeros", "ones", "eye", "identity", "arange", "linspace")
+        ),
     ]
     return [(own, name, getattr(own, name), make(getattr(own, name))) for own, name, make in makers]
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names(inner)
-
-
-def _is_the_users(module: object) -> bool:
-    return str(module).partition(".")[0] not in _LIBRARIES or module == "__main__"
 
 
 class _Search:
@@ -225,7 +258,7 @@ class _Search:
             for key in list(value) if isinstance(value, dict) else range(len(value)):
                 self._swap_item(value, key)
         elif isinstance(value, ModuleType | type):
-            if _is_the_users(value.__module__ if isinstance(value, type) else value.__name__):
+            if is_the_users(value.__module__ if isinstance(value, type) else value.__name__):
                 self._spaces.append((value, set()))
                 self._waiting += getattr(value, "__bases__", ())
         elif type(value).__dictoffset__ and not type(value).__module__.startswith("tercet"):
@@ -234,8 +267,8 @@ class _Search:
 
     def _visit_function(self, function: FunctionType) -> None:
         self._waiting += function.__closure__ or ()
-        if _is_the_users(function.__globals__.get("__name__")):
-            names = set(_names(function.__code__))
+        if is_the_users(function.__globals__.get("__name__")):
+            names = set(names_in(function.__code__))
             self._names |= names
             for name in names.intersection(function.__globals__):
                 self._swap_item(function.__globals__, name)
@@ -264,11 +297,10 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def installed(roots: Iterable[Any]) -> Iterator[None]:
-    """Let the stand-ins take the place of what ``roots``, functions and other objects, can reach."""
+    """Let the stand-ins take the place of all that ``roots`` can reach."""
     with _lock, contextlib.ExitStack() as undo:
-        present = [(module, name, getattr(module, name)) for module, name, *_ in _functions()]
-        undo.callback(lambda: [setattr(*one) for one in present])
         for module, name, _, stand_in in _functions():
+            undo.callback(setattr, module, name, getattr(module, name))
             setattr(module, name, stand_in)
         _Search(undo).run(roots)
         yield

@@ -68,7 +68,9 @@ class Table(_pickles.Extensible):
         self._parts = [
             _native.Table(points, np.array(part, float).ravel(), outside, method) for part in parts
         ]
-        self._definition = (points, numbers.copy(), outside, *[method] * (method != "linear"))
+        # The default method is left out, so that a stored checkpoint still knows a linear table.
+        named = [] if method == "linear" else [method]
+        self._definition: tuple[Any, ...] = (points, numbers.copy(), outside, *named)
 
     def __call__(self, *point: Any) -> Any:
         if not tracing.is_traced(point):

@@ -160,7 +160,11 @@ class Traced(_Dispatching):
         return 1
 
     def astype(self, dtype: Any) -> Any:
-        casts = {"b": lambda: self != 0, "f": lambda: 1.0 * self, "c": lambda: self + 0j}
+        casts = {
+            "b": lambda: self != 0,
+            "f": lambda: 1.0 * self,
+            "c": lambda: apply("complex", self),
+        }
         return casts.get(np.dtype(dtype).kind, self.__trunc__)()
 
     def clip(self, *limits: Any, **named: Any) -> Any:
@@ -202,6 +206,12 @@ class Traced(_Dispatching):
             "a traced value is not known yet, so it cannot be a count, or index a list. Loop with "
             "tc.fori_loop, index np.array([...]) or use tc.take(array, i), or bind a whole number "
             "with functools.partial and not as an argument."
+        )
+
+    def __hash__(self) -> NoReturn:
+        raise TypeError(
+            "a traced value is not known yet, so it cannot be looked up in a set, a dictionary or "
+            "a cache. Compare it, as in `x in (1, 3)`, or index an array."
         )
 
     def __repr__(self) -> str:
@@ -309,6 +319,12 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, **named: Any) -> Any:
     return a if high is None else apply("minimum", a, high)
 
 
+def _where(condition: Any, *sides: Any) -> Any:
+    if len(sides) != 2:
+        raise TypeError("np.where needs both sides here, since a traced array has a fixed length.")
+    return apply("where", condition, *sides)
+
+
 def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
         default = apply("where", condition, choice, default)
@@ -350,7 +366,7 @@ def _refuse_type(*_: Any) -> NoReturn:
 
 
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
-    np.where: lambda condition, x, y: apply("where", condition, x, y),
+    np.where: _where,
     np.clip: clip,
     np.select: _select,
     np.real: _forward("real"),

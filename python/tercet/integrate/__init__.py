@@ -115,7 +115,7 @@ def quad(
         rtol=rtol,
         limit=count_or_none(limit, "limit"),
     )
-    return Integral(*outcome("quad", device, problem.arguments.shape, solved), *solved[0])
+    return Integral._of(outcome("quad", device, problem.arguments.shape, solved), solved[0])
 
 
 @retracing

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -26,10 +26,8 @@ __all__ = ["Found", "PolynomialRoots", "find_minimum", "find_root", "newton", "p
 _EVALUATIONS = 10
 
 
-class _Limits(NamedTuple):
-    xtol: float | None
-    rtol: float | None
-    maxiter: int | None
+#: `xtol`, `rtol` and `maxiter`.
+_Limits = tuple[float | None, float | None, int | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +93,7 @@ def find_root(
     >>> find_root(lambda x, a: x**2 - a, (0, 10), args=([4, 9],)).x.round(12)
     array([2., 3.])
     """
-    return _bracketed(
-        "find_root", f, bracket, args, guess, coarse, _Limits(xtol, rtol, maxiter), backend
-    )
+    return _bracketed("find_root", f, bracket, args, guess, coarse, (xtol, rtol, maxiter), backend)
 
 
 @retracing
@@ -124,7 +120,7 @@ def find_minimum(
     if guess is None and hasattr(bracket, "__len__") and len(bracket) == 3:
         bracket, guess = (bracket[0], bracket[2]), bracket[1]
     return _bracketed(
-        "find_minimum", f, bracket, args, guess, coarse, _Limits(xtol, rtol, maxiter), backend
+        "find_minimum", f, bracket, args, guess, coarse, (xtol, rtol, maxiter), backend
     )
 
 
@@ -154,9 +150,7 @@ def newton(
     if traces.results[0][1] and not problem.is_complex(0):
         problem.make_complex(0)
         traces = problem.trace(f, [(None, True)], (), True)
-    return _search(
-        problem, traces.function, problem.is_complex(0), coarse, _Limits(xtol, rtol, maxiter)
-    )
+    return _search(problem, traces.function, problem.is_complex(0), coarse, (xtol, rtol, maxiter))
 
 
 def _bracketed(
@@ -187,6 +181,7 @@ def _search(
     limits: _Limits,
 ) -> Found:
     kernel, arguments = problem.kernel, problem.arguments
+    xtol, rtol, maxiter = limits
     device = arguments.device(function, _EVALUATIONS)
     solved = _native.search(
         device,
@@ -194,12 +189,12 @@ def _search(
         arguments,
         is_complex=is_complex,
         has_guess=problem.own == 3,
-        xtol=limits.xtol,
-        rtol=limits.rtol,
-        maxiter=count_or_none(limits.maxiter, "maxiter"),
+        xtol=xtol,
+        rtol=rtol,
+        maxiter=count_or_none(maxiter, "maxiter"),
         coarse=None if coarse is None else second_device(kernel, coarse),
     )
-    return Found(*outcome(kernel, device, arguments.shape, solved), *solved[0])
+    return Found._of(outcome(kernel, device, arguments.shape, solved), solved[0])
 
 
 def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> PolynomialRoots:

@@ -7,15 +7,10 @@ use tercet_program::wrap;
 
 use crate::instruction::{Request, Value};
 use crate::interpret::interpret;
-use crate::layout::{CURSOR, END, FUEL};
+use crate::layout::{CURSOR, END, FUEL, Line};
 use crate::listing::Preset;
 use crate::routine::Routine;
 use crate::tuning::{INSTRUCTIONS_BETWEEN_POLLS, STEPS_BETWEEN_REGROUPINGS};
-
-/// A cache line of a frame.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub struct Line([u64; 8]);
 
 /// What runs a routine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,9 +6,8 @@ use std::ops::{BitAnd, BitOr, BitXor, Not, Shl, Shr};
 
 use num_traits::{Float, WrappingAdd};
 
-use crate::frame::Line;
 use crate::instruction::{Action, Instruction, Operation, Row};
-use crate::layout::{CURSOR, END};
+use crate::layout::{CURSOR, END, Line};
 use crate::routine::Routine;
 use crate::tuning::{CHUNK_BYTES, STEPS_BETWEEN_REGROUPINGS};
 

@@ -58,3 +58,8 @@ impl Layout {
         self.block_bytes / self.number_bytes
     }
 }
+
+/// A cache line of a frame.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub struct Line(pub(crate) [u64; 8]);

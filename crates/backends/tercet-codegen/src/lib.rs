@@ -21,8 +21,9 @@ mod routine;
 mod select;
 mod tuning;
 
-pub use frame::{Engine, Frame, Line};
+pub use frame::{Engine, Frame};
 pub use instruction::{Request, Value};
+pub use layout::Line;
 pub use machine::{InstructionSet, MachineCode};
 pub use routine::{Routine, Signature};
 pub use select::{Access, Accesses};

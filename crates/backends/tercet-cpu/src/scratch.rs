@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use tercet_core::{Pool, Result, host_zeros};
 
-use crate::tuning::{MAX_KEPT_BYTES, MAX_KEPT_VECTORS};
+use crate::tuning::{LEAST_SCRATCH_BYTES, MAX_KEPT_BYTES, MAX_KEPT_VECTORS};
 
 thread_local! {
     static SPARE: RefCell<Pool<Box<dyn Any>>> = const { RefCell::new(Pool::new(usize::MAX, MAX_KEPT_VECTORS)) };
@@ -25,7 +25,7 @@ impl<E: Copy + 'static> Scratch<E> {
     pub fn new(len: usize, filler: E) -> Self {
         let mut vector = take::<Vec<E>>();
         if vector.len() < len {
-            vector.resize(len, filler);
+            grow(&mut vector, len, filler);
         }
         Self(Some(vector), len)
     }
@@ -38,6 +38,12 @@ impl<E: Copy + 'static> Scratch<E> {
         }
         Ok(Self::new(len, filler))
     }
+}
+
+#[cold]
+fn grow<E: Copy>(vector: &mut Vec<E>, len: usize, filler: E) {
+    vector.reserve(len.max(LEAST_SCRATCH_BYTES / size_of::<E>().max(1)) - vector.len());
+    vector.resize(len, filler);
 }
 
 /// The spare value of type `W` that was given back last, or a new one.

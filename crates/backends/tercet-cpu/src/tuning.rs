@@ -173,3 +173,6 @@ pub const THREADS_FOR_A_PIECE: usize = 4;
 
 /// Rows of the block of a product that is held in registers.
 pub const TILE_ROWS: usize = 6;
+
+/// Working memory starts with room for any pass over vectors, so a helper that meets a pass late allocates nothing.
+pub const LEAST_SCRATCH_BYTES: usize = 64 << 10;

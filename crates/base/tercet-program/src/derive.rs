@@ -1,5 +1,6 @@
 //! Forward derivatives of a tape, and the growth of rounding errors along it.
 
+use std::cell::Cell;
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LN_10};
 
 use smallvec::SmallVec;
@@ -59,22 +60,66 @@ impl<'a> Linearised<'a> {
         self.propagate(&doubt, Change::Rounding)
     }
 
-    /// Gives each node its operands' changes times the partial derivatives, and any error of its own.
+    /// Where the slope of the steps that a member takes may not be that of the function, along some of the first inputs.
+    ///
+    /// That is so where an equality holds at this point alone, and after a loop that decides by those inputs: a
+    /// bisection has no slope, and an iteration that starts at its answer has that of the start.
+    pub fn may_mislead(&self, inputs: usize) -> Condition {
+        let nodes = self.tape.nodes();
+        let has_deciding_loop = Cell::new(false);
+        dependence(self.tape, &|input| input < inputs, false, &has_deciding_loop);
+        let equalities: Vec<_> =
+            (0..nodes.len()).filter(|&index| nodes[index].op == Op::Equal).collect();
+        let mut may_mislead = Condition::from(has_deciding_loop.get());
+        for input in (0..inputs).filter(|_| !equalities.is_empty()) {
+            let slopes = self.changes(&|index| f64::from(index == input).into(), Change::Slope);
+            for &index in &equalities {
+                let [a, b] = [0, 1].map(|arg| slopes[nodes[index].args[arg] as usize]);
+                may_mislead =
+                    may_mislead | (Condition::assume(self.values[index]) & (a.lt(b) | a.gt(b)));
+            }
+        }
+        may_mislead
+    }
+
     fn propagate(&self, of_input: &dyn Fn(usize) -> Expr, kind: Change) -> Vec<Expr> {
+        self.tape.pick(&self.changes(of_input, kind))
+    }
+
+    /// Gives each node its operands' changes times the partial derivatives, and any error of its own.
+    fn changes(&self, of_input: &dyn Fn(usize) -> Expr, kind: Change) -> Vec<Expr> {
         let operands = |index: usize| -> SmallVec<[Expr; 4]> {
             self.tape.nodes()[index].args.iter().map(|&arg| self.values[arg as usize]).collect()
         };
-        let changes = walk(
+        // Whether a node is constant on one side of a branch. An infinite slope must not make NaN of that.
+        let may_be_flat = vec![Cell::new(false); self.values.len()];
+        walk(
             self.tape,
             of_input,
             |index, node, dx| {
                 let value = self.values[index];
                 let passed = passed_on(node.op, &operands(index), value, dx, kind);
-                if kind == Change::Slope { passed } else { passed + committed(node, value) }
+                if kind != Change::Slope {
+                    return passed + committed(node, value);
+                }
+                let is_flat =
+                    |arg: usize| dx[arg].is_zero() || may_be_flat[node.args[arg] as usize].get();
+                may_be_flat[index].set(match node.op {
+                    Op::Select => is_flat(1) || is_flat(2),
+                    Op::Lesser | Op::Greater => is_flat(0) || is_flat(1),
+                    _ => (0..dx.len()).all(is_flat),
+                });
+                let can_be_steep =
+                    matches!(node.op, Op::Mul | Op::Div | Op::Elementary(_) | Op::Special(_));
+                if passed.is_zero() || !(can_be_steep && may_be_flat[index].get()) {
+                    return passed;
+                }
+                dx.iter()
+                    .fold(!value.is_nan(), |all, change| all & change.eq(0.0))
+                    .select(0.0, passed)
             },
             |index, own, dx| self.through_loop(own, &operands(index), dx, kind),
-        );
-        self.tape.pick(&changes)
+        )
     }
 
     /// The changes of a loop's results, from a loop that carries them beside the state.
@@ -115,6 +160,32 @@ impl<'a> Linearised<'a> {
             }
         }
     }
+}
+
+/// Whether each output depends on a varying input, by way of conditions too. Notes if a condition within a loop does.
+fn dependence(
+    tape: &Tape,
+    varies: &dyn Fn(usize) -> bool,
+    is_a_body: bool,
+    decides: &Cell<bool>,
+) -> Vec<bool> {
+    let of_node = |_, node: &Node, args: &[bool]| {
+        let depends = args.contains(&true);
+        decides.set(decides.get() || (is_a_body && depends && node.op.is_condition()));
+        depends
+    };
+    let of_loop = |_, own: &Loop, args: &[bool]| {
+        let mut inputs = args.to_vec();
+        loop {
+            let next = dependence(&own.body, &|input| inputs[input], true, decides);
+            let Some(first) = (0..own.states()).find(|&part| next[1 + part] && !inputs[part])
+            else {
+                return [&inputs[..own.states()], &next[..1]].concat();
+            };
+            (first..own.states()).for_each(|part| inputs[part] |= next[1 + part]);
+        }
+    };
+    tape.pick(&walk(tape, varies, of_node, of_loop))
 }
 
 /// The error that a node commits, in units of ε.

@@ -108,8 +108,11 @@ impl SharedArray {
         tercet::trace::SharedArray::new(numbers.as_slice()?).or_raise().map(Self)
     }
 
-    fn at(&self, position: Value) -> PyResult<Value> {
-        Ok(values(vec![Real(self.0.get(Int::assume(count(position.kind)?)))], position.is_element)?
-            [0])
+    /// If it `is_whole`, an element that the precision would round fails its member.
+    #[pyo3(signature = (position, *, is_whole = false))]
+    fn at(&self, position: Value, is_whole: bool) -> PyResult<Value> {
+        let element = self.0.get(Int::assume(count(position.kind)?));
+        let element = if is_whole { Whole(Int::floor(element).into()) } else { Real(element) };
+        Ok(values(vec![element], position.is_element)?[0])
     }
 }

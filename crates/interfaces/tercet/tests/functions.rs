@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use tercet::elementwise::{ApplyOptions, apply, update};
 use tercet::integrate::{IvpOptions, OdeMethod, quad, solve_ivp};
 use tercet::optimize::{find_root, polyroots};
-use tercet::trace::{ComplexExpr, Expr, Function};
+use tercet::trace::{ComplexExpr, Expr, Function, Int, LocalArray, fori_loop};
 use tercet::{
     Array, CancelToken, Complex64, ComputeBackend, Device, ErrorKind, Result, Split, ThreadCount,
     View,
@@ -130,6 +130,36 @@ fn one_endless_member_on_another_thread_can_be_cancelled() -> Result<()> {
     )
     .unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled);
+    Ok(())
+}
+
+#[test]
+fn integers_are_exact_or_their_member_fails() -> Result<()> {
+    let last_digit = Function::new(|[n]| {
+        fori_loop(0, Int::floor(n), Int::from(1), |_, power| power * 3).rem_floor(10)
+    })?;
+    let doubles =
+        apply::<f64>(&cpu(1), &last_digit, &[(&[15.0, 33.0, 34.0]).into()], &Default::default())?
+            .into_vec()?;
+    assert_eq!(doubles[..2], [15, 33].map(|n| (3_u64.pow(n) % 10) as f64));
+    let singles =
+        apply::<f32>(&cpu(1), &last_digit, &[(&[15.0_f32, 16.0]).into()], &Default::default())?
+            .into_vec()?;
+    assert!(singles[0] == 7.0 && singles[1].is_nan() && doubles[2].is_nan());
+    Ok(())
+}
+
+#[test]
+fn named_arguments_reach_their_inputs_and_index_a_members_own_array() -> Result<()> {
+    let swapped = Function::with_names(["place", "value"], |[place, value]| {
+        let mut own = LocalArray::new([1.0, 2.0, 3.0]);
+        own.set(Int::floor(place), value);
+        own.get(0) + 10.0 * own.get(2)
+    })?;
+    let args = swapped.arrange([("value", 7.0.into()), ("place", (&[0.0, 2.0, 3.0]).into())])?;
+    let found = apply::<f64>(&cpu(1), &swapped, &args, &Default::default())?.into_vec()?;
+    assert!(found[..2] == [37.0, 71.0] && found[2].is_nan());
+    assert!(swapped.arrange([("place", 0)]).is_err() && swapped.arrange([("valve", 0)]).is_err());
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use memmap2::{Mmap, MmapMut};
 
 use super::MachineCode;
-use crate::frame::Line;
+use crate::layout::Line;
 
 #[cfg(target_arch = "x86_64")]
 type Entry = unsafe extern "sysv64" fn(*mut Line) -> u32;

@@ -15,7 +15,7 @@ enum Detour {
     /// From a `Skip` at one place to its `Join` at another.
     Skip { places: [u32; 2], states: Box<[State; 2]> },
     /// Returns with a request, and is entered again after it.
-    Request { number: u32, state: State },
+    Request { number: u32, state: Box<State> },
 }
 
 /// A point that is jumped to, and the registers there.
@@ -65,6 +65,7 @@ pub fn write(mut assembler: impl Assembler, target: Target<'_>) -> Vec<Label> {
                 });
             }
             Detour::Request { number, state } => {
+                let state = *state;
                 writer.registers.reconcile(&state, &[None; 32], |_| true);
                 writer.assembler().leave(number + 1);
                 entries[number as usize + 1] = writer.assembler().enter();
@@ -201,8 +202,10 @@ impl<A: Assembler> Writer<'_, A> {
                 let pause = self.assembler().label();
                 self.assembler().count_down(word, amount, pause);
                 self.assembler().jump(start);
-                self.detours
-                    .push(([pause, start], Detour::Request { number: cycle.request, state }));
+                self.detours.push((
+                    [pause, start],
+                    Detour::Request { number: cycle.request, state: Box::new(state) },
+                ));
                 self.assembler().bind(exit);
                 self.registers.state = after;
                 self.refresh();
@@ -211,7 +214,8 @@ impl<A: Assembler> Writer<'_, A> {
                 let pause = self.branch(mask, true);
                 let (back, state) = self.mark();
                 self.assembler().bind(back);
-                self.detours.push(([pause, back], Detour::Request { number, state }));
+                self.detours
+                    .push(([pause, back], Detour::Request { number, state: Box::new(state) }));
                 self.refresh();
             }
         }

@@ -1114,7 +1114,7 @@ pub const AIRY_GROWING: [Fit; 6] = [
     },
 ];
 
-/// The parts of `(Ai − i·Bi)(−x)·e^(−iζ)` and its like for the slopes, likewise, of `4/(ζ + 2)`
+/// The parts of `(Ai − i·Bi)(−x)·e^(−iζ)` and of the slopes, likewise, of `4/(ζ + 2)`
 pub const AIRY_WAVING: [Fit; 4] = [
     Fit {
         range: [0.0, 1.03],

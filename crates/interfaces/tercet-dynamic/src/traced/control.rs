@@ -56,6 +56,11 @@ pub enum End<'a> {
     Count([Expr; 2]),
 }
 
+fn bound(value: Expr) -> Int {
+    let reason = Reason::of_a_member("has a fori_loop with a bound that is not a whole number.");
+    Int::assume(guarded(value, value.floor().ne(value), reason))
+}
+
 /// The last state of a loop. Each of its numbers takes the widest kind that the body gives it.
 pub fn repeat(first: &[Traced], end: End<'_>, body: OfState<'_, Vec<Traced>>) -> Vec<Traced> {
     let mut kinds: Vec<_> = first.iter().map(|number| number.kind()).collect();
@@ -83,9 +88,7 @@ pub fn repeat(first: &[Traced], end: End<'_>, body: OfState<'_, Vec<Traced>>) ->
                 while_loop_up_to(max_steps, state, goes_on, |state| step(None, state))
             }
             End::Count([start, stop]) => {
-                fori_loop(Int::assume(start), Int::assume(stop), state, |i, state| {
-                    step(Some(i), state)
-                })
+                fori_loop(bound(start), bound(stop), state, |i, state| step(Some(i), state))
             }
         };
         if kinds == tried {

@@ -80,8 +80,13 @@ impl Richardson<'_> {
         Entry::read(&state[4 + direction * self.direction_len() + output * Entry::LEN..])
     }
 
+    /// The best value so far, its error, and what that error should be small beside.
+    pub fn best(&self, state: &[Expr], output: usize, direction: usize) -> [Expr; 3] {
+        self.entry(state, output, direction).best
+    }
+
     fn is_accurate(&self, entry: &Entry) -> Condition {
-        entry.best[1].le(self.0.precision.either(1e-3, 1e-8) * entry.best[2])
+        entry.best[1].le(self.0.attainable() * entry.best[2])
     }
 
     /// Adds the function's values at `x ± h` to an entry, and tells whether shorter steps can gain nothing.
@@ -222,7 +227,7 @@ impl Solver for Richardson<'_> {
         let is_accurate = all(refined.iter().step_by(self.0.x_parts).map(|own| own.is_accurate));
         let depends_on_direction = self.0.depends_on_direction(|output, direction| {
             let entry = self.entry(&next, output, direction);
-            let doubt = entry.best[1].greater(self.0.precision.either(1e-3, 1e-8) * entry.best[2]);
+            let doubt = entry.best[1].greater(self.0.attainable() * entry.best[2]);
             [entry.best[0], doubt]
         });
         next[0] = verdict([
@@ -234,6 +239,6 @@ impl Solver for Richardson<'_> {
     }
 
     fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
-        self.0.results(|output, direction| first(&self.entry(state, output, direction).best))
+        self.0.results(|output, direction| first(&self.best(state, output, direction)))
     }
 }

@@ -1,22 +1,26 @@
 //! Derivatives and Jacobians: exact from the tape, or by finite differences for a host function.
 
 mod differences;
+mod exact;
 
 use differences::Richardson;
+use exact::{Checked, Exact};
 use tercet_arrays::batch::{Arg, Batch, Split, check_signature};
-use tercet_core::tape::Tape;
 use tercet_core::{
     Array, Context, Error, ErrorKind, Result, Scalar, Status, Statuses, View, setters,
 };
-use tercet_program::{Condition, Expr, Function, Linearised, Passes, Precision};
+use tercet_program::{Condition, Expr, Function, Precision};
 
-use crate::solver::{Callee, Run, Solver, all, either, precision_on, tolerance, verdict};
+use crate::solver::{Callee, Run, precision_on, tolerance};
 
 /// The most real numbers in one member's Jacobian.
 const MAX_ENTRIES: usize = 1 << 14;
 
 /// The verdict on a member whose slope depends on the direction. The call turns it into an error.
 const NOT_HOLOMORPHIC: Status = Status::Pole;
+
+/// The verdict on a member whose exact slope may mislead. The call then checks it by finite differences.
+const DOUBTFUL: Status = Status::Singular;
 
 /// Slopes differ if they are this many times their estimated errors apart.
 const BEYOND_DOUBT: f64 = 16.0;
@@ -118,15 +122,17 @@ fn differentiate<T: Scalar>(
     };
     let call = &batch.begin(device)?;
     let (mut df, mut error) = (batch.allocate::<T>(call, member)?, batch.allocate(call, member)?);
-    let (run, outputs) = (
-        Run { call, batch: &batch, precision, split: options.split.as_ref() },
-        vec![df.view_mut().into_parts(), error.view_mut()],
-    );
-    let (statuses, evaluations) = if is_host {
+    let run = Run { call, batch: &batch, precision, split: options.split.as_ref() };
+    let outputs = vec![df.view_mut().into_parts(), error.view_mut()];
+    let (mut statuses, mut evaluations) = if is_host {
         run.solve(&Richardson(problem), outputs, None)
     } else {
         run.solve(&Exact(problem), outputs, None)
     }?;
+    if statuses.failures().iter().any(|failure| failure.1 == DOUBTFUL) {
+        let outputs = vec![df.view_mut().into_parts(), error.view_mut()];
+        (statuses, evaluations) = run.solve(&Checked(problem), outputs, None)?;
+    }
     if let Some(failure) = statuses.failures().iter().find(|failure| failure.1 == NOT_HOLOMORPHIC) {
         return Err(Error::invalid(format!(
             "{kernel}: the function is not holomorphic at member {}, as happens with conj, abs, real and imag, so it has no complex derivative. Take the Jacobian by the real and the imaginary part instead.",
@@ -153,6 +159,11 @@ impl Problem<'_> {
             &[self.variables, self.x_parts, self.f_parts].map(|count| count as u64),
         ]
         .concat()
+    }
+
+    /// The relative error that finite differences should reach.
+    fn attainable(&self) -> f64 {
+        self.precision.either(1e-3, 1e-8)
     }
 
     /// The real inputs that it is differentiated by.
@@ -198,63 +209,5 @@ impl Problem<'_> {
                 }),
             )
             .collect()
-    }
-}
-
-/// It has its verdict at the start, and takes no step.
-struct Exact<'a>(Problem<'a>);
-
-impl Solver for Exact<'_> {
-    fn key(&self) -> Vec<u64> {
-        self.0.key()
-    }
-
-    fn evaluations(&self) -> [usize; 2] {
-        [1, 0]
-    }
-
-    fn start(&self, given: &[Expr]) -> Vec<Expr> {
-        let Problem { function: Callee { tape, slots }, x_parts, precision, .. } = self.0;
-        let directions = self.0.directions();
-        let outputs = tape.outputs().len();
-        // The derivatives become a tape of their own, along which rounding can be followed.
-        let slopes = Tape::record(tape.inputs(), |inputs| {
-            let linear = Linearised::new(tape, inputs, slots);
-            (0..directions)
-                .flat_map(|direction| linear.derivatives(direction))
-                .chain(linear.outputs())
-                .collect()
-        });
-        let slopes = match slopes {
-            Ok(slopes) => slopes,
-            Err(error) => return vec![tercet_program::fail(error); 2],
-        };
-        let linear = Linearised::new(&slopes, &given[1..], Default::default());
-        let (values, rounding) = (linear.outputs(), linear.rounding());
-        let (slopes, at_x) = values.split_at(directions * outputs);
-        let along_real_axes = slopes.chunks(outputs).step_by(x_parts).flatten();
-        let needed = along_real_axes.chain(at_x).chain(&given[1..][..directions]);
-        let is_finite = all(needed.map(|value| value.is_finite()));
-        let entry = |output: usize, direction: usize| {
-            let place = direction * outputs + output;
-            [values[place], precision.epsilon() * rounding[place]]
-        };
-        let verdict = verdict([
-            (!is_finite, Status::NotFinite),
-            (self.0.depends_on_direction(entry), NOT_HOLOMORPHIC),
-            (true.into(), Status::Ok),
-        ]);
-        let results = self.0.results(entry);
-        let is_defined = all(at_x.iter().map(|value| !value.is_nan()));
-        let results = either(is_defined, &results, &vec![f64::NAN.into(); results.len()]);
-        [vec![verdict, 0.0.into()], results].concat()
-    }
-
-    fn step(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
-        state.to_vec()
-    }
-
-    fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
-        state[2..].to_vec()
     }
 }
