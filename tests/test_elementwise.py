@@ -113,6 +113,27 @@ def test_a_stencil_is_a_correlation(backend, boundary, mode):
             np.testing.assert_allclose(apply(view, backend=backend), expected, atol=1e-13)
 
 
+@pytest.mark.parametrize("shape", [(20011,), (97, 131), (7, 45, 120), (3, 9001)])
+@pytest.mark.parametrize("mode", ["wrap", "nearest", "reflect", "mirror", "constant"])
+def test_long_lines_have_the_right_ends(shape, mode):
+    u, v = np.random.default_rng(0).integers(-99, 99, (2, *shape)).astype(float)
+    back = (-1,) * len(shape)
+    apply = tc.stencil(lambda u, v, c: (u[-2] + c * u[3] - v * u[back], v[1]), mode)
+
+    def moved(array, offset):
+        axes = range(-len(offset), 0)
+        padded = np.pad(
+            array,
+            3,
+            {"nearest": "edge", "reflect": "symmetric", "mirror": "reflect"}.get(mode, mode),
+        )
+        return np.roll(padded, np.negative(offset), axes)[(slice(3, -3),) * len(shape)]
+
+    expected = moved(u, [-2]) + 5 * moved(u, [3]) - v * moved(u, back), moved(v, [1])
+    for dtype in (np.float64, np.float32):
+        np.testing.assert_array_equal(apply(u.astype(dtype), v.astype(dtype), 5), expected)
+
+
 def test_a_stencil_mixes_complex_fields_and_scalars(backend):
     random = np.random.default_rng(0)
     psi, potential = random.normal(size=(9, 300, 2)) @ [1, 1j], random.normal(size=300)

@@ -60,6 +60,12 @@ pub const VECTORISED_HOST_LANES: usize = 8192;
 /// One input's share of a strip: long enough to repay finding it, and several fit the first cache.
 pub const STRIP_BYTES: usize = 8 << 10;
 
+/// The same for a stencil that reads its rows where they lie, and computes the ends of its lines again.
+pub const STENCIL_STRIP_BYTES: usize = 32 << 10;
+
+/// A stencil does that if no more than one member in so many lies at an end.
+pub const MEMBERS_FOR_AN_EDGE: usize = 24;
+
 /// A long element-wise job is handed out in up to this many tasks at once, since each sets up its
 /// own machine, and memory is fastest in long streams.
 pub const MAP_TASKS_MERGED: usize = 16;

@@ -11,12 +11,43 @@ const INLINE_AXES: usize = 5;
 
 type Axes<T> = SmallVec<[T; INLINE_AXES]>;
 
+/// One number for each axis. A call on short vectors spends much of its time here, and `collect` is slower.
+#[inline(always)]
+fn for_each_axis<T: Copy + Default>(count: usize, of: impl Fn(usize) -> T) -> Axes<T> {
+    if count > INLINE_AXES {
+        return (0..count).map(of).collect();
+    }
+    let mut numbers = [T::default(); INLINE_AXES];
+    for (axis, number) in numbers.iter_mut().enumerate() {
+        if axis < count {
+            *number = of(axis);
+        }
+    }
+    SmallVec::from_buf_and_len(numbers, count)
+}
+
+#[inline(always)]
+fn copy_of<T: Copy + Default>(numbers: &[T]) -> Axes<T> {
+    for_each_axis(numbers.len(), |axis| numbers[axis])
+}
+
+#[cold]
+fn too_many_elements(shape: &[usize]) -> Error {
+    Error::invalid(format!("the shape {shape:?} has more elements than can be addressed."))
+}
+
 /// Element `(i₀, i₁, …)` lies at `offset + Σ iₐ·strides[a]`, counted in elements.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
     shape: Axes<usize>,
     strides: Axes<isize>,
     offset: usize,
+}
+
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        Self { shape: copy_of(&self.shape), strides: copy_of(&self.strides), offset: self.offset }
+    }
 }
 
 /// Evenly spaced elements along a layout's last axis.
@@ -40,18 +71,16 @@ impl Run {
 impl Layout {
     /// Row-major order from position 0.
     pub fn contiguous(shape: &[usize]) -> Result<Self> {
-        let mut strides: Axes<isize> = smallvec![0; shape.len()];
+        let mut strides = for_each_axis(shape.len(), |_| 0);
         let mut stride = 1isize;
         for (slot, &extent) in strides.iter_mut().zip(shape).rev() {
             *slot = stride;
             let extent = isize::try_from(extent.max(1)).ok();
-            stride = extent.and_then(|extent| stride.checked_mul(extent)).ok_or_else(|| {
-                Error::invalid(format!(
-                    "the shape {shape:?} has more elements than can be addressed."
-                ))
-            })?;
+            stride = extent
+                .and_then(|extent| stride.checked_mul(extent))
+                .ok_or_else(|| too_many_elements(shape))?;
         }
-        Ok(Self { shape: shape.into(), strides, offset: 0 })
+        Ok(Self { shape: copy_of(shape), strides, offset: 0 })
     }
 
     /// Any strides, checked to stay inside a memory of `capacity` elements.
@@ -72,7 +101,7 @@ impl Layout {
         if empty.is_empty() {
             return Ok(empty);
         }
-        let layout = Self { strides: strides.into(), offset, ..empty };
+        let layout = Self { strides: copy_of(strides), offset, ..empty };
         let (first, last) = layout.reach();
         if first < 0 || last >= capacity as i128 {
             return Err(Error::invalid(format!(
@@ -83,11 +112,13 @@ impl Layout {
     }
 
     /// The extent of each axis.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
     /// The step along each axis, in elements.
+    #[inline]
     pub fn strides(&self) -> &[isize] {
         &self.strides
     }
@@ -98,11 +129,13 @@ impl Layout {
     }
 
     /// The number of elements.
+    #[inline]
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
     /// Whether an axis has extent zero.
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
@@ -216,7 +249,7 @@ impl Layout {
         };
         let added = shape.len().checked_sub(self.shape.len()).ok_or_else(mismatch)?;
         let mut layout = Self {
-            strides: smallvec![0; shape.len()],
+            strides: for_each_axis(shape.len(), |_| 0),
             offset: self.offset,
             ..Self::contiguous(shape)?
         };
@@ -232,14 +265,13 @@ impl Layout {
 
     /// The layout of the parts of its elements, which are on a new last axis.
     pub(crate) fn split_parts(&self, parts: usize) -> Self {
+        let shape = self.shape();
+        let strides = self.strides();
+        let stride =
+            |axis: usize| strides.get(axis).map_or(1, |own| own.wrapping_mul(parts as isize));
         Self {
-            shape: self.shape.iter().copied().chain([parts]).collect(),
-            strides: self
-                .strides
-                .iter()
-                .map(|stride| stride.wrapping_mul(parts as isize))
-                .chain([1])
-                .collect(),
+            shape: for_each_axis(shape.len() + 1, |axis| shape.get(axis).copied().unwrap_or(parts)),
+            strides: for_each_axis(shape.len() + 1, stride),
             offset: parts * self.offset,
         }
     }

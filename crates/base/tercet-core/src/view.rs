@@ -89,7 +89,8 @@ fn contiguous_span(layout: &Layout) -> Result<Range<usize>> {
     if !layout.is_contiguous() {
         return Err(Error::invalid("the view is not contiguous. Copy it with `to_host`."));
     }
-    Ok(layout.span())
+    let start = if layout.is_empty() { 0 } else { layout.offset() };
+    Ok(start..start + layout.len())
 }
 
 /// What [`View`] and [`ViewMut`] do alike: both only rearrange the layout.

@@ -79,11 +79,9 @@ impl<'a, R: Real> Fusion<'a, R> {
 
     fn source(&mut self, view: View<'a, R>) {
         let source = self.sources.len();
-        self.feeds.extend((0..view.shape()[2]).map(|part| Feed::Source {
-            source,
-            part,
-            shift: Shift::new(),
-        }));
+        for part in 0..view.shape()[2] {
+            self.feeds.push(Feed::Source { source, part, shift: Shift::new() });
+        }
         self.sources.push(view);
     }
 
@@ -99,9 +97,9 @@ impl<'a, R: Real> Fusion<'a, R> {
     pub fn update(&mut self, view: ViewMut<'a, R>) -> Result<()> {
         self.write(view)?;
         let output = self.outputs.len() - 1;
-        self.feeds.extend(
-            (0..self.outputs[output].shape()[1]).map(|part| Feed::Previous { output, part }),
-        );
+        for part in 0..self.outputs[output].shape()[1] {
+            self.feeds.push(Feed::Previous { output, part });
+        }
         Ok(())
     }
 

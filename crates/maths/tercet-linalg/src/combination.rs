@@ -133,8 +133,10 @@ impl<'a> Pass<'a> {
             let terms = self.all_terms().filter(|(term, _)| !term.is_shared());
             terms.flat_map(move |(term, parts)| parts_of(term.1[row], parts))
         };
-        let for_each_row: SmallVec<[R; 64]> =
-            (0..if rows > 1 { rows } else { 0 }).flat_map(of_row).map(R::of).collect();
+        let mut for_each_row = SmallVec::<[R; 64]>::new();
+        if rows > 1 {
+            for_each_row.extend((0..rows).flat_map(of_row).map(R::of));
+        }
         let [set, touched] = self.vectors();
         let first_read = written.len();
         let mut fusion = Fusion::new(rows, len);

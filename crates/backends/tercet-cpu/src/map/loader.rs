@@ -36,6 +36,10 @@ pub struct Loader<'a, R: 'static> {
     block: usize,
     staged: Rows<R>,
     direct: SmallVec<[Option<&'a [R]>; 32]>,
+    /// Whether neighbours may be read across the end of a line, since those members are computed again.
+    leaves_edges: bool,
+    /// Where each row that is read so starts in its memory. It is empty unless that is allowed.
+    unmended: SmallVec<[Option<usize>; 8]>,
     /// The place and the count of the number that a staged row repeats, if it does.
     repeated: SmallVec<[Option<[usize; 2]>; 32]>,
     lines: SmallVec<[Line; 8]>,
@@ -55,6 +59,7 @@ impl<'a, R: Lane> Loader<'a, R> {
         readers: &'a [Reader],
         block: usize,
         width: usize,
+        leaves_edges: bool,
     ) -> Self {
         let widest = readers.iter().map(|reader| reader.width).max().unwrap_or(1);
         Self {
@@ -62,6 +67,8 @@ impl<'a, R: Lane> Loader<'a, R> {
             memories: SmallVec::new(),
             spacings: SmallVec::new(),
             direct: SmallVec::new(),
+            leaves_edges,
+            unmended: SmallVec::new(),
             repeated: SmallVec::new(),
             lines: SmallVec::new(),
             indices: SmallVec::new(),
@@ -81,6 +88,7 @@ impl<'a, R: Lane> Loader<'a, R> {
         }
         self.direct.resize(self.readers.len(), None);
         self.repeated.resize(self.readers.len(), None);
+        self.unmended.resize(if self.leaves_edges { self.readers.len() } else { 0 }, None);
         Ok(())
     }
 
@@ -103,6 +111,7 @@ impl<'a, R: Lane> Loader<'a, R> {
 
     pub fn load(&mut self, members: Range<usize>) {
         self.lines.clear();
+        self.unmended.fill(None);
         for (row, &Reader { feed, width }) in self.readers.iter().enumerate() {
             let Feed::Source { source, part, ref shift } = self.inputs.feeds[feed] else {
                 continue;
@@ -135,6 +144,45 @@ impl<'a, R: Lane> Loader<'a, R> {
                 None => self.stage(row, source, part, sideways),
                 Some(_) => {}
             }
+        }
+    }
+
+    /// Lists the members that have read across the end of a line, by place and column, and returns their count.
+    pub fn find_edges(&self, [before, after]: [usize; 2], edges: &mut [[usize; 2]]) -> usize {
+        if self.unmended.iter().all(Option::is_none) {
+            return 0;
+        }
+        let extent = self.inputs.shape[self.inputs.shape.len() - 1];
+        let mut count = 0;
+        let mut done = 0;
+        for &Line { column: first, len } in &self.lines {
+            let end = first + len;
+            for column in (first..end.min(before)).chain(first.max(extent - after)..end) {
+                edges[count] = [done + column - first, column];
+                count += 1;
+            }
+            done += len;
+        }
+        count
+    }
+
+    /// What those members should have read from a row.
+    pub fn gather(&self, row: usize, edges: &[[usize; 2]], values: &mut [R]) {
+        let loaded = self.direct[row].unwrap_or_else(|| self.staged.row(row));
+        values.iter_mut().zip(edges).for_each(|(value, &[place, _])| *value = loaded[place]);
+        let Some(start) = self.unmended[row] else { return };
+        let Feed::Source { source, part, ref shift } = self.inputs.feeds[self.readers[row].feed]
+        else {
+            return;
+        };
+        let extent = self.inputs.shape[self.inputs.shape.len() - 1];
+        let boundary = self.inputs.boundary;
+        for (value, &[place, column]) in values.iter_mut().zip(edges) {
+            let wanted = column as isize + shift[shift.len() - 1];
+            let read = |found: usize| {
+                self.memories[source][(start + place).wrapping_add_signed(found as isize - wanted)]
+            };
+            *value = boundary.resolve(wanted, extent).map_or(R::of(boundary.constant(part)), read);
         }
     }
 
@@ -189,8 +237,11 @@ impl<'a, R: Lane> Loader<'a, R> {
         (start < memory.len() && (0..memory.len() as isize).contains(&last)).then_some(())?;
         self.direct[feed] = memory
             .get(start..start + members.len().next_multiple_of(self.block))
-            .filter(|_| stride == 1 && sideways == 0);
+            .filter(|_| stride == 1 && (sideways == 0 || self.leaves_edges));
         if self.direct[feed].is_some() {
+            if sideways != 0 {
+                self.unmended[feed] = Some(start);
+            }
             return Some(());
         }
         let (row, extent) =

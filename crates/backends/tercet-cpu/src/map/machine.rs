@@ -181,24 +181,32 @@ impl<'a, R: Lane> Machine<'a, R> {
     ) -> Result<()> {
         let Some(Request::Host { slot, mask, args, results }) = request else { return Ok(()) };
         self.call.poll()?;
-        let lanes_of =
-            |&frame: &usize| self.frames[frame].chosen(*mask).map(move |lane| (frame, lane));
-        let lanes: Vec<_> = frames.iter().flat_map(lanes_of).collect();
-        let member = |&(frame, lane): &(usize, usize)| {
-            self.plan.inputs.first + first_of(frame) + self.frames[frame].cursor() + lane
-        };
-        let members: Vec<_> = lanes.iter().map(member).collect();
+        let mut lanes = Vec::with_capacity(frames.len() * self.plan.routine.lanes());
+        let mut members = Vec::with_capacity(lanes.capacity());
+        // Each frame, and where its lanes are among all.
+        let mut shares = Vec::with_capacity(frames.len());
+        for &frame in frames {
+            let start = lanes.len();
+            let first = self.plan.inputs.first + first_of(frame) + self.frames[frame].cursor();
+            lanes.extend(self.frames[frame].chosen(*mask));
+            members.extend(lanes[start..].iter().map(|lane| first + lane));
+            shares.push((frame, start..lanes.len()));
+        }
         let mut inputs = Vec::with_capacity(args.len() * lanes.len());
         for &arg in args {
-            inputs.extend(
-                lanes.iter().map(|&(frame, lane)| self.frames[frame].lanes(arg)[lane].widen()),
-            );
+            for (frame, share) in &shares {
+                let values = self.frames[*frame].lanes(arg);
+                inputs.extend(lanes[share.clone()].iter().map(|&lane| values[lane].widen()));
+            }
         }
         let mut outputs = vec![0.0; results.len() * lanes.len()];
         self.plan.inputs.hosts[*slot as usize].call(&members, &inputs, &mut outputs)?;
         for (&result, values) in results.iter().zip(outputs.chunks(lanes.len())) {
-            for (&(frame, lane), &value) in lanes.iter().zip(values) {
-                self.frames[frame].lanes_mut(result)[lane] = R::of(value);
+            for (frame, share) in &shares {
+                let target = self.frames[*frame].lanes_mut(result);
+                for (&lane, &value) in lanes[share.clone()].iter().zip(&values[share.clone()]) {
+                    target[lane] = R::of(value);
+                }
             }
         }
         Ok(())

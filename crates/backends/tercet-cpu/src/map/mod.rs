@@ -1,5 +1,6 @@
 //! Programs: `tercet-codegen` runs their blocks of lanes, over strips of members that stay in the first cache.
 
+mod edges;
 mod loader;
 mod machine;
 mod parking;

@@ -14,8 +14,9 @@ use super::loader::Reader;
 use crate::SimdLevel;
 use crate::pack::Lane;
 use crate::tuning::{
-    ASSUMED_TRIPS, MAP_TASKS_MERGED, NANOS_A_HOST_CALL, NANOS_A_MOVED_NUMBER, NANOS_AN_OPERATION,
-    NANOS_IN_A_TASK, SOLVER_TASKS_MERGED, STAGED_BYTES, STRIP_BYTES, VECTORISED_HOST_LANES,
+    ASSUMED_TRIPS, MAP_TASKS_MERGED, MEMBERS_FOR_AN_EDGE, NANOS_A_HOST_CALL, NANOS_A_MOVED_NUMBER,
+    NANOS_AN_OPERATION, NANOS_IN_A_TASK, SOLVER_TASKS_MERGED, STAGED_BYTES, STENCIL_STRIP_BYTES,
+    STRIP_BYTES, VECTORISED_HOST_LANES,
 };
 
 /// The routine's rows are those of the outputs, of the sums and of the outcomes, and then those that are read.
@@ -37,6 +38,8 @@ pub struct Plan<'a, R> {
     pub strips: usize,
     pub strips_in_a_line: usize,
     pub strips_in_a_task: usize,
+    /// For a stencil whose ends of lines are computed again: its reach along the last axis.
+    pub reach: Option<[usize; 2]>,
     /// Whether a host function wants a whole strip at once, on the thread of the call.
     pub is_confined: bool,
     /// The time of all members on one thread, or 0 if they must stay there.
@@ -84,6 +87,21 @@ fn starts_a_pair<R: Lane>(inputs: &Inputs<'_, R>, feed: usize) -> bool {
     (source, part + 1) == (next, *next_part)
         && is_unshifted
         && inputs.sources[*source].layout().strides().ends_with(&[2, 1])
+}
+
+/// How far a stencil reaches back and ahead along the last axis, if that concerns few members.
+fn short_reach<R: Lane>(inputs: &Inputs<'_, R>) -> Option<[usize; 2]> {
+    let mut reach = [0; 2];
+    for feed in inputs.feeds {
+        if let Feed::Source { shift, .. } = feed
+            && let Some(&step) = shift.last()
+        {
+            let side = &mut reach[usize::from(step > 0)];
+            *side = step.unsigned_abs().max(*side);
+        }
+    }
+    let most = inputs.shape[inputs.shape.len() - 1] / MEMBERS_FOR_AN_EDGE;
+    (1..=most).contains(&(reach[0] + reach[1])).then_some(reach)
 }
 
 impl<'a, R: Lane> Plan<'a, R> {
@@ -143,7 +161,17 @@ impl<'a, R: Lane> Plan<'a, R> {
         let is_confined = inputs.hosts.iter().any(|host| host.is_vectorised());
         let sums = results.sums.as_ref().map_or(0, |sums| sums.shape()[1]);
         let line = if sums > 0 { inputs.shape[inputs.shape.len() - 1] } else { members };
-        let longest = STRIP_BYTES / size_of::<R>();
+        let updates = inputs.feeds.iter().any(|feed| matches!(feed, Feed::Previous { .. }));
+        // With a wrong neighbour a loop might not end, and a host function might raise.
+        let reach = short_reach(inputs).filter(|_| {
+            let is_straight = tape.loops().is_empty() && !tape.calls_host();
+            let has_plain_rows = written_rows as usize == results.outputs.len()
+                && tape.outputs().len() == results.outputs.len()
+                && readers.iter().all(|reader| reader.width == 1);
+            is_straight && has_plain_rows && !updates
+        });
+        let longest =
+            if reach.is_some() { STENCIL_STRIP_BYTES } else { STRIP_BYTES } / size_of::<R>();
         let strip = match () {
             // The strips set the order of a sum, so they depend on nothing but the line.
             _ if sums > 0 && line < longest => longest / line * line,
@@ -168,7 +196,8 @@ impl<'a, R: Lane> Plan<'a, R> {
         let merged = if tape.loops().is_empty() { MAP_TASKS_MERGED } else { SOLVER_TASKS_MERGED };
         Ok(Self {
             tables: inputs.tables.iter().map(|table| table.as_slice()).collect::<Result<_>>()?,
-            updates: inputs.feeds.iter().any(|feed| matches!(feed, Feed::Previous { .. })),
+            updates,
+            reach,
             strips_in_a_task: if threads == 1 {
                 strips
             } else {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use tercet_codegen::Line;
 use tercet_core::{Call, Result};
 
+use super::edges::Edges;
 use super::loader::Loader;
 use super::machine::Machine;
 use super::plan::{Plan, rows_of};
@@ -23,6 +24,7 @@ struct Task<'t, 'a, R: 'static> {
     plan: &'a Plan<'a, R>,
     loader: &'t mut Loader<'a, R>,
     machine: Machine<'a, R>,
+    edges: Option<Edges<R>>,
     /// A strip of each row that is written.
     staged: Rows<R>,
     /// The address of each row of the present run.
@@ -35,12 +37,13 @@ pub fn run<R: Lane>(call: &Call<'_>, plan: &Plan<'_, R>, mut sinks: Sinks<'_, R>
     let frames = if plan.is_confined { width / block } else { 1 };
     let mut lines = Scratch::large(frames * plan.routine.frame_lines(), Line::default())?;
     let has_pairs = sinks.targets.iter().any(|target| target.parts == 2);
-    let loader = &mut Loader::new(plan.inputs, &plan.readers, block, width);
+    let loader = &mut Loader::new(plan.inputs, &plan.readers, block, width, plan.reach.is_some());
     loader.find_sources()?;
     let task = &mut Task {
         loader,
         machine: Machine::new(call, plan, &mut lines),
         staged: Rows::new(plan.written_rows, width << usize::from(has_pairs)),
+        edges: plan.reach.map(|reach| Edges::new(plan, reach)),
         rows: SmallVec::new(),
         plan,
     };
@@ -60,7 +63,9 @@ pub fn run<R: Lane>(call: &Call<'_>, plan: &Plan<'_, R>, mut sinks: Sinks<'_, R>
         let is_last = end == sinks.len;
         task.run_parked(&mut sinks, is_last)?;
         call.advance(end - start);
-        call.poll()?;
+        if !is_last {
+            call.poll()?;
+        }
         start = end;
     }
     Ok(())
@@ -137,8 +142,9 @@ impl<R: Lane> Task<'_, '_, R> {
         // SAFETY: staged and loaded rows hold whole blocks, and so do the targets' unless they are staged. Only the
         // rows of the outputs are written.
         unsafe { self.machine.run(&self.rows, members.clone(), sinks) }?;
-        sinks.collect(members, &self.staged, column, are_staged);
-        Ok(())
+        sinks.collect(members.clone(), &self.staged, column, are_staged);
+        let Some(edges) = &mut self.edges else { return Ok(()) };
+        edges.mend(self.loader, &mut self.machine, members.start, sinks)
     }
 
     /// Runs members that were parked, while they fill a block or if no others are to come.
