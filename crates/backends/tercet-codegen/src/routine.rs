@@ -47,7 +47,12 @@ pub struct Routine {
 
 /// The vectors that are worked on side by side, to cover the latency of each.
 fn side_by_side(listing: &Listing, set: InstructionSet) -> usize {
+    let is_move = |own: &&Instruction| matches!(own.action, Action::Load(_) | Action::Store(_));
+    let moves = listing.instructions.iter().filter(is_move).count();
     let wanted = match set {
+        InstructionSet::Avx2 if moves * INSTRUCTIONS_FOR_A_MOVE >= listing.instructions.len() => {
+            VECTORS_IN_A_STREAM
+        }
         InstructionSet::Avx2 | InstructionSet::Avx512 if !listing.cycles.is_empty() => {
             VECTORS_IN_A_LOOP
         }

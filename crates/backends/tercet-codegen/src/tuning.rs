@@ -19,6 +19,10 @@ pub const VECTORS_IN_A_BLOCK: usize = 4;
 /// The same on x86 where there is a loop, which lasts as long as its slowest lane and has a state to hold.
 pub const VECTORS_IN_A_LOOP: usize = 2;
 
+/// The same on AVX2 where one in so many instructions loads or stores a row. Such code waits for memory.
+pub const VECTORS_IN_A_STREAM: usize = 2;
+pub const INSTRUCTIONS_FOR_A_MOVE: usize = 5;
+
 /// A constant gets a register if it is read again within this many instructions.
 pub const READ_AGAIN_SOON: u32 = 8;
 
