@@ -170,3 +170,8 @@ def test_more_scalars_than_a_kernel_takes_are_refused_on_a_gpu_alone():
     assert total(*range(1000)) == 499_500
     with pytest.raises(tc.Refused, match="cpu backend"):
         total(*range(1000), backend="vulkan")
+
+
+def test_a_list_that_starts_with_an_integer_keeps_its_other_numbers():
+    assert tc.elementwise(lambda z: z * z)([1, 2j]) == pytest.approx([1, -4])
+    assert tc.elementwise(lambda x: x % 3)([[1], [1e17]])[:, 0] == pytest.approx([1, 1e17 % 3])

@@ -158,7 +158,7 @@ def _is_mask(value: object) -> bool:
 
 def _is_whole(value: object) -> bool:
     if isinstance(value, list | tuple | range):
-        return bool(value) and _is_whole(value[0])
+        return bool(value) and (isinstance(value, range) or all(map(_is_whole, value)))
     if isinstance(value, _TYPED):
         return value.dtype.kind in "iu"
     return type(value) is int
