@@ -3,7 +3,7 @@
 use std::option::Option::None;
 
 use asmkit::x86::InstId::{self, *};
-use asmkit::x86::{self, EAX, RAX, RDI, RSI, imm};
+use asmkit::x86::{self, EAX, EDX, RAX, RDI, RDX, RSI, imm};
 use asmkit::{CodeBuffer, Label, Operand, OperandCast};
 use smallvec::SmallVec;
 use tercet_program::Precision;
@@ -17,6 +17,9 @@ use crate::layout::{CURSOR, END};
 const PIECE_BYTES: usize = 16;
 
 const SCRATCH: Register = 31;
+
+/// The immediate of that comparison of integers.
+const NOT_EQUAL: u8 = 4;
 
 pub struct X86<'a> {
     code: x86::Assembler<'a>,
@@ -112,6 +115,29 @@ impl<'a> X86<'a> {
         let (order, operands) = self.tie(result, operands);
         let addend = order.iter().position(|&place| place == 2).unwrap_or(0);
         self.emit(self.precision.either(forms[0], forms[1])[addend], &operands);
+    }
+
+    /// Reads one element for all lanes, or jumps if the indices in the scratch register differ. They are equal in a loop
+    /// over shared data, where a gather would take several times as long. The table is in `rax`.
+    fn broadcast_if_equal(&mut self, result: Register, shift: u32, differ: Label) {
+        let width = self.bytes / self.precision.either(1, 2);
+        let [indices, first] = [self.scratch(), result].map(|number| register(width, number));
+        let lowest = register(PIECE_BYTES, self.scratch());
+        self.emit(Vpbroadcastd, &[first, lowest]);
+        if self.is_wide() {
+            self.emit(Vpcmpd, &[operand(x86::k(1)), first, indices, operand(imm(NOT_EQUAL))]);
+            self.emit(Kortestw, &[operand(x86::k(1)); 2]);
+        } else {
+            self.emit(Vpxor, &[first, first, indices]);
+            self.emit(Vptest, &[first; 2]);
+        }
+        self.emit(Jnz, &[operand(differ)]);
+        self.emit(Vmovd, &[operand(EDX), lowest]);
+        let element = operand(x86::ptr_index(RAX, RDX, shift, 0, 1 << shift));
+        self.emit(
+            self.precision.either(Vbroadcastss, Vbroadcastsd),
+            &[self.vector(result), element],
+        );
     }
 
     fn blend(&mut self, result: Register, operands: &[Place]) {
@@ -238,9 +264,13 @@ impl Assembler for X86<'_> {
         let indices = register(self.bytes / self.precision.either(1, 2), self.scratch());
         self.emit(self.precision.either(Vcvttps2dq, Vcvttpd2dq), &[indices, self.vector(index)]);
         self.load_address(table_word);
+        let shift = self.precision.either(2, 3);
+        let [differ, done] = [self.label(), self.label()];
+        self.broadcast_if_equal(result, shift, differ);
+        self.emit(Jmp, &[operand(done)]);
+        self.code.bind_label(differ);
         let [base, indices] =
             [operand(RAX), indices].map(|own| asmkit::BaseReg::from_operand(&own));
-        let shift = self.precision.either(2, 3);
         let elements = operand(x86::Mem::from_base_and_index_shift_disp(
             &base,
             &indices,
@@ -261,6 +291,7 @@ impl Assembler for X86<'_> {
             self.emit(Vpcmpeqd, &[spare; 3]);
             self.emit(gather, &[result, elements, spare]);
         }
+        self.code.bind_label(done);
     }
 
     fn copy(&mut self, to: Place, from: Place) {
