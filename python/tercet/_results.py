@@ -40,6 +40,12 @@ class Status(enum.IntEnum):
     """A field has outgrown its grid: its window, its band, its modes or its points."""
     NOT_HERMITIAN = 11
     """The matrix differs from its adjoint by more than rounding."""
+    INCONSISTENT = 12
+    """The start misses its algebraic equations, or a lower bound exceeds the upper one."""
+    TOO_MANY_EVENTS = 13
+    """Events follow each other ever faster, as the bounces of a ball that comes to rest."""
+    UNDERDETERMINED = 14
+    """A fit has fewer points than parameters."""
 
 
 _SOLVED = np.True_, Status.OK

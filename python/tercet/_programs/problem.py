@@ -49,8 +49,8 @@ class Problem:
     """The arguments of one call: first those that ``names`` names, and then the function's own.
 
     The extension brings the numbers and arrays among them to one precision and one batch. Any
-    other value reaches the function as it is. The one at ``vector`` has a member's numbers on its
-    last axis.
+    other value reaches the function as it is. Those at ``vectors`` have a member's numbers on their
+    last axes.
     """
 
     def __init__(
@@ -59,17 +59,17 @@ class Problem:
         names: Sequence[str],
         values: Sequence[Any],
         backend: str | None,
-        vector: int | None = None,
+        vectors: Sequence[int] = (),
     ) -> None:
         self.kernel, self.own, self.given = kernel, len(names), values
         #: Whether all are Python's real numbers. Such a call is all overhead, and takes short cuts.
-        self.is_plain = vector is None and _PLAIN.issuperset(map(type, values))
+        self.is_plain = not vectors and _PLAIN.issuperset(map(type, values))
         #: The places of the numbers and arrays among the values.
         self.numeric: Sequence[int] = range(len(values))
         if not self.is_plain:
             self.numeric = [i for i in self.numeric if i < self.own or _is_numbers(values[i])]
             values = [values[index] for index in self.numeric]
-        self.arguments = _native.Arguments(kernel, names, values, vector, backend)
+        self.arguments = _native.Arguments(kernel, names, values, vectors, backend)
 
     def is_complex(self, index: int) -> bool:
         return index in self.numeric and self.arguments.is_complex(self.numeric.index(index))
@@ -98,6 +98,7 @@ class Problem:
         def body() -> Any:
             given, count = [], 0
             rest = [(None, self.is_complex(index)) for index in range(self.own, len(self.given))]
+            # A variable that is none of the call's own values has a negative place.
             for index, (length, has_parts) in enumerate(
                 [*variables, *rest], self.own - len(variables)
             ):

@@ -81,8 +81,8 @@ def jacobian(
     array([[3., 2.],
            [1., 1.]])
     """
-    problem = Problem("jacobian", ["x"], [x, *as_args(args)], backend, vector=0)
-    n, is_complex = problem.arguments.length(0), problem.is_complex(0)
+    problem = Problem("jacobian", ["x"], [x, *as_args(args)], backend, vectors=[0])
+    n, is_complex = problem.arguments.length(0, "x"), problem.is_complex(0)
 
     def whole(*given: Any) -> Any:
         returned = f.record(given, None) if isinstance(f, HostFunction) else f(*given)

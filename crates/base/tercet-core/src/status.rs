@@ -30,6 +30,12 @@ pub enum Status {
     Unresolved,
     /// The matrix differs from its adjoint by more than rounding.
     NotHermitian,
+    /// The start of a differential-algebraic system does not satisfy its algebraic equations, or a lower bound exceeds the upper one.
+    Inconsistent,
+    /// Events follow each other ever faster, as the bounces of a ball that comes to rest, or are too many.
+    TooManyEvents,
+    /// A fit has fewer points than parameters.
+    Underdetermined,
 }
 
 impl fmt::Display for Status {
@@ -47,6 +53,9 @@ impl fmt::Display for Status {
             Self::Breakdown => "made the method break down",
             Self::Unresolved => "has outrun its grid",
             Self::NotHermitian => "is not Hermitian",
+            Self::Inconsistent => "cannot meet its algebraic equations or its bounds at its start",
+            Self::TooManyEvents => "has events that pile up",
+            Self::Underdetermined => "has fewer points than parameters",
         })
     }
 }

@@ -11,6 +11,9 @@ use crate::looping::repeat;
 use crate::replay::{Slots, values, walk};
 use crate::{Condition, Expr, fail, special};
 
+/// Near the largest number of single precision.
+const HUGE: f64 = 1e25;
+
 /// What is passed along a tape.
 #[derive(Clone, Copy, PartialEq)]
 enum Change {
@@ -213,7 +216,10 @@ fn passed_on(op: Op, x: &[Expr], value: Expr, dx: &[Expr], kind: Change) -> Expr
         Op::Div => {
             let inverse = weighted(x[1].recip());
             let by_divisor = weighted(-value).times(dx[1].times(inverse));
-            let vanishes = Condition::from(!dx[1].is_zero()) & value.eq(0.0);
+            // The change of a huge divisor overflows a little before the divisor does.
+            let is_crushed =
+                dx[1].abs().eq(f64::INFINITY) & x[1].abs().gt(HUGE) & value.abs().lt(HUGE.recip());
+            let vanishes = Condition::from(!dx[1].is_zero()) & (value.eq(0.0) | is_crushed);
             dx[0].times(inverse) + vanishes.select(0.0, by_divisor)
         }
         _ => (0..x.len())
@@ -233,7 +239,7 @@ fn chain(op: Op, slope: Expr, change: Expr) -> Expr {
 ///
 /// Every operation is named, so that a new one does not compile until it has a rule.
 #[deny(clippy::wildcard_enum_match_arm)]
-fn partial(op: Op, x: &[Expr], value: Expr, arg: usize) -> Expr {
+pub(crate) fn partial(op: Op, x: &[Expr], value: Expr, arg: usize) -> Expr {
     let sign = |x: Expr| Expr::from(1.0).copysign(x);
     match op {
         Op::Add | Op::Hold | Op::HighPart | Op::Wrap => 1.0.into(),
@@ -245,7 +251,7 @@ fn partial(op: Op, x: &[Expr], value: Expr, arg: usize) -> Expr {
         Op::CopySign if arg == 0 => sign(x[0]) * sign(x[1]),
         Op::Elementary(function) => elementary_partial(function, x, value, arg),
         Op::Special(function) => special::partial(function, x, value, arg),
-        Op::Record | Op::Guard(_) => f64::from(arg == 0).into(),
+        Op::Record | Op::Guard(_) | Op::Interpolated(_) => f64::from(arg == 0).into(),
         // These are constant between their jumps.
         Op::CopySign | Op::Floor | Op::Round | Op::Exponent | Op::Lookup(_) => 0.0.into(),
         Op::Less | Op::LessEqual | Op::Equal | Op::And | Op::Or | Op::Not => 0.0.into(),

@@ -128,12 +128,18 @@ impl Table {
         }
         let slot = graph::table_slot(self);
         let entry = |index: Expr| Expr::apply(Op::Lookup(slot), &[index]);
-        let place = |axis: usize| self.locate(&axes[axis], self.admit(axis, point[axis]), &entry);
-        Point { table: self, slot, places: (0..axes.len()).map(place).collect() }
-            .within(0, 0.0.into())
+        let admitted: Vec<_> = (0..axes.len()).map(|axis| self.admit(axis, point[axis])).collect();
+        let places = axes.iter().zip(&admitted).map(|(axis, &x)| self.locate(axis, x, &entry));
+        let value = Point { table: self, slot, places: places.collect() }.within(0, 0.0.into());
+        Expr::apply(Op::Interpolated(slot), &[&[value], &admitted[..]].concat())
     }
 
-    fn ends(&self, axis: &Axis) -> (f64, f64) {
+    /// The interval of an axis that holds `x`, or the nearest one. The table is in `slot`.
+    pub(crate) fn cell(&self, axis: &Axis, slot: u32, x: Expr) -> Expr {
+        self.locate(axis, x, &|index| Expr::apply(Op::Lookup(slot), &[index])).cell
+    }
+
+    pub(crate) fn ends(&self, axis: &Axis) -> (f64, f64) {
         (self.shared.entries[axis.start], self.shared.entries[axis.start + axis.len - 1])
     }
 

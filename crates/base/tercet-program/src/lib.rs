@@ -1,4 +1,4 @@
-//! The language of traced functions: building them, their derivatives, and the elementary and special functions.
+//! The language of traced functions: building them, their derivatives and bounds, and the elementary and special functions.
 //!
 //! Arithmetic on [`Expr`] adds nodes to the graph that its thread is recording, where equal nodes
 //! are shared and constants are folded. What the outputs depend on becomes a [`Tape`](tercet_core::tape::Tape), in
@@ -9,6 +9,7 @@
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
 mod arrays;
+mod bounds;
 mod complex;
 mod control;
 mod derive;
@@ -20,6 +21,7 @@ mod guard;
 mod integer;
 mod interpolation;
 mod join;
+mod jumps;
 mod looping;
 mod passes;
 mod recording;
@@ -29,8 +31,10 @@ pub mod sampling;
 pub mod special;
 mod spline;
 mod table;
+mod underflow;
 
 pub use arrays::{LocalArray, SharedArray, position};
+pub use bounds::{Enclosure, Interval, Sampling, Survey};
 pub use complex::ComplexExpr;
 pub use control::{Carried, DEFAULT_MAX_STEPS, fori_loop, while_loop, while_loop_up_to};
 pub use derive::Linearised;
@@ -41,9 +45,11 @@ pub use graph::{Reason, check_recording, recorded_nodes};
 pub use guard::{Faults, guarded};
 pub use integer::Int;
 pub use join::join;
+pub use jumps::jumps;
 pub use looping::repeat;
 pub use passes::{Evaluator, Passes};
 pub use recording::{call_host, fail};
 pub use regions::{Regions, Statement};
 pub use replay::Slots;
 pub use table::{Interpolation, Outside, Table};
+pub use underflow::underflowed_signs;

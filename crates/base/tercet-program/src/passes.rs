@@ -26,7 +26,7 @@ pub trait Passes {
     /// Records what `body` computes. The caller keeps track of the slots.
     fn record(inputs: usize, body: impl FnOnce(&[Expr]) -> Vec<Expr>) -> Result<Tape>;
 
-    /// The same function with its special functions written out, as a backend takes it, if it has any.
+    /// The same function with its special functions and tables written out, as a backend takes it, if it has any.
     fn expanded(&self, precision: Precision) -> Result<Option<Arc<Tape>>>;
 
     /// The same function without the elementary functions that the evaluator lacks. Only a device needs `Hold`.
@@ -51,11 +51,12 @@ impl Passes for Tape {
     }
 
     fn expanded(&self, precision: Precision) -> Result<Option<Arc<Self>>> {
-        if !self.has_special_functions() {
+        if !self.needs_expansion() {
             return Ok(None);
         }
         let expand = |op, args: &[Expr]| match op {
             Op::Special(function) => special::write_out(precision, function, args),
+            Op::Interpolated(_) => args[0],
             _ => Expr::apply(op, args),
         };
         self.derived().get(precision, || rewritten(self, expand)).map(Some)

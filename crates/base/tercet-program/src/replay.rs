@@ -14,6 +14,18 @@ pub struct Slots {
     pub hosts: usize,
 }
 
+impl Slots {
+    /// The operation as it reads in the tape that it is put in.
+    pub(crate) fn moved(self, op: Op) -> Op {
+        match op {
+            Op::Lookup(slot) => Op::Lookup(slot + self.tables as u32),
+            Op::Interpolated(slot) => Op::Interpolated(slot + self.tables as u32),
+            Op::Host { slot, outputs } => Op::Host { slot: slot + self.hosts as u32, outputs },
+            _ => op,
+        }
+    }
+}
+
 /// Something for each node, from that of its operands. `of_loop` gives it for each result of a loop.
 ///
 /// Both closures also get the place of the node.
@@ -44,14 +56,7 @@ pub(crate) fn walk<V: Copy>(
 
 /// Adds the tape to the present recording, and returns every node.
 pub(crate) fn values(tape: &Tape, inputs: &[Expr], slots: Slots) -> Vec<Expr> {
-    replay(tape, inputs, &|op, args| {
-        let moved = match op {
-            Op::Lookup(slot) => Op::Lookup(slot + slots.tables as u32),
-            Op::Host { slot, outputs } => Op::Host { slot: slot + slots.hosts as u32, outputs },
-            _ => op,
-        };
-        Expr::apply(moved, args)
-    })
+    replay(tape, inputs, &|op, args| Expr::apply(slots.moved(op), args))
 }
 
 /// The same with each operation recorded by `apply`. Loops lose the parts of their states that nothing needs.

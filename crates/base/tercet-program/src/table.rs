@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use tercet_core::{Array, Call, Error, MemoryId, Real, Result};
 
@@ -56,6 +56,8 @@ pub(crate) struct Shared {
     /// The values, any slopes of a spline, and then each axis.
     pub(crate) entries: Vec<f64>,
     pub(crate) axes: Vec<Axis>,
+    /// What bounds the values over any range of an axis.
+    pub(crate) summary: OnceLock<Table>,
     copies: Mutex<Vec<Resident>>,
 }
 
@@ -146,8 +148,9 @@ impl Table {
         )))
     }
 
-    fn of(entries: Vec<f64>, axes: Vec<Axis>) -> Self {
-        let shared = Arc::new(Shared { entries, axes, copies: Mutex::default() });
+    pub(crate) fn of(entries: Vec<f64>, axes: Vec<Axis>) -> Self {
+        let shared =
+            Arc::new(Shared { entries, axes, summary: OnceLock::new(), copies: Mutex::default() });
         Self { shared, outside: Outside::default(), interpolation: Interpolation::default() }
     }
 

@@ -14,7 +14,7 @@ const MEMBERS: usize = 331;
 const BAD_MEMBER: usize = 70;
 
 /// Numbers from 1 to 3, and one NaN.
-fn parameters<R: Real>(trial: &mut Trial<'_>) -> Vec<R> {
+pub fn parameters<R: Real>(trial: &mut Trial<'_>) -> Vec<R> {
     (0..MEMBERS)
         .map(|member| {
             R::of(if member == BAD_MEMBER { f64::NAN } else { 2.0 + trial.random.real() })
@@ -23,7 +23,7 @@ fn parameters<R: Real>(trial: &mut Trial<'_>) -> Vec<R> {
 }
 
 /// Requires `found` within `bound` of `exact` for each good member, and the bad one flagged alone.
-fn judge<R: Real>(
+pub fn judge<R: Real>(
     trial: &mut Trial<'_>,
     what: &str,
     statuses: &Statuses,

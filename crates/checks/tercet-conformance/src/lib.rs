@@ -14,8 +14,10 @@ mod eigh;
 mod ensemble;
 mod factorise;
 mod fft;
+mod fits;
 mod gemm;
 mod green;
+mod guarded;
 mod iterative;
 mod map;
 pub mod matrices;
@@ -165,7 +167,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("planewave", "pruned transforms and densities", fft::plane_waves::<T::Real>),
         ]);
     } else {
-        cases.extend::<[Case; 25]>([
+        cases.extend::<[Case; 31]>([
             ("fft", "real and cosine transforms", fft::real::<T::Real>),
             ("phases", "near, far and special points", bloch::phases::<T::Real>),
             ("map", "elementary functions of any size", map::elementary::<T::Real>),
@@ -202,6 +204,16 @@ fn cases<T: Scalar>() -> Vec<Case> {
                 "a polynomial's records, which are exact",
                 ensemble::polynomial::<T::Real>,
             ),
+            ("ensemble", "narrow peaks and pulses", guarded::peaks::<T::Real>),
+            ("ensemble", "underflow, a pole and a jump", guarded::false_roots::<T::Real>),
+            ("ensemble", "bounces, with dense output", guarded::bounces::<T::Real>),
+            (
+                "ensemble",
+                "an algebraic equation, with sensitivities",
+                guarded::algebraic::<T::Real>,
+            ),
+            ("ensemble", "systems, and a bounded minimum", fits::systems::<T::Real>),
+            ("ensemble", "fits with a missing point", fits::lines::<T::Real>),
             ("ensemble", "more steps than a launch takes", ensemble::long_trajectory::<T::Real>),
         ]);
     }

@@ -86,17 +86,8 @@ impl Arguments {
             precisions.peek().is_none() || precisions.any(|element| computed(element).is_double());
         for (place, argument) in values.iter_mut().enumerate() {
             let name = names.get(place).unwrap_or(&"an argument");
-            match argument.value.shape().last().filter(|_| argument.is_vector) {
-                None if argument.is_vector => {
-                    refuse!(Value, "{kernel}: {name} must be a vector, such as [1.0].")
-                }
-                Some(&len) if len > MAX_OPERATIONS => {
-                    refuse!(
-                        Value,
-                        "{kernel}: the last axis of {name} is one member's, and {len} is too long for that."
-                    );
-                }
-                _ => {}
+            if argument.is_vector && argument.value.shape().is_empty() {
+                refuse!(Value, "{kernel}: {name} must be a vector, such as [1.0].");
             }
             argument.value = argument.converted(
                 session,
@@ -120,6 +111,19 @@ impl Arguments {
         changed.values[place].value =
             self.values[place].converted(session, "an argument", self.dtype(true))?;
         Ok(changed)
+    }
+
+    /// The length of a member's vector, each element of which is to be an input.
+    pub fn length(&self, place: usize, name: &str) -> Result<usize> {
+        let len = self.values[place].value.shape().last().copied().unwrap_or(1);
+        if len > MAX_OPERATIONS {
+            refuse!(
+                Value,
+                "{}: the last axis of {name} is one member's, and {len} is too long for that.",
+                self.kernel
+            );
+        }
+        Ok(len)
     }
 
     /// The real or the complex type of the call.

@@ -1,9 +1,10 @@
 //! The arguments of a traced function, and that function element by element or as a stencil.
 
-use numpy::PyArrayDescr;
+use numpy::{IntoPyArray, PyArrayDescr, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyTuple;
 use smallvec::SmallVec;
 use tercet::elementwise::{ApplyOptions, Boundary, Stencil};
@@ -51,6 +52,26 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// A truth value for each member, as NumPy's.
+    pub fn export_flags(&self, py: Python<'_>, flags: Vec<bool>) -> PyResult<Py<PyAny>> {
+        static TRUTHS: [PyOnceLock<Py<PyAny>>; 2] = [PyOnceLock::new(), PyOnceLock::new()];
+        Ok(match flags[..] {
+            [flag] if self.own.shape.is_empty() => {
+                let name = if flag { "True_" } else { "False_" };
+                TRUTHS[usize::from(flag)].import(py, "numpy", name)?.clone().unbind()
+            }
+            _ => flags.into_pyarray(py).reshape(&self.own.shape[..])?.into_any().unbind(),
+        })
+    }
+
+    /// The array at a place.
+    pub fn array(&self, place: usize) -> PyResult<&Array> {
+        self.own.values[place]
+            .value
+            .array()
+            .ok_or_else(|| PyValueError::new_err("a vector must be an array"))
+    }
+
     /// A solver's result, which resides with the first resident argument, or else is NumPy's.
     pub fn export<T: Scalar>(
         &self,
@@ -72,20 +93,20 @@ impl Arguments {
 
 #[pymethods]
 impl Arguments {
-    /// The value at `vector` has a member's numbers on its last axis.
+    /// The values at `vectors` have a member's numbers on their last axes.
     #[new]
     fn new(
         kernel: &str,
         names: Vec<PyBackedStr>,
         values: &Bound<'_, PyAny>,
-        vector: Option<usize>,
+        vectors: Vec<usize>,
         backend: Backend,
     ) -> PyResult<Self> {
         let names: SmallVec<[&str; 4]> = names.iter().map(|name| &**name).collect();
         let argument = |(place, value): (usize, PyResult<Bound<'_, PyAny>>)| {
             Ok(Argument {
                 value: operand_of(&value?, names.get(place).unwrap_or(&"an argument"))?,
-                is_vector: vector == Some(place),
+                is_vector: vectors.contains(&place),
             })
         };
         let given: SmallVec<[_; 4]> =
@@ -135,8 +156,8 @@ impl Arguments {
     }
 
     /// The length of a member's vector.
-    fn length(&self, place: usize) -> usize {
-        self.own.values[place].value.shape().last().copied().unwrap_or(1)
+    fn length(&self, place: usize, name: &str) -> PyResult<usize> {
+        self.own.length(place, name).or_raise()
     }
 
     /// The value, if it is one real number for all members.

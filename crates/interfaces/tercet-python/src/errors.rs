@@ -15,7 +15,7 @@ pyo3::import_exception!(tercet, ConvergenceError);
 pyo3::import_exception!(tercet, SingularError);
 
 /// The values of `tercet.Status`.
-const CODES: [Status; 12] = [
+const CODES: [Status; 15] = [
     Status::Ok,
     Status::NotFinite,
     Status::Overflow,
@@ -28,6 +28,9 @@ const CODES: [Status; 12] = [
     Status::Breakdown,
     Status::Unresolved,
     Status::NotHermitian,
+    Status::Inconsistent,
+    Status::TooManyEvents,
+    Status::Underdetermined,
 ];
 
 pub fn code(status: Status) -> i8 {

@@ -20,6 +20,7 @@ mod fft;
 mod gas;
 mod green;
 mod hamiltonian;
+mod ivp;
 mod kpm;
 mod krylov;
 mod leaves;
@@ -37,6 +38,7 @@ mod settings;
 mod solved;
 mod solvers;
 mod sparse;
+mod systems;
 mod tb;
 mod trace;
 
@@ -115,7 +117,9 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         solvers::quad,
         solvers::fixed_quad,
         solvers::derivative,
-        solvers::solve_ivp
+        ivp::solve_ivp,
+        ivp::dense_output,
+        systems::solve_system
     );
     add_functions!(module, tb::fermi_level, tb::density_matrix, tb::rpa);
     add_functions!(module, trace::operate, trace::operations_so_far, trace::record_host);

@@ -1,4 +1,4 @@
-//! The statuses and counts of a solver, on their way out.
+//! A solver's options on their way in, and its results on their way out.
 
 use numpy::IntoPyArray;
 use pyo3::prelude::*;
@@ -33,4 +33,39 @@ pub fn solved(
         counts.into_pyarray(py).into_any().unbind(),
         complaint,
     )
+}
+
+/// Calls each setter whose value is given.
+macro_rules! given {
+    ($options:expr, $($setter:ident = $value:expr),*) => {{
+        let mut options = $options;
+        $(if let Some(value) = $value { options = options.$setter(value); })*
+        options
+    }};
+}
+
+/// Hands the named arrays of a result to Python, with its statuses and counts.
+macro_rules! hand_over {
+    ($py:ident, $arguments:ident, $functions:expr, $result:expr, $($field:ident),* $(; $flags:ident)?) => {{
+        let result = $result;
+        let arrays = vec![$($arguments.export($py, result.$field)?,)* $($arguments.export_flags($py, result.$flags)?)?];
+        Ok($crate::solved::explained($functions, $crate::solved::solved($py, arrays, &result.statuses, result.evaluations)))
+    }};
+}
+
+pub(crate) use {given, hand_over};
+
+/// Adds to a complaint where the functions have no value, such as the range of a table.
+pub fn explained<'f>(
+    functions: impl IntoIterator<Item = &'f tercet::trace::Function<'static>>,
+    mut solved: Solved,
+) -> Solved {
+    if let Some(complaint) = &mut solved.3 {
+        let faults = functions.into_iter().filter_map(|function| function.faults());
+        for reason in faults.flat_map(|faults| &faults.reasons) {
+            *complaint += ". Perhaps the function ";
+            *complaint += reason.text.trim_end_matches('.');
+        }
+    }
+    solved
 }

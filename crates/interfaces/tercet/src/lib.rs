@@ -183,8 +183,8 @@ pub mod integrate {
     //! ```
 
     pub use tercet_solvers::integrate::{
-        Direction, FixedQuadOptions, Integral, IvpOptions, OdeMethod, QuadOptions, Trajectories,
-        fixed_quad, quad, solve_ivp,
+        DenseOutput, Direction, Event, FixedQuadOptions, Integral, IvpOptions, Occurrences,
+        OdeMethod, QuadOptions, Trajectories, fixed_quad, quad, solve_ivp,
     };
 }
 
@@ -328,7 +328,7 @@ pub mod optics {
 }
 
 pub mod optimize {
-    //! Roots and minima, for each member of a batch.
+    //! Roots, minima and fits, for each member of a batch.
     //!
     //! ```
     //! use tercet::trace::Function;
@@ -342,9 +342,27 @@ pub mod optimize {
     //! assert_eq!(found.statuses.failures(), [(2, tercet::Status::NoSignChange)]);
     //! # Ok::<(), tercet::Error>(())
     //! ```
+    //!
+    //! A fit takes its points from the last axis of its data. This fits one decay to each of two rows.
+    //!
+    //! ```
+    //! use tercet::optimize::{Data, curve_fit};
+    //! use tercet::trace::Function;
+    //! use tercet::{ComputeBackend, Device, View};
+    //!
+    //! let device = Device::open(ComputeBackend::CpuMulti.resolve())?;
+    //! let decay = Function::new(|[t, height, rate]| height * (-rate * t).exp())?;
+    //! let (t, y) = ([0.0, 1.0, 2.0], [8.0, 4.0, 2.0, 9.0, 3.0, 1.0]);
+    //! let data = Data::new([View::from_slice(&t, [3])?], View::from_slice(&y, [2, 3])?);
+    //! let start = View::from_slice(&[1.0_f64, 1.0], [2])?;
+    //! let fit = curve_fit(&device, &decay, &data, start, &[], &Default::default())?;
+    //! assert!((fit.x.as_slice()?[3] - 3.0_f64.ln()).abs() < 1e-12);
+    //! # Ok::<(), tercet::Error>(())
+    //! ```
 
     pub use tercet_solvers::optimize::{
-        Found, PolynomialRoots, SearchOptions, find_minimum, find_root, newton, polyroots,
+        Data, Fit, Found, LeastSquares, PolynomialRoots, SearchOptions, SystemOptions, SystemRoot,
+        curve_fit, find_minimum, find_root, least_squares, newton, polyroots, root,
     };
 }
 

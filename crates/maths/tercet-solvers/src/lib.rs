@@ -2,6 +2,7 @@
 //!
 //! This crate is internal: only what the `tercet` crate re-exports is a stable interface.
 
+mod callee;
 pub mod differentiate;
 pub mod integrate;
 pub mod optimize;

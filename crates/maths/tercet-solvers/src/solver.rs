@@ -10,16 +10,16 @@ use std::sync::Arc;
 
 use tercet_arrays::batch::{Batch, Destinations, Split};
 use tercet_core::contracts::Outcome;
-use tercet_core::tape::{Mixer, Op, Tape};
+use tercet_core::tape::{Mixer, Tape};
 use tercet_core::{Call, Error, Real, Result, Status, Statuses, ViewMut, host_zeros};
-use tercet_program::{ComplexExpr, Condition, Expr, Function, Passes, Precision, Slots, repeat};
+use tercet_program::{ComplexExpr, Condition, Expr, Passes, Precision, repeat};
 
 /// A thread remembers this many methods, and forgets all when they or their nodes grow too many.
 const REMEMBERED_METHODS: usize = 64;
 const REMEMBERED_NODES: usize = 1_000_000;
 
 /// The verdict of each status is its place here, plus 1.
-const VERDICTS: [Status; 8] = [
+const VERDICTS: [Status; 11] = [
     Status::Ok,
     Status::NotFinite,
     Status::Overflow,
@@ -28,13 +28,18 @@ const VERDICTS: [Status; 8] = [
     Status::Pole,
     Status::Singular,
     Status::StepTooSmall,
+    Status::Inconsistent,
+    Status::TooManyEvents,
+    Status::Underdetermined,
 ];
+
+/// The verdict on a member that was solved from samples that no bounds vouch for.
+const ONLY_SAMPLED: u32 = 15;
 
 /// The three parts of a method. `given` is the member's inputs.
 ///
 /// The state starts with a verdict, which is 0 while the member runs, and a count of steps, which the method itself
-/// caps. If there is a history, each step that leaves the last number of the state at 0 or more records in that slot
-/// the numbers that follow the count.
+/// caps.
 pub(crate) trait Solver {
     /// Numbers that, with the type, settle what the program is.
     fn key(&self) -> Vec<u64>;
@@ -46,34 +51,46 @@ pub(crate) trait Solver {
 
     fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr>;
 
+    /// The verdict on the last state, where that takes more work than each step can afford.
+    fn verdict(&self, state: &[Expr], _given: &[Expr]) -> Expr {
+        state[0]
+    }
+
+    /// Whether the method had to do without the bounds that it relies on.
+    fn only_sampled(&self, _state: &[Expr], _given: &[Expr]) -> Condition {
+        false.into()
+    }
+
     fn finish(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr>;
 }
 
-/// The user's function within a method.
-#[derive(Clone, Copy)]
-pub(crate) struct Callee<'a> {
-    pub tape: &'a Tape,
-    pub slots: Slots,
+/// How each member ended.
+pub(crate) struct Report {
+    pub statuses: Statuses,
+    pub evaluations: Vec<u64>,
+    pub only_sampled: Vec<bool>,
 }
 
-impl<'a> Callee<'a> {
-    pub fn new<R: Real>(batch: &mut Batch<'a, R>, function: &'a Function<'_>) -> Self {
-        Self { tape: function.tape(), slots: batch.include(function) }
-    }
+/// Defines a struct of values, which lie side by side in a state.
+macro_rules! part_of_state {
+    ($(#[$doc:meta])* $vis:vis $name:ident { $($(#[$field_doc:meta])* $field:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        $vis struct $name { $($(#[$field_doc])* $vis $field: Expr,)* }
 
-    /// Its outputs for its own variables. Its other inputs are the last ones of `given`.
-    pub fn call(&self, own: &[Expr], given: &[Expr]) -> Vec<Expr> {
-        self.tape.inline(&self.inputs(own, given), self.slots)
-    }
+        impl $name {
+            $vis fn read(state: &mut impl Iterator<Item = Expr>) -> Self {
+                Self { $($field: state.next().unwrap_or(0.0.into()),)* }
+            }
 
-    pub fn inputs(&self, own: &[Expr], given: &[Expr]) -> Vec<Expr> {
-        [own, &given[given.len() + own.len() - self.tape.inputs()..]].concat()
-    }
-
-    pub fn key(&self) -> [u64; 3] {
-        [self.tape.id(), self.slots.tables as u64, self.slots.hosts as u64]
-    }
+            $vis fn values(self) -> Vec<Expr> {
+                vec![$(self.$field),*]
+            }
+        }
+    };
 }
+
+pub(crate) use part_of_state;
 
 /// The first `N` values.
 pub(crate) fn first<const N: usize>(values: &[Expr]) -> [Expr; N] {
@@ -146,38 +163,29 @@ pub(crate) fn precision_on<R: Real>(
     device.backend().admit(kernel, R::DTYPE).map(Precision::of)
 }
 
-/// Its outputs are the results, the verdict and the count. Each slot of the history takes `recorded` numbers.
-fn program(solver: &impl Solver, inputs: usize, recorded: usize) -> Result<Tape> {
+/// Its outputs are the results, the verdict and the count.
+fn program(solver: &impl Solver, inputs: usize) -> Result<Tape> {
     Tape::record(inputs, |given| {
-        let (last, _) = repeat(&solver.start(given), None, |state| {
-            let is_running = state[0].eq(0.0);
-            let mut next = solver.step(state, given);
-            if recorded > 0 {
-                let operands = [&[next[1], next[next.len() - 1]], &next[2..2 + recorded]].concat();
-                next[1] = Expr::apply(Op::Record, &operands);
-            }
-            (is_running, next)
-        });
-        [solver.finish(&last, given), last[..2].to_vec()].concat()
+        let step = |state: &[Expr]| (state[0].eq(0.0), solver.step(state, given));
+        let (mut last, _) = repeat(&solver.start(given), None, step);
+        last[0] = solver.verdict(&last, given);
+        let only_sampled = last[0].eq(code(Status::Ok)) & solver.only_sampled(&last, given);
+        let verdict = only_sampled.select(f64::from(ONLY_SAMPLED), last[0]);
+        [solver.finish(&last, given), vec![verdict, last[1]]].concat()
     })
 }
 
 /// The same, as this thread remembers it.
-fn method<S: Solver>(
-    solver: &S,
-    inputs: usize,
-    recorded: usize,
-    precision: Precision,
-) -> Result<Arc<Tape>> {
-    type Key = (&'static str, [usize; 2], Precision, Vec<u64>);
+fn method<S: Solver>(solver: &S, inputs: usize, precision: Precision) -> Result<Arc<Tape>> {
+    type Key = (&'static str, usize, Precision, Vec<u64>);
     thread_local! {
         static KNOWN: RefCell<HashMap<Key, Arc<Tape>, BuildHasherDefault<Mixer>>> = RefCell::default();
     }
-    let key = (std::any::type_name::<S>(), [inputs, recorded], precision, solver.key());
+    let key = (std::any::type_name::<S>(), inputs, precision, solver.key());
     if let Some(known) = KNOWN.with_borrow(|known| known.get(&key).cloned()) {
         return Ok(known);
     }
-    let method = Arc::new(program(solver, inputs, recorded)?);
+    let method = Arc::new(program(solver, inputs)?);
     KNOWN.with_borrow_mut(|known| {
         let nodes: usize = known.values().map(|method| method.size()).sum();
         if known.len() >= REMEMBERED_METHODS || nodes > REMEMBERED_NODES {
@@ -197,15 +205,14 @@ pub(crate) struct Run<'a, R: Real> {
 }
 
 impl<R: Real> Run<'_, R> {
-    /// Returns each member's status, and its count of evaluations.
+    /// `history` takes what the method records, and has this shape for one member.
     pub fn solve(
         &self,
         solver: &impl Solver,
         outputs: Vec<ViewMut<'_, R>>,
         history: Option<(ViewMut<'_, R>, [usize; 3])>,
-    ) -> Result<(Statuses, Vec<u64>)> {
-        let recorded = history.as_ref().map_or(0, |(_, [n, _, parts])| n * parts);
-        let method = method(solver, self.batch.feeds.len(), recorded, self.precision)?;
+    ) -> Result<Report> {
+        let method = method(solver, self.batch.feeds.len(), self.precision)?;
         let mut outcomes = host_zeros::<Outcome>(self.batch.members())?;
         let (mut outputs, mut history) = (outputs, history);
         let outputs = outputs.iter_mut().map(ViewMut::view_mut).collect();
@@ -216,19 +223,24 @@ impl<R: Real> Run<'_, R> {
             self.split,
             Destinations { outputs, history, outcomes: &mut outcomes },
         )?;
-        let (mut statuses, [once, each]) =
-            (Statuses::default(), solver.evaluations().map(|count| count as u64));
-        for (member, outcome) in
-            outcomes.iter().enumerate().filter(|(_, outcome)| outcome.verdict() != 1)
-        {
-            let known = VERDICTS.get((outcome.verdict() as usize).wrapping_sub(1));
-            statuses.push(member, known.copied().unwrap_or(Status::NotConverged));
+        let [once, each] = solver.evaluations().map(|count| count as u64);
+        let mut statuses = Statuses::default();
+        let mut only_sampled = host_zeros(outcomes.len())?;
+        for (member, outcome) in outcomes.iter().enumerate() {
+            match outcome.verdict() {
+                1 => {}
+                ONLY_SAMPLED => only_sampled[member] = true,
+                other => {
+                    let known = VERDICTS.get((other as usize).wrapping_sub(1));
+                    statuses.push(member, known.copied().unwrap_or(Status::NotConverged));
+                }
+            }
         }
         let mut evaluations = host_zeros(outcomes.len())?;
         evaluations
             .iter_mut()
             .zip(&outcomes)
             .for_each(|(count, outcome)| *count = once + each * u64::from(outcome.steps()));
-        Ok((statuses, evaluations))
+        Ok(Report { statuses, evaluations, only_sampled })
     }
 }

@@ -63,7 +63,7 @@ pub struct Tape {
     loops: Vec<Arc<Loop>>,
     id: u64,
     calls_host: bool,
-    has_special_functions: bool,
+    needs_expansion: bool,
     size: usize,
     cost: usize,
     derived: Cache,
@@ -131,8 +131,10 @@ impl Tape {
         Self {
             id: NEXT.fetch_add(1, Relaxed),
             calls_host: nodes.iter().any(is_host) || bodies().any(Self::calls_host),
-            has_special_functions: nodes.iter().any(|node| matches!(node.op, Op::Special(_)))
-                || bodies().any(Self::has_special_functions),
+            needs_expansion: nodes
+                .iter()
+                .any(|node| matches!(node.op, Op::Special(_) | Op::Interpolated(_)))
+                || bodies().any(Self::needs_expansion),
             size: nodes.len() + bodies().map(Self::size).sum::<usize>(),
             cost: nodes.iter().map(|node| node.op.cost()).chain(bodies().map(Self::cost)).sum(),
             derived: Cache::default(),
@@ -221,9 +223,9 @@ impl Tape {
         self.calls_host
     }
 
-    /// Whether it holds an [`Op::Special`].
-    pub fn has_special_functions(&self) -> bool {
-        self.has_special_functions
+    /// Whether it holds an [`Op::Special`] or an [`Op::Interpolated`], which no backend takes.
+    pub fn needs_expansion(&self) -> bool {
+        self.needs_expansion
     }
 
     /// The number of its nodes, with those of its loops.

@@ -63,6 +63,8 @@ pub enum Op {
     Elementary(Elementary),
     /// It is written out before a backend gets the tape.
     Special(Special),
+    /// The first operand, which is the table in this slot at the others. It is dropped before a backend gets the tape.
+    Interpolated(u32),
 }
 
 /// The functions that a lowered tape spells out.
@@ -131,7 +133,8 @@ impl Op {
             Self::Elementary(function) => function.apply(a, b),
             Self::HighPart | Self::Wrap | Self::Input(_) | Self::Lookup(_) => return None,
             Self::Host { .. } | Self::Loop(_) | Self::Returned(_) | Self::Record => return None,
-            Self::State { .. } | Self::Guard(_) | Self::Special(_) => return None,
+            Self::State { .. } | Self::Guard(_) => return None,
+            Self::Special(_) | Self::Interpolated(_) => return None,
         })
     }
 

@@ -2,6 +2,7 @@
 
 mod arg;
 mod pieces;
+mod slots;
 mod split;
 mod update;
 
@@ -12,6 +13,7 @@ pub use pieces::too_large;
 pub use split::Split;
 pub use update::update_within;
 
+use slots::Slot;
 use tercet_core::contracts::{Boundary, Feed, Shift};
 use tercet_core::tape::{Host, Op};
 use tercet_core::{Array, Call, Context, Error, ErrorKind, Layout, Real, Result, Scalar, View};
@@ -29,7 +31,7 @@ pub struct Batch<'a, R: Real> {
     pub feeds: Vec<Feed<R>>,
     /// What a stencil reads beyond the ends.
     pub boundary: Boundary,
-    tables: Vec<Table>,
+    tables: Vec<Slot>,
     hosts: Vec<&'a dyn Host>,
     /// A constant of the functions that single precision cannot hold.
     extreme_constant: Option<f64>,
@@ -90,7 +92,7 @@ impl<'a, R: Real> Batch<'a, R> {
     /// Takes in what a function refers to, and returns where that starts.
     pub fn include(&mut self, function: &'a Function<'_>) -> Slots {
         let slots = Slots { tables: self.tables.len(), hosts: self.hosts.len() };
-        self.tables.extend_from_slice(function.tables());
+        self.tables.extend(function.tables().iter().cloned().map(Slot::Table));
         self.hosts.extend(function.hosts().iter().map(|host| &**host as &dyn Host));
         if !R::DTYPE.is_double() {
             let extreme = |op| match op {
@@ -106,8 +108,25 @@ impl<'a, R: Real> Batch<'a, R> {
 
     /// Returns its slot.
     pub fn add_table(&mut self, table: Table) -> u32 {
-        self.tables.push(table);
+        self.tables.push(Slot::Table(table));
         self.tables.len() as u32 - 1
+    }
+
+    /// Adds what bounds each of a function's tables, and returns the first slot.
+    pub fn add_summaries(&mut self, function: &Function<'_>) -> usize {
+        self.tables.extend(function.tables().iter().cloned().map(Slot::Summary));
+        self.tables.len() - function.tables().len()
+    }
+
+    /// Adds an array whose last axis of `len` belongs to each member, and is too long to be inputs. Returns its slot.
+    ///
+    /// It becomes a table, and the input at `place` becomes the index at which the member's row starts there.
+    pub fn add_rows(&mut self, rows: View<'a, R>, len: usize, place: usize) -> Result<u32> {
+        let source = self.sources.len();
+        self.sources.push(rows.broadcast([&self.shape[..], &[len]].concat())?);
+        self.feeds[place] = Feed::Source { source, part: 0, shift: Shift::new() };
+        self.tables.push(Slot::Rows { source });
+        Ok(self.tables.len() as u32 - 1)
     }
 
     /// Lets constants leave the range of the type, for a result that is only a guess.

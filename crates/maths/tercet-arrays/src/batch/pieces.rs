@@ -9,6 +9,7 @@ use tercet_core::{Array, Call, Error, ErrorKind, Real, Result, View, ViewMut, Wr
 use tercet_program::{Passes, Precision};
 
 use super::Batch;
+use super::slots::{MAX_INDEX, Rows, Slot, distinct};
 
 /// Where the results of a range of members go.
 pub struct Destinations<'a, R> {
@@ -65,10 +66,7 @@ fn bring<R: Real>(call: &Call<'_>, view: &View<'_, R>) -> Result<Option<Array<R>
     if backend.memory().is_none() || in_reach {
         return Ok(None);
     }
-    let mut distinct = view.clone();
-    for (axis, _) in view.layout().strides().iter().enumerate().filter(|axis| *axis.1 == 0) {
-        distinct = distinct.slice(axis, 0..1, 1)?;
-    }
+    let distinct = distinct(view, 0..view.shape().len())?;
     let mut copy = call.allocate(distinct.shape())?;
     call.transfer(distinct, copy.view_mut())?;
     Ok(Some(copy))
@@ -79,6 +77,13 @@ impl<'a, R: Real> Batch<'a, R> {
         self.feeds
             .iter()
             .any(|feed| matches!(feed, Feed::Source { shift, .. } if !shift.is_empty()))
+    }
+
+    fn sources_of_rows(&self) -> impl Iterator<Item = usize> {
+        self.tables.iter().filter_map(|slot| match slot {
+            Slot::Rows { source } => Some(*source),
+            _ => None,
+        })
     }
 
     /// The shape and the sources on as few axes as all of them allow, and at least one.
@@ -123,8 +128,13 @@ impl<'a, R: Real> Batch<'a, R> {
     /// The most members in a piece, given the numbers that each array holds for one.
     fn piece_limit(&self, call: &Call<'_>, widths: &[usize]) -> Result<usize> {
         let backend = call.backend();
+        let longest_row = self
+            .sources_of_rows()
+            .map(|source| self.sources[source].shape()[self.shape.len()])
+            .max();
+        let indexed = longest_row.map_or(usize::MAX, |len| (MAX_INDEX / len).max(1));
         if backend.memory().is_none() {
-            return Ok(usize::MAX);
+            return Ok(indexed);
         }
         let widths = || {
             self.sources
@@ -133,7 +143,7 @@ impl<'a, R: Real> Batch<'a, R> {
                 .chain(widths.iter().copied())
         };
         let widest = widths().max().unwrap_or(1) * size_of::<R>();
-        let fitting = backend.window_bytes() / widest;
+        let fitting = (backend.window_bytes() / widest).min(indexed);
         match self.has_shifts() {
             true if fitting < self.members() => {
                 Err(too_large(call, "an array", widest * self.members()))
@@ -202,13 +212,10 @@ impl<'a, R: Real> Batch<'a, R> {
         let limit = self.piece_limit(call, &[&widths[..], &[saved_numbers(tape)]].concat())?;
         let mut writers =
             views.into_iter().map(|view| Writer::new(call, view)).collect::<Result<Vec<_>>>()?;
-        let tables = self
-            .tables
-            .iter()
-            .map(|table| table.resident::<R>(call))
-            .collect::<Result<Vec<_>>>()?;
-        let tables: Vec<_> = tables.iter().map(|table| table.view()).collect();
-        let mut table_bytes = tables.iter().map(|table| table.layout().len() * size_of::<R>());
+        let resident = |(index, slot): (usize, &Slot)| slot.resident::<R>(call, tape, index);
+        let tables = self.tables.iter().enumerate().map(resident).collect::<Result<Vec<_>>>()?;
+        let mut table_bytes =
+            tables.iter().flatten().map(|table| table.view().layout().len() * size_of::<R>());
         if let Some(bytes) = table_bytes.find(|&bytes| bytes > call.backend().window_bytes()) {
             return Err(too_large(call, "a table", bytes));
         }
@@ -221,7 +228,18 @@ impl<'a, R: Real> Batch<'a, R> {
                     view.slice(axis, range.clone(), 1)
                 })
             };
-            let views = sources.iter().map(cut).collect::<Result<Vec<_>>>()?;
+            let mut views = sources.iter().map(cut).collect::<Result<Vec<_>>>()?;
+            let rows = self.sources_of_rows().map(|source| Rows::new(call, &views[source]));
+            let rows = rows.collect::<Result<Vec<_>>>()?;
+            for (source, rows) in self.sources_of_rows().zip(&rows) {
+                views[source] = rows.starts(&shape)?;
+            }
+            let mut own_tables = rows.iter().map(Rows::table);
+            let tables = tables.iter().filter_map(|table| match table {
+                Some(table) => Some(Ok(table.view())),
+                None => own_tables.next(),
+            });
+            let tables = tables.collect::<Result<Vec<_>>>()?;
             let copies = views.iter().map(|view| bring(call, view)).collect::<Result<Vec<_>>>()?;
             let staged = views.iter().zip(&copies).map(|(view, copy)| match copy {
                 Some(copy) => copy.view().broadcast(view.shape()),

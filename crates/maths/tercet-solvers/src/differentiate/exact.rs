@@ -6,7 +6,8 @@ use tercet_program::{Condition, Expr, Linearised, Passes};
 
 use super::differences::Richardson;
 use super::{DOUBTFUL, NOT_HOLOMORPHIC, Problem};
-use crate::solver::{Callee, Solver, all, any, code, either, first, verdict};
+use crate::callee::Callee;
+use crate::solver::{Solver, all, any, code, either, first, verdict};
 
 /// Finite differences prevail if they are this many times their error away from the tape's slope.
 const CONTRADICTION: f64 = 100.0;
@@ -21,7 +22,7 @@ struct Slopes {
 
 impl Slopes {
     fn new(problem: Problem<'_>, given: &[Expr]) -> Self {
-        let Problem { function: Callee { tape, slots }, x_parts, precision, .. } = problem;
+        let Problem { function: Callee { tape, slots, .. }, x_parts, precision, .. } = problem;
         let directions = problem.directions();
         let outputs = tape.outputs().len();
         // The derivatives become a tape of their own, along which rounding can be followed.

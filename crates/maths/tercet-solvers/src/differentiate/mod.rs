@@ -11,7 +11,8 @@ use tercet_core::{
 };
 use tercet_program::{Condition, Expr, Function, Precision};
 
-use crate::solver::{Callee, Run, precision_on, tolerance};
+use crate::callee::Callee;
+use crate::solver::{Report, Run, precision_on, tolerance};
 
 /// The most real numbers in one member's Jacobian.
 const MAX_ENTRIES: usize = 1 << 14;
@@ -124,15 +125,16 @@ fn differentiate<T: Scalar>(
     let (mut df, mut error) = (batch.allocate::<T>(call, member)?, batch.allocate(call, member)?);
     let run = Run { call, batch: &batch, precision, split: options.split.as_ref() };
     let outputs = vec![df.view_mut().into_parts(), error.view_mut()];
-    let (mut statuses, mut evaluations) = if is_host {
+    let mut report = if is_host {
         run.solve(&Richardson(problem), outputs, None)
     } else {
         run.solve(&Exact(problem), outputs, None)
     }?;
-    if statuses.failures().iter().any(|failure| failure.1 == DOUBTFUL) {
+    if report.statuses.failures().iter().any(|failure| failure.1 == DOUBTFUL) {
         let outputs = vec![df.view_mut().into_parts(), error.view_mut()];
-        (statuses, evaluations) = run.solve(&Checked(problem), outputs, None)?;
+        report = run.solve(&Checked(problem), outputs, None)?;
     }
+    let Report { statuses, evaluations, .. } = report;
     if let Some(failure) = statuses.failures().iter().find(|failure| failure.1 == NOT_HOLOMORPHIC) {
         return Err(Error::invalid(format!(
             "{kernel}: the function is not holomorphic at member {}, as happens with conj, abs, real and imag, so it has no complex derivative. Take the Jacobian by the real and the imaginary part instead.",

@@ -5,15 +5,19 @@
 //! large a share of the tolerance is halved, and the next after an easy one is longer. That
 //! tolerance rests on the integral so far, so the total is checked at the end, and the walk is
 //! repeated more strictly if it fails.
+//!
+//! An interval is also halved if the function's bounds say that too much may hide between its nodes.
 
 use tercet_arrays::batch::{Arg, Batch, check_signature};
 use tercet_core::{Context, Error, Real, Result, Scalar, Status, setters};
-use tercet_program::{Condition, Expr, Function, Precision};
+use tercet_program::{Condition, Enclosure, Expr, Function, Precision, Sampling};
 
 use super::kronrod::{self, Estimate};
 use super::{Integral, integrate};
+use crate::callee::Callee;
 use crate::solver::{
-    Callee, Solver, cap, code, either, first, number, precision_on, size, tolerance, verdict,
+    Solver, any, cap, code, either, first, number, part_of_state, precision_on, size, tolerance,
+    verdict,
 };
 
 const KERNEL: &str = "quad";
@@ -35,6 +39,22 @@ const SEARCH_LONGEST: f64 = 1.0 / 32.0;
 
 /// With its nodes bent, the first one is then 10⁻⁸ of the half from the point.
 const FIRST_BESIDE_A_POINT: f64 = 1.0 / 512.0;
+
+/// Four times the first bent node's value, over the term that it adds to the integral.
+const FIRST_NODE_GAIN: f64 = 1.6e5;
+
+/// What cannot be bounded, as beside the 0 of sin(x)/x, is followed down to this share of a half.
+const SHORTEST_BLIND: f64 = 1.0 / 1024.0;
+
+/// The bounds of a tail reach this many times further than it starts, and count over that many times its start.
+const TAIL_REACH: [f64; 2] = [1e6, 1e18];
+const TAIL_WEIGHT: f64 = 1024.0;
+
+/// A tail that starts further out than the inverse of this is left to the samples.
+const SHORTEST_TAIL: [f64; 2] = [2e-4, 1e-12];
+
+/// The bounds are given up after this many halvings in a row in which the samples found nothing.
+const MAX_FRUITLESS: f64 = 1000.0;
 
 /// Options for [`quad`].
 #[derive(Clone, Debug)]
@@ -72,7 +92,8 @@ impl<'a, R: Real> QuadOptions<'a, R> {
 /// The integral between two limits, which may be infinite, by adaptive Gauss–Kronrod quadrature.
 ///
 /// `function` takes `x` and then `args`, and gives one `T`. It may be singular at a limit or a break
-/// point. No sampler finds every narrow spike: name those in [`QuadOptions::points`].
+/// point. Its bounds show the narrow peaks that lie between the nodes. If it has none, as a host function
+/// does not, the result is [only sampled](Integral::only_sampled).
 pub fn quad<'a, T: Scalar>(
     device: &Context,
     function: &Function<'_>,
@@ -99,7 +120,8 @@ pub fn quad<'a, T: Scalar>(
     let mut batch =
         Batch::new(KERNEL, &[&settings.map(Arg::setting)[..], &places, args].concat(), &[])?;
     let has_tails = places[..2].iter().any(Arg::may_be_infinite);
-    let solver = Walk { function: Callee::new(&mut batch, function), points, has_tails, precision };
+    let solver =
+        Walk { function: Callee::bounded(&mut batch, function), points, has_tails, precision };
     integrate(device, &batch, &solver, None)
 }
 
@@ -109,25 +131,6 @@ struct Walk<'a> {
     points: usize,
     has_tails: bool,
     precision: Precision,
-}
-
-/// Defines a struct of values, which lie side by side in a state.
-macro_rules! part_of_state {
-    ($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy)]
-        struct $name { $($(#[$field_doc])* $field: Expr,)* }
-
-        impl $name {
-            fn read(state: &mut impl Iterator<Item = Expr>) -> Self {
-                Self { $($field: state.next().unwrap_or(0.0.into()),)* }
-            }
-
-            fn values(self) -> Vec<Expr> {
-                vec![$(self.$field),*]
-            }
-        }
-    };
 }
 
 part_of_state! {
@@ -171,6 +174,33 @@ part_of_state! {
     }
 }
 
+part_of_state! {
+    /// What the bounds have done, over all walks.
+    Lookout {
+        /// The halvings that they have asked for since the samples last did.
+        fruitless,
+        /// 1 once an interval has been accepted without them.
+        has_gaps,
+    }
+}
+
+/// What is known of one interval.
+struct Finding {
+    estimate: Estimate,
+    /// What the rounding of the nodes may add.
+    noise: Expr,
+    /// Whether halving would help the samples, and whether it would help the bounds.
+    can_halve: Condition,
+    can_search: Condition,
+    /// Whether it is a tail that starts too far out to search.
+    is_far: Condition,
+    /// What the rounding of the function may add.
+    rounding: Expr,
+    /// The most that may hide between the nodes, and whether that leaves something out.
+    hidden: Expr,
+    is_incomplete: Condition,
+}
+
 /// `x = origin + reach·u`, or `origin + reach/u` on the way in from infinity.
 #[derive(Clone, Copy)]
 struct Half {
@@ -208,35 +238,91 @@ impl Walk<'_> {
         }
     }
 
-    /// Integrates over the interval, and tells whether it could be halved, and its noise.
+    /// The bounds on the function over an interval, whose outermost nodes are `nodes`, and its width.
+    fn enclose(
+        &self,
+        place: Place,
+        half: &Half,
+        nodes: [Expr; 2],
+        given: &[Expr],
+    ) -> (Vec<Enclosure>, Expr) {
+        let &Half { origin, reach, is_tail } = half;
+        let is_open = is_tail & place.u.eq(0.0);
+        let farthest = place.length * self.precision.either(TAIL_REACH[0], TAIL_REACH[1]).recip();
+        let ends = [is_open.select(farthest, place.u), place.u + place.length]
+            .map(|u| origin + reach * is_tail.select(u.recip(), u));
+        let width = is_open.select(TAIL_WEIGHT * reach / place.length, ends[1] - ends[0]).abs();
+        let sampling = Sampling {
+            gap: kronrod::GAP,
+            epsilon: self.precision.epsilon(),
+            is_wary: place.length.gt(SHORTEST_BLIND),
+            is_tail: is_open,
+        };
+        // Far out, a power law is smooth in `u`, so the far end counts as a node.
+        let x = Enclosure::line(ends).sampled_at([is_open.select(ends[0], nodes[0]), nodes[1]]);
+        (self.function.enclose(&[x], given, sampling), width)
+    }
+
+    /// What rounding may change the function by at a node, with that node's stretch.
+    fn rounding(&self, (x, stretch): (Expr, Expr), given: &[Expr]) -> Expr {
+        if self.function.tape.calls_host() {
+            return 0.0.into();
+        }
+        let bound: Expr = self.function.linearised(&[x], given).rounding().into_iter().sum();
+        bound.is_finite().select(self.precision.epsilon() * bound * stretch * stretch, 0.0)
+    }
+
+    /// Integrates over the interval, and bounds what that may have missed.
     ///
     /// A short interval at an end is taken with `u = length·t²`, which removes an inverse square
     /// root there and weakens any other singularity.
-    fn examine(&self, place: Place, half: &Half, given: &[Expr]) -> (Estimate, Condition, Expr) {
+    fn examine(&self, place: Place, half: &Half, given: &[Expr]) -> Finding {
         let (Place { u, length, .. }, &Half { origin, reach, is_tail }) = (place, half);
         let resolution =
             self.precision.epsilon() * (u + is_tail.select(0.0, (origin / reach).abs()));
         let is_bent = u.eq(0.0) & length.le(0.125) & (1e-6 * length).gt(resolution);
         let (straight, bent) = (Expr::from(!is_bent), Expr::from(is_bent));
-        let estimate = kronrod::estimate(length * reach.abs(), |t| {
+        let node = |t: f64| {
             let u = u + (length * straight) * t + (length * bent) * (t * t);
             let stretch = is_tail.select(u.recip(), 1.0);
-            let values = self.function.call(&[origin + reach * is_tail.select(stretch, u)], given);
+            (origin + reach * is_tail.select(stretch, u), stretch)
+        };
+        let estimate = kronrod::estimate(length * reach.abs(), |t| {
+            let (x, stretch) = node(t);
+            let values = self.function.call(&[x], given);
             values
                 .into_iter()
                 .map(|value| value * (straight + bent * (2.0 * t)) * stretch * stretch)
                 .collect()
         });
         // The first node must not round onto the end, nor underflow.
-        let shortest = (u.eq(0.0).select(4096.0, 32.0) * resolution)
-            .greater(1e9 * self.precision.tiny() * reach.abs().recip().greater(1.0));
-        let steepness = is_bent.select(1e3 * estimate.mass / length, reach.abs() * estimate.spread);
+        let is_longer = |roundings: f64| {
+            let least = 1e9 * self.precision.tiny() * reach.abs().recip().greater(1.0);
+            length.gt((u.eq(0.0).select(4096.0, roundings) * resolution).greater(least))
+        };
+        // With bent nodes, the first one's value stands for the height of a singularity.
+        let height = (FIRST_NODE_GAIN * estimate.first_term + 4.0 * estimate.mass)
+            .lesser(1e3 * estimate.mass);
+        let steepness = is_bent.select(height / length, reach.abs() * estimate.spread);
         let noise = resolution * steepness;
         // Further out a power of `x` overflows, and a function that falls too slowly would seem to vanish.
-        let is_far = is_tail & u.eq(0.0) & length.lt(self.precision.either(2e-4, 1e-45));
-        let can_halve = length.gt(shortest) & !is_far & !(is_bent & estimate.error.le(noise));
-        let noise = noise.lesser(estimate.difference);
-        (estimate, can_halve, noise)
+        let is_beyond = |[single, double]: [f64; 2]| {
+            is_tail & u.eq(0.0) & length.lt(self.precision.either(single, double))
+        };
+        let (bounds, width) =
+            self.enclose(place, half, kronrod::OUTERMOST.map(|t| node(t).0), given);
+        Finding {
+            noise: noise.lesser(estimate.difference),
+            can_halve: is_longer(32.0)
+                & !is_beyond([2e-4, 1e-45])
+                & !(is_bent & estimate.error.le(noise)),
+            can_search: is_longer(2.0),
+            is_far: is_beyond(SHORTEST_TAIL),
+            rounding: self.rounding(node(0.5), given) * length * reach.abs(),
+            hidden: width.times(bounds.iter().map(Enclosure::hidden).sum()),
+            is_incomplete: any(bounds.iter().map(Enclosure::is_incomplete)),
+            estimate,
+        }
     }
 
     fn beginning(&self, demands: Demands, given: &[Expr]) -> Vec<Expr> {
@@ -275,9 +361,9 @@ impl Walk<'_> {
         demands.longest.lt(1.0).select(length.lesser(searching), length).greater(least).lesser(1.0)
     }
 
-    fn read(state: &[Expr]) -> (Place, Demands, Sums) {
+    fn read(state: &[Expr]) -> (Place, Demands, Sums, Lookout) {
         let values = &mut state[2..].iter().copied();
-        (Place::read(values), Demands::read(values), Sums::read(values))
+        (Place::read(values), Demands::read(values), Sums::read(values), Lookout::read(values))
     }
 }
 
@@ -301,11 +387,12 @@ impl Solver for Walk<'_> {
             strictness: 1.0.into(),
             longest: 1.0.into(),
         };
-        [vec![verdict, 0.0.into()], self.beginning(demands, given)].concat()
+        let lookout = Lookout { fruitless: 0.0.into(), has_gaps: 0.0.into() };
+        [vec![verdict, 0.0.into()], self.beginning(demands, given), lookout.values()].concat()
     }
 
     fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
-        let ([rtol, atol, cap], (place, demands, old), steps) =
+        let ([rtol, atol, cap], (place, demands, old, lookout), steps) =
             (first(given), Self::read(state), state[1] + 1.0);
         let (epsilon, upper) = (self.precision.epsilon(), self.panel_end(place.panel, given));
         let half = self.half(place, upper);
@@ -316,7 +403,16 @@ impl Solver for Walk<'_> {
                 .select(self.first_length(&half, demands, given), place.length),
             ..place
         };
-        let (piece, can_halve, noise) = self.examine(place, &half, given);
+        let Finding {
+            estimate: piece,
+            noise,
+            can_halve,
+            can_search,
+            is_far,
+            rounding,
+            hidden,
+            is_incomplete,
+        } = self.examine(place, &half, given);
         let (total, mass) =
             (number(&[old.re, old.im]) + number(&piece.integral), old.mass + piece.mass);
         let (is_finite, is_tired) = (mass.is_finite() & piece.error.is_finite(), steps.ge(cap));
@@ -330,19 +426,38 @@ impl Solver for Walk<'_> {
         // A tail that has not begun to fall may hold anything further out, however small it is so far.
         let is_open = half.is_tail & place.u.eq(0.0) & piece.first_term.gt(0.2 * piece.mass);
         let passes = piece.error.le(allowed) & !is_open;
-        let accepts = is_finite & (passes | !can_halve | is_tired);
-        let error = old.error + piece.error + 4.0 * epsilon * piece.mass;
+        // Before a peak the integral so far may be nothing but rounding. Only the end can tell whether that matters.
+        let may_be_noise = !passes & !is_open & demands.walks.eq(1.0);
+        let is_noise = piece.error.le(may_be_noise.select(rounding, -1.0));
+        let looks_right = is_finite & (passes | is_noise | !can_halve | is_tired);
+        let may_hide =
+            Condition::from(!hidden.is_zero()) & hidden.gt(allowed + self.precision.tiny());
+        let is_given_up =
+            is_far | lookout.fruitless.ge(MAX_FRUITLESS) | (!can_search & !hidden.is_finite());
+        let searches_on = looks_right & may_hide & can_search & !is_given_up & !is_tired;
+        let accepts = looks_right & !searches_on;
+        let is_unguarded = may_hide & is_given_up;
+        let lookout = Lookout {
+            fruitless: looks_right.select(lookout.fruitless + Expr::from(searches_on), 0.0),
+            has_gaps: (Condition::assume(lookout.has_gaps)
+                | (accepts & (is_incomplete | is_unguarded)))
+                .into(),
+        };
+        let own_error = is_unguarded.select(0.0, hidden).greater(piece.error);
+        let error = old.error + own_error + 4.0 * epsilon * piece.mass;
         let sums = Sums {
             error,
             mass,
-            stuck: old.stuck + passes.select(0.0, piece.error),
+            stuck: old.stuck + (passes | is_noise).select(0.0, piece.error),
             noise: old.noise + noise,
             re: total.re,
             im: total.im,
         };
 
-        let is_easy =
-            piece.error.le((1e-3 * allowed).greater(epsilon * piece.mass)) | !can_halve | is_tired;
+        let is_easy = piece.error.le((1e-3 * allowed).greater(epsilon * piece.mass))
+            | is_noise
+            | !can_halve
+            | is_tired;
         let growth = place.refusals.gt(0.0).select(1.0, is_easy.select(2.0, 1.15));
         let reached = (place.u + place.length).hold();
         let ends_half = reached.ge(1.0);
@@ -367,7 +482,10 @@ impl Solver for Walk<'_> {
         let is_hopeless = sums.stuck.gt(target) | is_tired | demands.walks.ge(MAX_WALKS);
         let verdict = verdict([
             // Overflow that is met only far down a singularity shows divergence.
-            (failures.ge(MAX_FAILURES) & place.length.lt(epsilon * epsilon), Status::NotConverged),
+            (
+                failures.ge(MAX_FAILURES) & (place.length.lt(epsilon * epsilon) | !can_halve),
+                Status::NotConverged,
+            ),
             (failures.ge(MAX_FAILURES), Status::NotFinite),
             (
                 ends_walk & error.le(target) & !searches & (error.le(0.1 * mass) | !is_tired),
@@ -390,12 +508,17 @@ impl Solver for Walk<'_> {
         [
             vec![verdict, steps],
             either(ends_walk & verdict.eq(0.0), &self.beginning(stricter, given), &next),
+            lookout.values(),
         ]
         .concat()
     }
 
+    fn only_sampled(&self, state: &[Expr], _: &[Expr]) -> Condition {
+        Condition::assume(Self::read(state).3.has_gaps)
+    }
+
     fn finish(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
-        let (place, _, sums) = Self::read(state);
+        let (place, _, sums, _) = Self::read(state);
         let sign = (state[0].eq(code(Status::NotFinite)) | place.failures.gt(0.0))
             .select(f64::NAN, given[3].le(given[4]).select(1.0, -1.0));
         let parts = &[sign * sums.re, sign * sums.im][..self.function.tape.outputs().len()];

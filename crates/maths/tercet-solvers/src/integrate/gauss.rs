@@ -5,10 +5,11 @@ use std::f64::consts::PI;
 use tercet_arrays::batch::{Arg, Batch, Split, check_signature};
 use tercet_core::tape::Op;
 use tercet_core::{Context, Error, Result, Scalar, Status, setters};
-use tercet_program::{Expr, Function, Table};
+use tercet_program::{Condition, Expr, Function, Table};
 
 use super::{Integral, integrate};
-use crate::solver::{Callee, Solver, all, first, verdict};
+use crate::callee::Callee;
+use crate::solver::{Solver, all, first, verdict};
 
 const KERNEL: &str = "fixed_quad";
 
@@ -119,6 +120,10 @@ impl Gauss<'_> {
 }
 
 impl Solver for Gauss<'_> {
+    fn only_sampled(&self, _: &[Expr], _: &[Expr]) -> Condition {
+        true.into()
+    }
+
     fn key(&self) -> Vec<u64> {
         [&self.function.key()[..], &[self.nodes as u64]].concat()
     }

@@ -39,6 +39,12 @@ const GAUSS_WEIGHTS: [f64; 5] = [
 
 pub const POINTS: usize = 21;
 
+/// The longest distance between two nodes, as a share of the interval.
+pub const GAP: f64 = 0.5 * NODES[9];
+
+/// The first node and the last.
+pub const OUTERMOST: [f64; 2] = [0.5 - 0.5 * NODES[0], 0.5 + 0.5 * NODES[0]];
+
 /// The rule's result on one interval.
 pub struct Estimate {
     /// One for each part of the function.

@@ -1,11 +1,15 @@
-//! Roots and minima of a function of one variable, for each member of a batch.
+//! Roots, minima and fits, for each member of a batch.
 
 mod minimum;
 mod newton;
 mod polynomial;
 mod root;
+mod systems;
 
 pub use polynomial::{PolynomialRoots, polyroots};
+pub use systems::{
+    Data, Fit, LeastSquares, SystemOptions, SystemRoot, curve_fit, least_squares, root,
+};
 
 use tercet_arrays::batch::{Arg, Batch, Kind, check_signature};
 use tercet_core::{
@@ -13,7 +17,8 @@ use tercet_core::{
 };
 use tercet_program::{Function, Precision};
 
-use crate::solver::{Callee, Run, cap, precision_on, tolerance};
+use crate::callee::Callee;
+use crate::solver::{Report, Run, cap, precision_on, tolerance};
 
 /// Options for [`find_root`], [`newton`] and [`find_minimum`], each of which states its defaults.
 #[derive(Clone, Debug)]
@@ -65,12 +70,14 @@ pub struct Found<T: Scalar> {
     pub statuses: Statuses,
     /// How often the function was evaluated for each member.
     pub evaluations: Vec<u64>,
+    /// Whether each member's success rests on samples of the function alone. Only [`find_root`] also bounds it, where it can.
+    pub only_sampled: Vec<bool>,
 }
 
 /// A root between the two ends of `bracket`, by Chandrupatla's method.
 ///
 /// `function` takes `x` and then `args`, and changes sign between the ends. A change of sign at a
-/// pole or a jump is reported as such. By default the root is found to the last digits.
+/// pole or a jump is reported as such, and a value that has only underflowed is no root. By default the root is found to the last digits.
 pub fn find_root<'a, R: Real>(
     device: &Context,
     function: &Function<'_>,
@@ -265,7 +272,7 @@ impl<'a, R: Real> Search<'a, R> {
                 .concat();
         let mut batch = Batch::new(kernel, &given, &[])?;
         let setting = Setting {
-            function: Callee::new(&mut batch, self.function),
+            function: Callee::bounded(&mut batch, self.function),
             precision,
             is_guided: options.guess.is_some(),
         };
@@ -281,12 +288,15 @@ impl<'a, R: Real> Search<'a, R> {
         let outputs =
             vec![x.view_mut().into_parts(), f_x.view_mut().into_parts(), error.view_mut()];
         let run = Run { call, batch: &batch, precision, split: None };
-        let (statuses, evaluations) = match self.goal {
+        let Report { statuses, evaluations, mut only_sampled } = match self.goal {
             Goal::Root => run.solve(&root::Chandrupatla(setting), outputs, None),
             Goal::Minimum => run.solve(&minimum::Brent(setting), outputs, None),
             Goal::Newton => run.solve(&newton::Newton(setting), outputs, None),
         }?;
-        Ok(Found { x, f_x, error, statuses, evaluations })
+        if self.goal != Goal::Root {
+            only_sampled.fill(true);
+        }
+        Ok(Found { x, f_x, error, statuses, evaluations, only_sampled })
     }
 }
 

@@ -5,7 +5,7 @@
 //! where the value is no more than its own rounding.
 
 use tercet_core::Status;
-use tercet_program::{ComplexExpr, Condition, Expr, Linearised};
+use tercet_program::{ComplexExpr, Condition, Expr};
 
 use super::Setting;
 use crate::solver::{Solver, code, either, first, number, size, verdict};
@@ -52,11 +52,7 @@ impl Newton<'_> {
             let h = h.eq(0.0).select(share, h);
             (at(x), (at(x + h) - at(x - h)) / (2.0 * h), 0.0.into())
         } else {
-            let linear = Linearised::new(
-                function.tape,
-                &function.inputs(&self.split(x), given),
-                function.slots,
-            );
+            let linear = function.linearised(&self.split(x), given);
             let noise = self.0.precision.epsilon() * linear.rounding().into_iter().sum::<Expr>();
             (number(&linear.outputs()), number(&linear.derivatives(0)), noise)
         };
@@ -90,9 +86,10 @@ impl Solver for Newton<'_> {
             x = guess.is_finite().select_complex(guess, x);
         }
         let here = self.sample(x, 0.0.into(), given);
+        let signed = self.0.function.signed(&self.split(x), given, self.0.precision);
         let verdict = verdict([
             (!(x.is_finite() & here.value.is_finite()), Status::NotFinite),
-            (size(here.value).eq(0.0), Status::Ok),
+            (size(number(&signed)).eq(0.0), Status::Ok),
             (!here.leads_on(), Status::Singular),
         ]);
         let numbers = [x, here.value, self.stretched(&here, x)].map(|z| self.split(z));

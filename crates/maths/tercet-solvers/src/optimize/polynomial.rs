@@ -8,7 +8,7 @@ use tercet_arrays::batch::{Arg, Batch};
 use tercet_core::{Array, Complex64, Context, Error, Real, Result, Scalar, Status, Statuses, View};
 use tercet_program::{ComplexExpr, Condition, Expr, Precision};
 
-use crate::solver::{Run, Solver, all, code, either, number, precision_on, size, verdict};
+use crate::solver::{Report, Run, Solver, all, code, either, number, precision_on, size, verdict};
 
 const KERNEL: &str = "polyroots";
 
@@ -57,7 +57,7 @@ pub fn polyroots<T: Scalar>(
     );
     let solver = Aberth { degree, parts: T::DTYPE.parts(), precision };
     let outputs = vec![x.view_mut().into_parts(), error.view_mut()];
-    let (statuses, evaluations) =
+    let Report { statuses, evaluations, .. } =
         Run { call, batch, precision, split: None }.solve(&solver, outputs, None)?;
     Ok(PolynomialRoots { x, error, statuses, evaluations })
 }

@@ -2,10 +2,10 @@
 //! three points show it to be safe, and bisection elsewhere.
 
 use tercet_core::Status;
-use tercet_program::{Condition, Expr};
+use tercet_program::{Condition, Enclosure, Expr, Sampling};
 
 use super::Setting;
-use crate::solver::{Solver, code, either, first, verdict};
+use crate::solver::{Solver, any, code, either, first, verdict};
 
 /// A member with a guess first tries a narrow bracket around it. If that fails, its next two steps
 /// evaluate the ends of the whole bracket.
@@ -13,6 +13,9 @@ const NEAR_GUESS: f64 = 0.0;
 const AT_LOW_END: f64 = 1.0;
 const AT_HIGH_END: f64 = 2.0;
 const WHOLE_BRACKET: f64 = 3.0;
+
+/// From beside a root, Newton's step is at most this many widths of the bracket. That admits a cusp like |x|^(1/64).
+const LONGEST_NEWTON_STEP: f64 = 64.0;
 
 pub(super) struct Chandrupatla<'a>(pub Setting<'a>);
 
@@ -25,7 +28,7 @@ struct Bracket {
     b: Expr,
     f_b: Expr,
     next: Expr,
-    /// Values below this are small beside those at the first ends.
+    /// For a function without bounds: values below this are small beside those at the first ends.
     negligible: Expr,
 }
 
@@ -58,7 +61,24 @@ fn same_sign(a: Expr, b: Expr) -> Condition {
 
 impl Chandrupatla<'_> {
     fn evaluate(&self, x: Expr, given: &[Expr]) -> [Expr; 2] {
-        [x, self.0.function.call(&[x], given)[0]]
+        [x, self.0.function.signed(&[x], given, self.0.precision)[0]]
+    }
+
+    fn enclose(&self, ends: [Expr; 2], given: &[Expr]) -> Enclosure {
+        let sampling = Sampling::none();
+        self.0.function.enclose(&[Enclosure::line(ends)], given, sampling)[0]
+    }
+
+    /// Whether the function is 0 at one end of a narrow bracket but for its rounding, or heads for 0 from there.
+    /// Beside a pole it heads away, and beside a jump it is too flat.
+    fn heads_for_zero(&self, [x, other]: [Expr; 2], given: &[Expr]) -> Condition {
+        let linear = self.0.function.linearised(&[x], given);
+        let value = linear.outputs()[0];
+        let noise = self.0.precision.epsilon() * linear.rounding()[0];
+        let share = -value / linear.derivatives(0)[0] / (other - x);
+        // Beside a pole the rounding of the divisor is as large as the value.
+        let is_noise = value.abs().le(noise.greater(self.0.precision.tiny())) & !share.lt(0.0);
+        (is_noise & value.is_finite()) | (share.gt(0.0) & share.le(LONGEST_NEWTON_STEP))
     }
 
     fn narrow(
@@ -78,7 +98,10 @@ impl Chandrupatla<'_> {
 
         // Towards a root, a point has a smaller value than the one that it replaces. Where it has
         // not, bisection goes on to the last digit, in case the function is only steep.
-        let vanishes = f_a.abs().le(0.9 * f_c.abs()) | (f_a - f_b).abs().le(old.negligible);
+        let bounds = self.enclose([a, b], given);
+        let is_negligible =
+            Condition::from(bounds.is_opaque()) & (f_a - f_b).abs().le(old.negligible);
+        let vanishes = f_a.abs().le(0.9 * f_c.abs()) | is_negligible;
         let verdict = verdict([
             (f_a.is_nan(), Status::NotFinite),
             (f_a.eq(0.0) | (width.le(tolerance) & vanishes & (f_a - f_b).is_finite()), Status::Ok),
@@ -165,6 +188,30 @@ impl Solver for Chandrupatla<'_> {
             (has_failed | phase.gt(NEAR_GUESS)).select((phase + 1.0).lesser(WHOLE_BRACKET), phase);
         [either(phase.eq(AT_HIGH_END), &opened.state(steps), &moved.state(steps)), vec![next_phase]]
             .concat()
+    }
+
+    /// The steps go by the values alone. Here a function that is continuous across the last bracket has a root in it.
+    fn verdict(&self, state: &[Expr], given: &[Expr]) -> Expr {
+        let Bracket { verdict, a, f_a, b, f_b, .. } = Bracket::read(state);
+        // A search may meet the very place of a jump, where sign(x) is even 0, so it looks a little beyond.
+        let precision = self.0.precision;
+        let [a, b] = [f_b.eq(0.0).select(b, a), f_a.eq(0.0).select(a, b)];
+        let reach = 4.0 * precision.epsilon() * a.abs().greater(b.abs()) + 4.0 * precision.tiny();
+        let [a, b] = [a.lesser(b) - reach, a.greater(b) + reach];
+        let bounds = self.enclose([a, b], given);
+        if bounds.is_opaque() {
+            return verdict;
+        }
+        let is_closed = verdict.eq(code(Status::Ok)) | verdict.eq(code(Status::Pole));
+        let is_plain = bounds.is_continuous();
+        let has_root = any([[a, b], [b, a]].map(|ends| self.heads_for_zero(ends, given)));
+        let judged = has_root.select(code(Status::Ok), code(Status::Pole));
+        is_closed.select(is_plain.select(code(Status::Ok), judged), verdict)
+    }
+
+    fn only_sampled(&self, state: &[Expr], given: &[Expr]) -> Condition {
+        let Bracket { a, b, .. } = Bracket::read(state);
+        self.enclose([a, b], given).is_opaque().into()
     }
 
     fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {

@@ -5,16 +5,24 @@
 use std::f64::consts::LN_2;
 
 use tercet_core::Status;
-use tercet_core::tape::Op;
 use tercet_program::{Condition, Expr, Precision};
 
-use super::OdeMethod;
-use super::doubts::{Doubts, Terms};
-use super::events::{Events, Watch};
+use super::doubts::Doubts;
+use super::events::{Events, Sighting, Watch};
 use super::floors::Floors;
+use super::given::{Given, Tolerances};
+use super::interpolant::Interpolant;
+use super::lookout::{Hidden, Lookout};
+use super::measure::{Measure, Norm};
+use super::options::OdeMethod;
+use super::records::{Records, Timetable};
+use super::rosenbrock;
+use super::sensitivity::Parameter;
+use super::state::{Position, State};
 use super::stepper::{Attempt, Step};
-use super::tableau::{DOP853, RK4, RODAS, TSIT5, Tableau};
-use crate::solver::{Callee, Solver, all, any, code, either, first, verdict};
+use super::system::System;
+use super::tableau::RODAS;
+use crate::solver::{Solver, all, any, code, either, first, verdict};
 
 /// A step is this much shorter than its predecessor's error suggests, and within these factors of it.
 const SAFETY: f64 = 0.9;
@@ -30,79 +38,31 @@ const LOOKOUTS: f64 = 32.0;
 /// How a first pass marks a member whose floors were not good enough. No other verdict uses it.
 pub const NEEDS_SECOND_PASS: Status = Status::Overflow;
 
-/// Where the absolute tolerances come from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tolerances {
-    /// The user gives one for all components.
-    Shared,
-    /// The user gives one for each.
-    Own,
-    /// They are [`Floors`].
-    FirstPass,
-    /// The same, but an input after `y0` is 1 for each member that follows its decaying components.
-    SecondPass,
-}
+/// A step that an event cuts counts as no less than its length over this.
+const CUT_SHORT: f64 = 4.0;
 
-/// The table of times to land on.
-#[derive(Clone, Copy)]
-pub struct Stops {
-    pub slot: u32,
-    /// The halvings that find a time in it.
-    pub depth: u32,
-}
+/// A step in which too much may hide is tried again with this share of its length.
+const SEARCHING_FACTOR: f64 = 0.25;
 
-impl Stops {
-    fn entry(self, index: Expr) -> Expr {
-        Expr::apply(Op::Lookup(self.slot), &[index])
-    }
-}
-
-/// Its state is `y`, `t`, the next length, the last error's logarithm, the sum of the errors, any
-/// derivative that is carried over, any floors and doubts, the events' part, the next stop, and the slot to record in.
+/// Its outputs are the state, the time, the error, the event that ended the member, any counts of events and of recorded
+/// steps, and any sensitivities.
 pub struct Integrator<'a> {
-    pub function: Callee<'a>,
+    pub system: System<'a>,
     pub events: Events<'a>,
-    pub stops: Option<Stops>,
-    /// Whether the function may jump where a step ends.
-    pub restarts: bool,
+    /// The times at which the function may jump.
+    pub stops: Option<Timetable>,
+    pub records: Records,
     pub tolerances: Tolerances,
     pub method: OdeMethod,
     pub precision: Precision,
 }
 
-/// A member's inputs.
-struct Given<'a> {
-    all: &'a [Expr],
-    start: Expr,
+/// Where a step goes.
+struct Target {
     end: Expr,
-    direction: Expr,
-    rtol: Expr,
-    /// 0 if it is to be chosen.
-    first_step: Expr,
-    max_step: Expr,
-    max_steps: Expr,
-    stop_count: Expr,
-    atols: Vec<Expr>,
-    y0: &'a [Expr],
-    terms: Terms,
-}
-
-impl Given<'_> {
-    /// The absolute tolerance of each component.
-    fn atols_above(&self, floors: Option<&[Expr]>) -> Vec<Expr> {
-        let Some(floors) = floors else { return self.atols.clone() };
-        self.atols.iter().zip(floors).map(|(&atol, &level)| atol + level).collect()
-    }
-}
-
-/// How far a step has erred.
-struct Measure {
-    /// The square of the error in units of the tolerance.
-    square: Expr,
-    /// The largest error of a component.
-    largest: Expr,
-    /// For a fixed step that missed the tolerance, the error of each component that did.
-    missed: Vec<Expr>,
+    /// Whether that is the next stop or the end of the span, and whether the stop comes first.
+    lands: Condition,
+    stops_first: Condition,
 }
 
 /// `log₂ x` within 0.09.
@@ -115,26 +75,7 @@ fn rough_exp2(x: Expr) -> Expr {
     (x * (LN_2 / 8.0) + 1.0).powi(8)
 }
 
-/// The mean of `(value·weight)²`.
-fn mean_square(values: &[Expr], weights: &[Expr]) -> Expr {
-    values.iter().zip(weights).map(|(&value, &weight)| (value * weight).powi(2)).sum::<Expr>()
-        * (1.0 / values.len() as f64)
-}
-
 impl Integrator<'_> {
-    fn equations(&self) -> usize {
-        self.function.tape.outputs().len()
-    }
-
-    fn tableau(&self) -> Option<&'static Tableau> {
-        match self.method {
-            OdeMethod::Tsit5 => Some(&TSIT5),
-            OdeMethod::Dop853 => Some(&DOP853),
-            OdeMethod::Rk4 => Some(&RK4),
-            OdeMethod::Rodas => None,
-        }
-    }
-
     /// The powers of this step's error and of the last one's in the next length.
     fn gains(&self) -> (f64, f64) {
         match self.method {
@@ -144,60 +85,58 @@ impl Integrator<'_> {
         }
     }
 
-    /// How many numbers of the derivative pass from one step to the next.
-    fn slopes(&self) -> usize {
-        if self.tableau().is_some() && !self.restarts { self.equations() } else { 0 }
+    fn is_fixed(&self) -> bool {
+        self.method == OdeMethod::Rk4
     }
 
-    /// Those, and in single precision what rounding has left out of the state.
-    fn carried(&self) -> usize {
-        self.slopes() + self.precision.either(self.equations(), 0)
+    fn interpolates(&self) -> bool {
+        self.records.times.is_some() || self.records.has_time_row()
+    }
+
+    fn carries_slope(&self) -> bool {
+        self.method.tableau().is_some() && self.stops.is_none()
+    }
+
+    /// Whether each event costs one more evaluation.
+    pub fn restarts_after_events(&self) -> bool {
+        self.carries_slope() && self.events.go_on()
     }
 
     fn has_floors(&self) -> bool {
         matches!(self.tolerances, Tolerances::FirstPass | Tolerances::SecondPass)
     }
 
-    /// How many numbers the doubts take.
-    fn doubts(&self) -> usize {
-        if self.has_floors() { Doubts::len(self.equations()) } else { 0 }
-    }
-
-    /// How many numbers the floors take.
-    fn floors(&self) -> usize {
-        let is_fixed = self.method == OdeMethod::Rk4;
-        if self.has_floors() { Floors::len(self.equations(), is_fixed) } else { 0 }
-    }
-
     fn given<'g>(&self, all: &'g [Expr]) -> Given<'g> {
-        let ([start, end, rtol, first_step, max_step, max_steps, stop_count], n) =
-            (first(all), self.equations());
-        let count = if self.tolerances == Tolerances::Own { n } else { 1 };
-        let atols = (0..n).map(|i| all[7 + i % count] + self.precision.tiny()).collect();
-        let (direction, y0) = (Expr::from(1.0).copysign(end - start), &all[7 + count..][..n]);
-        let follows_decay = match self.tolerances {
-            Tolerances::SecondPass => all[7 + count + n].gt(0.0),
-            _ => false.into(),
-        };
-        Given {
-            all,
-            start,
-            end,
-            direction,
-            rtol,
-            first_step,
-            max_step,
-            max_steps,
-            stop_count,
-            atols,
-            y0,
-            terms: Terms {
-                rtol,
-                span: (end - start).abs(),
-                follows_decay,
-                precision: self.precision,
-            },
-        }
+        Given::read(all, &self.system, self.tolerances, self.precision)
+    }
+
+    /// The lengths of the floors, the lookout, the slope, what is lost, and the doubts. Each is 0 if it is not needed.
+    fn lengths(&self) -> [usize; 5] {
+        let n = self.system.equations();
+        [
+            usize::from(self.has_floors()) * Floors::len(n, self.is_fixed()),
+            usize::from(self.system.plain.tape.reads(0)) * Lookout::LEN,
+            usize::from(self.carries_slope()) * n,
+            self.precision.either(n, 0),
+            usize::from(self.has_floors()) * Doubts::len(n),
+        ]
+    }
+
+    fn read(&self, state: &[Expr]) -> State {
+        let mut rest = state[2..].iter().copied();
+        let mut take = |count: usize| rest.by_ref().take(count).collect::<Vec<_>>();
+        let [floors, lookout, slope, lost, doubts] = self.lengths();
+        let [h, stop, due, taken] = first(&take(4));
+        let [floors, lookout, y] = [floors, lookout, self.system.equations()].map(&mut take);
+        let [t, last_log, error] = first(&take(3));
+        let [slope, lost, doubts, watch] = [slope, lost, doubts, self.events.len()].map(&mut take);
+        let position = Position { y, t, last_log, error, slope, lost, doubts, watch };
+        State { h, stop, due, taken, floors, lookout, position }
+    }
+
+    /// The time and the user's part of a state.
+    fn point(&self, t: Expr, y: &[Expr]) -> Vec<Expr> {
+        [&[t], &y[..self.system.block()]].concat()
     }
 
     /// A length below which a step is lost in the rounding of `t`.
@@ -220,13 +159,15 @@ impl Integrator<'_> {
             })
         };
         let (span, size, speed) =
-            ((given.end - given.start).abs(), norm(given.y0).greater(1.0), norm(slope));
+            ((given.end - given.start).abs(), norm(&given.y0).greater(1.0), norm(slope));
         let is_still = (speed * span).lt(1e-5);
         let unit = is_still.select(1e-4 * span, (size / speed).lesser(span));
         let probe = 0.01 * unit * given.direction;
         let moved: Vec<_> =
             given.y0.iter().zip(slope).map(|(&y, &slope)| y + probe * slope).collect();
-        let later = self.function.call(&[&[given.start + probe], &moved[..]].concat(), given.all);
+        let later =
+            self.system.function.call(&[&[given.start + probe], &moved[..]].concat(), given.all);
+        let later = self.system.differential(&later);
         let bend = norm(
             &later.iter().zip(slope).map(|(&later, &slope)| later - slope).collect::<Vec<_>>(),
         );
@@ -234,15 +175,16 @@ impl Integrator<'_> {
         unit * (0.01 / (unit * (100.0 * bend).greater(speed))).powf(now + 0.75 * before).lesser(1.0)
     }
 
-    /// The first stop that is not behind the start.
-    fn first_stop(stops: Stops, given: &Given<'_>) -> Expr {
-        let is_forward = given.direction.gt(0.0);
-        let last_below = (0..stops.depth).rev().fold(Expr::from(0.0), |index, level| {
-            let trial = (index + f64::from(1 << level)).lesser(given.stop_count - 1.0);
-            let time = stops.entry(trial);
-            (time.lt(given.start) | (!is_forward & time.eq(given.start))).select(trial, index)
-        });
-        last_below + Expr::from(is_forward)
+    /// The step ends at the first of the span's end and the next stop, if that is in reach.
+    fn target(&self, state: &State, given: &Given<'_>) -> Target {
+        let (t, direction) = (state.position.t, given.direction);
+        let stop = self.stops.map(|stops| stops.entry(state.stop));
+        let stops_first =
+            stop.map_or(false.into(), |time| (time * direction).le(given.end * direction));
+        let landmark = stops_first.select(stop.unwrap_or(t), given.end);
+        let lands = ((landmark - t) * direction)
+            .le(state.h * if self.is_fixed() { 1.0 + 1e-4 } else { 1.01 });
+        Target { end: lands.select(landmark, (t + state.h * direction).hold()), lands, stops_first }
     }
 
     fn span<'s>(
@@ -254,306 +196,370 @@ impl Integrator<'_> {
     ) -> Step<'s> {
         let h = (end - t).hold();
         let inset = |t: Expr| self.resolution(t).lesser(0.25 * h.abs()) * given.direction;
-        let ends = if self.restarts { [t + inset(t), end - inset(end)] } else { [t, end] };
-        Step { function: self.function, given: given.all, y, t, h, ends, lost }
+        let ends = if self.stops.is_some() { [t + inset(t), end - inset(end)] } else { [t, end] };
+        Step {
+            system: &self.system,
+            given: given.all,
+            y,
+            t,
+            h,
+            ends,
+            lost,
+            interpolates: self.interpolates(),
+        }
+    }
+
+    /// The sizes below which a component counts as 0.
+    fn negligible(atols: &[Expr], rtol: Expr) -> Vec<Expr> {
+        atols.iter().map(|&atol| atol / rtol.sqrt()).collect()
     }
 
     /// `slope` is the derivative that the last step has left, if any.
     fn attempt(&self, step: &Step<'_>, slope: &[Expr], atols: &[Expr], rtol: Expr) -> Attempt {
-        match self.tableau() {
-            Some(tableau) if self.restarts => step.explicit(tableau, step.slope(0.0, step.y)),
-            Some(tableau) => step.explicit(tableau, slope.to_vec()),
-            None => {
-                let floors: Vec<_> = atols.iter().map(|&atol| atol / rtol.sqrt()).collect();
-                step.rosenbrock(&floors, self.precision)
-            }
+        match self.method.tableau() {
+            Some(tableau) if self.carries_slope() => step.explicit(tableau, slope.to_vec()),
+            Some(tableau) => step.explicit(tableau, step.slope(0.0, step.y)),
+            None => rosenbrock::attempt(step, &Self::negligible(atols, rtol), self.precision),
         }
     }
 
-    /// The events' values at the end of a step, and whether a first pass can no longer trust one.
-    ///
-    /// In a second pass the doubt is that of underflow, which is no crossing, so the event keeps its value.
+    /// The events' values at the end of a step, and whether a doubtful component sways each.
     fn event_values(
         &self,
-        watch: &Watch,
         given: &Given<'_>,
         (end, y): (Expr, &[Expr]),
         doubts: Option<&Doubts>,
-    ) -> (Vec<Expr>, Condition) {
-        let values = self.events.values(end, y, given.all);
-        let Some(doubts) = doubts else { return (values, false.into()) };
-        let (certain, has_doubt) = doubts.without_doubtful(y, given.rtol);
-        let others = self.events.values(end, &certain, given.all);
+    ) -> (Vec<Expr>, Vec<Condition>) {
+        let values = self.events.values(&self.point(end, y), given.all);
+        let Some(doubts) = doubts else {
+            return (values.clone(), vec![false.into(); values.len()]);
+        };
+        let (certain, has_doubt) = doubts.without_doubtful(&y[..self.system.block()], given.rtol);
+        let others = self.events.values(&self.point(end, &certain), given.all);
         let is_swayed = |(&value, other): (&Expr, Expr)| {
             has_doubt & (value - other).abs().ge(0.5 * value.abs())
         };
-        let swayed: Vec<_> = values.iter().zip(others).map(is_swayed).collect();
-        let follows_decay = given.terms.follows_decay;
-        let kept = |i: usize| (follows_decay & swayed[i]).select(watch.values[i], values[i]);
-        ((0..values.len()).map(kept).collect(), !follows_decay & any(swayed))
+        let swayed = values.iter().zip(others).map(is_swayed).collect();
+        (values, swayed)
     }
 
-    fn measure(
+    /// In a second pass the doubt is that of underflow, which is no crossing, so a swayed event keeps its value.
+    fn sight(
         &self,
-        atols: &[Expr],
-        rtol: Expr,
-        steps: Expr,
-        y: &[Expr],
-        attempt: &Attempt,
-    ) -> Measure {
-        let weight = |i: usize| (atols[i] + rtol * y[i].abs().greater(attempt.y[i].abs())).recip();
-        let weights: Vec<_> = (0..y.len()).map(weight).collect();
-        let errors = &attempt.errors[0];
-        let square = mean_square(errors, &weights);
-        let largest =
-            errors.iter().map(|error| error.abs()).reduce(Expr::greater).unwrap_or(square);
-        let Some(second) = attempt.errors.get(1) else {
-            return Measure { square, largest, missed: Vec::new() };
-        };
-        if self.method != OdeMethod::Rk4 {
-            let share = (square / (square + 0.01 * mean_square(second, &weights))).lesser(1.0);
-            let largest = largest * share.sqrt();
-            return Measure { square: square * share, largest, missed: Vec::new() };
+        watch: &Watch,
+        given: &Given<'_>,
+        path: (&Step<'_>, &Interpolant),
+        (values, swayed): (&[Expr], &[Condition]),
+        is_good: Condition,
+    ) -> Sighting {
+        let is_ignored: Vec<_> =
+            swayed.iter().map(|&is_swayed| given.terms.follows_decay & is_swayed).collect();
+        let kept = |i: usize| is_ignored[i].select(watch.tallies[i].value, values[i]);
+        let values: Vec<_> = (0..values.len()).map(kept).collect();
+        let resolution = self.resolution(path.1.t.abs().greater(path.1.end.abs()));
+        self.events.sight(watch, path, (&values, &is_ignored), is_good, resolution)
+    }
+
+    /// The length that the error suggests for the next step, and the logarithm of that error.
+    fn proposal(
+        &self,
+        state: &State,
+        taken: Expr,
+        square: Expr,
+        is_good: Condition,
+    ) -> (Expr, Expr) {
+        let (now, before) = self.gains();
+        let log = 0.5 * rough_log2(square.lesser(1e30).greater(1e-30));
+        let wish = SAFETY.log2() - now * log + state.position.last_log.times(before.into());
+        let most = is_good.select(GREATEST_FACTOR.log2(), SAFETY.log2());
+        (taken * rough_exp2(wish.greater(LEAST_FACTOR.log2()).lesser(most)), log)
+    }
+
+    /// The position after an event has cut the step.
+    fn after_event(&self, whole: Position, seen: &Sighting, given: &Given<'_>) -> Position {
+        let t = seen.reached[0];
+        let mut position = Position { y: seen.y.clone(), t, watch: seen.watch.numbers(), ..whole };
+        if self.events.go_on() {
+            let slope = self.system.function.call(&[&[t], &seen.y[..]].concat(), given.all);
+            position.slope = either(seen.is_cut, &slope, &position.slope);
+            position.lost.iter_mut().for_each(|lost| *lost = seen.is_cut.select(0.0, *lost));
         }
-        // Its share of the change raises it to the method's order, once the state has begun to move.
-        let changes: Vec<_> = attempt.y.iter().zip(y).map(|(&new, &old)| new - old).collect();
-        let rough = mean_square(second, &weights);
-        let share = steps
-            .gt(20.0)
-            .select((100.0 * rough / mean_square(&changes, &weights)).lesser(1.0), 0.0);
-        let square = (rough * share).greater(square);
-        let sizes: Vec<_> = (0..y.len())
-            .map(|i| (second[i].abs() * share.sqrt()).greater(errors[i].abs()))
-            .collect();
-        let missed = |(&size, &weight): (&Expr, &Expr)| {
-            (square.gt(1.0) & (size * weight).gt(1.0)).select(size, 0.0)
-        };
-        Measure {
-            square,
-            largest: sizes.iter().copied().fold(largest, Expr::greater),
-            missed: sizes.iter().zip(&weights).map(missed).collect(),
+        position
+    }
+
+    /// Writes a step that `is_taken` to the history. Returns the next time that is due, and the count of taken steps.
+    fn record(
+        &self,
+        state: &State,
+        given: &Given<'_>,
+        interpolant: &Interpolant,
+        seen: Option<&Sighting>,
+        is_taken: Condition,
+    ) -> [Expr; 2] {
+        let (records, room) = (self.records, given.room);
+        let reached =
+            seen.map_or_else(|| interpolant.point(1.0.into()), |seen| seen.reached.clone());
+        let due = records.write_times(
+            room,
+            state.due,
+            (interpolant, given.direction),
+            &reached,
+            is_taken,
+        );
+        let mut taken = records.write_step(room, state.taken, interpolant, reached[0], is_taken);
+        if let Some((seen, watch)) = seen.zip(Watch::read(&state.position.watch)) {
+            for (event, (&occurs, tally)) in seen.occurs.iter().zip(watch.tallies).enumerate() {
+                taken = records.write_event(room, taken, (event, tally.count), &reached, occurs);
+            }
         }
+        [due, taken]
     }
 }
 
 impl Solver for Integrator<'_> {
     fn key(&self) -> Vec<u64> {
         let stops = self.stops.map_or([0; 2], |stops| [stops.slot, stops.depth].map(u64::from));
-        let mut key = [
-            &self.function.key()[..],
-            &stops,
-            &[self.method as u64, self.restarts.into(), self.tolerances as u64],
-        ]
-        .concat();
-        key.extend(
-            self.events
-                .0
-                .iter()
-                .flat_map(|(event, direction)| event.key().into_iter().chain([*direction as u64])),
-        );
-        key
+        let settings = [self.method as u64, self.tolerances as u64];
+        [&stops[..], &settings, &self.records.key(), &self.events.key(), &self.system.key()]
+            .concat()
     }
 
     fn evaluations(&self) -> [usize; 2] {
-        let each = match self.tableau() {
+        let calls_host = self.system.plain.tape.calls_host();
+        let (each, to_interpolate) = match self.method.tableau() {
             Some(tableau) => {
-                tableau.rows.len() + usize::from(self.restarts && self.method != OdeMethod::Dop853)
+                let restarts = !self.carries_slope()
+                    && (self.method != OdeMethod::Dop853 || self.interpolates());
+                (tableau.rows.len() + usize::from(restarts), tableau.extra_stages.len())
             }
-            None if self.function.tape.calls_host() => RODAS.len() + 2 * self.equations() + 1,
-            None => RODAS.len(),
+            None => (RODAS.len() + usize::from(calls_host) * (2 * self.system.block() + 1), 1),
         };
-        let for_doubts = usize::from(self.has_floors() && self.function.tape.calls_host());
-        [if self.method == OdeMethod::Rk4 { 1 } else { 2 }, each + for_doubts]
+        let for_doubts = usize::from(self.has_floors() && calls_host);
+        [
+            if self.is_fixed() { 1 } else { 2 },
+            each + for_doubts + usize::from(self.interpolates()) * to_interpolate,
+        ]
     }
 
     fn start(&self, given: &[Expr]) -> Vec<Expr> {
-        let (given, zero) = (self.given(given), Expr::from(0.0));
-        let slope = self.function.call(&[&[given.start], given.y0].concat(), given.all);
-        let is_finite = all(given
-            .y0
-            .iter()
-            .chain(&slope)
-            .chain(&[given.end - given.start])
-            .map(|value| value.is_finite()));
+        let (mut given, zero) = (self.given(given), Expr::from(0.0));
+        let slope = self.system.function.call(&[&[given.start], &given.y0[..]].concat(), given.all);
+        let numbers = given.y0.iter().chain(&slope).chain([&given.terms.span]);
+        let is_finite = all(numbers.map(|value| value.is_finite()));
+        let mut fault = zero;
+        if self.system.mass.is_some() {
+            let tolerances: Vec<_> = given
+                .y0
+                .iter()
+                .zip(&given.atols)
+                .map(|(y, &atol)| atol + given.rtol * y.abs())
+                .collect();
+            let end = given.start + self.precision.epsilon().sqrt() * (given.end - given.start);
+            let step = self.span(&given, [given.start, end], &given.y0, &[]);
+            let floors = Self::negligible(&given.atols, given.rtol);
+            (given.y0, fault) =
+                rosenbrock::consistent_start(&step, [&floors, &tolerances], self.precision);
+        }
         let chosen = match self.method {
-            OdeMethod::Rk4 => (given.end - given.start).abs() / FIXED_STEPS,
-            _ => self.first_step(&given, &slope),
+            OdeMethod::Rk4 => given.terms.span / FIXED_STEPS,
+            _ => self.first_step(&given, &self.system.differential(&slope)),
         };
-        let h = given
-            .first_step
-            .gt(0.0)
-            .select(given.first_step, chosen)
-            .lesser(given.max_step)
-            .greater(self.resolution(given.start));
-        let stops = self
-            .stops
-            .map_or(Vec::new(), |stops| vec![Self::first_stop(stops, &given), (-1.0).into()]);
-        let floors = Floors::start(given.y0, given.rtol, self.method == OdeMethod::Rk4);
-        let (head, watch) = (
-            [verdict([(!is_finite, Status::NotFinite)]), zero],
-            self.events.start(given.start, given.y0, given.all),
-        );
-        [
-            &head[..],
-            given.y0,
-            &[given.start, h, zero, zero],
-            &slope[..self.slopes()],
-            &vec![zero; self.carried() - self.slopes()],
-            &floors[..self.floors()],
-            &Doubts::start(given.y0).state()[..self.doubts()],
-            &watch,
-            &stops,
-        ]
-        .concat()
+        let h = given.first_step.gt(0.0).select(given.first_step, chosen);
+        let first = |times: Option<Timetable>, count| {
+            times.map_or(zero, |times| times.first(count, given.start, given.direction))
+        };
+        let [floors, lookout, slopes, lost, doubts] = self.lengths();
+        let state = State {
+            h: h.lesser(given.max_step).greater(self.resolution(given.start)),
+            stop: first(self.stops, given.stop_count),
+            due: first(self.records.times, given.room.times),
+            taken: zero,
+            floors: Floors::start(&given.y0, given.rtol, self.is_fixed())[..floors].to_vec(),
+            lookout: vec![zero; lookout],
+            position: Position {
+                y: given.y0.clone(),
+                t: given.start,
+                last_log: zero,
+                error: zero,
+                slope: slope[..slopes].to_vec(),
+                lost: vec![zero; lost],
+                doubts: Doubts::start(&given.y0).state()[..doubts].to_vec(),
+                watch: self.events.start(&self.point(given.start, &given.y0), given.all),
+            },
+        };
+        state.numbers(is_finite.select(fault, code(Status::NotFinite)), zero)
     }
 
-    fn step(&self, state: &[Expr], given: &[Expr]) -> Vec<Expr> {
-        let (given, steps, is_fixed) =
-            (self.given(given), state[1] + 1.0, self.method == OdeMethod::Rk4);
-        let (y, rest) = state[2..].split_at(self.equations());
-        let ([t, h, last_log, error], (carried, rest)) =
-            (first(rest), rest[4..].split_at(self.carried()));
-        let (floors, rest) = rest.split_at(self.floors());
-        let floors = Floors::read(floors, y.len());
-        let (doubts, rest) = rest.split_at(self.doubts());
-        let doubts = Doubts::read(doubts);
-        let (watch, stop) =
-            (self.events.read(rest), self.stops.map(|stops| (stops, rest[self.events.len()])));
+    fn step(&self, numbers: &[Expr], given: &[Expr]) -> Vec<Expr> {
+        let (given, steps, state) = (self.given(given), numbers[1] + 1.0, self.read(numbers));
+        let [never, is_fixed] = [false, self.is_fixed()].map(Condition::from);
+        let old = &state.position;
+        let floors = Floors::read(&state.floors, old.y.len());
+        let doubts = Doubts::read(&old.doubts);
 
-        // The step ends at the first of the span's end, the next stop and an event, if that is in reach.
-        let ahead = |time: Expr| (time - t) * given.direction;
-        let stop_time = stop.map(|(stops, index)| stops.entry(index));
-        let stops_first = stop_time
-            .map_or(false.into(), |time| (time * given.direction).le(given.end * given.direction));
-        let landmark = stops_first.select(stop_time.unwrap_or(t), given.end);
-        let slack = (1e-4 * given.rtol.lesser(1e-6) * h)
-            .greater(2.0 * self.resolution(t.abs().greater((t + h * given.direction).abs())));
-        let aim = watch.as_ref().map(|watch| self.events.aim(watch, t, slack));
-        let seeks_event = aim.map_or(false.into(), |aim| ahead(aim).lt(ahead(landmark)));
-        let target = seeks_event.select(aim.unwrap_or(t), landmark);
-        let lands = ahead(target).le(h * if is_fixed { 1.0 + 1e-4 } else { 1.01 });
-        let end = lands.select(target, (t + h * given.direction).hold());
-
-        let (slope, lost) = carried.split_at(self.slopes());
-        let step = self.span(&given, [t, end], y, lost);
+        let Target { end, lands, stops_first } = self.target(&state, &given);
+        let step = self.span(&given, [old.t, end], &old.y, &old.lost);
         let attempt = self.attempt(
             &step,
-            slope,
+            &old.slope,
             &given.atols_above(floors.as_ref().map(Floors::levels)),
             given.rtol,
         );
-        let shortest = 2.0 * self.resolution(t);
+        let (length, shortest) = (step.h.abs(), 2.0 * self.resolution(old.t));
+        let lookout = Lookout::read(&state.lookout).map(|lookout| {
+            (lookout, Hidden::new(&step, &attempt, given.terms.span, self.precision))
+        });
+        let hidden = lookout.as_ref().map_or(&[][..], |(_, hidden)| &hidden.sizes);
+        let is_sudden = any(hidden.iter().map(|size| size.gt(0.0)));
+
         let (raised, levels) = floors
             .as_ref()
             .zip(doubts.as_ref())
             .map(|(floors, doubts)| {
                 let is_followed = |i| doubts.is_followed(i, &step, &attempt, given.terms);
-                floors.raised(&step, &attempt, given.rtol, shortest, is_followed, self.precision)
+                floors.raised(
+                    &step,
+                    &attempt,
+                    given.rtol,
+                    (shortest, is_sudden),
+                    is_followed,
+                    self.precision,
+                )
             })
             .unzip();
         let atols = given.atols_above(levels.as_deref());
+        let norm = Norm::new(&step, &attempt, &atols, given.rtol);
         let Measure { square, largest, missed } =
-            self.measure(&atols, given.rtol, steps, y, &attempt);
-        let is_finite = attempt.y.iter().map(|y| y.abs()).sum::<Expr>().is_finite();
-        let is_good = is_finite & (Condition::from(is_fixed) | square.le(1.0));
+            norm.measure(self.method, steps, &step, &attempt, hidden);
         let review =
             doubts.as_ref().map(|doubts| doubts.review(&step, &attempt, &atols, given.terms));
-        let (sighting, sways_event) = watch
-            .map(|watch| {
-                let doubts = review.as_ref().map(|review| &review.doubts);
-                let (values, is_swayed) =
-                    self.event_values(&watch, &given, (end, &attempt.y), doubts);
-                (self.events.sight(&watch, is_good, [t, end, slack], values), is_swayed)
-            })
-            .unzip();
-        let never = Condition::from(false);
-        let (overshoots, fires, has_nan) = sighting
-            .as_ref()
-            .map_or((never, never, never), |seen| (seen.overshoots, seen.fires, seen.has_nan));
-        let (is_finite, is_good) = (is_finite & !has_nan, is_good & !has_nan);
-        let accepts = is_good & !overshoots;
-        let arrives = accepts & lands & !seeks_event;
-        let is_in_doubt = review.as_ref().map_or(never, |review| {
-            let is_users_step = Condition::from(is_fixed) & given.first_step.gt(0.0);
-            accepts & (review.matters | sways_event.unwrap_or(never)) & !is_users_step
+        let (values, swayed) = self.event_values(
+            &given,
+            (end, &attempt.y),
+            review.as_ref().map(|review| &review.doubts),
+        );
+
+        let is_finite = attempt.y.iter().map(|y| y.abs()).sum::<Expr>().is_finite()
+            & all(values.iter().map(|value| !value.is_nan()));
+        let looks_right = is_finite & (is_fixed | square.le(1.0));
+        let may_hide = !is_fixed & norm.square(hidden).gt(1.0) & length.gt(2.0 * shortest);
+        let (searches, lookout) = lookout.map_or((never, Vec::new()), |(lookout, hidden)| {
+            lookout.judge(&hidden, looks_right, may_hide)
         });
+        let accepts = looks_right & !searches;
+
+        let interpolant = self.interpolates().then(|| Interpolant::new(&step, &attempt, end));
+        let seen = Watch::read(&old.watch).zip(interpolant.as_ref()).map(|(watch, interpolant)| {
+            self.sight(&watch, &given, (&step, interpolant), (&values, &swayed), accepts)
+        });
+        let [due, taken] = interpolant.as_ref().map_or([state.due, state.taken], |interpolant| {
+            self.record(&state, &given, interpolant, seen.as_ref(), accepts)
+        });
+
+        let (proposed, log) =
+            self.proposal(&state, length, is_finite.select(square, 1e30), looks_right);
+        // A step that was cut short to land says little against the length before it.
+        let proposed = (looks_right & lands).select(proposed.greater(state.h), proposed);
         let longest = review.as_ref().map_or(given.max_step, |review| {
             review
                 .has_lost_one
                 .select(given.terms.span / LOOKOUTS, f64::INFINITY)
                 .lesser(given.max_step)
         });
-        let doubts = doubts.zip(review).map_or(Vec::new(), |(old, review)| {
-            either(accepts, &review.doubts.state(), &old.state())
+        let proposed = searches.select(SEARCHING_FACTOR * length, proposed);
+        // Steps that far outlast the waits between events would round the states there coarsely.
+        let proposed = seen.as_ref().map_or(proposed, |seen| {
+            let travelled = (seen.reached[0] - old.t).abs().greater(length / CUT_SHORT);
+            seen.is_cut.select((2.0 * travelled).lesser(proposed), proposed)
         });
+        let h = is_fixed.select(state.h, proposed.lesser(longest).greater(self.resolution(end)));
 
-        let (taken, (now, before)) = ((end - t).abs(), self.gains());
-        let log = 0.5 * rough_log2(is_finite.select(square.lesser(1e30).greater(1e-30), 1e30));
-        let wish = SAFETY.log2() - now * log + last_log.times(before.into());
-        let proposed = taken
-            * rough_exp2(
-                wish.greater(LEAST_FACTOR.log2())
-                    .lesser(is_good.select(GREATEST_FACTOR.log2(), SAFETY.log2())),
-            );
-        // A step that was cut short to land says little against the length before it.
-        let proposed = (is_good & lands).select(proposed.greater(h), proposed);
-        let next_h =
-            if is_fixed { h } else { proposed.lesser(longest).greater(self.resolution(end)) };
-
-        let is_stuck = !is_good & (Condition::from(is_fixed) | taken.le(shortest));
+        let whole = Position {
+            y: attempt.y.clone(),
+            t: end,
+            last_log: lands.select(old.last_log, log.greater(-13.0)),
+            error: old.error + largest,
+            slope: attempt.slope[..old.slope.len()].to_vec(),
+            lost: attempt.lost.clone(),
+            doubts: review.as_ref().map_or(Vec::new(), |review| review.doubts.state()),
+            watch: Vec::new(),
+        };
+        let new = match &seen {
+            Some(seen) => self.after_event(whole, seen, &given),
+            None => whole,
+        };
+        let arrives = accepts & lands & seen.as_ref().map_or(true.into(), |_| new.t.eq(end));
+        let fires = seen.as_ref().map_or(never, |seen| seen.watch.fired.ge(0.0));
         let is_done = fires | (arrives & !stops_first);
+        let is_stuck = !looks_right & (is_fixed | length.le(shortest));
         let floors = floors.zip(raised).map_or(Vec::new(), |(floors, raised)| {
             floors.or(accepts, &raised.advanced(&attempt.y, &missed, given.rtol))
         });
-        let is_too_long = match Floors::read(&floors, y.len()) {
+
+        let is_too_long = match Floors::read(&floors, old.y.len()) {
             Some(floors) => (is_done | is_stuck) & floors.is_in_debt(),
             None => is_finite & square.gt(1.0),
         };
-        let can_repeat = self.tolerances == Tolerances::FirstPass && !is_fixed;
+        let is_users_step = is_fixed & given.first_step.gt(0.0);
+        let is_in_doubt = review.as_ref().map_or(never, |review| {
+            accepts & (review.matters | (!given.terms.follows_decay & any(swayed))) & !is_users_step
+        });
+        let can_repeat = self.tolerances == Tolerances::FirstPass && !self.is_fixed();
+        let is_spoiled = seen
+            .as_ref()
+            .map_or(never, |seen| seen.is_cut & !all(seen.y.iter().map(|y| y.is_finite())));
         let verdict = verdict([
-            (
-                Condition::from(is_fixed) & given.first_step.eq(0.0) & is_too_long,
-                Status::NotConverged,
-            ),
+            (is_fixed & !is_users_step & is_too_long, Status::NotConverged),
             (is_in_doubt, if can_repeat { NEEDS_SECOND_PASS } else { Status::NotConverged }),
-            (is_stuck & (!is_finite | square.is_nan()), Status::NotFinite),
+            (is_spoiled | (is_stuck & (!is_finite | square.is_nan())), Status::NotFinite),
             (is_done, Status::Ok),
-            (is_stuck | (Condition::from(is_fixed) & !lands & taken.eq(0.0)), Status::StepTooSmall),
+            (seen.as_ref().map_or(never, |seen| seen.piles_up), Status::TooManyEvents),
+            (is_stuck | (is_fixed & !lands & length.eq(0.0)), Status::StepTooSmall),
             (steps.ge(given.max_steps), Status::NotConverged),
         ]);
-        let new = [
-            &attempt.y[..],
-            &[end, next_h, lands.select(last_log, log.greater(-13.0)), error + largest],
-            &attempt.slope[..self.slopes()],
-            &attempt.lost,
-        ]
-        .concat();
-        let old = [y, &[t, next_h, last_log, error], carried].concat();
-        let stops = stop.map_or(Vec::new(), |(stops, index)| {
-            let slot = stops.entry(index + given.stop_count);
-            either(arrives & stops_first, &[index + given.direction, slot], &[index, (-1.0).into()])
-        });
-        [
-            vec![verdict, steps],
-            either(accepts, &new, &old),
-            floors,
-            doubts,
-            sighting.map_or(Vec::new(), |seen| seen.state),
-            stops,
-        ]
-        .concat()
+        let stop = (arrives & stops_first).select(state.stop + given.direction, state.stop);
+        let head = [verdict, steps, h, stop, due, taken];
+        [&head[..], &floors, &lookout, &either(accepts, &new.numbers(), &old.numbers())].concat()
     }
 
-    fn finish(&self, state: &[Expr], _: &[Expr]) -> Vec<Expr> {
-        let (y, rest) = state[2..].split_at(self.equations());
-        let ([t, _, _, error], is_solved) = (first(rest), state[0].eq(code(Status::Ok)));
-        let fired = self
-            .events
-            .read(&rest[4 + self.carried() + self.floors() + self.doubts()..])
-            .map_or((-1.0).into(), |watch| watch.fired);
-        y.iter()
-            .map(|&y| is_solved.select(y, f64::NAN))
-            .chain([t, is_solved.select(error, f64::NAN), fired])
-            .collect()
+    fn only_sampled(&self, state: &[Expr], given: &[Expr]) -> Condition {
+        let State { lookout, position, .. } = self.read(state);
+        // A user's fixed step is never checked.
+        let is_unchecked = Condition::from(self.is_fixed()) & self.given(given).first_step.gt(0.0);
+        let in_time =
+            Lookout::read(&lookout).map_or(false.into(), |own| own.only_sampled() | is_unchecked);
+        let point = self.point(position.t, &position.y);
+        Watch::read(&position.watch)
+            .map_or(in_time, |watch| in_time | self.events.only_sampled(&watch, &point, given))
+    }
+
+    fn finish(&self, numbers: &[Expr], _: &[Expr]) -> Vec<Expr> {
+        let State { position, taken, due, .. } = self.read(numbers);
+        let solved = |value: Expr| numbers[0].eq(code(Status::Ok)).select(value, f64::NAN);
+        let watch = Watch::read(&position.watch);
+        let fired = watch.as_ref().map_or((-1.0).into(), |watch| watch.fired);
+        // The two counters carry the records, and so must reach an output.
+        let counts = watch
+            .iter()
+            .flat_map(|watch| &watch.tallies)
+            .map(|tally| tally.count)
+            .chain([taken, due]);
+        let counts = counts.filter(|_| self.interpolates());
+
+        let (n, parts) = (self.system.block(), self.records.parts);
+        let (y, blocks) = position.y.split_at(n);
+        let arguments = self
+            .system
+            .parameters
+            .iter()
+            .filter(|own| matches!(own, Parameter::Argument(_)))
+            .count();
+        let (by_arguments, by_start) = blocks.split_at(n * arguments);
+        let by_rows = |blocks: &[Expr]| -> Vec<Expr> {
+            let row = |i: usize| blocks.chunks(n).flat_map(move |block| &block[i..i + parts]);
+            (0..n).step_by(parts).flat_map(row).map(|&value| solved(value)).collect()
+        };
+        let head = y.iter().map(|&y| solved(y)).chain([position.t, solved(position.error), fired]);
+        head.chain(counts).chain(by_rows(by_arguments)).chain(by_rows(by_start)).collect()
     }
 }

@@ -5,7 +5,7 @@
 //! put in doubt. Once that doubt matters the member ends, and is solved again with floors that are
 //! dropped wherever a component has sunk. In that second pass only underflow casts doubt.
 
-use tercet_program::{Condition, Expr, Linearised, Precision};
+use tercet_program::{Condition, Expr, Precision};
 
 use super::floors::DEPTH;
 use super::stepper::{Attempt, Step};
@@ -77,7 +77,9 @@ impl Doubts {
 
     /// Whether a component is so small, at both ends of a step, that its floor outweighs `rtol`.
     fn is_sunk(&self, i: usize, step: &Step<'_>, attempt: &Attempt) -> Condition {
-        step.size(i, attempt).lt(DEPTH * self.peaks[i])
+        // An algebraic one is found anew in each step, so it has no digits to lose.
+        Condition::from(!step.system.is_algebraic(i))
+            & step.size(i, attempt).lt(DEPTH * self.peaks[i])
     }
 
     /// Whether a step holds a component to `rtol`, in spite of its floor.
@@ -99,7 +101,7 @@ impl Doubts {
 
     /// How far the doubts move the derivative at the start of a step.
     fn effects(&self, step: &Step<'_>, attempt: &Attempt) -> Vec<Expr> {
-        let function = step.function;
+        let function = step.system.function;
         let doubts: Vec<_> =
             step.y.iter().zip(&self.shares).map(|(&y, &share)| share * y).collect();
         if function.tape.calls_host() {
@@ -108,9 +110,9 @@ impl Doubts {
             let slopes = attempt.first_slope.iter().zip(step.slope(0.0, &certain));
             return slopes.map(|(&slope, certain)| slope - certain).collect();
         }
-        let inputs = function.inputs(&[&[step.ends[0]], step.y].concat(), step.given);
         let change = |input: usize| input.checked_sub(1).and_then(|i| doubts.get(i).copied());
-        Linearised::new(function.tape, &inputs, function.slots)
+        function
+            .linearised(&step.origin(), step.given)
             .along(|input| change(input).unwrap_or(0.0.into()))
     }
 
@@ -152,7 +154,7 @@ impl Doubts {
         let Terms { rtol, span, precision, .. } = terms;
         let mut doubts = Self { peaks: Vec::new(), shares: Vec::new() };
         let (mut alarms, mut losses) = (Vec::new(), Vec::new());
-        let effects = self.effects(step, attempt);
+        let effects = step.system.differential(&self.effects(step, attempt));
         let carried = self.carried(step, attempt, &effects);
         for (i, effect) in effects.into_iter().enumerate() {
             let size = step.size(i, attempt);

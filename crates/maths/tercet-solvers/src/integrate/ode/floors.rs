@@ -5,7 +5,7 @@
 //! function, which is all that moves a component that symmetry keeps at 0, and the error of the
 //! step in which a component at rest starts to move.
 
-use tercet_program::{Condition, Expr, Linearised, Precision};
+use tercet_program::{Condition, Expr, Precision};
 
 use super::stepper::{Attempt, Step};
 use crate::solver::{any, either};
@@ -22,6 +22,9 @@ const AT_REST: f64 = 1e-3;
 /// A component below this many times one step's rounding passes that on, magnified by the stages' weights.
 const MOSTLY_NOISE: f64 = 1e3;
 const STAGE_GAIN: f64 = 256.0;
+
+/// The stages magnify the rounding of an algebraic equation by about this much.
+const CONSTRAINT_GAIN: f64 = 16.0;
 
 /// A member's floors, as a part of its state.
 pub struct Floors {
@@ -65,12 +68,11 @@ impl Floors {
 
     /// What the rounding of the state and of the function may add to each component in this step.
     fn rounding(&self, step: &Step<'_>, attempt: &Attempt, precision: Precision) -> Vec<Expr> {
-        let function = step.function;
+        let function = step.system.function;
         if function.tape.calls_host() {
             return vec![0.0.into(); step.y.len()];
         }
         let epsilon = precision.epsilon();
-        let inputs = function.inputs(&[&[step.ends[0]], step.y].concat(), step.given);
         let doubt = |input: usize| match input.checked_sub(1).filter(|&i| i < step.y.len()) {
             Some(i) => {
                 let size = step.y[i].abs();
@@ -80,25 +82,35 @@ impl Floors {
             None => 0.0.into(),
         };
         let time = step.memory(attempt);
-        let bounds = Linearised::new(function.tape, &inputs, function.slots).rounding_from(doubt);
-        let noise = bounds.into_iter().map(|bound| bound * (0.25 * epsilon) * time);
+        let bounds = function.linearised(&step.origin(), step.given).rounding_from(doubt);
+        let direct = step
+            .system
+            .differential(&bounds)
+            .into_iter()
+            .map(|bound| bound * (0.25 * epsilon) * time);
+        let constrained = attempt
+            .constraint_response(&bounds)
+            .into_iter()
+            .map(|size| size.times((CONSTRAINT_GAIN * epsilon).into()));
+        let noise = direct.zip(constrained).map(|(direct, constrained)| direct + constrained);
         noise.map(|noise| noise.lt(f64::INFINITY).select(noise, 0.0)).collect()
     }
 
     /// The floors after a step, and the levels by which it is judged. Those leave out the past for a
-    /// component that `is_followed`. A step of `shortest` cannot be made shorter.
+    /// component that `is_followed`. A step of `shortest` cannot be made shorter. One that `is_sudden` in time may start
+    /// a pulse of any length, so the steps before it say nothing of what is short.
     pub fn raised(
         &self,
         step: &Step<'_>,
         attempt: &Attempt,
         rtol: Expr,
-        shortest: Expr,
+        (shortest, is_sudden): (Expr, Condition),
         is_followed: impl Fn(usize) -> Condition,
         precision: Precision,
     ) -> (Self, Vec<Expr>) {
         let length = step.h.abs();
         let is_shortest = length.le(shortest);
-        let is_short = length.le(ONSET * rtol * self.longest_step);
+        let is_short = length.le(ONSET * rtol * self.longest_step) & !is_sudden;
         let noise = self.rounding(step, attempt, precision);
         let present = |i: usize| {
             let error = attempt.errors[0][i].abs();
