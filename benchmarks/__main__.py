@@ -20,6 +20,8 @@ TABLES = {
     "programs": "compiled functions and solvers",
     "programs_special": "special functions",
     "ode": "ensembles of initial value problems",
+    "fits": "fits and systems of equations",
+    "fits_ode": "interpolation, events and sensitivities of ODEs",
     "sparse": "sparse products",
     "sparse_pybinding": "Chebyshev moments against pybinding",
     "sparse_kpm": "Chebyshev moments against pyqula and kwant",
@@ -61,6 +63,7 @@ TABLES = {
 CORES = {
     **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics", "compressor"], (1,)),
     **dict.fromkeys(["arrays", "arrays_single", "programs", "programs_special", "ode"], (1,)),
+    **dict.fromkeys(["fits", "fits_ode"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
 }

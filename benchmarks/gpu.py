@@ -227,6 +227,14 @@ def traced_jobs(backend: str) -> None:
             (10**5, 3),
             lambda y: tc.integrate.solve_ivp(lorenz, (0, 1), y, (21,), rtol=1e-8).y_final,
         ),
+        "10⁵ fits of 64 points": (
+            (10**5, 64),
+            lambda y: (
+                tc.optimize.curve_fit(
+                    lambda x, a, k: a * np.exp(-k * x), np.linspace(0, 1, 64), y, [1, 0]
+                ).x
+            ),
+        ),
         "7-point stencil, 200³": ((200, 200, 200), tc.stencil(seven_points)),
     }
     header("job", "GPU, ms", "CPU, ms", "ratio", "difference")
