@@ -79,3 +79,9 @@ def test_a_host_function_is_only_sampled():
 
 def test_a_root_at_which_every_derivative_vanishes_is_a_root():
     assert find_root(lambda x: x * np.exp(-1 / x**2), (-1, 2)).x == pytest.approx(0, abs=1e-100)
+
+
+def test_a_function_near_the_limit_of_size_is_solved_from_its_samples():
+    levels = np.linspace(-1, 3, 6000)
+    found = find_root(lambda mu: sum(1 / (1 + np.exp(e - mu)) for e in levels) - 3000, (-9, 9))
+    assert (found.x, found.only_sampled) == (pytest.approx(1, 1e-12), True)

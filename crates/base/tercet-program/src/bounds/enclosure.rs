@@ -91,7 +91,8 @@ impl Enclosure {
         Self { motion: Motion::Carried, ..self }
     }
 
-    pub(super) fn opaque() -> Self {
+    /// A value of which nothing is known.
+    pub fn opaque() -> Self {
         Self {
             range: Interval::entire(),
             slope: Interval::entire(),

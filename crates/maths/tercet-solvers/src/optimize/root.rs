@@ -17,6 +17,9 @@ const WHOLE_BRACKET: f64 = 3.0;
 /// From beside a root, Newton's step is at most this many widths of the bracket. That admits a cusp like |x|^(1/64).
 const LONGEST_NEWTON_STEP: f64 = 64.0;
 
+/// A function of more operations is only sampled. Its bounds and signs would outgrow the largest program.
+const MAX_BOUNDED_COST: usize = 100_000;
+
 pub(super) struct Chandrupatla<'a>(pub Setting<'a>);
 
 /// `a` is the newest point, `b` has the other sign, and `next` is to be evaluated.
@@ -60,11 +63,24 @@ fn same_sign(a: Expr, b: Expr) -> Condition {
 }
 
 impl Chandrupatla<'_> {
+    fn is_too_costly(&self) -> bool {
+        self.0.function.tape.cost() > MAX_BOUNDED_COST
+    }
+
     fn evaluate(&self, x: Expr, given: &[Expr]) -> [Expr; 2] {
-        [x, self.0.function.signed(&[x], given, self.0.precision)[0]]
+        let function = self.0.function;
+        let values = if self.is_too_costly() {
+            function.call(&[x], given)
+        } else {
+            function.signed(&[x], given, self.0.precision)
+        };
+        [x, values[0]]
     }
 
     fn enclose(&self, ends: [Expr; 2], given: &[Expr]) -> Enclosure {
+        if self.is_too_costly() {
+            return Enclosure::opaque();
+        }
         let sampling = Sampling::none();
         self.0.function.enclose(&[Enclosure::line(ends)], given, sampling)[0]
     }
