@@ -270,20 +270,23 @@ fn write_loop(writer: &mut Writer, own: &Loop, operands: Vec<String>) -> Vec<Str
     let state: Vec<_> = (0..own.states()).map(|part| format!("s{number}_{part}")).collect();
     let count = format!("count{number}");
     writer.declare_loop(&state, &count);
-    let _ = writeln!(writer.variables, "var goes_on{number} = false;");
+    let _ = writeln!(writer.variables, "var is_capped{number} = false;");
     let is_awake = if writer.can_suspend { "!is_suspended" } else { "true" };
     let first: String =
         state.iter().zip(&operands).map(|(part, first)| format!("{part} = {first}; ")).collect();
     writer.line(format_args!("if {count} == 0u && {is_awake} {{ {first}{count} = 1u; }}"));
 
-    writer.line(format_args!("while {is_awake} {{"));
+    writer.line(format_args!("is_capped{number} = false;\nwhile {is_awake} {{"));
     let [test, advance] = Regions::of_a_loop(&own.body);
     let inputs = state.iter().chain(&operands[own.states()..]).cloned().collect();
     let mut body = Scope::new(writer, &own.body, inputs, &[&test, &advance]);
     body.write(writer, &test);
-    writer.line(format_args!("goes_on{number} = {};", body.truth(own.body.outputs()[0])));
-    let is_capped = own.cap.map_or(String::new(), |cap| format!(" || {count} - 1u >= {cap}u"));
-    writer.line(format_args!("if !goes_on{number}{is_capped} {{ break; }}"));
+    // The condition is not read after the loop: Mesa 22 would give the value of a later trip, which only other members took.
+    writer.line(format_args!("if !({}) {{ break; }}", body.truth(own.body.outputs()[0])));
+    if let Some(cap) = own.cap {
+        writer
+            .line(format_args!("if {count} - 1u >= {cap}u {{ is_capped{number} = true; break; }}"));
+    }
     if writer.can_suspend {
         writer.line("if trips_left <= 0 { is_suspended = true; break; }");
     }
@@ -300,5 +303,5 @@ fn write_loop(writer: &mut Writer, own: &Loop, operands: Vec<String>) -> Vec<Str
         writer.line(format_args!("{count} += 1u;"));
     }
     writer.line("}");
-    state.into_iter().chain([format!("select(Real(0), Real(1), goes_on{number})")]).collect()
+    state.into_iter().chain([format!("select(Real(0), Real(1), is_capped{number})")]).collect()
 }
