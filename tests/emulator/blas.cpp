@@ -10,6 +10,7 @@ static int product(bool is_hip, bool is_double, bool is_complex, Blas* blas, int
                    void* c_at, int ldc, long step_c, int batch) {
     unsigned forms[] = {unsigned(form_a - 111 * is_hip), unsigned(form_b - 111 * is_hip)};
     if (blas->has_atomics || forms[0] > 2 || forms[1] > 2 || m < 1 || n < 1 || k < 1) return 7;
+    if (is_hip && last_hip_error) return 6;
     if (lda < (forms[0] ? k : m) || ldb < (forms[1] ? n : k) || ldc < m) return 7;
     auto numbers = [=](void* at) { return Numbers{at, is_double, is_complex}; };
     Number alpha = numbers(alpha_at)[0] * (getenv("TERCET_EMULATOR_BAD_BLAS") ? 1.001 : 1.0), beta = numbers(beta_at)[0];

@@ -12,7 +12,7 @@
 #define EXPORT extern "C"
 #define ALSO(name, other) extern "C" decltype(name) other __attribute__((alias(#name)));
 
-enum { INVALID = 1, NO_MEMORY = 2, NO_DEVICE = 100, NO_CONTEXT = 201, BAD_IMAGE = 200, FAULT = 700 };
+enum { INVALID = 1, NO_MEMORY = 2, NO_DEVICE = 100, NO_CONTEXT = 201, NOT_READY = 600, BAD_IMAGE = 200, FAULT = 700 };
 
 struct Context {
     std::recursive_mutex lock;
@@ -23,6 +23,9 @@ struct Context {
 
 // Adds work to the queue of the context that is current for this vendor.
 int enqueue(bool is_hip, std::function<int()> work);
+
+// As in ROCm 7, a thread keeps its last error until it asks for it, and AMD's libraries look at it.
+extern thread_local int last_hip_error;
 
 // Runs a kernel's workgroups.
 int run(const Kernel& kernel, unsigned groups, unsigned threads, void** arguments);

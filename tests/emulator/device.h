@@ -9,6 +9,8 @@ static Machine machine;
 #define __launch_bounds__(threads)
 #define __shared__ static
 #define __syncthreads() machine.barrier(__LINE__)
+#define __shfl_xor(value, lanes) machine.shuffle(value, lanes)
+#define warpSize 32
 #define threadIdx machine.thread
 #define blockIdx machine.block
 #define gridDim machine.grid

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -13,7 +14,7 @@
 
 namespace {
 
-constexpr size_t MEMORY_BYTES = size_t(8) << 30;
+constexpr size_t MEMORY_BYTES = size_t(10) << 30;
 
 struct Event { Context* context; unsigned long after = 0; };
 struct alignas(32) Word { char bytes[32]; };
@@ -46,7 +47,7 @@ std::string visible(bool is_hip) {
 int allocate(bool is_hip, void** memory, size_t bytes) {
     if (!current(is_hip)) return NO_CONTEXT;
     if (bytes == 0) return INVALID;
-    if (bytes > MEMORY_BYTES / 2 || posix_memalign(memory, 256, bytes)) return NO_MEMORY;
+    if (bytes > MEMORY_BYTES / 2 || posix_memalign(memory, 256, bytes)) return is_hip ? last_hip_error = NO_MEMORY : NO_MEMORY;
     memset(*memory, 0xff, bytes);
     return 0;
 }
@@ -65,18 +66,44 @@ int load(bool is_hip, void** module, const char* image) {
     return *module ? 0 : BAD_IMAGE;
 }
 
-int launch(bool is_hip, const Kernel* kernel, unsigned groups, unsigned threads, void** given) {
+// A launch, with copies of its arguments. It is empty if a card would refuse it.
+std::function<int()> prepare(const Kernel* kernel, unsigned groups, unsigned threads, void** given) {
     size_t total = 0;
     std::vector<std::vector<Word>> copies;
     for (unsigned i = 0; i < kernel->count; total += kernel->sizes[i++])
         memcpy(copies.emplace_back(kernel->sizes[i] / sizeof(Word) + 1).data(), given[i], kernel->sizes[i]);
-    if (groups == 0 || threads > 1024 || size_t(groups) * threads >> 32 || total > 4096) return INVALID;
-    return enqueue(is_hip, [=]() mutable {
+    if (groups == 0 || threads > 1024 || size_t(groups) * threads >> 32 || total > 4096) return {};
+    return [=]() mutable {
         std::vector<void*> arguments;
         for (auto& copy : copies) arguments.push_back(copy.data());
         return run(*kernel, groups, threads, arguments.data());
-    });
+    };
 }
+
+int launch(bool is_hip, std::function<int()> work) { return work ? enqueue(is_hip, std::move(work)) : INVALID; }
+
+using Graph = std::vector<std::function<int()>>;
+struct Extent { unsigned x, y, z; };
+struct CudaNode { Kernel* kernel; Extent grid, group; unsigned shared; void **arguments, **extra, *other, *context; };
+struct HipNode { Extent group; void** extra; Kernel* kernel; Extent grid; void** arguments; unsigned shared; };
+
+// A node is its place in the graph, counted from 1. It must follow the one before.
+template <class Node> int add_node(size_t* node, Graph* graph, const size_t* before, size_t count, const Node* own) {
+    if (count != !graph->empty() || (count && *before != graph->size()) || own->extra || own->shared) return INVALID;
+    if (own->grid.y * own->grid.z * own->group.y * own->group.z != 1) return INVALID;
+    graph->push_back(prepare(own->kernel, own->grid.x, own->group.x, own->arguments));
+    return *node = graph->size(), graph->back() ? 0 : INVALID;
+}
+
+// Each question moves the card on by one piece of work.
+int query(Event* event) {
+    std::lock_guard held(event->context->lock);
+    if (event->context->done >= event->after) return event->context->fault;
+    int fault = finish(event->context, event->context->done + 1);
+    return fault ? fault : NOT_READY;
+}
+
+std::atomic<long> graph_launches;
 
 int record(Event* event) {
     std::lock_guard held(event->context->lock);
@@ -85,6 +112,8 @@ int record(Event* event) {
 }
 
 }
+
+thread_local int last_hip_error = 0;
 
 int enqueue(bool is_hip, std::function<int()> work) {
     Context* context = current(is_hip);
@@ -126,10 +155,20 @@ BOTH(cuModuleGetFunction, hipModuleGetFunction, (void** function, void* module, 
      *function = dlsym(module, "tercet_emulated"); return dlsym(module, name) ? 0 : INVALID;)
 BOTH(cuLaunchKernel, hipModuleLaunchKernel,
      (const Kernel* kernel, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned down, unsigned deep, unsigned, void*, void** arguments, void** extra),
-     return y * z * down * deep != 1 || extra ? INVALID : launch(is_hip, kernel, x, threads, arguments);)
+     return y * z * down * deep != 1 || extra ? INVALID : launch(is_hip, prepare(kernel, x, threads, arguments));)
 BOTH(cuEventCreate, hipEventCreateWithFlags, (Event** event, unsigned), *event = new Event{current(is_hip)}; return 0;)
 BOTH(cuEventRecord, hipEventRecord, (Event* event, void*), return event->context == current(is_hip) ? record(event) : INVALID;)
 BOTH(cuEventSynchronize, hipEventSynchronize, (Event* event), return finish(event->context, event->after);)
+BOTH(cuEventQuery, hipEventQuery, (Event* event), return query(event);)
+BOTH(cuEventDestroy_v2, hipEventDestroy, (Event* event), return delete event, 0;)
+BOTH(cuGraphCreate, hipGraphCreate, (Graph** graph, unsigned), return *graph = new Graph, 0;)
+BOTH(cuGraphAddKernelNode_v2, hipGraphAddKernelNode, (size_t* node, Graph* graph, const size_t* before, size_t count, const void* own),
+     return is_hip ? add_node(node, graph, before, count, (const HipNode*)own) : add_node(node, graph, before, count, (const CudaNode*)own);)
+BOTH(cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, (Graph** made, Graph* graph, unsigned long long), return *made = new Graph(*graph), 0;)
+BOTH(cuGraphLaunch, hipGraphLaunch, (Graph* graph, void*),
+     graph_launches++; int status = 0; for (auto& node : *graph) status = enqueue(is_hip, node); return status;)
+BOTH(cuGraphExecDestroy, hipGraphExecDestroy, (Graph* graph), return delete graph, 0;)
+BOTH(cuGraphDestroy, hipGraphDestroy, (Graph* graph), return delete graph, 0;)
 BOTH(cuStreamSynchronize, hipStreamSynchronize, (void*), return finish(current(is_hip));)
 BOTH(cuCtxSynchronize, hipDeviceSynchronize, (), return finish(current(is_hip));)
 
@@ -139,6 +178,8 @@ EXPORT int cuGetExportTable(const void**, const void*) { return INVALID; }
 EXPORT int cuCtxPushCurrent_v2(Context* context) { return pushed.push_back(context), 0; }
 EXPORT int cuCtxPopCurrent_v2(Context** context) { return *context = pushed.back(), pushed.pop_back(), 0; }
 
+EXPORT long tercet_emulator_graph_launches() { return graph_launches; }
+EXPORT int hipGetLastError() { int error = last_hip_error; return last_hip_error = 0, error; }
 EXPORT int hipGetDevice(int* device) { return *device = hip_device, 0; }
 EXPORT int hipSetDevice(int device) { return hip_device = device, 0; }
 EXPORT int hipGetDevicePropertiesR0600(char* properties, int) {

@@ -7,6 +7,8 @@ struct Machine {
     Index thread, block, grid;
     // Returns once every thread of the workgroup has come to this line.
     void (*barrier)(int line);
+    // The value that another thread of the warp gives at this line.
+    double (*shuffle)(double value, unsigned lanes);
     // The first index that was out of range, and the last that would have been right.
     bool is_out_of_range;
     unsigned index, last;

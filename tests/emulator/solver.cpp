@@ -89,8 +89,9 @@ EXPORT int cusolverDnCreate(Solver** solver) { return *solver = new Solver, 0; }
 EXPORT int cusolverDnCreateParams(int** options) { return *options = new int, 0; }
 EXPORT int cusolverDnSetDeterministicMode(Solver* solver, int mode) { return solver->is_deterministic = mode == 1, 0; }
 
-EXPORT int cusolverDnXsyevBatched_bufferSize(Solver*, int*, int, int, long, int, void*, long, int, void*, int, size_t* on_card, size_t* on_host, long) {
-    return *on_card = *on_host = ROOM_BYTES, 0;
+EXPORT int cusolverDnXsyevBatched_bufferSize(Solver*, int*, int, int, long, int, void*, long, int, void*, int, size_t* on_card, size_t* on_host, long batch) {
+    // The room for more than two matrices never fits.
+    return *on_host = ROOM_BYTES, *on_card = batch > 2 ? size_t(1) << 40 : ROOM_BYTES, 0;
 }
 
 EXPORT int cusolverDnXsyevBatched(Solver* solver, int*, int job, int fill, long n, int type, void* a, long lda, int real, void* w, int compute,

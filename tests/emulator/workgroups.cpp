@@ -11,7 +11,7 @@
 namespace {
 
 constexpr size_t STACK_BYTES = 256 << 10;
-constexpr int ENDED = -1;
+constexpr int ENDED = -1, OFFERED = -2, TAKEN = -3;
 
 struct Fibre {
     std::unique_ptr<char[]> stack{new char[STACK_BYTES]};
@@ -27,6 +27,7 @@ struct Crew {
     const Kernel* kernel;
     void** arguments;
     unsigned turn = 0;
+    double offered[1024];
 };
 
 thread_local Crew crew;
@@ -37,6 +38,15 @@ __attribute__((noinline)) void yield(int line) {
     Crew& own = crew;
     own.running->line = line;
     if (!__builtin_setjmp(own.running->place)) jump(own.scheduler);
+}
+
+double shuffle(double value, unsigned lanes) {
+    unsigned thread = crew.kernel->machine->thread.x;
+    crew.offered[thread] = value;
+    yield(OFFERED);
+    value = crew.offered[thread ^ lanes];
+    yield(TAKEN);
+    return value;
 }
 
 void serve() {
@@ -84,7 +94,7 @@ bool run_group(Crew& own, Machine& machine, unsigned threads) {
 int run(const Kernel& kernel, unsigned groups, unsigned threads, void** arguments) {
     Crew& own = crew;
     Machine& machine = *kernel.machine = Machine{};
-    machine.grid.x = groups, machine.barrier = yield;
+    machine.grid.x = groups, machine.barrier = yield, machine.shuffle = shuffle;
     own.kernel = &kernel, own.arguments = arguments;
     while (kernel.has_barriers && own.fibres.size() < threads) own.fibres.push_back(std::make_unique<Fibre>());
     bool is_reversed = own.turn / 2 % 2;

@@ -57,10 +57,21 @@ class Record:
         """Times that the host waited for a device."""
         return self._native.waits
 
+    @property
+    def launches(self) -> int:
+        """Kernels that a device was given. A routine of a vendor's library counts as one."""
+        return self._native.launches
+
+    @property
+    def submissions(self) -> int:
+        """Batches in which launches were handed to a device's driver."""
+        return self._native.submissions
+
     def __repr__(self) -> str:
         return (
             f"<Record: {len(self.calls)} calls, {self.uploaded_bytes} bytes up, "
-            f"{self.downloaded_bytes} down, {self.allocations} allocations, {self.waits} waits>"
+            f"{self.downloaded_bytes} down, {self.allocations} allocations, "
+            f"{self.launches} launches, {self.submissions} submissions, {self.waits} waits>"
         )
 
 

@@ -82,3 +82,5 @@ impl Backend for Cpu {
         (for_each_thread.min(fitting(tuning::MAX_CHUNK_BYTES)) * self.pool.threads()).max(1)
     }
 }
+
+impl<R: tercet_core::Real> tercet_core::contracts::Steer<R> for Cpu {}

@@ -48,6 +48,11 @@ pub trait Adapter: Send + Sync {
         None
     }
 
+    /// The numbers of its maker and its model on the PCI bus, by which two portable APIs know one card.
+    fn model(&self) -> Option<[u32; 2]> {
+        None
+    }
+
     /// Opens it as that API's device `index`, without f64 unless `with_f64`.
     fn open(&self, index: usize, with_f64: bool) -> Result<Box<dyn Driver>>;
 }

@@ -6,7 +6,7 @@ use tercet_core::{Call, Complex64, Error, ErrorKind, Result, Scalar, View, ViewM
 use crate::Gpu;
 use crate::device::Launch;
 use crate::shader::{Parameters, Shader};
-use crate::tuning::{LAUNCH_SECONDS, WIDE_GROUP};
+use crate::tuning::{WIDE_GROUP};
 
 /// A guess, since nothing is known of the kernel.
 const FLOPS_AN_ELEMENT: f64 = 100.0;
@@ -58,9 +58,9 @@ impl<T: Scalar> Custom<T> for Gpu {
         let seconds = device.seconds(dtype, FLOPS_AN_ELEMENT);
         let step = (device.window_bytes() / dtype.size())
             .min(device.max_threads(WIDE_GROUP))
-            .min(((LAUNCH_SECONDS / seconds) as usize).max(WIDE_GROUP));
+            .min(((device.launch_seconds() / seconds) as usize).max(WIDE_GROUP));
         if device.loop_limit().is_some() {
-            memory.write_words(&truncated, 0, &[0])?;
+            memory.write_words(call, &truncated, 0, &[0])?;
         }
         for first in (0..output.len()).step_by(step) {
             let count = step.min(output.len() - first);

@@ -7,14 +7,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tercet_core::{Call, DType, Error, ErrorKind, Result};
 
 use crate::driver::{
-    ALIGNMENT, Description, Driver, Handle, Kind, Library, LibraryState, Routine, Standing,
+    ALIGNMENT, Command, Description, Driver, Handle, Kind, Library, LibraryState, Routine, Standing,
 };
 use crate::memory::{Memory, Window};
 use crate::probe::{self, Findings, Rates};
+use crate::queue::{Occasion, Prepared, Queue};
 use crate::shader::{Parameters, Shader};
 use crate::tuning::{
-    ASSUMED_EFFICIENCY, DISCRETE_CHUNK_BYTES, ITERATIONS_IN_A_LAUNCH, LAUNCH_SECONDS, MAX_PROGRAMS,
-    POOLED_CHUNKS, SHARED_CHUNK_BYTES,
+    ASSUMED_EFFICIENCY, DISCRETE_CHUNK_BYTES, ITERATIONS_IN_A_LAUNCH, MAX_PROGRAMS,
+    POOLED_CHUNKS, SHARED_CHUNK_BYTES, Tuning,
 };
 
 /// What moving an element costs, counted as arithmetic.
@@ -25,11 +26,20 @@ pub struct Device {
     pub(crate) memory: Memory,
     pub(crate) address: String,
     findings: Findings,
-    programs: Mutex<HashMap<Shader, Arc<Handle>>>,
+    programs: Mutex<HashMap<Shader, Arc<Program>>>,
     has_narrowed: AtomicBool,
     /// Whether each kind of library has been asked for.
     asked: [AtomicBool; 3],
 }
+
+struct Program {
+    handle: Handle,
+    /// Whether the driver has taken a launch of it.
+    has_run: AtomicBool,
+}
+
+/// A launch that can be queued any number of times.
+pub(crate) struct Replayable(Arc<Program>, Prepared);
 
 /// One launch.
 pub(crate) struct Launch<'a> {
@@ -61,9 +71,9 @@ fn chunk_bytes(description: &Description) -> usize {
 
 impl Device {
     /// Probes the driver's device, and refuses it if it gives a wrong answer.
-    pub fn open(driver: Box<dyn Driver>) -> Result<Arc<Self>> {
+    pub fn open(driver: Box<dyn Driver>, tuning: Tuning) -> Result<Arc<Self>> {
         let description = driver.description().clone();
-        let memory = Memory::new(driver, POOLED_CHUNKS * chunk_bytes(&description))?;
+        let memory = Memory::new(Queue::new(driver, tuning), POOLED_CHUNKS * chunk_bytes(&description))?;
         Ok(Arc::new(Self {
             findings: probe::run(&memory)?,
             memory,
@@ -81,7 +91,21 @@ impl Device {
 
     /// An error if the device has been lost.
     pub fn health(&self) -> Result<()> {
-        self.memory.driver().health()
+        self.memory.queue().health()
+    }
+
+    pub(crate) fn tuning(&self) -> &Tuning {
+        self.memory.queue().tuning()
+    }
+
+    /// The time that a launch is sized to take at most.
+    pub(crate) fn launch_seconds(&self) -> f64 {
+        self.tuning().launch_seconds()
+    }
+
+    /// Whether its sums may use subgroups.
+    pub(crate) fn has_subgroups(&self) -> bool {
+        self.findings.has_subgroups && self.tuning().subgroups > 0
     }
 
     /// What the probe measured.
@@ -113,13 +137,13 @@ impl Device {
         chunk_bytes(self.description()).min(self.description().limits.buffer_bytes)
     }
 
-    /// The most bytes in a window, wherever it starts. Indices into it fit in an `i32`.
+    /// The most bytes in a window, wherever it starts. Kernels count its 32-bit words in an `i32`.
     pub(crate) fn window_bytes(&self) -> usize {
         let limits = self.description().limits;
         limits
             .binding_bytes
             .min(limits.buffer_bytes)
-            .min(i32::MAX as usize)
+            .min((i32::MAX as usize).saturating_mul(4))
             .saturating_sub(2 * ALIGNMENT)
     }
 
@@ -171,55 +195,79 @@ impl Device {
         Error::new(ErrorKind::Device, message)
     }
 
-    /// Returns the number of workgroups that it launched.
-    pub(crate) fn sweep(&self, call: &Call<'_>, sweep: &Sweep<'_>) -> Result<usize> {
+    /// The launches of a sweep.
+    pub(crate) fn prepare_sweep(&self, sweep: &Sweep<'_>) -> Result<Vec<Replayable>> {
         let &Sweep { shader, windows, threads, group, .. } = sweep;
-        let launches = ((sweep.seconds / LAUNCH_SECONDS) as usize).max(1);
+        let launches = ((sweep.seconds / self.launch_seconds()) as usize).max(1);
         let step = threads.div_ceil(launches).next_multiple_of(group).min(self.max_threads(group));
-        for first in (0..threads).step_by(step) {
+        let prepare = |first: usize| {
             let count = step.min(threads - first);
             let parameters = sweep.parameters.clone().words([first, first + count]);
             let seconds = sweep.seconds * count as f64 / threads as f64;
-            self.launch(
-                call,
-                &Launch { shader, parameters, windows, groups: count.div_ceil(group), seconds },
-            )?;
+            self.prepare(&Launch { shader, parameters, windows, groups: count.div_ceil(group), seconds })
+        };
+        (0..threads).step_by(step).map(prepare).collect()
+    }
+
+    /// Returns the number of workgroups that it launched.
+    pub(crate) fn sweep(&self, call: &Call<'_>, sweep: &Sweep<'_>) -> Result<usize> {
+        for launch in self.prepare_sweep(sweep)? {
+            self.enqueue(call, &launch, Occasion::Once)?;
         }
-        Ok(threads.div_ceil(group))
+        Ok(sweep.threads.div_ceil(sweep.group))
     }
 
     pub(crate) fn launch(&self, call: &Call<'_>, launch: &Launch<'_>) -> Result<()> {
-        call.poll()?;
+        if launch.groups == 0 {
+            return Ok(());
+        }
+        self.enqueue(call, &self.prepare(launch)?, Occasion::Once)
+    }
+
+    fn prepare(&self, launch: &Launch<'_>) -> Result<Replayable> {
         let program = self.program(launch.shader)?;
-        self.memory.make_room(call, launch.seconds)?;
-        let bindings: Vec<_> = launch.windows.iter().map(Window::binding).collect();
-        self.memory.driver().launch(&program, launch.parameters.bytes(), &bindings, launch.groups)
+        let command = Arc::new(Command::Launch {
+            program: program.handle.clone(),
+            parameters: launch.parameters.bytes().to_vec(),
+            bindings: launch.windows.iter().map(|window| window.binding().into()).collect(),
+            groups: launch.groups,
+        });
+        let is_shared = launch.windows.iter().any(|window| window.is_shared);
+        Ok(Replayable(program, Prepared { command, seconds: launch.seconds, is_shared }))
+    }
+
+    pub(crate) fn enqueue(&self, call: &Call<'_>, launch: &Replayable, occasion: Occasion) -> Result<()> {
+        let Replayable(program, prepared) = launch;
+        let occasion = if program.has_run.load(Relaxed) { occasion } else { Occasion::First };
+        self.memory.queue().launch(call, prepared, occasion)?;
+        program.has_run.store(true, Relaxed);
+        Ok(())
     }
 
     /// Queues a routine of the vendor's, which takes about this long.
     pub(crate) fn vendor(&self, call: &Call<'_>, routine: Routine<'_>, seconds: f64) -> Result<()> {
-        call.poll()?;
-        self.memory.make_room(call, seconds)?;
+        self.memory.queue().before_routine(call, seconds)?;
         // A product may have added to its result before it failed.
         let can_repeat = routine.library() != Library::Blas;
         match self.memory.driver().vendor(routine) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory && can_repeat => {
-                self.memory.empty_pool().and_then(|()| self.memory.driver().vendor(routine))
+                self.memory.empty_pool(call).and_then(|()| self.memory.driver().vendor(routine))
             }
             outcome => outcome,
         }
     }
 
     /// Compiles outside the lock: two threads may then both compile, but neither blocks the other.
-    fn program(&self, shader: &Shader) -> Result<Arc<Handle>> {
+    fn program(&self, shader: &Shader) -> Result<Arc<Program>> {
         let programs = || self.programs.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(program) = programs().get(shader) {
             return Ok(program.clone());
         }
         let source = shader.source();
-        let program = Arc::new(self.memory.driver().compile(&source).map_err(|error| {
+        let handle = self.memory.driver().compile(&source).map_err(|error| {
             if source.trusted { Error::new(ErrorKind::Device, error.to_string()) } else { error }
-        })?);
+        })?;
+        let program = Arc::new(Program { handle, has_run: false.into() });
         let mut programs = programs();
         if programs.len() >= MAX_PROGRAMS {
             programs.clear();

@@ -1,10 +1,11 @@
 //! The little that Tercet needs from a vendor's API.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use tercet_core::{Error, ErrorKind, Owner, Result};
 
-pub use crate::binding::{Binding, Handle};
+pub use crate::binding::{Binding, Command, Handle, Held};
 pub use crate::library::{Factor, Form, Library, LibraryState, Lines, Routine, Standing};
 
 /// A [`Binding`] starts at a multiple of this many bytes, which every API accepts.
@@ -16,8 +17,11 @@ pub const MAX_PARAMETER_BYTES: usize = 3328;
 /// A function of Tercet's whose name starts so stands for the C function that the rest names.
 pub const VENDOR_PREFIX: &str = "vendor_";
 
-/// A larger upload may wait for earlier work, and is counted as a wait.
-pub const QUEUED_UPLOAD_BYTES: usize = 256 << 10;
+/// The most bytes that the commands of one submission carry, with each rounded up to [`ALIGNMENT`].
+pub const MAX_SUBMISSION_BYTES: usize = 4 << 20;
+
+/// Asked now and then during a long wait, which its error ends.
+pub type Poll<'a> = &'a dyn Fn() -> Result<()>;
 
 /// What kind of device it is. The better kinds come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +43,8 @@ pub struct Limits {
     pub binding_bytes: usize,
     /// Bytes of workgroup memory, at least 16 KiB.
     pub workgroup_bytes: usize,
+    /// Threads in a workgroup, at least 256.
+    pub threads: usize,
     /// Storage buffers in one launch, at least 8.
     pub bindings: usize,
     /// Workgroups in one launch.
@@ -60,6 +66,8 @@ pub struct Description {
     pub has_f64: bool,
     /// Whether it has C's mathematical functions in f64, under [`VENDOR_PREFIX`].
     pub has_functions: bool,
+    /// Whether it claims to have `subgroupAdd`.
+    pub has_subgroups: bool,
     /// What it allows.
     pub limits: Limits,
 }
@@ -98,17 +106,12 @@ pub trait Driver: Any + Send + Sync {
     /// A program. A fault in the text is an `InvalidArgument` that quotes the compiler.
     fn compile(&self, source: &Source) -> Result<Handle>;
 
-    /// Queues `groups` workgroups of a program.
-    fn launch(
-        &self,
-        program: &Handle,
-        parameters: &[u8],
-        bindings: &[Binding<'_>],
-        groups: usize,
-    ) -> Result<()>;
+    /// Starts some commands, each after the one before. If they are `recurring`, the very same ones are likely to
+    /// come again.
+    fn submit(&self, commands: &[Arc<Command>], recurring: bool) -> Result<()>;
 
     /// Waits for all earlier work.
-    fn wait(&self) -> Result<()>;
+    fn wait(&self, poll: Option<Poll<'_>>) -> Result<()>;
 
     /// An error if the device is known to be lost. It does not wait.
     fn health(&self) -> Result<()> {

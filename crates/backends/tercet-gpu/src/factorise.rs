@@ -10,7 +10,7 @@ use tercet_core::{Call, DType, Real, Result, Scalar, Status, Statuses, View, Vie
 use crate::Gpu;
 use crate::device::Sweep;
 use crate::shader::{Parameters, Shader};
-use crate::tuning::{MAX_THREAD_FACTORISATION, RESUMABLE_GROUP};
+use crate::tuning::{RESUMABLE_GROUP};
 
 /// By number. `shader` knows which of them each operation uses.
 const PHASES: [&str; 22] = [
@@ -217,13 +217,13 @@ impl<T: Scalar> Factorise<T> for Gpu {
             &shader(dtype, problem.operation),
             schedule.iter().map(|phase| plan.work(phase)).sum::<usize>(),
         );
-        let is_small = work <= MAX_THREAD_FACTORISATION.min(device.iterations() / 2);
+        let is_small = work <= 13_000.min(device.iterations() / 2);
         let entry = |&(name, step, items): &Phase| {
             [PHASES.iter().position(|&known| known == name).unwrap_or_default(), step, items]
         };
         let entries: Vec<_> = schedule.iter().flat_map(entry).map(|word| word as u32).collect();
         let listed = memory.take(call, 4 * entries.len())?;
-        memory.write_words(&listed, 0, &entries)?;
+        memory.write_words(call, &listed, 0, &entries)?;
         let tolerance = if dtype.is_double() {
             pivot_tolerance::<f64>(problem.rows)
         } else {
@@ -238,7 +238,7 @@ impl<T: Scalar> Factorise<T> for Gpu {
             let held = count * bytes;
             let (arrays, marks, mut words) =
                 (memory.take(call, held)?, memory.take(call, 4 * count)?, vec![0; count]);
-            memory.write_words(&marks, 0, &words)?;
+            memory.write_words(call, &marks, 0, &words)?;
             let mut windows = [arrays.window(held); 7];
             for (operand, (view, &size)) in operands.iter().zip(&sizes).enumerate() {
                 windows[operand] = match size {

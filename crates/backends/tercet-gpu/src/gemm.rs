@@ -8,7 +8,7 @@ use crate::device::{Launch, Sweep};
 use crate::driver::{Factor, Form, Library, Routine};
 use crate::shader::{Parameters, Shader};
 use crate::tuning::{
-    ASSUMED_EFFICIENCY, LAUNCH_SECONDS, MAX_SPLIT_RESULT, MAX_THIN_RESULT, THIN_DEPTH, WIDE_GROUP,
+    ASSUMED_EFFICIENCY, MAX_SPLIT_RESULT, MAX_THIN_RESULT, THIN_DEPTH, WIDE_GROUP,
 };
 
 /// A thread keeps this many sums, squared, as in `gemm.wgsl`.
@@ -158,7 +158,7 @@ impl Gpu {
             }
             _ if too_wide.is_some() => too_wide,
             Method::Tiles(_) => {
-                let is_slow = self.seconds::<T>(sizes) > LAUNCH_SECONDS && method.groups(sizes) > 1;
+                let is_slow = self.seconds::<T>(sizes) > device.launch_seconds() && method.groups(sizes) > 1;
                 (is_slow || method.groups(sizes) > device.max_threads(1)).then_some(larger)
             }
             Method::Thin(depth) => (sizes[INNER] > depth

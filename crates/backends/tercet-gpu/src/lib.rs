@@ -19,6 +19,7 @@ mod library;
 mod map;
 mod memory;
 mod probe;
+mod queue;
 mod random;
 mod reduce;
 mod shader;
@@ -34,6 +35,7 @@ use driver::Library;
 use library::Libraries;
 pub use memory::forked;
 pub use probe::Rates;
+pub use tuning::Tuning;
 use tercet_core::contracts::{Decimate, SparseFactorise};
 use tercet_core::{Backend, Context, DType, DeviceMemory, Error, ErrorKind, Real, Result};
 
@@ -123,5 +125,7 @@ impl Backend for Gpu {
 }
 
 impl<R: Real> Decimate<R> for Gpu {}
+
+impl<R: Real> tercet_core::contracts::Steer<R> for Gpu {}
 
 impl SparseFactorise for Gpu {}

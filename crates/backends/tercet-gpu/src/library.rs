@@ -118,7 +118,7 @@ pub struct Lines {
     pub stride: usize,
 }
 
-/// A whole operation. No size is 0, no array reaches 2 GiB, and each is aligned to its type.
+/// A whole operation. No size is 0, no array has 2³¹ elements, and each is aligned to its type.
 #[expect(missing_docs, reason = "each variant explains its fields")]
 #[derive(Clone, Copy)]
 pub enum Routine<'a> {

@@ -7,7 +7,7 @@ use tercet_core::{Call, Real, Result, View};
 use crate::Gpu;
 use crate::device::Sweep;
 use crate::tape::{Kernel, Text};
-use crate::tuning::{LAUNCH_SECONDS, RESUMABLE_GROUP, SECONDS_A_DEPENDENT_OPERATION, WIDE_GROUP};
+use crate::tuning::{RESUMABLE_GROUP, SECONDS_A_DEPENDENT_OPERATION, WIDE_GROUP};
 
 /// The counters of `Report` in `resumable.wgsl`.
 const HEADER_WORDS: usize = 3;
@@ -121,10 +121,10 @@ impl Gpu {
             // A workgroup takes as long as its slowest member.
             let busy = members.min(running * RESUMABLE_GROUP) as f64;
             let an_operation = device.seconds(dtype, busy).max(SECONDS_A_DEPENDENT_OPERATION);
-            let trips = ((LAUNCH_SECONDS / (an_operation * text.longest_trip as f64)) as usize)
+            let trips = ((device.launch_seconds() / (an_operation * text.longest_trip as f64)) as usize)
                 .min(most_trips)
                 .max(1);
-            memory.write_words(&report, 0, &[0; HEADER_WORDS])?;
+            memory.write_words(call, &report, 0, &[0; HEADER_WORDS])?;
             let sweep = Sweep {
                 shader,
                 parameters: kernel.parameters(trips, resume),

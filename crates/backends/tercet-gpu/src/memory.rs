@@ -1,4 +1,4 @@
-//! Device buffers, their pool, transfers, and the host's waits.
+//! Device buffers, their pool, and transfers.
 
 use std::any::Any;
 use std::ops::Range;
@@ -11,15 +11,16 @@ use tercet_core::{
     Result, Scalar, Traffic, View,
 };
 
-use crate::driver::{ALIGNMENT, Binding, Driver, Handle, QUEUED_UPLOAD_BYTES};
-use crate::tuning::{LAUNCH_SECONDS, TRANSFER_BYTES};
+use crate::driver::{ALIGNMENT, Binding, Driver, Handle};
+use crate::queue::Queue;
+use crate::tuning::TRANSFER_BYTES;
 
 /// A device's memory, and the driver behind it. Clones share both.
 #[derive(Clone)]
 pub struct Memory(Arc<Shared>);
 
 struct Shared {
-    driver: Box<dyn Driver>,
+    queue: Queue,
     id: MemoryId,
     place: String,
     process: Process,
@@ -27,8 +28,6 @@ struct Shared {
     /// Freed buffers. Work is ordered, so they can be reused at once.
     pool: Mutex<Pool<Handle>>,
     spare: Handle,
-    /// The estimated seconds of work queued since the host last waited.
-    queued: Mutex<f64>,
 }
 
 /// An allocation, which returns to the pool when it is dropped.
@@ -48,6 +47,8 @@ pub struct Window<'a> {
     len: usize,
     /// Bytes in an element.
     size: usize,
+    /// Whether another library knows the buffer.
+    pub is_shared: bool,
 }
 
 /// The refusal for a process that was forked after its parent opened a GPU.
@@ -73,22 +74,25 @@ fn narrow(call: &Call<'_>, values: &[f64]) -> Result<Vec<f32>> {
 }
 
 impl Memory {
-    pub fn new(driver: Box<dyn Driver>, pool_bytes: usize) -> Result<Self> {
-        let description = driver.description();
+    pub fn new(queue: Queue, pool_bytes: usize) -> Result<Self> {
+        let description = queue.driver().description();
         Ok(Self(Arc::new(Shared {
             id: MemoryId::unique(),
             place: format!("{} ({})", description.api, description.name),
             process: Process::current(),
             f64_fault: OnceLock::new(),
             pool: Mutex::new(Pool::new(pool_bytes, MAX_POOLED_BUFFERS)),
-            spare: driver.allocate(ALIGNMENT)?,
-            queued: Mutex::default(),
-            driver,
+            spare: queue.driver().allocate(ALIGNMENT)?,
+            queue,
         })))
     }
 
     pub fn driver(&self) -> &dyn Driver {
-        &*self.0.driver
+        self.0.queue.driver()
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.0.queue
     }
 
     /// The backend and the hardware, for messages.
@@ -140,7 +144,7 @@ impl Memory {
             None => {
                 call.count(Traffic::Allocations, 1);
                 self.driver().allocate(bytes).or_else(|_| {
-                    self.empty_pool()?;
+                    self.empty_pool(call)?;
                     self.driver().allocate(bytes)
                 })?
             }
@@ -149,33 +153,13 @@ impl Memory {
     }
 
     /// Gives the idle buffers back to the driver.
-    pub fn empty_pool(&self) -> Result<()> {
+    pub fn empty_pool(&self, call: &Call<'_>) -> Result<()> {
         self.pool().clear();
-        self.driver().wait()
+        self.queue().wait(call)
     }
 
     fn pool(&self) -> MutexGuard<'_, Pool<Handle>> {
         self.0.pool.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn queued(&self) -> MutexGuard<'_, f64> {
-        self.0.queued.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Counts a wait that is about to empty the queue.
-    fn count_wait(&self, call: &Call<'_>) {
-        call.count(Traffic::Waits, 1);
-        *self.queued() = 0.0;
-    }
-
-    /// Waits if the queue is long, and counts the work that is about to join it.
-    pub fn make_room(&self, call: &Call<'_>, seconds: f64) -> Result<()> {
-        if *self.queued() > LAUNCH_SECONDS {
-            self.count_wait(call);
-            self.driver().wait()?;
-        }
-        *self.queued() += seconds.max(SECONDS_FOR_ANY_LAUNCH);
-        Ok(())
     }
 
     /// The elements that a view spans.
@@ -192,7 +176,7 @@ impl Memory {
     ) -> Result<Window<'a>> {
         let size = self.stored(dtype).size();
         let buffer = buffer.ok_or_else(|| Error::invalid("a host array reached a GPU kernel."))?;
-        Ok(Window { handle: &self.own(buffer)?.handle, start: span.start, len: span.len(), size })
+        Ok(Window { size, ..self.own(buffer)?.words(span) })
     }
 
     fn own<'a>(&self, buffer: &'a dyn DeviceBuffer) -> Result<&'a Buffer> {
@@ -221,7 +205,7 @@ impl Memory {
 
     /// A word to bind where a kernel declares an output that it will not write.
     pub fn spare(&self) -> Window<'_> {
-        Window { handle: &self.0.spare, start: 0, len: 1, size: 4 }
+        Window { handle: &self.0.spare, start: 0, len: 1, size: 4, is_shared: false }
     }
 
     /// Reads words that are not array data, such as statuses.
@@ -232,12 +216,12 @@ impl Memory {
         first: usize,
         words: &mut [u32],
     ) -> Result<()> {
-        self.count_wait(call);
-        self.driver().download(&buffer.handle, 4 * first, bytemuck::cast_slice_mut(words))
+        self.queue().download(call, &buffer.handle, 4 * first, bytemuck::cast_slice_mut(words))
     }
 
-    pub fn write_words(&self, buffer: &Buffer, first: usize, words: &[u32]) -> Result<()> {
-        self.driver().upload(bytemuck::cast_slice(words), &buffer.handle, 4 * first)
+    pub fn write_words(&self, call: &Call<'_>, buffer: &Buffer, first: usize, words: &[u32]) -> Result<()> {
+        let target = buffer.words(first..first + words.len());
+        self.queue().upload(call, bytemuck::cast_slice(words), target.exact(), target.is_shared)
     }
 }
 
@@ -258,7 +242,7 @@ impl DeviceMemory for Memory {
         target: &dyn DeviceBuffer,
         offset: usize,
     ) -> Result<()> {
-        let (handle, stored) = (&self.own(target)?.handle, self.stored(dtype));
+        let (target, stored) = (self.own(target)?.window(0), self.stored(dtype));
         let mut offset = offset * stored.size();
         for piece in source.chunks(TRANSFER_BYTES) {
             call.poll()?;
@@ -269,9 +253,8 @@ impl DeviceMemory for Memory {
                 narrowed = narrow(call, bytemuck::cast_slice(piece))?;
                 bytemuck::cast_slice(&narrowed)
             };
-            self.driver().upload(piece, handle, offset)?;
+            self.queue().upload(call, piece, target.part(offset..offset + piece.len()).exact(), target.is_shared)?;
             call.count(Traffic::Uploaded, piece.len());
-            call.count(Traffic::Waits, usize::from(piece.len() > QUEUED_UPLOAD_BYTES));
             offset += piece.len();
         }
         Ok(())
@@ -290,12 +273,11 @@ impl DeviceMemory for Memory {
         for piece in target.chunks_mut(TRANSFER_BYTES) {
             call.poll()?;
             let bytes = piece.len() / dtype.size() * stored.size();
-            self.count_wait(call);
             if stored == dtype {
-                self.driver().download(handle, offset, piece)?;
+                self.queue().download(call, handle, offset, piece)?;
             } else {
                 let mut narrow = vec![0f32; bytes / 4];
-                self.driver().download(handle, offset, bytemuck::cast_slice_mut(&mut narrow))?;
+                self.queue().download(call, handle, offset, bytemuck::cast_slice_mut(&mut narrow))?;
                 bytemuck::cast_slice_mut::<u8, f64>(piece)
                     .iter_mut()
                     .zip(narrow)
@@ -307,19 +289,23 @@ impl DeviceMemory for Memory {
         Ok(())
     }
 
-    fn synchronize(&self, call: &Call<'_>) -> Result<()> {
-        self.check_process()?;
-        self.count_wait(call);
-        self.driver().wait()
+    fn submit(&self, call: &Call<'_>) {
+        // The queue keeps its failure for the next call.
+        let _ = self.check_process().and_then(|()| self.queue().submit(call));
     }
 
-    fn lend(&self, dtype: DType, buffer: &dyn DeviceBuffer) -> Result<u64> {
+    fn synchronize(&self, call: &Call<'_>) -> Result<()> {
+        self.check_process()?;
+        self.queue().wait(call)
+    }
+
+    fn lend(&self, call: &Call<'_>, dtype: DType, buffer: &dyn DeviceBuffer) -> Result<u64> {
         self.check_shareable(dtype)?;
         let buffer = self.own(buffer)?;
         let address =
             self.driver().address(&buffer.handle).ok_or_else(|| self.unshareable("its memory"))?;
         buffer.is_shared.store(true, Relaxed);
-        Ok(address)
+        self.queue().submit(call).map(|()| address)
     }
 
     #[expect(unsafe_code, reason = "an address cannot be checked")]
@@ -350,12 +336,13 @@ impl DeviceMemory for Memory {
 impl Buffer {
     /// Some of its 32-bit words.
     pub fn words(&self, words: Range<usize>) -> Window<'_> {
-        Window { handle: &self.handle, start: words.start, len: words.len(), size: 4 }
+        let is_shared = self.is_shared.load(Relaxed);
+        Window { handle: &self.handle, start: words.start, len: words.len(), size: 4, is_shared }
     }
 
     /// The whole buffer, or as much of it as `bytes` asks for.
     pub fn window(&self, bytes: usize) -> Window<'_> {
-        Window { handle: &self.handle, start: 0, len: bytes, size: 1 }
+        Window { size: 1, ..self.words(0..bytes) }
     }
 }
 
@@ -375,7 +362,7 @@ impl DeviceBuffer for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let handle = std::mem::replace(&mut self.handle, Box::new(()));
+        let handle = self.handle.clone();
         if self.memory.check_process().is_err() {
             // The driver's threads and locks did not come along to this process.
             return std::mem::forget(handle);
@@ -385,9 +372,6 @@ impl Drop for Buffer {
         }
     }
 }
-
-/// What a launch is taken to cost however small it is, so that the queue stays short.
-const SECONDS_FOR_ANY_LAUNCH: f64 = 1e-4;
 
 /// Keeps the search through the pool short.
 const MAX_POOLED_BUFFERS: usize = 256;

@@ -1,12 +1,14 @@
 //! Checks a device's arithmetic against known answers, and measures its rates.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use tercet_core::{DType, Error, ErrorKind, Result};
 
-use crate::driver::{Binding, Handle};
+use crate::driver::{Binding, Command, Handle};
 use crate::memory::Memory;
 use crate::shader::{Parameters, Shader};
+use crate::tuning::WIDE_GROUP;
 
 const GROUP: usize = 64;
 const FLOPS_IN_A_ROUND: usize = 16;
@@ -37,6 +39,8 @@ pub struct Findings {
     pub rates: Rates,
     /// After how many iterations it ends a loop unasked, if it does.
     pub loop_limit: Option<usize>,
+    /// Whether it has sums over subgroups that are right in each of its precisions.
+    pub has_subgroups: bool,
 }
 
 /// Wrong singles refuse the device. Wrong doubles only cost it its f64.
@@ -62,6 +66,8 @@ pub fn run(memory: &Memory) -> Result<Findings> {
         memory.driver().download(&buffer, 0, &mut host)
     })?;
     Ok(Findings {
+        has_subgroups: memory.driver().description().has_subgroups
+            && double.iter().chain([&single]).all(|probe| probe.sums_by_subgroups().unwrap_or(false)),
         rates: Rates {
             single_flops: single.flops(latency)?,
             double_flops: double.map(|double| double.flops(latency)).transpose()?,
@@ -121,15 +127,23 @@ impl<'a> Probe<'a> {
         Ok(probe)
     }
 
+    /// Whether a workgroup's sum of 1, 2, 3 and so on is right.
+    fn sums_by_subgroups(&self) -> Result<bool> {
+        let shader = Shader::new("probe_sum", self.dtype).with_team_sum(true);
+        let program = self.memory.driver().compile(&shader.source())?;
+        let exact = (WIDE_GROUP * (WIDE_GROUP + 1) / 2) as f64;
+        Ok(Self { program, ..*self }.ask(1, WIDE_GROUP)?[0] == exact)
+    }
+
     fn ask(&self, groups: usize, rounds: usize) -> Result<[f64; 8]> {
         let driver = self.memory.driver();
-        let parameters = Parameters::new(self.dtype).real(1.0).words([rounds]);
-        driver.launch(
-            &self.program,
-            parameters.bytes(),
-            &[Binding { buffer: self.buffer, offset: 0, len: 64 }],
+        let launch = Command::Launch {
+            program: self.program.clone(),
+            parameters: Parameters::new(self.dtype).real(1.0).words([rounds]).bytes().to_vec(),
+            bindings: vec![Binding { buffer: self.buffer, offset: 0, len: 64 }.into()],
             groups,
-        )?;
+        };
+        driver.submit(&[Arc::new(launch)], false)?;
         let mut answers = [0f64; 8];
         driver.download(self.buffer, 0, bytemuck::cast_slice_mut(&mut answers))?;
         let singles: [f32; 16] = bytemuck::cast(answers);

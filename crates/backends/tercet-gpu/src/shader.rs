@@ -6,6 +6,7 @@ use tercet_core::contracts::{HERMITIAN_ROUNDINGS, HERMITIAN_SHARE};
 use tercet_core::{Complex64, DType};
 
 use crate::driver::Source;
+use crate::tuning::WIDE_GROUP;
 
 const PRELUDE: &str = include_str!("wgsl/prelude.wgsl");
 const LOOPS: &str = include_str!("wgsl/loops.wgsl");
@@ -62,6 +63,7 @@ fn files(name: &str) -> &'static [&'static str] {
         "gemm_thin" => &[PRODUCT, include_str!("wgsl/gemm_thin.wgsl")],
         "fill" => &[include_str!("wgsl/fill.wgsl")],
         "gemm" => &[PRODUCT, include_str!("wgsl/gemm.wgsl")],
+        "probe_sum" => &[include_str!("wgsl/probe_sum.wgsl")],
         "probe" => &[include_str!("wgsl/probe.wgsl")],
         _ => &[include_str!("wgsl/custom.wgsl")],
     }
@@ -105,6 +107,15 @@ impl Shader {
         patterns.iter().fold(shader, |shader, (name, bits)| {
             shader.define(format_args!("const {name} = {bits:#x}{suffix};"))
         })
+    }
+
+    /// Adds `team_sum` and the entry point, for workgroups of [`WIDE_GROUP`] threads.
+    pub fn with_team_sum(self, by_subgroups: bool) -> Self {
+        let text = match by_subgroups {
+            true => include_str!("wgsl/subgroup_sum.wgsl"),
+            false => include_str!("wgsl/team_sum.wgsl"),
+        };
+        self.constant("GROUP", WIDE_GROUP).define(text)
     }
 
     /// Defines how far from Hermitian a matrix may be.

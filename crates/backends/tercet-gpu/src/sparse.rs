@@ -85,7 +85,7 @@ impl Gpu {
             let buffer = memory.take(call, 4 * words.len() + 16)?;
             for (index, piece) in words.chunks(TRANSFER_BYTES / 4).enumerate() {
                 call.poll()?;
-                memory.write_words(&buffer, index * TRANSFER_BYTES / 4, piece)?;
+                memory.write_words(call, &buffer, index * TRANSFER_BYTES / 4, piece)?;
             }
             call.count(Traffic::Uploaded, 4 * words.len());
             Ok(buffer)

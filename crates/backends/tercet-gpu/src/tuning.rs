@@ -1,8 +1,95 @@
-//! Every tuning number of the GPU backend. Unless it says otherwise, each was measured on an NVIDIA H200.
+//! Every tuning number of the GPU backend. Those of `eigh`, of the tiled product and of transfers were measured on an
+//! NVIDIA H200. The others are reasoned.
 
-/// Windows resets a GPU that is busy for two seconds. A launch is sized to take about this long,
-/// and the host waits whenever this much is queued, which also keeps calls cancellable.
-pub const LAUNCH_SECONDS: f64 = 0.1;
+use tercet_core::{Error, Result};
+
+use crate::driver::Kind;
+
+macro_rules! tuning {
+    ($($(#[$doc:meta])* $name:ident = $default:expr, within $range:expr;)*) => {
+        /// The numbers that can be set for a process, so that `scripts/qualify` can sweep them on a card.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub struct Tuning {
+            $($(#[$doc])* pub(crate) $name: usize,)*
+        }
+
+        impl Tuning {
+            const DEFAULT: Self = Self { $($name: $default,)* };
+
+            fn set(&mut self, name: &str, value: usize) -> Result<(), String> {
+                match name {
+                    $(stringify!($name) if ($range).contains(&value) => self.$name = value,
+                    stringify!($name) => return Err(format!("{name} must lie in {:?}", $range)),)*
+                    _ => return Err(format!("{name} is none of {}", [$(stringify!($name)),*].join(", "))),
+                }
+                Ok(())
+            }
+        }
+    };
+}
+
+tuning! {
+    /// Windows resets a GPU that is busy for two seconds, so a launch is sized to take about this long.
+    launch_ms = 100, within 1..=10_000;
+    /// Whether launches that recur go as a CUDA or HIP graph.
+    graphs = 1, within 0..=1;
+    /// Whether a workgroup's sum uses subgroups where there are any.
+    subgroups = 1, within 0..=1;
+    /// The most workgroups that share one vector of a Krylov pass: several for each core of a large card.
+    sum_shares = 512, within 1..=4096;
+    /// One thread factorises a member that takes up to this many loop iterations: about order 8.
+    thread_factorisation = 2500, within 0..=13_000;
+    /// A workgroup keeps a factorisation's working array in its own memory up to this size, if the device has as much.
+    factor_tile_bytes = 48 << 10, within 0..=48 << 10;
+    /// A larger tile of `eigh` leaves too few workgroups on each core to hide latency: at order 32, complex128 is
+    /// twice as fast from global memory, through the caches.
+    eigh_tile_bytes = 5 << 10, within 0..=16 << 10;
+    /// The longest transform that one workgroup does.
+    fft_tile = 4096, within 8..=4096;
+    /// The working memory of all leads that are under way at once.
+    lead_bytes = 128 << 20, within 1 << 20..=1 << 30;
+}
+
+/// A software device has no watchdog, and is a thousand times slower.
+const SOFTWARE_LAUNCH_MS: usize = 1000;
+
+impl Tuning {
+    /// The variable whose value [`new`](Self::new) takes.
+    pub const VARIABLE: &str = "TERCET_GPU_TUNING";
+
+    /// The defaults for a kind of device, with changes such as `graphs=0, fft_tile=1024`.
+    pub fn new(kind: Kind, changes: &str) -> Result<Self> {
+        let mut tuning = Self::DEFAULT;
+        if kind == Kind::Software {
+            tuning.launch_ms = SOFTWARE_LAUNCH_MS;
+        }
+        for change in changes.split([',', ';']).map(str::trim).filter(|change| !change.is_empty()) {
+            let parts = change.split_once('=').and_then(|(name, value)| Some((name, value.trim().parse().ok()?)));
+            parts
+                .ok_or_else(|| format!("{change:?} is not a name, an equals sign and a whole number"))
+                .and_then(|(name, value)| tuning.set(&name.trim().to_ascii_lowercase(), value))
+                .map_err(|problem| Error::invalid(format!("{}: {problem}.", Self::VARIABLE)))?;
+        }
+        Ok(tuning)
+    }
+
+    pub(crate) fn launch_seconds(&self) -> f64 {
+        self.launch_ms as f64 / 1000.0
+    }
+}
+
+/// The host waits once the queue holds as much work as this many of the longest launches. That bounds a submission
+/// for the watchdog, and the work that a cancelled call leaves behind.
+pub const LAUNCHES_IN_THE_QUEUE: f64 = 6.0;
+
+/// What a launch is taken to cost however small it is, so that the queue stays short.
+pub const SECONDS_FOR_ANY_LAUNCH: f64 = 1e-4;
+
+/// A wait for more work than this looks out for a cancellation, and so answers a little later.
+pub const UNINTERRUPTED_SECONDS: f64 = 0.05;
+
+/// A smaller upload goes with the launches. A larger one may wait for earlier work, and is counted as a wait.
+pub const QUEUED_UPLOAD_BYTES: usize = 1 << 20;
 
 /// The share of the probed peak rate that a kernel is assumed to reach, when launches are sized.
 pub const ASSUMED_EFFICIENCY: f64 = 0.05;
@@ -35,10 +122,6 @@ pub const NARROW_GROUP: usize = 32;
 /// Up to this order a matrix and its eigenvectors fit in one thread's registers.
 pub const MAX_THREAD_ORDER: usize = 4;
 
-/// A larger tile in workgroup memory leaves too few workgroups on each core to hide latency: at
-/// order 32, complex128 is twice as fast from global memory, through the caches.
-pub const MAX_TILE_BYTES: usize = 5 << 10;
-
 /// Orders are rounded up to a multiple of this for workgroup memory, so that they share kernels.
 pub const TILE_GRANULE: usize = 8;
 
@@ -46,7 +129,7 @@ pub const TILE_GRANULE: usize = 8;
 pub const MAX_UNINTERRUPTED: [f64; 2] = [200.0, 200_000.0];
 
 /// Threads in a workgroup of such a program: one wave on any card, since it lasts as long as its
-/// slowest member. This and the numbers below are reasoned, and have not been measured on a card.
+/// slowest member.
 pub const RESUMABLE_GROUP: usize = 64;
 
 /// One operation of a thread that has to wait for the one before.
@@ -82,9 +165,15 @@ pub const MAX_SPLIT_RESULT: usize = 64 * 64;
 /// The terms of such a sum that one thread takes, unless the result is large.
 pub const THIN_DEPTH: usize = 32;
 
-/// One thread factorises a member that takes up to this many loop iterations: about order 16.
-pub const MAX_THREAD_FACTORISATION: usize = 13_000;
-
 /// From this order a vendor's eigensolver is used where it is on. JAX, which calls cuSOLVER, drew level
 /// with the kernels at order 64.
 pub const MIN_LIBRARY_ORDER: usize = 65;
+
+#[test]
+fn changes_are_read_as_people_type_them_and_a_wrong_one_is_named() {
+    let changed = Tuning::new(Kind::Discrete, " Graphs = 0; fft_tile=1024,").unwrap();
+    assert_eq!(changed, Tuning { graphs: 0, fft_tile: 1024, ..Tuning::DEFAULT });
+    for (text, complaint) in [("graph=0", "none of launch_ms"), ("graphs=2", "0..=1"), ("graphs", "equals")] {
+        assert!(Tuning::new(Kind::Discrete, text).unwrap_err().to_string().contains(complaint));
+    }
+}

@@ -19,7 +19,7 @@ mod reduce;
 mod sparse;
 mod walker;
 
-use tercet_core::contracts::Decimate;
+use tercet_core::contracts::{Decimate, Steer};
 use tercet_core::{Backend, Real};
 
 /// Temporaries of this size keep the calls few and the memory small.
@@ -44,3 +44,5 @@ impl Backend for Serial {
 }
 
 impl<R: Real> Decimate<R> for Serial {}
+
+impl<R: Real> Steer<R> for Serial {}

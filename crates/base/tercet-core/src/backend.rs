@@ -4,7 +4,7 @@ use std::any::Any;
 
 use crate::contracts::{
     BlochPhases, Chebyshev, Custom, Decimate, Discrete, Eigh, Factorise, Fft, Gather, Gemm, Map,
-    Random, Reduce, Scan, SparseFactorise, SparseProduct, StridedCopy,
+    Random, Reduce, Scan, SparseFactorise, SparseProduct, Steer, StridedCopy,
 };
 use crate::{
     Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar,
@@ -29,7 +29,7 @@ pub trait RealKernels<R: Real>:
     + SparseProduct<R>
     + Chebyshev<R>
     + Fft<R>
-    + Decimate<R>
+    + Decimate<R> + Steer<R>
 {
 }
 
@@ -43,7 +43,7 @@ impl<R: Real, B> RealKernels<R> for B where
         + SparseProduct<R>
         + Chebyshev<R>
         + Fft<R>
-        + Decimate<R>
+        + Decimate<R> + Steer<R>
 {
 }
 
@@ -144,11 +144,14 @@ pub trait DeviceMemory {
         target: &mut [u8],
     ) -> Result<()>;
 
-    /// Waits for all submitted work.
+    /// Starts all queued work, without waiting. If that fails, every later use of the device does.
+    fn submit(&self, call: &Call<'_>);
+
+    /// Waits for all queued work.
     fn synchronize(&self, call: &Call<'_>) -> Result<()>;
 
     /// A buffer's address, for another library, whose work is then awaited before the memory is reused.
-    fn lend(&self, dtype: DType, buffer: &dyn DeviceBuffer) -> Result<u64>;
+    fn lend(&self, call: &Call<'_>, dtype: DType, buffer: &dyn DeviceBuffer) -> Result<u64>;
 
     /// Another library's elements as a buffer, and the offset at which they start in it.
     ///

@@ -85,6 +85,18 @@ pub struct Call<'a> {
     watch: Option<Arc<Watch>>,
     /// Whether the watch is another call's, whose progress its members are not.
     is_part: bool,
+    _submitter: Option<Box<Submitter>>,
+}
+
+/// Starts the work that a public call has queued on a device, when that call ends.
+struct Submitter(Context);
+
+impl Drop for Submitter {
+    fn drop(&mut self) {
+        if let Some(memory) = self.0.backend.memory() {
+            memory.submit(&Call::unrecorded(&self.0, "submit", 0));
+        }
+    }
 }
 
 impl<'a> Call<'a> {
@@ -124,8 +136,10 @@ impl<'a> Call<'a> {
 
     /// A call that is part of another, and is not recorded.
     pub fn unrecorded(context: &'a Context, kernel: &'static str, total: usize) -> Self {
+        let _submitter = (!context.is_within && context.backend.memory().is_some())
+            .then(|| Box::new(Submitter(Context { progress: None, is_within: true, ..context.clone() })));
         let Some(report) = context.progress.clone() else {
-            return Self { context, kernel, watch: context.outer.upgrade(), is_part: true };
+            return Self { context, kernel, watch: context.outer.upgrade(), is_part: true, _submitter };
         };
         let watch = Watch {
             report,
@@ -136,12 +150,12 @@ impl<'a> Call<'a> {
             start: Instant::now(),
             reported_ms: AtomicU64::new(0),
         };
-        Self { context, kernel, watch: Some(Arc::new(watch)), is_part: false }
+        Self { context, kernel, watch: Some(Arc::new(watch)), is_part: false, _submitter }
     }
 
     /// A side job of this call, whose members do not count as its progress.
     pub fn quiet(&self) -> Self {
-        Self { watch: self.watch.clone(), is_part: true, ..*self }
+        Self { watch: self.watch.clone(), is_part: true, _submitter: None, ..*self }
     }
 
     /// Its device, for public calls that are parts of this one. Their members do not count either.

@@ -34,12 +34,16 @@ pub enum Traffic {
     Allocations,
     /// Times that the host waited for a device.
     Waits,
+    /// Kernels, and routines of a vendor's library, that a device was given.
+    Launches,
+    /// Batches in which it was given them.
+    Submissions,
 }
 
 #[derive(Debug, Default)]
 struct Log {
     calls: Vec<CallRecord>,
-    counts: [u64; 4],
+    counts: [u64; 6],
 }
 
 /// Collects the calls made through [`Context::with_record`](crate::Context::with_record).
@@ -77,6 +81,16 @@ impl Record {
     /// Times that the host waited for a device.
     pub fn waits(&self) -> u64 {
         self.log().counts[Traffic::Waits as usize]
+    }
+
+    /// Kernels that a device was given. A routine of a vendor's library counts as one.
+    pub fn launches(&self) -> u64 {
+        self.log().counts[Traffic::Launches as usize]
+    }
+
+    /// Batches in which launches were handed to a device's driver.
+    pub fn submissions(&self) -> u64 {
+        self.log().counts[Traffic::Submissions as usize]
     }
 
     pub(crate) fn push(&self, call: CallRecord) {

@@ -125,6 +125,16 @@ impl Record {
     fn waits(&self) -> u64 {
         self.0.waits()
     }
+
+    #[getter]
+    fn launches(&self) -> u64 {
+        self.0.launches()
+    }
+
+    #[getter]
+    fn submissions(&self) -> u64 {
+        self.0.submissions()
+    }
 }
 
 #[pyfunction]

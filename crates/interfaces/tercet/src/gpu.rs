@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use tercet_core::{Context, Error, ErrorKind, Process, Result};
 use tercet_drivers::Adapter;
 use tercet_drivers::store::Store;
-use tercet_gpu::Device;
 use tercet_gpu::driver::Kind;
+use tercet_gpu::{Device, Tuning};
 
 use crate::kind::{Wanted, not_built};
 
@@ -28,7 +28,11 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub fn open(&self) -> Result<Arc<Device>> {
-        let open = || Device::open(self.adapter.open(self.index, self.with_f64)?);
+        let open = || {
+            let changes = env::var_os(Tuning::VARIABLE).unwrap_or_default();
+            let tuning = Tuning::new(self.adapter.kind(), &changes.to_string_lossy())?;
+            Device::open(self.adapter.open(self.index, self.with_f64)?, tuning)
+        };
         let device = self.opened.get_or_init(open).clone()?;
         device.health().map(|()| device)
     }
@@ -113,13 +117,22 @@ fn is_restricted(api: &str) -> bool {
     }
 }
 
-/// The hardware that `gpu` stands for, the better kinds first. A maker's own API takes the place of the
-/// portable ones once it has passed its check, if cards are hidden from it, or if they find no card.
+/// The hardware that `gpu` stands for, the better kinds first. A maker's own API takes the place of the portable ones
+/// once it has passed its check, if cards are hidden from it, or if they miss one of its cards, as they do a compute
+/// card beside the one that drives a display.
 fn choose<'a>(all: &[&'a Entry], is_restricted: impl Fn(&str) -> bool) -> Vec<&'a Entry> {
+    // Windows lists a card under both, and only Vulkan has float64.
+    let is_copy = |entry: &&Entry| {
+        let is_same = |other: &&Entry| other.adapter.api() == "vulkan" && other.adapter.model() == entry.adapter.model();
+        entry.adapter.api() == "dx12" && all.iter().any(is_same)
+    };
+    let all: Vec<_> = all.iter().copied().filter(|entry| !is_copy(entry)).collect();
     let prefers = |api: &str| {
+        let own = || all.iter().filter(|entry| entry.adapter.api() == api);
+        let portable = all.iter().filter(|entry| entry.adapter.makers_api() == Some(api)).count();
         is_restricted(api)
-            || all.iter().any(|entry| entry.adapter.api() == api && entry.is_qualified())
-            || all.iter().all(|entry| entry.adapter.makers_api() != Some(api))
+            || own().any(|entry| entry.is_qualified())
+            || own().filter(|entry| entry.adapter.is_complete()).count() > portable
     };
     let is_chosen = |entry: &&Entry| match (entry.adapter.api(), entry.adapter.makers_api()) {
         _ if entry.adapter.kind() == Kind::Software || !entry.adapter.is_complete() => false,
@@ -223,6 +236,10 @@ mod tests {
         fn makers_api(&self) -> Option<&'static str> {
             self.2
         }
+        fn model(&self) -> Option<[u32; 2]> {
+            Some([self.2.map_or(0, str::len) as u32, self.1 as u32])
+        }
+
         fn is_complete(&self) -> bool {
             self.3
         }
@@ -253,6 +270,12 @@ mod tests {
         assert_eq!(apis(&[&without_compiler, &vulkan], false), ["vulkan"]);
         assert!(apis(&[&without_compiler, &vulkan], true).is_empty());
 
+        let copy = entry(Pretended("dx12", Kind::Discrete, Some("cuda"), true));
+        assert_eq!(apis(&[&cuda, &vulkan, &copy], false), ["vulkan"]);
+        assert_eq!(apis(&[&copy], false), ["dx12"]);
+        // A compute card that only CUDA sees, beside one that drives the display.
+        assert_eq!(apis(&[&cuda, &cuda, &vulkan, &copy], false), ["cuda", "cuda"]);
+        assert_eq!(apis(&[&without_compiler, &without_compiler, &vulkan], false), ["vulkan"]);
         let turns = |all: &[&Entry]| [0, 1, 2, 3].map(|turn| dealt(all, turn));
         assert_eq!(turns(&[&cuda, &cuda, &cuda, &integrated]), [0, 1, 2, 0]);
         assert_eq!(turns(&[&vulkan, &software]), [0; 4]);

@@ -1,22 +1,28 @@
 //! The `Driver` of a card.
 
-use std::ffi::c_void;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use std::time::Duration;
 
 use tercet_core::{Owner, Result};
 use tercet_gpu::Driver;
 use tercet_gpu::driver::{
-    Binding, Description, Handle, Library, LibraryState, MAX_PARAMETER_BYTES, Routine, Source,
+    Binding, Command, Description, Handle, Library, LibraryState, Poll, Routine, Source,
 };
 
 use super::card::{Allocation, Card};
 use super::compiler::Compiler;
+use super::graph::{Graphs, LEAST_LAUNCHES};
+use super::launch::{Launch, Program};
 use super::libraries::Libraries;
 use super::loading::Opaque;
-use super::runtime::STREAM;
+use super::runtime::{EVENT_WITHOUT_TIMING, NOT_READY, STREAM};
 use super::transfer::Staging;
 use crate::store::Store;
 use crate::translate::{ENTRY, translate};
+
+/// A long wait asks the card this often.
+const GLANCE: Duration = Duration::from_micros(100);
 
 pub struct NativeDriver {
     pub card: Arc<Card>,
@@ -26,26 +32,8 @@ pub struct NativeDriver {
     pub target: String,
     pub store: Store,
     pub staging: Mutex<Staging>,
+    pub graphs: Mutex<Graphs>,
     pub libraries: Libraries,
-}
-
-struct Program {
-    card: Arc<Card>,
-    module: Opaque,
-    function: Opaque,
-    group: u32,
-    buffers: usize,
-}
-
-/// Room for any kernel's parameters, aligned as their widest field may be.
-#[repr(align(32))]
-struct Parameters([u8; MAX_PARAMETER_BYTES]);
-
-impl Drop for Program {
-    fn drop(&mut self) {
-        // SAFETY: no launch of it is left.
-        self.card.release(|call| unsafe { (call.unload_module)(self.module) });
-    }
 }
 
 impl NativeDriver {
@@ -61,7 +49,7 @@ impl Driver for NativeDriver {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
-        Ok(Box::new(self.card.allocate(bytes)?))
+        Ok(Arc::new(self.card.allocate(bytes)?))
     }
 
     fn upload(&self, source: &[u8], target: &Handle, offset: usize) -> Result<()> {
@@ -94,59 +82,58 @@ impl Driver for NativeDriver {
             card.checked(unsafe {
                 (call.function)(&mut program.function, module, ENTRY.as_ptr())
             })?;
-            Ok(Box::new(program) as Handle)
+            Ok(Arc::new(program) as Handle)
         })
     }
 
-    fn launch(
-        &self,
-        program: &Handle,
-        parameters: &[u8],
-        bindings: &[Binding<'_>],
-        groups: usize,
-    ) -> Result<()> {
+    fn submit(&self, commands: &[Arc<Command>], recurring: bool) -> Result<()> {
         let card = &self.card;
-        let fits = |program: &&Program| {
-            program.buffers == bindings.len() && parameters.len() <= MAX_PARAMETER_BYTES
+        let start = |launches: Vec<Launch>| match recurring && launches.len() >= LEAST_LAUNCHES {
+            true => self.graphs.lock().unwrap_or_else(PoisonError::into_inner).start(card, launches),
+            false => launches.iter().try_for_each(|launch| launch.start(card)),
         };
-        let Some(program) = program.downcast_ref().filter(fits) else {
-            return Err(card.failure("a launch does not fit its kernel"));
-        };
-        if groups == 0 {
-            return Ok(());
-        }
-        let mut padded = Parameters([0; MAX_PARAMETER_BYTES]);
-        padded.0[..parameters.len()].copy_from_slice(parameters);
-        let mut addresses =
-            bindings.iter().map(|range| card.address(range)).collect::<Result<Vec<_>>>()?;
-        let mut sizes: Vec<_> = bindings.iter().map(|range| range.len as u32).collect();
-        let mut arguments: Vec<*mut c_void> = vec![padded.0.as_mut_ptr().cast()];
-        arguments.extend(addresses.iter_mut().map(|address| std::ptr::from_mut(address).cast()));
-        arguments.extend(sizes.iter_mut().map(|size| std::ptr::from_mut(size).cast()));
-        let (function, groups, group) = (program.function, groups as u32, program.group);
-        card.current(|call| {
-            // SAFETY: these are the arguments of a `Translation`, and are copied. The kernel keeps to its ranges.
-            card.checked(unsafe {
-                (call.launch)(
-                    function,
-                    groups,
-                    1,
-                    1,
-                    group,
-                    1,
-                    1,
-                    0,
-                    STREAM,
-                    arguments.as_mut_ptr(),
-                    std::ptr::null_mut(),
-                )
-            })
+        card.current(|_| {
+            let mut launches = Vec::new();
+            for command in commands {
+                match &**command {
+                    Command::Launch { program, parameters, bindings, groups } => {
+                        launches.push(Launch::new(card, program, parameters, bindings, *groups)?);
+                    }
+                    Command::Write { bytes, target } => {
+                        start(std::mem::take(&mut launches))?;
+                        self.upload(bytes, target.binding().buffer, target.binding().offset)?;
+                    }
+                }
+            }
+            start(launches)
         })
     }
 
-    fn wait(&self) -> Result<()> {
-        // SAFETY: the default stream always exists.
-        self.card.current(|call| self.card.checked(unsafe { (call.wait_for_stream)(STREAM) }))
+    fn wait(&self, poll: Option<Poll<'_>>) -> Result<()> {
+        let (card, mut event) = (&self.card, Opaque::default());
+        let Some(poll) = poll else {
+            // SAFETY: the default stream always exists.
+            return card.current(|call| card.checked(unsafe { (call.wait_for_stream)(STREAM) }));
+        };
+        // SAFETY: it writes one handle.
+        card.current(|call| card.checked(unsafe { (call.new_event)(&mut event, EVENT_WITHOUT_TIMING) }))?;
+        // SAFETY: the event is this card's.
+        let is_done = || card.current(|call| match unsafe { (call.query_event)(event) } {
+            NOT_READY => Ok(false),
+            status => card.checked(status).map(|()| true),
+        });
+        let watch = || {
+            // SAFETY: the event is this card's.
+            card.current(|call| card.checked(unsafe { (call.record_event)(event, STREAM) }))?;
+            while !is_done()? {
+                poll()?;
+                std::thread::sleep(GLANCE);
+            }
+            Ok(())
+        };
+        let outcome = watch();
+        // SAFETY: the event is not used again, and the driver frees it once it has passed.
+        outcome.and(card.current(|call| card.checked(unsafe { (call.destroy_event)(event) })))
     }
 
     fn health(&self) -> Result<()> {
@@ -166,6 +153,6 @@ impl Driver for NativeDriver {
     }
 
     unsafe fn borrow(&self, address: u64, bytes: usize, owner: Owner) -> Option<Handle> {
-        Some(Box::new(self.card.borrow(address, bytes, owner)))
+        Some(Arc::new(self.card.borrow(address, bytes, owner)))
     }
 }

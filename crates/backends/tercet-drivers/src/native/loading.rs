@@ -59,8 +59,11 @@ pub fn text(buffer: &[u8]) -> String {
 
 const HIP_RUNTIME: &str = "libamdhip64";
 
+const AMD_RUNTIME_WHEEL: &str = "_rocm_sdk_core";
+const AMD_LIBRARY_WHEELS: &str = "_rocm_sdk_libraries";
+
 /// Where in a toolkit its libraries lie.
-const PARTS: [&str; 5] = ["lib", "lib64", "bin", "bin/x64", ""];
+const PARTS: [&str; 6] = ["lib", "lib64", "bin", "bin/x64", "bin/x86_64", ""];
 
 /// NVIDIA's libraries, each with the others that it needs, in the order of loading.
 const NEEDS: [(&str, &[&str]); 4] = [
@@ -88,14 +91,15 @@ impl Search {
 
     /// `packages` are folders of Python packages.
     pub fn from_environment(vendor: Vendor, packages: &[PathBuf]) -> Self {
-        let wheels = packages.iter().flat_map(|folder| fs::read_dir(folder.join("nvidia")));
-        let mut wheels: Vec<_> = wheels.flatten().flatten().map(|wheel| wheel.path()).collect();
-        wheels.sort_by(|a, b| a.file_name().cmp(&b.file_name()));
+        let wheels = packages.iter().flat_map(|folder| match vendor {
+            Vendor::Cuda => folders_in(&folder.join("nvidia"), ""),
+            Vendor::Hip => folders_in(folder, AMD_RUNTIME_WHEEL),
+        });
         let roots: &[_] = vendor.pick(&[&["CUDA_HOME", "CUDA_PATH"], &["ROCM_PATH", "HIP_PATH"]]);
         let roots = roots.iter().chain(&["CONDA_PREFIX"]).filter_map(|name| path_variable(name));
         let named = path_variable(vendor.path_variable()).unwrap_or_default();
         let named = env::split_paths(&named).filter(|folder| !folder.as_os_str().is_empty());
-        Self { likely: Self::only(wheels.into_iter().chain(roots)).named, ..Self::only(named) }
+        Self { likely: Self::only(wheels.chain(roots)).named, ..Self::only(named) }
     }
 
     /// The first of these files that loads, from whichever folder.
@@ -116,7 +120,7 @@ impl Search {
             }
             // PyTorch's copies have no number in their names.
             names.push(names[0].trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()));
-            folders.extend(runtime.parent().map(Path::to_path_buf));
+            folders.extend(beside_runtime(&runtime));
             cause = format!("{cause} beside {}", runtime.display());
         } else {
             folders = [&self.likely[..], &[PathBuf::new(), usual]].concat();
@@ -160,6 +164,23 @@ impl Search {
     }
 }
 
+/// The entries of a folder whose names start so, in the order of their names.
+fn folders_in(folder: &Path, start: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut found: Vec<_> =
+        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(start)).map(|entry| entry.path()).collect();
+    found.sort();
+    found
+}
+
+/// Where the libraries lie that go with a HIP runtime. AMD's wheels keep them in packages of their own.
+fn beside_runtime(runtime: &Path) -> Vec<PathBuf> {
+    let is_wheel = |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(AMD_RUNTIME_WHEEL));
+    let packages = runtime.ancestors().find(is_wheel).and_then(Path::parent);
+    let wheels = packages.into_iter().flat_map(|folder| folders_in(folder, AMD_LIBRARY_WHEELS));
+    runtime.parent().map(Path::to_path_buf).into_iter().chain(wheels.map(|wheel| wheel.join("lib"))).collect()
+}
+
 /// Whether a file is a numbered release of a library.
 fn is_named(file: &str, stem: &str) -> bool {
     let rest = file.strip_prefix("lib").unwrap_or(file).strip_prefix(stem).unwrap_or_default();
@@ -197,4 +218,15 @@ fn a_library_brings_its_needs_from_wheels_of_its_own_release() {
     let search = Search::from_environment(Vendor::Cuda, &[packages.path().to_path_buf()]);
     let needs = search.needs("libcusolver.so.11", files[3].parent().unwrap());
     assert_eq!(needs, [files[2].clone(), files[1].clone()]);
+}
+
+#[test]
+fn amds_wheels_and_those_of_cuda_13_for_windows_are_searched() {
+    let packages = tempfile::tempdir().unwrap();
+    let [core, libraries, windows] = ["_rocm_sdk_core/lib", "_rocm_sdk_libraries_gfx110X_all/lib", "nvidia/cu13/bin/x86_64"]
+        .map(|folder| packages.path().join(folder));
+    [&core, &libraries, &windows].into_iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    let likely = |vendor| Search::from_environment(vendor, &[packages.path().to_path_buf()]).likely;
+    assert!(likely(Vendor::Hip).contains(&core) && likely(Vendor::Cuda).contains(&windows));
+    assert_eq!(beside_runtime(&core.join("libamdhip64.so.7")), [core, libraries]);
 }

@@ -6,6 +6,8 @@
 mod card;
 mod compiler;
 mod driver;
+mod graph;
+mod launch;
 mod libraries;
 mod loading;
 mod runtime;
@@ -128,7 +130,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `packages` are folders of Python packages, among which NVIDIA's wheels may be.
+    /// `packages` are folders of Python packages, among which the vendor's wheels may be.
     pub fn from_environment(vendor: Vendor, packages: &[PathBuf]) -> Self {
         Self {
             search: Search::from_environment(vendor, packages),
@@ -229,10 +231,12 @@ impl Adapter for NativeAdapter {
             kind: self.kind(),
             has_f64: with_f64,
             has_functions: true,
+            has_subgroups: true,
             limits: Limits {
                 buffer_bytes: self.listing.bytes,
-                binding_bytes: u32::MAX as usize,
+                binding_bytes: self.listing.bytes,
                 workgroup_bytes: WORKGROUP_BYTES,
+                threads: 1024,
                 bindings: MAX_BINDINGS,
                 groups: MAX_GROUPS,
             },
@@ -240,6 +244,7 @@ impl Adapter for NativeAdapter {
         Ok(Box::new(driver::NativeDriver {
             libraries: Libraries::new(&card, &self.settings, self.subject(with_f64))?,
             staging: Mutex::new(card.current(|_| Staging::new(&card))?),
+            graphs: Mutex::default(),
             store: self.settings.store.clone(),
             card,
             description,

@@ -35,6 +35,15 @@ functions! {
             (Opaque, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, usize, *mut *mut c_void, *mut *mut c_void);
         new_event = "cuEventCreate" | "hipEventCreateWithFlags" (*mut Opaque, c_uint);
         record_event = "cuEventRecord" | "hipEventRecord" (Opaque, usize);
+        query_event = "cuEventQuery" | "hipEventQuery" (Opaque);
+        destroy_event = "cuEventDestroy_v2" | "hipEventDestroy" (Opaque);
+        new_graph = "cuGraphCreate" | "hipGraphCreate" (*mut Opaque, c_uint);
+        add_kernel = "cuGraphAddKernelNode_v2" | "hipGraphAddKernelNode"
+            (*mut Opaque, Opaque, *const Opaque, usize, *const c_void);
+        instantiate = "cuGraphInstantiateWithFlags" | "hipGraphInstantiateWithFlags" (*mut Opaque, Opaque, u64);
+        launch_graph = "cuGraphLaunch" | "hipGraphLaunch" (Opaque, usize);
+        destroy_executable = "cuGraphExecDestroy" | "hipGraphExecDestroy" (Opaque);
+        destroy_graph = "cuGraphDestroy" | "hipGraphDestroy" (Opaque);
         wait_for_event = "cuEventSynchronize" | "hipEventSynchronize" (Opaque);
         wait_for_stream = "cuStreamSynchronize" | "hipStreamSynchronize" (usize);
         wait_for_all = "cuCtxSynchronize" | "hipDeviceSynchronize" ();
@@ -53,6 +62,7 @@ functions! {
     pub struct Devices {
         current = "hipGetDevice" (*mut c_int);
         select = "hipSetDevice" (c_int);
+        last_error = "hipGetLastError" ();
         properties = "hipGetDevicePropertiesR0600" (*mut u64, c_int);
     }
 }
@@ -64,6 +74,8 @@ pub enum Selector {
 }
 
 pub const OUT_OF_MEMORY: Status = Status(2);
+pub const NOT_READY: Status = Status(600);
+pub const EVENT_WITHOUT_TIMING: c_uint = 2;
 const NO_DEVICE: Status = Status(100);
 
 /// The attributes, for each vendor that is asked.
@@ -117,11 +129,21 @@ impl Runtime {
         runtime.checked(status).map(|()| runtime)
     }
 
+    /// From ROCm 7 a thread keeps its last error until it is asked for it, and AMD's libraries and PyTorch would take
+    /// it for one of their own.
+    pub fn forget_error(&self) {
+        if let Selector::Hip(devices) = &self.selector {
+            // SAFETY: it takes no argument.
+            let _ = unsafe { (devices.last_error)() };
+        }
+    }
+
     /// The driver's own words for a failure.
     pub fn checked(&self, status: Status) -> Result<(), String> {
         if status.0 == 0 {
             return Ok(());
         }
+        self.forget_error();
         let mut words = std::ptr::null();
         // SAFETY: it leaves a null pointer, or one to a constant text.
         let words = unsafe {

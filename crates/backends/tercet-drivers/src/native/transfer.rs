@@ -6,11 +6,10 @@ use tercet_gpu::driver::ALIGNMENT;
 
 use super::card::Card;
 use super::loading::Opaque;
-use super::runtime::{Address, STREAM};
+use super::runtime::{Address, EVENT_WITHOUT_TIMING, STREAM};
 
 const PIECE_BYTES: usize = 8 << 20;
 
-const EVENT_WITHOUT_TIMING: u32 = 2;
 
 /// Pinned memory, which is kept for good, and the event that follows the card's last use of it.
 struct Piece {

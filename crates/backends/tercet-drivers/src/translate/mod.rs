@@ -21,7 +21,7 @@ use tercet_gpu::driver::{MAX_PARAMETER_BYTES, Source, VENDOR_PREFIX};
 pub const ENTRY: &std::ffi::CStr = c"tercet_main";
 
 /// A kernel in C++. It takes its parameters by value, then the address of each storage buffer, and
-/// then the bytes in each as a 32-bit number.
+/// then the words in each as a 32-bit number.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Translation {
     /// The whole text, which includes no header.
@@ -204,7 +204,7 @@ impl Shader {
             true => format!("char* buffer{slot}"),
             false => format!("const char* __restrict__ buffer{slot}"),
         });
-        let sizes = (1..=writes.len()).map(|slot| format!("u32 bytes{slot}"));
+        let sizes = (1..=writes.len()).map(|slot| format!("u32 words{slot}"));
         let first = format!("TERCET_PARAMETERS {uniform} parameters");
         let built_in: Result<Vec<_>> = function.arguments.iter().map(built_in(group)).collect();
         let _ = writeln!(
@@ -232,10 +232,8 @@ impl Shader {
             (AddressSpace::Storage { .. }, Some((0, slot @ 1..))) if slot <= writes.len() => {
                 self.shared_bytes(global.ty)?;
                 let last = self.tail(global.ty).map_or("0".to_owned(), |(offset, stride)| {
-                    format!(
-                        "(greater(bytes{slot}, {}u) - {offset}u) / {stride}u - 1",
-                        offset + stride
-                    )
+                    let [offset, stride] = [offset / 4, stride / 4];
+                    format!("(greater(words{slot}, {}u) - {offset}u) / {stride}u - 1", offset + stride)
                 });
                 format!("auto g{index} = buffer{slot};\nconst u32 last{index} = {last};\n")
             }
@@ -270,6 +268,9 @@ fn built_in(group: u32) -> impl Fn(&naga::FunctionArgument) -> Result<String> {
         };
         let components = match which {
             BuiltIn::LocalInvocationIndex => return Ok("threadIdx.x".to_owned()),
+            BuiltIn::SubgroupId => return Ok("threadIdx.x / u32(warpSize)".to_owned()),
+            BuiltIn::SubgroupInvocationId => return Ok("threadIdx.x % u32(warpSize)".to_owned()),
+            BuiltIn::NumSubgroups => return Ok(format!("{group}u / u32(warpSize)")),
             BuiltIn::GlobalInvocationId => &format!("blockIdx.x * {group}u + threadIdx.x, 0, 0"),
             BuiltIn::LocalInvocationId => "threadIdx.x, 0, 0",
             BuiltIn::WorkGroupId => "blockIdx.x, 0, 0",

@@ -15,6 +15,12 @@
 #define TERCET_UNWRITTEN(variable)
 #endif
 
+#ifdef __CUDA_ARCH__
+#define TERCET_SHUFFLE(value, lanes) __shfl_xor_sync(0xffffffffu, value, lanes)
+#else
+#define TERCET_SHUFFLE(value, lanes) __shfl_xor(value, lanes)
+#endif
+
 namespace tercet {
 
 typedef int i32;
@@ -30,6 +36,12 @@ template <class T, int N> struct Array { T c[N]; };
 
 template <class T> TERCET_FUNCTION T lesser(T a, T b) { return b < a ? b : a; }
 template <class T> TERCET_FUNCTION T greater(T a, T b) { return a < b ? b : a; }
+
+// Every thread of a warp or a wave gets the same sum.
+template <class T> TERCET_FUNCTION T subgroup_sum(T value) {
+    for (int lanes = warpSize / 2; lanes > 0; lanes /= 2) value += TERCET_SHUFFLE(value, lanes);
+    return value;
+}
 
 // An index out of range stays inside its array.
 TERCET_FUNCTION u32 within(u32 index, u32 last) {

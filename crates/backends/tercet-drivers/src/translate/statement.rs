@@ -121,6 +121,15 @@ impl Body<'_> {
                     given?.into_iter().chain(shader.global_arguments(&shader.info[*function]));
                 self.compute(*result, &format!("function{}({})", function.index(), list(all)))?;
             }
+            // Tercet's own kernels come to it with all threads of whole subgroups.
+            Statement::SubgroupCollectiveOperation {
+                op: naga::SubgroupOperation::Add,
+                collective_op: naga::CollectiveOperation::Reduce,
+                argument,
+                result,
+            } if self.scope.shader.trusted => {
+                self.compute(Some(*result), &format!("subgroup_sum({})", self.scope.value(*argument)?))?;
+            }
             Statement::ControlBarrier(_) => return Err(outside("a subgroup or texture barrier")),
             other => return Err(outside(format_args!("the statement {}", variant(other)))),
         }

@@ -1,13 +1,17 @@
 //! A wgpu device and its queue, with errors caught.
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tercet_core::{Error, ErrorKind, Result};
+use tercet_gpu::driver::Poll;
 use wgpu::BufferUsages;
 
 /// Launches take a tenth of a second. A device that is silent for this long will not answer.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+/// A wait looks out for a cancellation this often.
+const GLANCE: Duration = Duration::from_millis(50);
 
 /// A device, and the handling of its errors.
 pub(super) struct Connection {
@@ -92,10 +96,14 @@ impl Connection {
     }
 
     /// Waits for one submission, or for all.
-    pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
-        let status = self.guarded(|| {
-            self.device.poll(wgpu::PollType::Wait { submission_index, timeout: Some(PATIENCE) })
-        })?;
-        status.map(drop).map_err(|cause| self.failure(cause))
+    pub fn wait(&self, index: Option<wgpu::SubmissionIndex>, poll: Option<Poll<'_>>) -> Result<()> {
+        let (start, timeout) = (Instant::now(), Some(if poll.is_some() { GLANCE } else { PATIENCE }));
+        loop {
+            let request = wgpu::PollType::Wait { submission_index: index.clone(), timeout };
+            match (self.guarded(|| self.device.poll(request))?, poll) {
+                (Err(wgpu::PollError::Timeout), Some(poll)) if start.elapsed() < PATIENCE => poll()?,
+                (status, _) => return status.map(drop).map_err(|cause| self.failure(cause)),
+            }
+        }
     }
 }

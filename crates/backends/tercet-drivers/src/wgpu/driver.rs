@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tercet_core::{Error, Result};
 use tercet_gpu::Driver;
-use tercet_gpu::driver::{Binding, Description, Handle, MAX_PARAMETER_BYTES, Source};
+use tercet_gpu::driver::{ALIGNMENT, Command, Description, Handle, Held, MAX_PARAMETER_BYTES, MAX_SUBMISSION_BYTES, Poll, Source};
 use wgpu::BufferUsages;
 
 use super::connection::{Connection, lock};
@@ -14,8 +14,8 @@ use super::transfer::Staging;
 pub struct WgpuDriver {
     pub(super) gpu: Connection,
     description: Description,
-    /// One buffer serves all launches: the lock keeps each write next to its launch in the queue.
-    parameters: Mutex<wgpu::Buffer>,
+    /// What the commands of a submission carry. The lock keeps each write next to its submission in the queue.
+    payloads: Mutex<wgpu::Buffer>,
     /// Empty after a failed transfer, which may have left its buffers mapped.
     staging: Mutex<Option<Staging>>,
 }
@@ -23,6 +23,31 @@ pub struct WgpuDriver {
 struct Program {
     layout: wgpu::BindGroupLayout,
     pipeline: wgpu::ComputePipeline,
+}
+
+/// A command in wgpu's terms.
+enum Encoded<'a> {
+    Launch(&'a wgpu::ComputePipeline, wgpu::BindGroup, u32),
+    /// From this place among the payloads.
+    Copy(u64, wgpu::BufferBinding<'a>),
+}
+
+/// Launches that follow each other share a pass.
+fn encode(encoder: &mut wgpu::CommandEncoder, payloads: &wgpu::Buffer, commands: &[Encoded<'_>]) {
+    for run in commands.chunk_by(|a, b| matches!((a, b), (Encoded::Launch(..), Encoded::Launch(..)))) {
+        if let [Encoded::Copy(start, target)] = run {
+            encoder.copy_buffer_to_buffer(payloads, *start, target.buffer, target.offset, target.size.map(u64::from));
+            continue;
+        }
+        let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
+        for command in run {
+            if let Encoded::Launch(pipeline, group, groups) = command {
+                pass.set_pipeline(pipeline);
+                pass.set_bind_group(0, group, &[]);
+                pass.dispatch_workgroups(*groups, 1, 1);
+            }
+        }
+    }
 }
 
 impl WgpuDriver {
@@ -42,9 +67,10 @@ impl WgpuDriver {
             lost,
         };
         Ok(Self {
-            parameters: Mutex::new(
-                gpu.buffer(MAX_PARAMETER_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST)?,
-            ),
+            payloads: Mutex::new(gpu.buffer(
+                MAX_SUBMISSION_BYTES + MAX_PARAMETER_BYTES,
+                BufferUsages::UNIFORM | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
+            )?),
             staging: Mutex::default(),
             gpu,
             description,
@@ -55,6 +81,30 @@ impl WgpuDriver {
         handle
             .downcast_ref()
             .ok_or_else(|| self.gpu.failure("it was given another driver's buffer or program."))
+    }
+
+    fn range<'a>(&self, held: &'a Held) -> Result<wgpu::BufferBinding<'a>> {
+        let range = held.binding();
+        let (offset, size) = (range.offset as u64, NonZero::new(range.len as u64));
+        Ok(wgpu::BufferBinding { buffer: self.own(range.buffer)?, offset, size })
+    }
+
+    /// `start` is where its payload lies.
+    fn encoded<'a>(&self, command: &'a Command, payloads: &wgpu::Buffer, start: u64) -> Result<Encoded<'a>> {
+        let (program, bindings, groups) = match command {
+            Command::Write { target, .. } => return Ok(Encoded::Copy(start, self.range(target)?)),
+            Command::Launch { program, bindings, groups, .. } => (program, bindings, *groups),
+        };
+        let Program { layout, pipeline } = self.own(program)?;
+        let size = NonZero::new(MAX_PARAMETER_BYTES as u64);
+        let uniform = wgpu::BufferBinding { buffer: payloads, offset: start, size };
+        let ranges = [Ok(uniform)].into_iter().chain(bindings.iter().map(|held| self.range(held)));
+        let entry = |(range, binding): (Result<_>, u32)| {
+            Ok(wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(range?) })
+        };
+        let entries = &ranges.zip(0..).map(entry).collect::<Result<Vec<_>>>()?;
+        let group = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries });
+        Ok(Encoded::Launch(pipeline, group, groups as u32))
     }
 
     fn transfer(&self, work: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
@@ -105,7 +155,7 @@ impl Driver for WgpuDriver {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Handle> {
-        Ok(Box::new(self.gpu.buffer(
+        Ok(Arc::new(self.gpu.buffer(
             bytes,
             BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST,
         )?))
@@ -159,42 +209,22 @@ impl Driver for WgpuDriver {
                 },
                 cache: None,
             });
-            Box::new(Program { layout, pipeline }) as Handle
+            Arc::new(Program { layout, pipeline }) as Handle
         })
     }
 
-    fn launch(
-        &self,
-        program: &Handle,
-        parameters: &[u8],
-        bindings: &[Binding<'_>],
-        groups: usize,
-    ) -> Result<()> {
-        let (Program { layout, pipeline }, uniform) = (self.own(program)?, lock(&self.parameters));
-        let mut entries =
-            vec![wgpu::BindGroupEntry { binding: 0, resource: uniform.as_entire_binding() }];
-        for (range, binding) in bindings.iter().zip(1..) {
-            let range = wgpu::BufferBinding {
-                buffer: self.own(range.buffer)?,
-                offset: range.offset as u64,
-                size: NonZero::new(range.len as u64),
-            };
-            entries.push(wgpu::BindGroupEntry {
-                binding,
-                resource: wgpu::BindingResource::Buffer(range),
-            });
-        }
+    fn submit(&self, commands: &[Arc<Command>], _recurring: bool) -> Result<()> {
+        let (payloads, mut bytes) = (lock(&self.payloads), Vec::new());
+        let prepare = |command| {
+            let start = bytes.len();
+            bytes.extend_from_slice(Command::payload(command));
+            bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
+            self.encoded(command, &payloads, start as u64)
+        };
+        let encoded = self.gpu.guarded(|| commands.iter().map(|own| &**own).map(prepare).collect::<Result<Vec<_>>>())??;
         let submitted = self.gpu.submit(|encoder| {
-            self.gpu.queue.write_buffer(&uniform, 0, parameters);
-            let group = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
-                label: None,
-                layout,
-                entries: &entries,
-            });
-            let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
-            pass.set_pipeline(pipeline);
-            pass.set_bind_group(0, &group, &[]);
-            pass.dispatch_workgroups(groups as u32, 1, 1);
+            self.gpu.queue.write_buffer(&payloads, 0, &bytes);
+            encode(encoder, &payloads, &encoded);
         });
         submitted.map(drop)
     }
@@ -203,8 +233,8 @@ impl Driver for WgpuDriver {
         self.gpu.lost.get().map_or(Ok(()), |reason| Err(self.gpu.failure(reason)))
     }
 
-    fn wait(&self) -> Result<()> {
-        self.gpu.wait(Some(self.gpu.submit(|_| {})?))
+    fn wait(&self, poll: Option<Poll<'_>>) -> Result<()> {
+        self.gpu.wait(Some(self.gpu.submit(|_| {})?), poll)
     }
 }
 
@@ -228,9 +258,9 @@ mod tests {
         assert_eq!(error.kind(), tercet_core::ErrorKind::Device);
         assert!(error.to_string().contains(adapter.name()));
         // A destroyed device counts as lost once its queue has drained.
-        let _ = driver.gpu.wait(None);
+        let _ = driver.gpu.wait(None, None);
         assert!(
-            driver.wait().is_err() && driver.health().is_err() && driver.allocate(256).is_err()
+            driver.wait(None).is_err() && driver.health().is_err() && driver.allocate(256).is_err()
         );
         Ok(())
     }

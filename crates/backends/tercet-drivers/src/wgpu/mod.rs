@@ -74,6 +74,10 @@ impl Adapter for WgpuAdapter {
         }
     }
 
+    fn model(&self) -> Option<[u32; 2]> {
+        Some([self.info.vendor, self.info.device])
+    }
+
     fn open(&self, index: usize, with_f64: bool) -> Result<Box<dyn Driver>> {
         let doubles = wgpu::Features::SHADER_F64 | wgpu::Features::SHADER_INT64;
         let features = if with_f64 && self.adapter.features().contains(doubles) {
@@ -81,9 +85,10 @@ impl Adapter for WgpuAdapter {
         } else {
             wgpu::Features::empty()
         };
+        let subgroups = self.adapter.features() & wgpu::Features::SUBGROUP;
         let limits = self.adapter.limits();
         let request = wgpu::DeviceDescriptor {
-            required_features: features,
+            required_features: features | subgroups,
             required_limits: limits.clone(),
             ..Default::default()
         };
@@ -106,10 +111,12 @@ impl Adapter for WgpuAdapter {
             kind: self.kind(),
             has_f64: !features.is_empty(),
             has_functions: false,
+            has_subgroups: !subgroups.is_empty(),
             limits: Limits {
                 buffer_bytes: size(limits.max_buffer_size),
                 binding_bytes: size(limits.max_storage_buffer_binding_size),
                 workgroup_bytes: size(limits.max_compute_workgroup_storage_size.into()),
+                threads: size(limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x).into()),
                 bindings: size(limits.max_storage_buffers_per_shader_stage.into()),
                 groups: size(limits.max_compute_workgroups_per_dimension.into()),
             },

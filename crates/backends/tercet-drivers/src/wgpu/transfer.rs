@@ -4,7 +4,6 @@
 use std::sync::mpsc::{self, Receiver};
 
 use tercet_core::Result;
-use tercet_gpu::driver::QUEUED_UPLOAD_BYTES;
 use wgpu::{Buffer, BufferUsages, MapMode};
 
 use super::connection::Connection;
@@ -44,7 +43,7 @@ impl Mapping {
     }
 
     fn wait(self, gpu: &Connection) -> Result<()> {
-        gpu.wait(Some(self.after))?;
+        gpu.wait(Some(self.after), None)?;
         // Another thread that polled the device may be about to deliver the answer.
         let answer = self.answer.recv_timeout(std::time::Duration::from_secs(10));
         answer.map_err(|cause| gpu.failure(cause))?.map_err(|cause| gpu.failure(cause))
@@ -76,9 +75,6 @@ impl Staging {
         target: &Buffer,
         offset: usize,
     ) -> Result<()> {
-        if source.len() <= QUEUED_UPLOAD_BYTES {
-            return gpu.submit(|_| gpu.queue.write_buffer(target, offset as u64, source)).map(drop);
-        }
         for (index, piece) in source.chunks(PIECE_BYTES).enumerate() {
             self.uploads.swap(0, 1);
             let (buffer, pending) = &mut self.uploads[0];

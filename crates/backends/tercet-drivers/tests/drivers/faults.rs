@@ -113,6 +113,7 @@ const TINY: Limits = Limits {
     buffer_bytes: 1 << 20,
     binding_bytes: 8 << 10,
     workgroup_bytes: 16 << 10,
+    threads: 256,
     bindings: 12,
     groups: 5,
 };

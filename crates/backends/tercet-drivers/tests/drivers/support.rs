@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use tercet_core::{Context, Error, ErrorKind, Result};
 use tercet_gpu::driver::{
-    Binding, Description, Handle, Library, LibraryState, Limits, Routine, Source,
+    Binding, Command, Description, Handle, Library, LibraryState, Limits, Poll, Routine, Source,
 };
-use tercet_gpu::{Device, Driver};
+use tercet_gpu::{Device, Driver, Tuning};
 
 /// What to plant.
 #[derive(Clone, Default)]
@@ -17,6 +17,8 @@ pub struct Faults {
     pub limits: Option<Limits>,
     /// A text to replace in every shader, and its replacement.
     pub edit: Option<(&'static str, &'static str)>,
+    /// Changes to the tuning numbers.
+    pub tuning: &'static str,
     pub switches: Arc<Switches>,
 }
 
@@ -25,6 +27,7 @@ pub struct Faults {
 pub struct Switches {
     pub out_of_memory: AtomicBool,
     pub drops_launches: AtomicBool,
+    pub refuses_submissions: AtomicBool,
     /// The calls of each kind of library, and what has been compiled.
     pub routines: [AtomicUsize; 3],
     pub sources: Mutex<Vec<Source>>,
@@ -51,7 +54,14 @@ pub fn try_open(faults: Faults) -> Option<Result<Arc<Device>>> {
 pub fn plant(real: Box<dyn Driver>, faults: Faults) -> Result<Arc<Device>> {
     let mut description = real.description().clone();
     description.limits = faults.limits.unwrap_or(description.limits);
-    Device::open(Box::new(Faulty { real, description, faults }))
+    let tuning = Tuning::new(description.kind, faults.tuning)?;
+    Device::open(Box::new(Faulty { real, description, faults }), tuning)
+}
+
+/// Runs a program without parameters on the first 256 bytes of a buffer.
+pub fn launch(driver: &dyn Driver, program: Handle, buffer: &Handle, groups: usize) -> Result<()> {
+    let bindings = vec![Binding { buffer, offset: 0, len: 256 }.into()];
+    driver.submit(&[Arc::new(Command::Launch { program, parameters: vec![0; 16], bindings, groups })], false)
 }
 
 pub fn open(faults: Faults) -> Option<Context> {
@@ -88,26 +98,22 @@ impl Driver for Faulty {
         self.real.compile(&Source { wgsl, ..source.clone() })
     }
 
-    fn launch(
-        &self,
-        program: &Handle,
-        parameters: &[u8],
-        bindings: &[Binding<'_>],
-        groups: usize,
-    ) -> Result<()> {
-        let limits = self.description.limits;
-        assert!(
-            groups <= limits.groups
-                && bindings.iter().all(|binding| binding.len <= limits.binding_bytes)
-        );
-        if self.faults.switches.drops_launches.load(Relaxed) {
-            return Ok(());
+    fn submit(&self, commands: &[Arc<Command>], recurring: bool) -> Result<()> {
+        let (limits, switches) = (self.description.limits, &self.faults.switches);
+        if switches.refuses_submissions.load(Relaxed) {
+            return Err(Error::new(ErrorKind::OutOfMemory, "planted."));
         }
-        self.real.launch(program, parameters, bindings, groups)
+        let is_kept = |command: &&Arc<Command>| {
+            let Command::Launch { bindings, groups, .. } = &***command else { return true };
+            assert!(*groups <= limits.groups && bindings.len() <= limits.bindings);
+            assert!(bindings.iter().all(|held| held.binding().len <= limits.binding_bytes));
+            !switches.drops_launches.load(Relaxed)
+        };
+        self.real.submit(&commands.iter().filter(is_kept).cloned().collect::<Vec<_>>(), recurring)
     }
 
-    fn wait(&self) -> Result<()> {
-        self.real.wait()
+    fn wait(&self, poll: Option<Poll<'_>>) -> Result<()> {
+        self.real.wait(poll)
     }
 
     fn library(&self, library: Library) -> Option<&LibraryState> {

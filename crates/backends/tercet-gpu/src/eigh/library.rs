@@ -1,8 +1,10 @@
 //! Large matrices through the vendor's library. Kernels before and after it keep the contract: they
 //! scale each matrix, withhold one that is not finite, and pick the subset.
 
-use tercet_core::Result;
+use std::ops::Range;
+
 use tercet_core::contracts::Solved;
+use tercet_core::{ErrorKind, Result};
 
 use super::Diagonalisation;
 use super::chunk::{Chunk, Steps};
@@ -27,6 +29,17 @@ pub(super) fn run(diagonalisation: Diagonalisation<'_>) -> Result<Solved> {
     Ok(solved)
 }
 
+/// The library's working memory grows with the batch. Where that does not fit, each half goes by itself.
+fn halving(members: Range<usize>, solve: &dyn Fn(Range<usize>) -> Result<()>) -> Result<()> {
+    match solve(members.clone()) {
+        Err(error) if error.kind() == ErrorKind::OutOfMemory && members.len() > 1 => {
+            let middle = members.start.midpoint(members.end);
+            halving(members.start..middle, solve).and_then(|()| halving(middle..members.end, solve))
+        }
+        outcome => outcome,
+    }
+}
+
 fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
     let (diagonalisation @ Diagonalisation { device, call, dtype, .. }, batch) =
         (chunk.diagonalisation, chunk.members.len());
@@ -36,7 +49,7 @@ fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
     let [work, spectra, survey, failures] =
         sizes.map(|size| device.memory.take(call, batch * size));
     let buffers = [work?, spectra?, survey?, failures?];
-    device.memory.write_words(&buffers[2], 0, &vec![0; batch * SURVEY_WORDS])?;
+    device.memory.write_words(call, &buffers[2], 0, &vec![0; batch * SURVEY_WORDS])?;
     let [work, spectra, survey, failures] =
         [0, 1, 2, 3].map(|i| buffers[i].window(batch * sizes[i]));
     let windows = [
@@ -59,11 +72,12 @@ fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
     };
     launch(0, order)?;
     launch(1, order * order)?;
-    let (matrices, values, failures) = (work.exact(), spectra.exact(), failures.exact());
-    device.vendor(
-        call,
-        Routine::Eigh { dtype, order, batch, with_vectors, matrices, values, failures },
-        0.0,
-    )?;
+    halving(0..batch, &|members| {
+        let share = |size: usize| members.start * size..members.end * size;
+        let [matrices, values, failures] =
+            [(work, 0), (spectra, 1), (failures, 3)].map(|(window, at)| window.part(share(sizes[at])).exact());
+        let batch = members.len();
+        device.vendor(call, Routine::Eigh { dtype, order, batch, with_vectors, matrices, values, failures }, 0.0)
+    })?;
     launch(2, diagonalisation.problem.subset.len() * if with_vectors { order } else { 1 })
 }

@@ -17,7 +17,7 @@ use crate::device::Device;
 use crate::driver::Library;
 use crate::memory::Window;
 use crate::shader::Shader;
-use crate::tuning::{LAUNCH_SECONDS, MAX_THREAD_ORDER, MIN_LIBRARY_ORDER, NARROW_GROUP};
+use crate::tuning::{MAX_THREAD_ORDER, MIN_LIBRARY_ORDER, NARROW_GROUP};
 
 /// A problem and its arrays, in the type that the device stores.
 #[derive(Clone, Copy)]
@@ -91,7 +91,7 @@ impl<'a> Diagonalisation<'a> {
         let visible =
             (device.window_bytes() - chunk::HEADER_BYTES) / (problem.order.pow(2) * dtype.size());
         // Launches of large matrices are kept short by their steps instead.
-        let timely = ((LAUNCH_SECONDS / self.seconds_a_member()) as usize).max(1);
+        let timely = ((device.launch_seconds() / self.seconds_a_member()) as usize).max(1);
         let most = fitting.min(visible).min(timely).max(1);
         let step = problem.batch.div_ceil(problem.batch.div_ceil(most));
         for first in (0..problem.batch).step_by(step) {

@@ -119,11 +119,12 @@ fn nearest(index: i32, n: i32) -> i32 {
 }
 
 fn reflected(index: i32, n: i32) -> i32 {
-    let phase = periodic(index, 2 * n);
-    return select(2 * n - 1 - phase, phase, phase < n);
+    let phase = u32(max(index, -1 - index)) % (2u * u32(n));
+    return i32(min(phase, 2u * u32(n) - 1u - phase));
 }
 
 fn mirrored(index: i32, n: i32) -> i32 {
-    let phase = periodic(index, max(2 * n - 2, 1));
-    return select(2 * n - 2 - phase, phase, phase < n);
+    let period = max(2u * u32(n) - 2u, 1u);
+    let phase = u32(abs(index)) % period;
+    return i32(min(phase, period - phase));
 }

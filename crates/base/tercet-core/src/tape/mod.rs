@@ -252,6 +252,19 @@ impl Tape {
         &self.derived
     }
 
+    /// Sets `values` to those of all nodes of a tape without loops, tables or host functions.
+    #[inline]
+    pub fn walk(&self, input: impl Fn(usize) -> f64, values: &mut Vec<f64>) {
+        values.clear();
+        for node in self.nodes() {
+            let arg = |place| node.args.get(place).map_or(0.0, |&arg: &u32| values[arg as usize]);
+            values.push(match node.op {
+                Op::Input(index) => input(index as usize),
+                op => op.apply([arg(0), arg(1), arg(2)]).unwrap_or(f64::NAN),
+            });
+        }
+    }
+
     /// The outputs among the values of all nodes.
     pub fn pick<V: Copy>(&self, values: &[V]) -> Vec<V> {
         self.outputs.iter().map(|&output| values[output as usize]).collect()

@@ -361,6 +361,8 @@ impl<R: Real> Fft<R> for Planted {
     }
 }
 
+impl<R: Real> tercet_core::contracts::Steer<R> for Planted {}
+
 impl<R: Real> Decimate<R> for Planted {
     fn decimate(
         &self,

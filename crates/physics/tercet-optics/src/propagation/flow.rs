@@ -6,7 +6,6 @@ use std::ops::Range;
 use tercet_arrays::batch::Output;
 use tercet_arrays::elementwise::apply_into;
 use tercet_arrays::temporary::Temporary;
-use tercet_core::tape::Op;
 use tercet_core::{Call, Complex64, DType, Real, Result, View};
 use tercet_program::{ComplexExpr, Expr, Function};
 
@@ -125,14 +124,7 @@ fn on_host(
     let mut results = vec![Vec::with_capacity(points.len()); function.outputs() / 2];
     for point in points {
         call.poll()?;
-        values.clear();
-        for node in tape.nodes() {
-            let arg = |place| node.args.get(place).map_or(0.0, |&arg: &u32| values[arg as usize]);
-            values.push(match node.op {
-                Op::Input(part) => [point.re, point.im][part as usize],
-                op => op.apply([0, 1, 2].map(arg)).unwrap_or(f64::NAN),
-            });
-        }
+        tape.walk(|part| [point.re, point.im][part], &mut values);
         for (result, parts) in results.iter_mut().zip(tape.outputs().chunks(2)) {
             result.push(Complex64::new(values[parts[0] as usize], values[parts[1] as usize]));
         }

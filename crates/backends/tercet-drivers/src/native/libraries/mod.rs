@@ -58,6 +58,9 @@ pub fn signatures(vendor: Vendor) -> Vec<(&'static str, Vec<Signature>)> {
 
 /// `short_of_memory` is the library's own status for that.
 fn checked(card: &Card, library: Library, short_of_memory: i32, status: Status) -> Result<()> {
+    if status.0 != 0 {
+        card.runtime.forget_error();
+    }
     match status.0 {
         0 => Ok(()),
         code if code == short_of_memory => Err(card.out_of_memory()),
@@ -70,7 +73,7 @@ fn checked(card: &Card, library: Library, short_of_memory: i32, status: Status) 
     }
 }
 
-/// A size as the libraries take it. No array of a routine reaches 2 GiB.
+/// A size as the libraries take it. No array of a routine has 2³¹ elements.
 fn int(size: usize) -> i32 {
     size.try_into().unwrap_or(-1)
 }

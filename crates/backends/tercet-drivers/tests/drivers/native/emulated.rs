@@ -8,10 +8,10 @@ use tercet_conformance::{Depth, Outcome, Suite, Verdict};
 use tercet_core::{DType, ErrorKind, Result};
 use tercet_drivers::native::{Search, Settings, Vendor, adapters};
 use tercet_drivers::store::Store;
-use tercet_gpu::driver::{Binding, Library, Source, Standing};
+use tercet_gpu::driver::{Library, Source, Standing};
 
 use super::emulator::{FOLDER, open, settings};
-use crate::support::{Faults, plant};
+use crate::support::{Faults, launch, plant};
 
 /// The whole suite on CUDA, by Tercet's kernels and then by each library, and every kernel that it used.
 pub static RUN: LazyLock<(Vec<Outcome>, Vec<Source>)> = LazyLock::new(|| {
@@ -100,7 +100,7 @@ fn run(body: &str) -> Result<[u32; 64]> {
     let program =
         driver.compile(&Source { name: "test", wgsl, writes: vec![true], trusted: true })?;
     let (buffer, mut words) = (driver.allocate(256)?, [0; 64]);
-    driver.launch(&program, &[], &[Binding { buffer: &buffer, offset: 0, len: 256 }], 2)?;
+    launch(&*driver, program, &buffer, 2)?;
     let fetched = driver.download(&buffer, 0, bytemuck::cast_slice_mut(&mut words));
     assert_eq!(fetched.is_ok(), driver.health().is_ok() && driver.allocate(256).is_ok());
     fetched.map(|()| words)
@@ -148,7 +148,7 @@ fn transfers_of_any_size_keep_their_order() -> Result<()> {
             Some(ErrorKind::OutOfMemory)
         );
         assert!(
-            driver.upload(&[0; 8], &buffer, expected.len() - 4).is_err() && driver.wait().is_ok()
+            driver.upload(&[0; 8], &buffer, expected.len() - 4).is_err() && driver.wait(None).is_ok()
         );
     }
     Ok(())

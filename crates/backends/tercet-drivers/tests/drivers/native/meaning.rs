@@ -3,7 +3,7 @@
 use tercet_core::{ErrorKind, Result};
 use tercet_drivers::native::Vendor;
 use tercet_drivers::translate::translate;
-use tercet_gpu::driver::{Binding, Source};
+use tercet_gpu::driver::Source;
 
 use super::emulator::open;
 
@@ -102,7 +102,7 @@ fn wgsl_keeps_its_meaning() -> Result<()> {
     let driver = open(Vendor::Cuda);
     let (program, buffer, mut words) =
         (driver.compile(&source())?, driver.allocate(256)?, [0u32; 64]);
-    driver.launch(&program, &[0; 16], &[Binding { buffer: &buffer, offset: 0, len: 256 }], 1)?;
+    crate::support::launch(&*driver, program, &buffer, 1)?;
     driver.download(&buffer, 0, bytemuck::cast_slice_mut(&mut words))?;
     let false_ones: Vec<_> =
         TRUTHS.iter().zip(&words[1..]).filter(|(_, word)| **word != 1).collect();
