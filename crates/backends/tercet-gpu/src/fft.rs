@@ -1,4 +1,4 @@
-//! Fourier transforms: Stockham's passes through global memory, and Bluestein's convolution for a
+//! Fourier transforms: Stockham's passes, each as long as a workgroup can hold, and Bluestein's convolution for a
 //! length with a prime factor above 7. All twiddles are formed on the host.
 
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::Gpu;
 use crate::device::{Device, Sweep};
 use crate::driver::{Library, Lines, Routine};
 use crate::shader::{Parameters, Shader};
-use crate::tuning::WIDE_GROUP;
+use crate::tuning::{MAX_FFT_FACTOR, SMALL_FFT_TILE, WIDE_GROUP};
 
 const FLOPS_A_TERM: f64 = 24.0;
 
@@ -36,18 +36,35 @@ enum Step {
     Vendor(Lines),
 }
 
-fn own_steps(sizes @ [_, n, _]: [usize; 3]) -> Vec<Step> {
-    if !is_smooth(n) {
-        return vec![Step::Convolution(sizes)];
-    }
-    let (mut steps, mut span) = (Vec::new(), 1);
-    for radix in [8, 4, 2, 7, 5, 3] {
-        while (n / span).is_multiple_of(radix) {
-            steps.push(Step::Pass(sizes, radix, span));
-            span *= radix;
+impl Step {
+    /// Whether it may write over its source.
+    fn can_stay(self) -> bool {
+        match self {
+            Self::Pass([_, n, _], radix, _) => radix == n,
+            Self::Convolution(_) => false,
+            Self::Vendor(_) => true,
         }
     }
-    steps
+}
+
+/// The fewest nearly equal factors of a smooth `n` that are each at most `largest`.
+fn factors(n: usize, largest: usize) -> Vec<usize> {
+    let dealt = |count: usize| {
+        let (mut factors, mut rest) = (vec![1; count], n);
+        for prime in [7, 5, 3, 2] {
+            while rest.is_multiple_of(prime) {
+                rest /= prime;
+                factors.iter_mut().min().into_iter().for_each(|least| *least *= prime);
+            }
+        }
+        factors
+    };
+    (1..).map(dealt).find(|factors| factors.iter().all(|&factor| factor <= largest)).unwrap_or_default()
+}
+
+/// The terms that each thread of a pass can hold whatever the radix, as in `fft_pass.wgsl`.
+fn held(len: usize) -> usize {
+    if len.is_power_of_two() { 16 } else { 14 }
 }
 
 fn padded(n: usize) -> usize {
@@ -60,11 +77,33 @@ struct Launcher<'a> {
     call: &'a Call<'a>,
     transform: Transform<'a>,
     has_library: bool,
+    /// The most terms that a workgroup's memory exchanges.
+    room: usize,
 }
 
 impl<'a> Launcher<'a> {
-    fn new(gpu: &'a Gpu, call: &'a Call<'a>, transform: Transform<'a>) -> Self {
-        Self { device: &gpu.device, call, transform, has_library: gpu.uses(Library::Fft) }
+    fn new<R: Real>(gpu: &'a Gpu, call: &'a Call<'a>, transform: Transform<'a>) -> Self {
+        let device = &*gpu.device;
+        let fitting = device.description().limits.workgroup_bytes / device.memory.stored(R::DTYPE).size() / 16 * 16;
+        let room = fitting.min(device.tuning().fft_tile);
+        Self { device, call, transform, has_library: gpu.uses(Library::Fft), room }
+    }
+
+    /// The most terms in a workgroup's tile, for transforms of this length.
+    fn largest_tile(self, len: usize) -> usize {
+        self.room.min(self.device.description().limits.threads / 32 * 32 * held(len))
+    }
+
+    fn own_steps(self, sizes @ [_, n, _]: [usize; 3]) -> Vec<Step> {
+        if !is_smooth(n) {
+            return vec![Step::Convolution(sizes)];
+        }
+        let (tile, mut span) = (self.largest_tile(n), 1);
+        let pass = |radix| {
+            span *= radix;
+            Step::Pass(sizes, radix, span / radix)
+        };
+        factors(n, if n <= tile { tile } else { tile.min(MAX_FFT_FACTOR) }).into_iter().map(pass).collect()
     }
 
     /// The steps along the middle axis.
@@ -86,7 +125,7 @@ impl<'a> Launcher<'a> {
             } else if self.has_library && outer == 1 {
                 steps.push(Step::Vendor(Lines { extents: [1, 1, n], count: inner, stride: inner }));
             } else {
-                steps.extend(own_steps(sizes));
+                steps.extend(self.own_steps(sizes));
             }
         }
         steps
@@ -123,71 +162,93 @@ impl<'a> Launcher<'a> {
         })
     }
 
-    /// `sizes` is the `n`, `inner`, `span` and `line` of `fft_common.wgsl`.
-    fn sweep<C: Scalar>(
+    /// `sizes` is the `n`, `inner`, `span`, `line` and `lines` of `fft_common.wgsl`. Without a source it is in place.
+    fn launch<C: Scalar>(
         self,
-        (name, constant): (&'static str, String),
-        sizes: [usize; 4],
-        [source, table, target]: [&View<'_, C>; 3],
+        (shader, group): (Shader, usize),
+        sizes: [usize; 5],
+        source: Option<&View<'_, C>>,
+        [table, target]: [&View<'_, C>; 2],
         threads: usize,
     ) -> Result<()> {
         let (memory, Transform { inverse, scale, .. }) = (&self.device.memory, self.transform);
         let dtype = memory.stored(C::DTYPE);
-        let windows = &[memory.window(source)?, memory.window(table)?, memory.window(target)?];
+        let windows = &[memory.window(source.unwrap_or(table))?, memory.window(table)?, memory.window(target)?];
         let parameters = Parameters::new(dtype).real(scale).real(if inverse { -1.0 } else { 1.0 });
         let sweep = Sweep {
-            shader: &Shader::new(name, dtype)
-                .constant("GROUP", WIDE_GROUP)
-                .define(format_args!("const {constant};")),
-            parameters: parameters.words(sizes).words([windows[0].shift(), windows[2].shift()]),
+            shader: &shader.constant("GROUP", group),
+            parameters: parameters.words(sizes).words([source.is_none().into(), windows[0].shift(), windows[2].shift()]),
             windows,
             threads,
-            group: WIDE_GROUP,
+            group,
             seconds: self.device.seconds(dtype, FLOPS_A_TERM * windows[2].len() as f64),
         };
         self.device.sweep(self.call, &sweep).map(drop)
     }
 
-    /// Takes the steps back and forth between the target and a temporary, so that the last ends there.
-    fn run<C: Scalar>(
+    /// A kernel with a thread for each term, and one constant.
+    fn sweep<C: Scalar>(
         self,
-        mut steps: Vec<Step>,
+        (name, constant): (&'static str, String),
+        [n, inner, span, line]: [usize; 4],
+        [source, table, target]: [&View<'_, C>; 3],
+        threads: usize,
+    ) -> Result<()> {
+        let shader = Shader::new(name, self.device.memory.stored(C::DTYPE)).define(format_args!("const {constant};"));
+        self.launch((shader, WIDE_GROUP), [n, inner, span, line, 0], Some(source), [table, target], threads)
+    }
+
+    /// Joins transforms of `span` terms, `radix` at a time.
+    fn pass<C: Scalar>(
+        self,
+        [n, inner, radix, span]: [usize; 4],
         source: Option<&View<'_, C>>,
         target: &View<'_, C>,
     ) -> Result<()> {
+        // Lines that lie side by side are read eight at once.
+        let wanted = if n * inner > radix { 8 * radix } else { radix };
+        let tile = self.largest_tile(radix).min(if wanted <= SMALL_FFT_TILE { SMALL_FFT_TILE } else { usize::MAX });
+        let (group, lines) = (tile.div_ceil(held(radix)).next_multiple_of(32), target.layout().len() / radix);
+        let shader = Shader::new("fft_pass", self.device.memory.stored(C::DTYPE))
+            .constant("TILE", tile)
+            .flag("ODD", !radix.is_power_of_two());
+        let (roots, threads) = (self.table(Table::Roots, n)?, lines.div_ceil(tile / radix) * group);
+        self.launch((shader, group), [n, inner, span, radix, lines], source, [&roots.view(), target], threads)
+    }
+
+    /// Takes the steps in place where they can be, and else back and forth between the target and a temporary, so
+    /// that the last ends in the target.
+    fn run<C: Scalar>(self, mut steps: Vec<Step>, source: Option<&View<'_, C>>, target: &View<'_, C>) -> Result<()> {
         let len = target.layout().len();
         let scaling = Step::Pass([len, 1, 1], 1, 1);
-        match steps[..] {
-            [.., Step::Vendor(_)] if self.transform.scale != 1.0 => steps.push(scaling),
-            [Step::Vendor(lines)] => {
-                return self.by_vendor(lines, source.unwrap_or(target), target);
-            }
-            _ => {}
-        }
-        while steps.is_empty() || source.is_none() && steps.len() % 2 == 1 {
+        if steps.last().is_none_or(|last| matches!(last, Step::Vendor(_)) && self.transform.scale != 1.0) {
             steps.push(scaling);
         }
-        let other = (steps.len() > 1).then(|| self.call.allocate::<C>(&[len])).transpose()?;
-        let other = other.as_ref().map_or(target.clone(), Array::view);
-        let mut from = source.unwrap_or(target).clone();
-        for (left, &step) in (0..steps.len()).rev().zip(&steps) {
-            let to = if left % 2 == 0 { target } else { &other };
-            let launcher = self
-                .with(self.transform.inverse, if left == 0 { self.transform.scale } else { 1.0 });
-            match step {
-                Step::Convolution(sizes) => launcher.convolve(sizes, &from, to)?,
-                Step::Vendor(lines) => launcher.by_vendor(lines, &from, to)?,
-                Step::Pass([_, n, inner], radix, span) => {
-                    let (kernel, roots) =
-                        (("fft_pass", format!("RADIX = {radix}u")), self.table(Table::Roots, n)?);
-                    launcher.sweep(
-                        kernel,
-                        [n, inner, span, 0],
-                        [&from, &roots.view(), to],
-                        len / radix,
-                    )?;
+        let mut moves: Vec<_> = steps.iter().map(|step| !step.can_stay()).collect();
+        let count = |moves: &[bool]| moves.iter().filter(|&&moves| moves).count();
+        if source.is_some() {
+            moves[0] = true;
+        } else if count(&moves) % 2 == 1 {
+            match moves.iter_mut().find(|moves| !**moves) {
+                Some(stays) => *stays = true,
+                None => {
+                    steps.push(scaling);
+                    moves.push(true);
                 }
             }
+        }
+        let other = (count(&moves) > 1).then(|| self.call.allocate::<C>(&[len])).transpose()?;
+        let other = other.as_ref().map_or(target.clone(), Array::view);
+        let mut from = source.unwrap_or(target).clone();
+        for (index, &step) in steps.iter().enumerate() {
+            let to = if count(&moves[index + 1..]) % 2 == 0 { target } else { &other };
+            let scale = if index + 1 == steps.len() { self.transform.scale } else { 1.0 };
+            let launcher = self.with(self.transform.inverse, scale);
+            match step {
+                Step::Convolution(sizes) => launcher.convolve(sizes, &from, to),
+                Step::Vendor(lines) => launcher.by_vendor(lines, &from, to),
+                Step::Pass([_, n, inner], radix, span) => launcher.pass([n, inner, radix, span], moves[index].then_some(&from), to),
+            }?;
             from = to.clone();
         }
         Ok(())
@@ -281,7 +342,7 @@ impl<R: Real> Fft<R> for Gpu {
         source: Option<View<'_, R::Complex>>,
         target: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        let launcher = Launcher::new(self, call, transform);
+        let launcher = Launcher::new::<R>(self, call, transform);
         launcher.run(launcher.steps_over(target.shape(), axes), source.as_ref(), &target.view())
     }
 
@@ -292,7 +353,7 @@ impl<R: Real> Fft<R> for Gpu {
         source: View<'_, R>,
         target: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        let (launcher, sizes) = (Launcher::new(self, call, transform), around(source.shape(), 1));
+        let (launcher, sizes) = (Launcher::new::<R>(self, call, transform), around(source.shape(), 1));
         let (direct, mut work) = (as_packed(&source), call.allocate::<R::Complex>(&packed(sizes))?);
         if sizes[1] % 2 == 1 {
             call.transfer(source, work.view_mut())?;
@@ -311,7 +372,7 @@ impl<R: Real> Fft<R> for Gpu {
         source: View<'_, R::Complex>,
         target: ViewMut<'_, R>,
     ) -> Result<()> {
-        let (launcher, sizes) = (Launcher::new(self, call, transform), around(target.shape(), 1));
+        let (launcher, sizes) = (Launcher::new::<R>(self, call, transform), around(target.shape(), 1));
         let work = call.allocate::<R::Complex>(&packed(sizes))?;
         launcher.exchange(sizes[1], &source, &work.view())?;
         if let Some(direct) = as_packed(&target.view()) {

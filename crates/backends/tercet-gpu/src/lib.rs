@@ -15,6 +15,7 @@ mod factorise;
 mod fft;
 mod gather;
 mod gemm;
+mod lead;
 mod library;
 mod map;
 mod memory;
@@ -24,6 +25,7 @@ mod random;
 mod reduce;
 mod shader;
 mod sparse;
+mod steer;
 mod tape;
 mod tuning;
 
@@ -36,8 +38,8 @@ use library::Libraries;
 pub use memory::forked;
 pub use probe::Rates;
 pub use tuning::Tuning;
-use tercet_core::contracts::{Decimate, SparseFactorise};
-use tercet_core::{Backend, Context, DType, DeviceMemory, Error, ErrorKind, Real, Result};
+use tercet_core::contracts::SparseFactorise;
+use tercet_core::{Backend, Context, DType, DeviceMemory, Error, ErrorKind, Result};
 
 /// A device, under one precision policy.
 struct Gpu {
@@ -123,9 +125,5 @@ impl Backend for Gpu {
         (self.device.chunk_bytes() / member_bytes.max(1)).max(1)
     }
 }
-
-impl<R: Real> Decimate<R> for Gpu {}
-
-impl<R: Real> tercet_core::contracts::Steer<R> for Gpu {}
 
 impl SparseFactorise for Gpu {}

@@ -1,13 +1,14 @@
 //! Programs, with one member a thread. A member whose loops outlast a launch is resumed by the next.
 
-use tercet_core::contracts::{Inputs, Map, Outcome, Reduce, Reduction, Results};
+use tercet_core::contracts::{Inputs, Map, Outcome, Pass, Reduce, Reduction, Results};
 use tercet_core::tape::Tape;
 use tercet_core::{Call, Real, Result, View};
 
 use crate::Gpu;
 use crate::device::Sweep;
+use crate::queue::Occasion;
 use crate::tape::{Kernel, Text};
-use crate::tuning::{RESUMABLE_GROUP, SECONDS_A_DEPENDENT_OPERATION, WIDE_GROUP};
+use crate::tuning::{RESUMABLE_GROUP, SECONDS_A_DEPENDENT_OPERATION, SUM_DEPTH, WIDE_GROUP};
 
 /// The counters of `Report` in `resumable.wgsl`.
 const HEADER_WORDS: usize = 3;
@@ -26,7 +27,7 @@ struct Program<'a, R> {
 impl<'a, R: Real> Program<'a, R> {
     fn write(&self, kernel: &mut Kernel<'a>) -> Result<()> {
         kernel.outputs(self.outputs, self.text.outputs)?;
-        kernel.inputs(self.inputs)?;
+        kernel.inputs(self.inputs, &[])?;
         kernel.history(self.history.as_ref())?;
         kernel.function(self.text, self.inputs.members());
         Ok(())
@@ -41,11 +42,12 @@ impl<R: Real> Map<R> for Gpu {
         inputs: &Inputs<'_, R>,
         results: Results<'_, R>,
     ) -> Result<()> {
-        let dtype = self.device.memory.stored(R::DTYPE);
-        let text =
-            Text::of(tape, self.device.description().has_functions && dtype.is_double(), dtype)?;
+        let text = self.text::<R>(tape)?;
+        if results.sums.is_some() && results.history.is_none() && text.saved.is_none() {
+            return self.run_and_sum(call, tape, inputs, results);
+        }
         let members = inputs.members();
-        // The terms of the sums are one more output, which is then reduced.
+        // A member may end in any launch, so the terms of its sums are one more output, which is then reduced.
         let terms = results
             .sums
             .as_ref()
@@ -72,6 +74,29 @@ impl<R: Real> Map<R> for Gpu {
 }
 
 impl Gpu {
+    fn run_and_sum<R: Real>(&self, call: &Call<'_>, tape: &Tape, inputs: &Inputs<'_, R>, results: Results<'_, R>) -> Result<()> {
+        let Results { mut outputs, sums: Some(mut sums), .. } = results else { return Ok(()) };
+        let [lines, count] = [0, 1].map(|axis| sums.shape()[axis]);
+        let shares = (inputs.members() / lines).div_ceil(WIDE_GROUP * SUM_DEPTH);
+        let mut partial = (shares > 1).then(|| call.allocate::<R>(&[lines, count * shares])).transpose()?;
+        let pass = Pass {
+            tape,
+            inputs,
+            outputs: outputs.iter_mut().map(|output| output.view_mut()).collect(),
+            product: None,
+            steering: None,
+            notes: partial.as_mut().map_or(sums.view_mut(), |own| own.view_mut()),
+        };
+        for launch in self.prepare_pass(call, &pass, shares)? {
+            self.device.enqueue(call, &launch, Occasion::Once)?;
+        }
+        drop(pass);
+        call.advance(inputs.members());
+        let Some(partial) = partial else { return Ok(()) };
+        let source = partial.view().reshape([lines * count, shares, 1])?;
+        self.reduce(call, Reduction::Sum, source, sums.reshape([lines * count, 1, 1])?)
+    }
+
     fn run_once<R: Real>(&self, call: &Call<'_>, program: &Program<'_, R>) -> Result<()> {
         let members = program.inputs.members();
         let mut kernel = Kernel::new::<R>(&self.device, Vec::new());

@@ -219,6 +219,11 @@ impl Memory {
         self.queue().download(call, &buffer.handle, 4 * first, bytemuck::cast_slice_mut(words))
     }
 
+    /// The same for the bytes of a window.
+    pub fn read(&self, call: &Call<'_>, window: Window<'_>, bytes: &mut [u8]) -> Result<()> {
+        self.queue().download(call, window.handle, window.exact().offset, bytes)
+    }
+
     pub fn write_words(&self, call: &Call<'_>, buffer: &Buffer, first: usize, words: &[u32]) -> Result<()> {
         let target = buffer.words(first..first + words.len());
         self.queue().upload(call, bytemuck::cast_slice(words), target.exact(), target.is_shared)

@@ -32,6 +32,10 @@ fn files(name: &str) -> &'static [&'static str] {
     const PRODUCT: &str = include_str!("wgsl/gemm_common.wgsl");
     const FFT: &str = include_str!("wgsl/fft_common.wgsl");
     const WORDS: &str = include_str!("wgsl/words.wgsl");
+    const PIVOTS: &str = include_str!("wgsl/pivots.wgsl");
+    const PHASES: &str = include_str!("wgsl/factorise.wgsl");
+    const LOADING: &str = include_str!("wgsl/factorise_input.wgsl");
+    const QR: &str = include_str!("wgsl/factorise_qr.wgsl");
     match name {
         "combine" => &[WORDS, include_str!("wgsl/combine.wgsl")],
         "fold" => &[WORDS, include_str!("wgsl/fold.wgsl")],
@@ -52,11 +56,12 @@ fn files(name: &str) -> &'static [&'static str] {
         "eigh_iterate" => &[COMMON, include_str!("wgsl/eigh_iterate.wgsl")],
         "eigh_rotate" => &[COMMON, include_str!("wgsl/eigh_rotate.wgsl")],
         "eigh_finish" => &[COMMON, include_str!("wgsl/eigh_finish.wgsl")],
-        "factorise" => &[
-            include_str!("wgsl/factorise.wgsl"),
-            include_str!("wgsl/factorise_input.wgsl"),
-            include_str!("wgsl/factorise_qr.wgsl"),
-        ],
+        "factorise" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_threads.wgsl")],
+        "factorise_group" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_group.wgsl")],
+        "factorise_update" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_update.wgsl")],
+        "factorise_reflect" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_reflect.wgsl")],
+        "lead" => &[PIVOTS, include_str!("wgsl/lead.wgsl"), include_str!("wgsl/lead_matrices.wgsl")],
+        "summing" => &[TAPE, include_str!("wgsl/summing.wgsl")],
         "fft_chirp" => &[FFT, include_str!("wgsl/fft_chirp.wgsl")],
         "fft_pass" => &[FFT, include_str!("wgsl/fft_pass.wgsl")],
         "fft_real" => &[FFT, include_str!("wgsl/fft_real.wgsl")],

@@ -26,6 +26,11 @@ pub(crate) struct Segments {
 }
 
 impl Segments {
+    /// Whether no row was cut.
+    pub fn are_rows(&self) -> bool {
+        self.joined.is_none()
+    }
+
     /// Ranges of the first `count` segments, each of at most `rows` segments and `entries` entries.
     pub fn pieces(
         &self,

@@ -138,6 +138,10 @@ pub const SECONDS_A_DEPENDENT_OPERATION: f64 = 2e-8;
 /// Numbers that one thread of a reduction combines.
 pub const REDUCTION_DEPTH: usize = 32;
 
+/// Terms of a program's sum that one thread takes, and the most that it may where the shares are limited.
+pub const SUM_DEPTH: usize = 4;
+pub const MAX_SUM_DEPTH: usize = 256;
+
 /// Beyond this many operations in one kernel, drivers take minutes to compile it.
 pub const MAX_OPERATIONS: usize = 60_000;
 
@@ -164,6 +168,24 @@ pub const MAX_SPLIT_RESULT: usize = 64 * 64;
 
 /// The terms of such a sum that one thread takes, unless the result is large.
 pub const THIN_DEPTH: usize = 32;
+
+/// A shorter transform takes a tile of this many terms, so that more workgroups share a core.
+pub const SMALL_FFT_TILE: usize = 1024;
+
+/// The longest pass of a transform that needs several. A tile then holds four lines, whose terms fill a memory request.
+pub const MAX_FFT_FACTOR: usize = 1024;
+
+/// Threads in a workgroup that takes several phases of one factorisation.
+pub const FACTOR_GROUP: usize = 128;
+
+/// A phase with more items, or more loop iterations for each thread, is quicker in a launch of its own.
+pub const MAX_GROUP_PHASE: [usize; 2] = [8192, 1024];
+
+/// From this order a factorisation goes by panels of columns.
+pub const MIN_BLOCKED_ORDER: usize = 65;
+
+/// The launches of the leads between two looks of the host.
+pub const LEAD_LAUNCHES: usize = 6;
 
 /// From this order a vendor's eigensolver is used where it is on. JAX, which calls cuSOLVER, drew level
 /// with the kernels at order 64.

@@ -9,11 +9,12 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
-use tercet_core::contracts::{Boundary, Feed, Inputs, Outputs, Results, Shift};
+use tercet_core::contracts::{Boundary, Feed, Inputs, Outputs, Pass, Recording, Results, Shift, SparseView, Steering};
 use tercet_core::tape::{Mixer, Tape};
 use tercet_core::{Array, Call, Real, Result, View, ViewMut};
 use tercet_program::{Expr, Passes};
 
+use crate::ledger::{Ledger, Ticket};
 use crate::temporary::Temporary;
 
 /// A thread remembers this many programs, and then forgets all.
@@ -115,13 +116,66 @@ impl<'a, R: Real> Fusion<'a, R> {
         let tape = remembered((name, key), || {
             Tape::record(self.feeds.len(), |inputs| record(Given(inputs)))
         })?;
-        let count = tape.outputs().len()
-            - self.outputs.iter().map(|output| output.shape()[1]).sum::<usize>();
+        self.run_tape(call, &tape)
+    }
+
+    /// The same without the wait. The sums go to a ledger, as `(rows, count)`.
+    pub fn run_later(
+        &mut self,
+        call: &Call<'_>,
+        ledger: &Ledger<R>,
+        (name, key): (&'static str, Key),
+        record: impl FnOnce(Given<'_>) -> Vec<Expr>,
+    ) -> Result<Ticket> {
+        let tape = remembered((name, key), || Tape::record(self.feeds.len(), |inputs| record(Given(inputs))))?;
+        let ([rows, len], count, kernels) = (self.shape, self.sums_of(&tape), call.real_kernels::<R>());
+        if let Some(shares) = kernels.shares(len).filter(|_| self.can_be_recorded(call)) {
+            let fill = |notes: ViewMut<'_, R>| {
+                kernels.replay(call, &self.record(call, &tape, None, None, notes.reshape([rows, count * shares])?)?)
+            };
+            if let Some(ticket) = ledger.enter_with(call, [rows * count, shares], fill)? {
+                return Ok(ticket);
+            }
+        }
+        Ok(ledger.enter(self.run_tape(call, &tape)?))
+    }
+
+    /// Whether one kernel of a device can see all its arrays, and its notes.
+    fn can_be_recorded(&self, call: &Call<'_>) -> bool {
+        let views = self.sources.iter().cloned().chain(self.outputs.iter().map(ViewMut::view));
+        let fits = |view: View<'_, R>| view.buffer().is_some() && view.layout().len() * size_of::<R>() <= call.backend().window_bytes();
+        self.sources.len() + self.outputs.len() < call.backend().max_arrays() && views.into_iter().all(fits)
+    }
+
+    /// Prepares a program as a [`Pass`] of a device, which holds all its arrays.
+    pub fn record(
+        &mut self,
+        call: &Call<'_>,
+        tape: &Tape,
+        product: Option<(SparseView<'_, R>, View<'_, R>)>,
+        steering: Option<Steering<'_, R>>,
+        mut notes: ViewMut<'_, R>,
+    ) -> Result<Recording> {
+        let [rows, len] = self.shape;
+        let whole = |source: &View<'a, R>| source.clone().broadcast([rows, len, source.shape()[2]]);
+        let sources = self.sources.iter().map(whole).collect::<Result<Vec<_>>>()?;
+        let inputs = &inputs(&self.shape, &sources, &self.feeds);
+        let outputs = self.outputs.iter_mut().map(ViewMut::view_mut).collect();
+        call.real_kernels().record(call, Pass { tape, inputs, outputs, product, steering, notes: notes.view_mut() })
+    }
+
+    fn sums_of(&self, tape: &Tape) -> usize {
+        tape.outputs().len() - self.outputs.iter().map(|output| output.shape()[1]).sum::<usize>()
+    }
+
+    /// [`run`](Self::run), for a program that the caller keeps.
+    pub fn run_tape(&mut self, call: &Call<'_>, tape: &Tape) -> Result<Sums<R>> {
+        let count = self.sums_of(tape);
         let [rows, len] = self.shape;
         let mut sums: Sums<R> = smallvec![R::zero(); rows * count];
         let call = &call.quiet();
         if call.backend().memory().is_some() {
-            return self.run_in_pieces(call, &tape, &mut sums).map(|()| sums);
+            return self.run_in_pieces(call, tape, &mut sums).map(|()| sums);
         }
         for source in self.sources.iter_mut().filter(|source| source.shape()[..2] != self.shape) {
             *source = source.clone().broadcast([rows, len, source.shape()[2]])?;
@@ -130,9 +184,7 @@ impl<'a, R: Real> Fusion<'a, R> {
             (count > 0).then(|| ViewMut::from_slice(&mut sums, [rows, count])).transpose()?;
         let outputs = self.outputs.iter_mut().map(ViewMut::view_mut).collect();
         let inputs = inputs(&self.shape, &self.sources, &self.feeds);
-        call.real_kernels().map(
-            call,
-            &tape,
+        call.real_kernels().map(call, tape,
             &inputs,
             Results { sums: target, ..Results::new(outputs) },
         )?;

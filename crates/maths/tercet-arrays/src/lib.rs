@@ -12,6 +12,7 @@ pub mod fft;
 pub mod fusion;
 pub mod join;
 pub mod order;
+pub mod ledger;
 pub mod random;
 pub mod stencil;
 pub mod temporary;

@@ -43,6 +43,18 @@ fn as_one_row(shape: &[usize]) -> [usize; 3] {
 /// The length of each row, with no overflow or underflow on the way.
 pub fn lengths<R: Real>(call: &Call<'_>, x: View<'_, R>) -> Result<Each<f64>> {
     let squares = pass(call, &mut [], std::slice::from_ref(&x), &[], &[[0, 0]])?;
+    roots(call, x, &squares)
+}
+
+/// The same for two arrays of one shape, in one wait.
+pub fn both_lengths<R: Real>(call: &Call<'_>, both: [View<'_, R>; 2]) -> Result<[Each<f64>; 2]> {
+    let squares = pass(call, &mut [], &both, &[], &[[0, 0], [1, 1]])?;
+    let ([x, y], (first, second)) = (both, squares.split_at(squares.len() / 2));
+    Ok([roots(call, x, first)?, roots(call, y, second)?])
+}
+
+/// The lengths from the sums of squares, or with scaling where those may have left the type's range.
+fn roots<R: Real>(call: &Call<'_>, x: View<'_, R>, squares: &[Complex64]) -> Result<Each<f64>> {
     let is_double = call.backend().admit(call.kernel(), R::DTYPE)?.is_double();
     let (rows, len) = (x.shape()[0], x.shape()[1] * x.shape()[2]);
     let safe = len as f64 * if is_double { 1e-290 } else { 1e-30 }..f64::INFINITY;

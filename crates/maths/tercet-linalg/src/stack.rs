@@ -261,6 +261,13 @@ pub fn sizes<T: Scalar>(call: &Call<'_>, source: View<'_, T>) -> Result<Vec<f64>
     Ok(crate::fused::lengths(&call.quiet(), source.into_parts().reshape(shape)?)?.into_vec())
 }
 
+/// The same for two stacks of one shape, in one wait.
+pub fn both_sizes<T: Scalar>(call: &Call<'_>, both: [View<'_, T>; 2]) -> Result<[Vec<f64>; 2]> {
+    let shape = [both[0].shape()[0], both[0].shape()[1..].iter().product(), T::DTYPE.parts()];
+    let [x, y] = both.map(|own| own.into_parts().reshape(shape));
+    Ok(crate::fused::both_lengths(&call.quiet(), [x?, y?])?.map(|own| own.into_vec()))
+}
+
 /// Sets `y` to `x` with each row times the weights, or adds a multiple of that to it. All are contiguous and not empty.
 pub fn weighed<T: Scalar, W: Scalar<Real = T::Real>>(
     call: &Call<'_>,
@@ -294,16 +301,22 @@ pub fn weighed_by<T: Scalar, W: Scalar<Real = T::Real>>(
     )
 }
 
-/// Sets `sum` to a real combination of up to eleven arrays of its size.
-pub fn combination<'a, T: Scalar>(
-    call: &Call<'_>,
-    terms: impl Iterator<Item = (f64, &'a Temporary<T>)>,
-    sum: &mut Temporary<T>,
-) -> Result<()> {
-    combine_views(call, terms.map(|(factor, array)| (factor, array.view())), sum.view_mut())
+/// Real combinations of some contiguous arrays of one shape, in one pass. Each has a factor for the first few arrays.
+pub fn combinations<T: Scalar>(call: &Call<'_>, arrays: &[Temporary<T>], factors: &[Vec<f64>]) -> Result<Vec<Temporary<T>>> {
+    let shape = [1, arrays[0].view().layout().len() * T::DTYPE.parts(), 1];
+    let sums = factors.iter().map(|_| Temporary::new(call, arrays[0].view().shape()));
+    let mut sums = sums.collect::<Result<Vec<Temporary<T>>>>()?;
+    let factors: Vec<Vec<_>> = factors.iter().map(|own| own.iter().map(|&c| [Complex64::from(c)]).collect()).collect();
+    let terms: Vec<Vec<_>> =
+        factors.iter().map(|own| own.iter().zip(sums.len()..).map(|(factor, at)| Term(at, factor)).collect()).collect();
+    let steps: Vec<_> = terms.iter().enumerate().map(|(at, terms)| Step(at, terms)).collect();
+    let read = arrays.iter().map(|array| array.view().into_parts().reshape(shape)).collect::<Result<Vec<_>>>()?;
+    let written = sums.iter_mut().map(|sum| sum.view_mut().into_parts().reshape(shape));
+    crate::fused::pass(call, &mut written.collect::<Result<Vec<_>>>()?, &read, &steps, &[])?;
+    Ok(sums)
 }
 
-/// The same for contiguous views.
+/// Sets `sum` to a real combination of up to eleven contiguous arrays of its size.
 pub fn combine_views<'a, T: Scalar>(
     call: &Call<'_>,
     terms: impl Iterator<Item = (f64, View<'a, T>)>,

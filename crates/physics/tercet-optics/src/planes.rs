@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use tercet_arrays::random::{Stream, uniform};
 use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Real, Result, View};
-use tercet_linalg::stack::{mapped, sizes, weighed};
+use tercet_linalg::stack::{both_sizes, mapped, sizes, weighed};
 use tercet_program::{ComplexExpr, Function};
 
 use crate::source::{Beam, Window, send};
@@ -35,7 +35,8 @@ impl<R: Real> Planes<'_, R> {
         let mut u = Temporary::new(call, &rows)?;
         weighed(call, self.window.open.view(), whole.view(), u.view_mut(), None)?;
         let lost = |(kept, all): (f64, f64)| 1.0 - (kept * grid.points() as f64 / all).powi(2);
-        let lost = sizes(call, u.view())?.into_iter().zip(sizes(call, whole.view())?).map(lost);
+        let [kept, all] = both_sizes(call, [u.view(), whole.view()])?;
+        let lost = kept.into_iter().zip(all).map(lost);
         let lost = lost.fold(0.0, f64::max);
         if let Some(stream) = noise {
             let photon = |(omega, open): (f64, &f64)| {
@@ -63,7 +64,11 @@ impl<R: Real> Planes<'_, R> {
     /// The largest share of a state's energy that lies where a fit is extrapolated.
     pub fn doubtful(&self, call: &Call<'_>, u: View<'_, R::Complex>) -> Result<f64> {
         let rows = [u.shape()[0], self.problem.areas().len(), self.problem.grid.bins()];
-        let parts = Zone::doubtful(self.problem).norms(call, u.clone().reshape(rows)?)?;
+        let zone = Zone::doubtful(self.problem);
+        if zone.is_empty() {
+            return Ok(0.0);
+        }
+        let parts = zone.norms(call, u.clone().reshape(rows)?)?;
         let shares = parts.into_iter().zip(sizes(call, u)?).map(|(part, all)| (part / all).powi(2));
         Ok(shares.fold(0.0, f64::max))
     }

@@ -74,6 +74,15 @@ impl Zone {
         Self(vec![0..edge, points - edge..points])
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// 1 for an index within it, and else 0.
+    pub fn weight(&self, index: usize) -> f64 {
+        self.0.iter().any(|range| range.contains(&index)).into()
+    }
+
     /// The norm within it of each of some contiguous arrays `(count, rows, len)`.
     pub fn norms<T: Scalar>(&self, call: &Call<'_>, arrays: View<'_, T>) -> Result<Vec<f64>> {
         let (width, mut start) = (self.0.iter().map(Range::len).sum(), 0);

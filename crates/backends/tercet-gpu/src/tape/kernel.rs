@@ -1,5 +1,6 @@
 //! The text around a tape: its buffers, and how a member's inputs are read and its results written.
 
+use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 
 use tercet_core::contracts::{Boundary, Feed, Inputs};
@@ -23,6 +24,7 @@ pub struct Kernel<'a> {
     pub dtype: DType,
     text: String,
     words: Vec<u32>,
+    declarations: BTreeSet<String>,
     pub windows: Vec<Window<'a>>,
 }
 
@@ -34,6 +36,7 @@ impl<'a> Kernel<'a> {
             dtype: device.memory.stored(R::DTYPE),
             text: String::new(),
             words: Vec::new(),
+            declarations: BTreeSet::new(),
             windows,
         }
     }
@@ -44,17 +47,23 @@ impl<'a> Kernel<'a> {
 
     /// Writes a tape as the function `evaluate`.
     pub fn function(&mut self, text: &Text, members: usize) {
-        text.declarations.iter().for_each(|declaration| self.line(declaration));
         if text.saved.is_some() {
             let members = self.word(members as u32);
             self.line(format_args!(
                 "fn saved_at(row: u32, member: u32) -> u32 {{ return row * {members} + member; }}"
             ));
         }
-        self.line(format_args!(
-            "fn evaluate(member: u32, x: Given) -> array<Real, {}> {{\n{}}}",
-            text.outputs, text.body
-        ));
+        self.named_function("evaluate", "Given", text);
+    }
+
+    /// Writes a tape as a function whose inputs have the type `given`.
+    pub fn named_function(&mut self, name: &str, given: &str, text: &Text) {
+        for declaration in &text.declarations {
+            if self.declarations.insert(declaration.clone()) {
+                self.line(declaration);
+            }
+        }
+        self.line(format_args!("fn {name}(member: u32, x: {given}) -> array<Real, {}> {{\n{}}}", text.outputs, text.body));
     }
 
     /// Writes `outcome(y)`, which is never 0. A solver's is made of its last two outputs.
@@ -87,7 +96,8 @@ impl<'a> Kernel<'a> {
         Ok(())
     }
 
-    fn word(&mut self, value: u32) -> String {
+    /// A `u32` that is given at run time.
+    pub fn word(&mut self, value: u32) -> String {
         let index = self.words.len();
         self.words.push(value);
         format!("p.words[{}][{}]", index / 4, index % 4)
@@ -104,6 +114,13 @@ impl<'a> Kernel<'a> {
         format!("number({}, {high})", self.word(low))
     }
 
+    /// Declares a buffer.
+    pub fn declare(&mut self, name: &str, access: &str, element: &str, window: Window<'a>) {
+        self.windows.push(window);
+        let binding = self.windows.len();
+        self.line(format_args!("@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;"));
+    }
+
     /// Declares the buffer of a view, and returns the index of its element `(0, 0, …)`.
     pub fn bind<R: Real>(
         &mut self,
@@ -112,11 +129,7 @@ impl<'a> Kernel<'a> {
         view: &View<'a, R>,
     ) -> Result<String> {
         let (window, layout) = (self.device.memory.window(view)?, view.layout());
-        self.windows.push(window);
-        let binding = self.windows.len();
-        self.line(format_args!(
-            "@group(0) @binding({binding}) var<storage, {access}> {name}: array<Real>;"
-        ));
+        self.declare(name, access, "Real", window);
         Ok(self.integer((window.shift() + layout.offset() - layout.span().start) as isize))
     }
 
@@ -141,8 +154,8 @@ impl<'a> Kernel<'a> {
         Ok(())
     }
 
-    /// Writes the type `Given`, `read_given(member)`, and each table's `look_up`.
-    pub fn inputs<R: Real>(&mut self, inputs: &Inputs<'a, R>) -> Result<()> {
+    /// Writes the type `Given`, `read_given(member)`, and each table's `look_up`. The `extras` follow the feeds.
+    pub fn inputs<R: Real>(&mut self, inputs: &Inputs<'a, R>, extras: &[String]) -> Result<()> {
         for (slot, table) in inputs.tables.iter().enumerate() {
             let start = self.bind(&format!("table{slot}"), "read", table)?;
             let last = self.word(table.layout().len() as u32 - 1);
@@ -167,8 +180,8 @@ impl<'a> Kernel<'a> {
         }
         let values: Vec<_> =
             inputs.feeds.iter().map(|feed| self.feed(feed, axes, inputs.boundary)).collect();
-        let values = list(values.iter().map(String::as_str).chain(["Real(0)"]));
-        self.line(format_args!("alias Given = array<Real, {}>;", inputs.feeds.len() + 1));
+        let values = list(values.iter().chain(extras).map(String::as_str).chain(["Real(0)"]));
+        self.line(format_args!("alias Given = array<Real, {}>;", inputs.feeds.len() + extras.len() + 1));
         self.line(format_args!(
             "fn read_given(member: u32) -> Given {{\n{body}return Given({values});\n}}"
         ));

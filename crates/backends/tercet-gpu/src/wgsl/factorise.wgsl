@@ -1,9 +1,8 @@
-// Factorisations, as a sequence of phases on a working array. Within a phase the items are
-// independent. One thread takes all phases of a small member, and neighbouring members interleave
-// their arrays. For a larger one each phase is a launch, with a thread for each item.
+// Factorisations, as a sequence of phases on a working array. Within a phase the items are independent. The entry
+// point is in one of the files beside this.
 //
-// The host defines `run_phase`, and the flags SOLVE, SUBSTITUTE, CHOLESKY, UPPER (the half of its
-// factor) and QR.
+// The host defines `run_phase`, and the flags SOLVE, SUBSTITUTE, CHOLESKY, UPPER (the half of its factor) and QR. The
+// working array is the thread's own if OWN is above 1, the workgroup's if TILE is, and else in `arrays`.
 //
 // The working array holds A, with B or Q to its right, by rows. Notes follow it. A lower triangular
 // system is reversed, so that it becomes an upper one.
@@ -24,9 +23,13 @@ struct Parameters {
     second_output: u32,
     // How A and B are read, in a byte each. See `entry`.
     readings: u32,
-    // In the working arrays: from one member to the next, and from one element to the next.
-    member_stride: u32,
-    stride: u32,
+    // The elements of a working array.
+    total: u32,
+    // The columns in a panel, and where the last panel ends.
+    panel: u32,
+    reach: u32,
+    two: u32,
+    marks_start: u32,
     a_start: u32,
     b_start: u32,
     x_start: u32,
@@ -58,61 +61,50 @@ const DONE = 8u;
 
 var<private> member: u32;
 
-@compute @workgroup_size(GROUP)
-fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    let thread = p.first + id.x;
-    if thread < p.end {
-        member = thread / p.threads;
-        for (var phase = p.first_phase; phase < p.end_phase; phase++) {
-            for (var item = thread % p.threads; item < schedule[3u * phase + 2u]; item += p.threads) {
-                run_phase(schedule[3u * phase], schedule[3u * phase + 1u], item);
-            }
-        }
+var<private> own: array<Scalar, OWN>;
+var<workgroup> tile: array<Scalar, TILE>;
+
+// Marks a member whose loops the device has cut short.
+fn check_loops() {
+    if !tercet_loops_still_run(p.two) {
+        marks[p.marks_start + member] = 2u * DONE;
     }
 }
 
 // All items of one phase that fail write the same word.
 fn fail(cause: u32) {
-    if marks[member] == 0u {
-        marks[member] = cause;
+    if marks[p.marks_start + member] == 0u {
+        marks[p.marks_start + member] = cause;
     }
 }
 
-fn peek(index: u32) -> Scalar { return arrays[member * p.member_stride + index * p.stride]; }
-fn poke(index: u32, value: Scalar) { arrays[member * p.member_stride + index * p.stride] = value; }
+fn peek(index: u32) -> Scalar {
+    if OWN > 1u {
+        return own[index];
+    } else if TILE > 1u {
+        return tile[index];
+    }
+    return arrays[member * p.total + index];
+}
+
+fn poke(index: u32, value: Scalar) {
+    if OWN > 1u {
+        own[index] = value;
+    } else if TILE > 1u {
+        tile[index] = value;
+    } else {
+        arrays[member * p.total + index] = value;
+    }
+}
+
 fn at(i: u32, j: u32) -> Scalar { return peek(i * p.width + j); }
 fn put(i: u32, j: u32, value: Scalar) { poke(i * p.width + j, value); }
 fn note(index: u32) -> Scalar { return peek(p.rows * p.width + index); }
 fn write_note(index: u32, value: Scalar) { poke(p.rows * p.width + index, value); }
-fn real(value: Real) -> Scalar { return make(value, Real(0)); }
-fn size_of(z: Scalar) -> Real { return abs(re(z)) + abs(im(z)); }
 
-fn is_finite(z: Scalar) -> bool {
-    return (bitcast<Bits>(re(z)) & SIZE) < INFINITY && (bitcast<Bits>(im(z)) & SIZE) < INFINITY;
-}
-
-// A power of two that brings `size` into [1, 2), or as near as a normal number can.
-fn inverse_power(size: Real) -> Real {
-    return bitcast<Real>(ONE + ONE - clamp(bitcast<Bits>(size) & INFINITY, TINY, ONE + ONE - TINY));
-}
-
-// 1/z with no square that could overflow, and 0 for 0.
-fn reciprocal(z: Scalar) -> Scalar {
-    if size_of(z) == 0.0 {
-        return Scalar();
-    }
-    if PARTS == 1u {
-        return real(1.0 / re(z));
-    }
-    let scale = inverse_power(size_of(z));
-    let near_one = make(rescaled(re(z), scale), rescaled(im(z), scale));
-    return conj(near_one) * (scale / abs_squared(near_one));
-}
-
-// value·power, through its bits, so that no compiler moves the factor out of a later square.
-fn rescaled(value: Real, power: Real) -> Real {
-    return bitcast<Real>(bitcast<Bits>(value * power) | Bits(p.end >> 31u));
-}
+// The columns of the panel that holds column k. Without panels they are all that a step changes.
+fn panel_start(k: u32) -> u32 { return k / p.panel * p.panel; }
+fn panel_end(k: u32) -> u32 { return min(panel_start(k) + p.panel, p.reach); }
 
 // An item for each team, which notes its best row for pivot k.
 fn search(k: u32, item: u32) {
@@ -132,26 +124,56 @@ fn choose(k: u32, item: u32) {
     write_note(0u, real(Real(best)));
 }
 
-// An item for each column.
-fn exchange(k: u32, item: u32) {
-    let other = u32(re(note(0u)));
-    let own = at(k, item);
-    put(k, item, at(other, item));
-    put(other, item, own);
+fn swap_rows(i: u32, other: u32, j: u32) {
+    let value = at(i, j);
+    put(i, j, at(other, j));
+    put(other, j, value);
 }
 
-// An item for each element below and to the right of pivot k. The column under it stays unscaled.
+// Where the row that pivot k came from is noted, for the columns outside its panel.
+fn pivot_note(k: u32) -> u32 { return p.powers + p.width + k % p.panel; }
+
+// An item for each column of the panel.
+fn exchange(k: u32, item: u32) {
+    swap_rows(k, u32(re(note(0u))), panel_start(k) + item);
+    if item == 0u && p.panel < p.width {
+        write_note(pivot_note(k), note(0u));
+    }
+}
+
+// The multiple of row k that is taken off row i.
+fn multiplier(i: u32, k: u32) -> Scalar {
+    if CHOLESKY {
+        return select(Scalar(), conj(at(k, i)) / re(at(k, k)), re(at(k, k)) > 0.0);
+    }
+    // Equal rows must cancel exactly, which a product with the inverse does not ensure.
+    let is_equal = size_of(at(i, k) - at(k, k)) == 0.0;
+    return select(mul(at(i, k), reciprocal(at(k, k))), real(Real(1)), is_equal);
+}
+
+// An item for each element of the panel below and to the right of pivot k. The column under it stays unscaled.
 fn eliminate(k: u32, item: u32) {
-    let across = p.width - k - 1u;
+    let across = panel_end(k) - k - 1u;
     let i = k + 1u + item / across;
     let j = k + 1u + item % across;
-    if !CHOLESKY {
-        // Equal rows must cancel exactly, which a product with the inverse does not ensure.
-        let is_equal = size_of(at(i, k) - at(k, k)) == 0.0;
-        let factor = select(mul(at(i, k), reciprocal(at(k, k))), real(Real(1)), is_equal);
-        put(i, j, add_product(at(i, j), -factor, at(k, j)));
-    } else if i <= j && re(at(k, k)) > 0.0 {
-        put(i, j, add_product(at(i, j), -conj(at(k, i)) / re(at(k, k)), at(k, j)));
+    if !CHOLESKY || i <= j {
+        put(i, j, add_product(at(i, j), -multiplier(i, k), at(k, j)));
+    }
+}
+
+// An item for each column outside the panel. It takes the panel's exchanges, and its eliminations in its own rows.
+fn carry(start: u32, item: u32) {
+    let end = panel_end(start);
+    let j = select(item, item + end - start, item >= start);
+    for (var k = start; k < min(end, p.rows - 1u) && !CHOLESKY; k++) {
+        swap_rows(k, u32(re(note(pivot_note(k)))), j);
+    }
+    for (var i = start + 1u; i < end && j >= end; i++) {
+        var value = at(i, j);
+        for (var k = start; k < i; k++) {
+            value = add_product(value, -multiplier(i, k), at(k, j));
+        }
+        put(i, j, value);
     }
 }
 
@@ -181,7 +203,22 @@ fn substitute(k: u32, item: u32) {
     let across = p.width - p.left;
     let i = item / across;
     let j = p.left + item % across;
-    put(i, j, add_product(at(i, j), -at(i, k), mul(at(k, j), reciprocal(at(k, k)))));
+    put(i, j, add_product(at(i, j), -at(i, k), unknown(k, j)));
+}
+
+fn unknown(k: u32, j: u32) -> Scalar {
+    return mul(at(k, j), reciprocal(at(k, k)));
+}
+
+// An item for each column of B. It substitutes within the rows of one panel.
+fn carry_back(start: u32, item: u32) {
+    let j = p.left + item;
+    for (var k = panel_end(start) - 1u; k > start; k--) {
+        let known = unknown(k, j);
+        for (var i = start; i < k; i++) {
+            put(i, j, add_product(at(i, j), -at(i, k), known));
+        }
+    }
 }
 
 // An element of the first output, or after those of the second.
@@ -210,7 +247,7 @@ fn inspect(k: u32, item: u32) {
 }
 
 fn store(k: u32, item: u32) {
-    let value = select(make(p.nan, p.nan), result(item), marks[member] == 0u);
+    let value = select(make(p.nan, p.nan), result(item), marks[p.marks_start + member] == 0u);
     if item < p.first_output {
         x[p.x_start + member * p.first_output + item] = value;
     } else {
@@ -219,5 +256,5 @@ fn store(k: u32, item: u32) {
 }
 
 fn finish(k: u32, item: u32) {
-    marks[member] |= DONE;
+    marks[p.marks_start + member] |= DONE;
 }

@@ -74,18 +74,18 @@ fn compare_row(k: u32, item: u32) {
     var upper = Real(0);
     var difference = Real(0);
     for (var j = 0u; j <= item; j++) {
-        let own = stored(SUBSTITUTE, start + item * p.rows + j);
+        let given = stored(SUBSTITUTE, start + item * p.rows + j);
         let mirror = conj(stored(SUBSTITUTE, start + j * p.rows + item));
-        if !is_finite(own) || !is_finite(mirror) {
+        if !is_finite(given) || !is_finite(mirror) {
             fail(NOT_FINITE);
         }
         if j < item {
-            lower = max(lower, larger_part(own));
+            lower = max(lower, larger_part(given));
             upper = max(upper, larger_part(mirror));
-            difference = max(difference, larger_part(own - mirror));
+            difference = max(difference, larger_part(given - mirror));
         } else {
-            write_note(5u * item + 3u, real(larger_part(own)));
-            write_note(5u * item + 4u, real(larger_part(own - mirror)));
+            write_note(5u * item + 3u, real(larger_part(given)));
+            write_note(5u * item + 4u, real(larger_part(given - mirror)));
         }
     }
     write_note(5u * item, real(lower));

@@ -9,7 +9,7 @@ fn sum_note(team: u32, j: u32) -> u32 { return scale_note() + 1u + team * p.widt
 
 // The first column that a step changes, and how many it does.
 fn reach(step: u32) -> vec2<u32> {
-    return select(vec2(step + 1u, p.left - step - 1u), vec2(step, p.width - step), step >= p.left);
+    return select(vec2(step + 1u, panel_end(step) - step - 1u), vec2(step, p.width - step), step >= p.left);
 }
 
 // An item for each team.

@@ -7,6 +7,9 @@ fn place(line: u32, term: u32) -> u32 {
 }
 
 fn work(thread: u32) {
+    if thread >= p.end {
+        return;
+    }
     if STEP == 0u {
         let term = thread % p.span;
         var value = Scalar();

@@ -9,6 +9,9 @@ struct Parameters {
     // Each kernel says what these are.
     span: u32,
     line: u32,
+    lines: u32,
+    // Whether the output is the source too.
+    in_place: u32,
     source_start: u32,
     output_start: u32,
     first: u32,
@@ -21,6 +24,9 @@ struct Parameters {
 @group(0) @binding(3) var<storage, read_write> output: array<Scalar>;
 
 fn fetch(index: u32) -> Scalar {
+    if p.in_place != 0u {
+        return output[p.output_start + index];
+    }
     return source[p.source_start + index];
 }
 
@@ -39,7 +45,5 @@ fn quarter(z: Scalar) -> Scalar {
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(global_invocation_id) id: vec3<u32>) {
-    if p.first + id.x < p.end {
-        work(p.first + id.x);
-    }
+    work(p.first + id.x);
 }

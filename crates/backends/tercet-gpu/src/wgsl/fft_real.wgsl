@@ -3,6 +3,9 @@
 // output. The table holds exp(−2πi k/n). Constants: TO_HALF.
 
 fn work(thread: u32) {
+    if thread >= p.end {
+        return;
+    }
     let k = thread / p.inner % p.span;
     let start = thread / p.inner / p.span * p.line * p.inner + thread % p.inner;
     var value: Scalar;

@@ -1,75 +1,122 @@
 //! BiCGStab (van der Vorst, SIAM J. Sci. Stat. Comput. 13, 631), preconditioned on the right.
 
-use tercet_core::{Complex64, Real, Result, ViewMut};
-use tercet_linalg::fused::{ONE, Step, Term};
+use tercet_core::Result;
+use tercet_program::Expr;
 
-use super::cycle::{Cycle, product};
+use super::number::Number;
+use super::stage::{Preconditioning, Product, R, Scalars, Scheme, Setting, Vectors, X, place};
 
-const X: usize = 0;
-const R: usize = 1;
 const SHADOW: usize = 2;
 const P: usize = 3;
 const V: usize = 4;
 const T: usize = 5;
 const PRECONDITIONED: usize = 6;
 
-pub(super) fn run<F: Real>(
-    cycle: &mut Cycle<'_, F>,
-    mut x: ViewMut<'_, F>,
-    mut r: ViewMut<'_, F>,
-) -> Result<()> {
-    let (lease, epsilon) = (|| cycle.bench.lease(r.shape()), cycle.epsilon);
-    let mut held = [lease()?, lease()?, lease()?, lease()?, lease()?];
-    let [shadow, p, v, t, z] = held.each_mut().map(|lease| lease.view_mut());
-    let (w, count) = (&mut [x.view_mut(), r.view_mut(), shadow, p, v, t, z], cycle.rows.len());
-    let mut rho =
-        cycle.pass(w, &[Step(SHADOW, &[Term(R, ONE)]), Step(P, &[Term(R, ONE)])], &[[R, R]])?;
-    // Sets `to` to the operator times the preconditioned `from`, and returns where that is.
-    let (a, m) = (cycle.a[0], cycle.m);
-    let advance = |w: &mut [ViewMut<'_, F>], from, to| {
-        let z = m.map_or(Ok(from), |m| {
-            product(m[0], w, from, PRECONDITIONED).map(|()| PRECONDITIONED)
-        })?;
-        product(a, w, z, to).map(|()| z)
-    };
-    // Takes `length` times `z` into the solution and `image` out of the residual. It returns `⟨shadow, r⟩`.
-    let correct =
-        |cycle: &mut Cycle<'_, F>, w: &mut [ViewMut<'_, F>], length: &[Complex64], z, image| {
-            let (step, back) =
-                (cycle.each(|i| length[i] * cycle.rows[i].unit), cycle.each(|i| -length[i]));
-            let steps = [
-                Step(X, &[Term(X, ONE), Term(z, &step)]),
-                Step(R, &[Term(R, ONE), Term(image, &back)]),
-            ];
-            let dots = cycle.pass(w, &steps, &[[SHADOW, R], [R, R]])?;
-            cycle.visit(|i, row| row.estimate(dots[count + i].re.sqrt(), epsilon));
-            Ok(dots)
-        };
-    while cycle.next()? {
-        let z = advance(w, P, V)?;
-        let dots = cycle.pass(w, &[], &[[SHADOW, V], [V, V]])?;
-        cycle.visit(|i, row| {
-            row.check(dots[i].norm(), epsilon * epsilon * dots[count + i].re.sqrt())
-        });
-        let alpha = cycle.each(|i| rho[i].fdiv(dots[i]));
-        correct(cycle, w, &alpha, z, V)?;
-        if !cycle.is_active() {
-            break;
+/// Each has room for two parts.
+const RHO: usize = place::OWN;
+const ALPHA: usize = RHO + 2;
+const OMEGA: usize = RHO + 4;
+
+/// The inner product among the sums, which the square of one of its vectors follows. It must not be lost beside that.
+fn checked_product(s: &mut Scalars<'_>, parts: usize) -> Number {
+    let product = Number::of(&s.sums[..parts]);
+    s.check(product.norm(), s.epsilon * s.epsilon * s.sums[parts].sqrt());
+    product
+}
+
+/// The coefficients of a step of this length: in the solution, and in the residual.
+fn step(s: &Scalars<'_>, length: Number) -> Vec<Expr> {
+    (length * s[place::UNIT]).parts().chain(length.parts().map(|part| -part)).collect()
+}
+
+pub(super) fn scheme(setting: Setting) -> Result<Scheme> {
+    let Setting { parts, preconditioning, .. } = setting;
+    let is_plain = preconditioning == Preconditioning::None;
+    let mut scheme = Scheme::new(setting, PRECONDITIONED + usize::from(!is_plain), OMEGA + 2);
+    // Where a vector is once it is preconditioned.
+    let z = |of: usize| if is_plain { of } else { PRECONDITIONED };
+    let products = |from: usize, to: usize| [Product::Preconditioner([from, z(from)]), Product::Operator([z(from), to])];
+    let weigh = |v: &mut Vectors, element: Number| {
+        if matches!(preconditioning, Preconditioning::Weights(_)) {
+            let weighed = v.weighed(element);
+            v.set(PRECONDITIONED, weighed);
         }
-        let z = advance(w, R, T)?;
-        let dots = cycle.pass(w, &[], &[[T, R], [T, T]])?;
-        cycle.visit(|i, row| {
-            row.check(dots[i].norm(), epsilon * epsilon * dots[count + i].re.sqrt())
-        });
-        let omega = cycle.each(|i| dots[i] / dots[count + i].re);
-        let next = correct(cycle, w, &omega, z, T)?;
-        cycle.visit(|i, row| {
-            row.check(next[i].norm(), epsilon * epsilon * next[count + i].re.sqrt())
-        });
-        let beta = cycle.each(|i| next[i].fdiv(rho[i]) * alpha[i].fdiv(omega[i]));
-        let (kept, back) = (cycle.each(|_| 1.0), cycle.each(|i| -beta[i] * omega[i]));
-        cycle.pass(w, &[Step(P, &[Term(R, &kept), Term(P, &beta), Term(V, &back)])], &[])?;
-        rho = next;
-    }
-    Ok(())
+    };
+    // Takes the preconditioned `along` into the solution, and its image out of the residual.
+    let correct = |v: &mut Vectors, c: &[Expr], along: usize, image: usize| {
+        let (along, image) = (v.get(z(along)), v.get(image));
+        v.add(X, Number::of(&c[..parts]), along);
+        v.add(R, Number::of(&c[parts..]), image)
+    };
+
+    scheme.stage(|_| vec![], &[], |v, _| {
+        let r = v.get(R);
+        v.set(SHADOW, r);
+        v.set(P, r);
+        weigh(v, r);
+        v.sum_real(r, r);
+    })?;
+    let start = |s: &mut Scalars<'_>| {
+        s[RHO] = s.sums[0];
+        vec![]
+    };
+    scheme.stage(start, &[], |_, _| {})?;
+
+    scheme.begin_step();
+    let count = |s: &mut Scalars<'_>| {
+        s.count();
+        vec![]
+    };
+    scheme.stage(count, &products(P, V), |v, _| {
+        let (shadow, image) = (v.get(SHADOW), v.get(V));
+        v.sum(shadow, image);
+        v.sum_real(image, image);
+    })?;
+
+    let descend = |s: &mut Scalars<'_>| {
+        let alpha = s.number(RHO, parts).over(checked_product(s, parts));
+        s.set(ALPHA, alpha);
+        step(s, alpha)
+    };
+    scheme.stage(descend, &[], |v, c| {
+        let r = correct(v, c, P, V);
+        weigh(v, r);
+        v.sum_real(r, r);
+    })?;
+
+    let estimate = |s: &mut Scalars<'_>| {
+        s.estimate(s.sums[0].sqrt());
+        vec![]
+    };
+    scheme.stage(estimate, &products(R, T), |v, _| {
+        let (image, r) = (v.get(T), v.get(R));
+        v.sum(image, r);
+        v.sum_real(image, image);
+    })?;
+
+    let smooth = |s: &mut Scalars<'_>| {
+        let omega = checked_product(s, parts).over(s.sums[parts].into());
+        s.set(OMEGA, omega);
+        step(s, omega)
+    };
+    scheme.stage(smooth, &[], |v, c| {
+        let (r, shadow) = (correct(v, c, R, T), v.get(SHADOW));
+        v.sum(shadow, r);
+        v.sum_real(r, r);
+    })?;
+
+    let turn = |s: &mut Scalars<'_>| {
+        s.estimate(s.sums[parts].sqrt());
+        let (rho, omega) = (checked_product(s, parts), s.number(OMEGA, parts));
+        let beta = rho.over(s.number(RHO, parts)) * s.number(ALPHA, parts).over(omega);
+        s.set(RHO, rho);
+        beta.parts().chain((beta * omega).parts()).collect()
+    };
+    scheme.stage(turn, &[], |v, c| {
+        let p = v.get(R) + v.get(P) * Number::of(&c[..parts]) - v.get(V) * Number::of(&c[parts..]);
+        v.set(P, p);
+        let p = v.get(P);
+        weigh(v, p);
+    })?;
+    Ok(scheme)
 }

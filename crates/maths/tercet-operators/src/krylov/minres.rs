@@ -3,130 +3,134 @@
 //! Lanczos makes vectors `uₖ` with lengths `βₖ = √⟨uₖ, Muₖ⟩`, and plane rotations reduce its tridiagonal
 //! matrix. The residual is carried along too, since under a preconditioner the rotations give another norm.
 
-use tercet_core::{Real, Result, ViewMut};
-use tercet_linalg::fused::{Each, ONE, Step, Term};
+use tercet_core::Result;
+use tercet_program::Expr;
 
-use super::cycle::{Cycle, product};
+use super::stage::{Preconditioning, Product, R, Scalars, Scheme, Setting, Vectors, X, place};
 
-const X: usize = 0;
-const R: usize = 1;
 /// `Az`, where `z = Mu`.
 const IMAGE: usize = 2;
+/// In each pair the present vector comes first.
+const US: [usize; 2] = [3, 4];
+const DIRECTIONS: [usize; 2] = [5, 6];
+const ZS: [usize; 2] = [7, 8];
 
-/// The scalars of one row.
-#[derive(Clone, Copy)]
-struct State {
-    /// `βₖ₋₁` and `βₖ`.
-    betas: [f64; 2],
-    cosine: f64,
-    sine: f64,
-    /// What the last rotation has made of the next column, on the two diagonals above the main one.
-    near: f64,
-    far: f64,
-    /// The residual in the preconditioner's norm.
-    rest: f64,
-    /// The coefficients of `z` and of the last two directions in the new one, and its length in the solution.
-    direction: [f64; 3],
-    length: f64,
+const ALPHA: usize = place::OWN;
+/// `βₖ`, and `βₖ/βₖ₋₁`.
+const BETA: usize = ALPHA + 1;
+const RATIO: usize = ALPHA + 2;
+const COSINE: usize = ALPHA + 3;
+const SINE: usize = ALPHA + 4;
+/// What the last rotation has made of the next column, on the two diagonals above the main one.
+const NEAR: usize = ALPHA + 5;
+const FAR: usize = ALPHA + 6;
+/// The residual in the preconditioner's norm.
+const REST: usize = ALPHA + 7;
+/// The largest entry of the tridiagonal matrix.
+const SIZE: usize = ALPHA + 8;
+
+/// Takes in `βₖ₊₁²`. It returns the coefficients of `z` and of the last two directions in the new one, that one's in the
+/// solution, and those of the residual and of the new `u` in the next residual.
+fn rotate(s: &mut Scalars<'_>) -> Vec<Expr> {
+    s.check_square(s.sums[0]);
+    let (alpha, beta) = (s[ALPHA], s.sums[0].sqrt());
+    let above = s[COSINE] * s[NEAR] + s[SINE] * alpha;
+    let bar = s[SINE] * s[NEAR] - s[COSINE] * alpha;
+    let gamma = bar.hypot(beta);
+    let direction = [s[BETA].recip(), -above, -s[FAR]].map(|term| term / gamma);
+    (s[FAR], s[NEAR]) = (s[SINE] * beta, -s[COSINE] * beta);
+    (s[COSINE], s[SINE]) = (bar / gamma, beta / gamma);
+    (s[RATIO], s[BETA]) = (beta / s[BETA], beta);
+    let length = s[COSINE] * s[REST];
+    s[REST] = s[SINE] * s[REST];
+    s[SIZE] = s[SIZE].greater(alpha.abs()).greater(beta);
+    s.check(gamma, s.epsilon * s[SIZE]);
+    [&direction[..], &[length * s[place::UNIT], s[SINE] * s[SINE], -length / gamma]].concat()
 }
 
-impl State {
-    /// Returns the new diagonal entry.
-    fn rotate(&mut self, alpha: f64, beta: f64) -> f64 {
-        let (above, bar) = (
-            self.cosine * self.near + self.sine * alpha,
-            self.sine * self.near - self.cosine * alpha,
-        );
-        let gamma = bar.hypot(beta);
-        self.direction = [1.0 / self.betas[1], -above, -self.far].map(|term| term / gamma);
-        (self.far, self.near) = (self.sine * beta, -self.cosine * beta);
-        (self.cosine, self.sine, self.betas) = (bar / gamma, beta / gamma, [self.betas[1], beta]);
-        (self.length, self.rest) = (self.cosine * self.rest, self.sine * self.rest);
-        gamma
-    }
-}
-
-pub(super) fn run<F: Real>(
-    cycle: &mut Cycle<'_, F>,
-    mut x: ViewMut<'_, F>,
-    mut r: ViewMut<'_, F>,
+/// Ends a stage that has set a `u` with the sum `⟨u, Mu⟩`, or adds one for that.
+fn with_square(
+    scheme: &mut Scheme,
+    [u, z]: [usize; 2],
+    steer: impl FnOnce(&mut Scalars<'_>) -> Vec<Expr>,
+    set: impl Fn(&mut Vectors, &[Expr]),
 ) -> Result<()> {
-    let (lease, epsilon, m) =
-        (|| cycle.bench.lease(r.shape()), cycle.epsilon, cycle.m.map(|m| m[0]));
-    let mut held = [lease()?, lease()?, lease()?, lease()?, lease()?, lease()?, lease()?];
-    let [a, b, c, d, e, f, g] = held.each_mut().map(|lease| lease.view_mut());
-    let v = &mut [x.view_mut(), r.view_mut(), a, b, c, d, e, f, g];
-    // In each pair the present vector comes first.
-    let (mut us, mut directions) = ([3, 4], [5, 6]);
-    let mut zs = if m.is_some() { [7, 8] } else { us };
-    cycle.pass(v, &[Step(us[0], &[Term(R, ONE)])], &[])?;
-    m.iter().try_for_each(|&m| product(m, v, us[0], zs[0]))?;
-    let squares = cycle.pass(v, &[], &[[us[0], zs[0]]])?;
-    cycle.visit(|i, row| row.check(squares[i].re, 0.0));
-    let start = |beta: f64| State {
-        betas: [f64::INFINITY, beta],
-        cosine: -1.0,
-        sine: 0.0,
-        near: 0.0,
-        far: 0.0,
-        rest: beta,
-        direction: [0.0; 3],
-        length: 0.0,
+    let preconditioning = scheme.setting.preconditioning;
+    let square = |v: &mut Vectors| {
+        let (u, z) = (v.get(u), v.get(z));
+        v.sum_real(u, z);
     };
-    let mut states: Each<State> = squares.iter().map(|square| start(square.re.sqrt())).collect();
-    let mut sizes: Each<f64> = states.iter().map(|_| 0.0).collect();
-    while cycle.next()? {
-        product(cycle.a[0], v, zs[0], IMAGE)?;
-        let (unit, back) = (
-            cycle.each(|i| 1.0 / states[i].betas[1]),
-            cycle.each(|i| -states[i].betas[1] / states[i].betas[0]),
-        );
-        let dots = cycle.pass(
-            v,
-            &[Step(us[1], &[Term(IMAGE, &unit), Term(us[1], &back)])],
-            &[[zs[0], us[1]]],
-        )?;
-        let alpha = cycle.each(|i| dots[i].re * unit[i]);
-        let along = cycle.each(|i| -alpha[i] * unit[i]);
-        let mut squares = cycle.pass(
-            v,
-            &[Step(us[1], &[Term(us[1], ONE), Term(us[0], &along)])],
-            &[[us[1], us[1]]],
-        )?;
-        if let Some(m) = m {
-            product(m, v, us[1], zs[1])?;
-            squares = cycle.pass(v, &[], &[[us[1], zs[1]]])?;
-        }
-        let mut gammas: Each<f64> = sizes.clone();
-        cycle.visit(|i, row| {
-            row.check(squares[i].re, -f64::MIN_POSITIVE);
-            gammas[i] = states[i].rotate(alpha[i].re, squares[i].re.sqrt());
-            sizes[i] = sizes[i].max(alpha[i].re.abs()).max(states[i].betas[1]);
-            row.check(gammas[i], epsilon * sizes[i]);
-        });
-        let [new, last, older] = [0, 1, 2].map(|term| cycle.each(|i| states[i].direction[term]));
-        let (step, shrunk) = (
-            cycle.each(|i| states[i].length * cycle.rows[i].unit),
-            cycle.each(|i| states[i].sine.powi(2)),
-        );
-        let turned = cycle.each(|i| -states[i].length / gammas[i]);
-        let steps = [
-            Step(
-                directions[1],
-                &[Term(zs[0], &new), Term(directions[0], &last), Term(directions[1], &older)],
-            ),
-            Step(X, &[Term(X, ONE), Term(directions[1], &step)]),
-            Step(R, &[Term(R, &shrunk), Term(us[1], &turned)]),
-        ];
-        let extra = usize::from(m.is_some());
-        let squares = cycle.pass(v, &steps[..2 + extra], &[[R, R]][..extra])?;
-        cycle.visit(|i, row| {
-            row.estimate(
-                squares.get(i).map_or(states[i].rest.abs(), |square| square.re.sqrt()),
-                epsilon,
-            )
-        });
-        [&mut us, &mut zs, &mut directions].into_iter().for_each(|pair| pair.reverse());
+    if preconditioning == Preconditioning::Operator {
+        scheme.stage(steer, &[], set)?;
+        return scheme.stage(|_| vec![], &[Product::Preconditioner([u, z])], |v, _| square(v));
     }
-    Ok(())
+    scheme.stage(steer, &[], |v, c| {
+        set(v, c);
+        if preconditioning != Preconditioning::None {
+            let element = v.get(u);
+            let weighed = v.weighed(element);
+            v.set(z, weighed);
+        }
+        square(v);
+    })
+}
+
+pub(super) fn scheme(setting: Setting) -> Result<Scheme> {
+    let is_preconditioned = setting.preconditioning != Preconditioning::None;
+    let zs = if is_preconditioned { ZS } else { US };
+    let mut scheme = Scheme::new(setting, zs[1].max(DIRECTIONS[1]) + 1, SIZE + 1);
+    scheme.zeros = vec![US[1], DIRECTIONS[0], DIRECTIONS[1]];
+    scheme.swaps = [US, DIRECTIONS].into_iter().chain(is_preconditioned.then_some(ZS)).collect();
+    let sum_residual = |v: &mut Vectors| {
+        if is_preconditioned {
+            let r = v.get(R);
+            v.sum_real(r, r);
+        }
+    };
+
+    with_square(&mut scheme, [US[0], zs[0]], |_| vec![], |v, _| {
+        let r = v.get(R);
+        v.set(US[0], r);
+    })?;
+    let start = |s: &mut Scalars<'_>| {
+        s.check(s.sums[0], 0.0);
+        (s[BETA], s[REST], s[COSINE]) = (s.sums[0].sqrt(), s.sums[0].sqrt(), (-1.0).into());
+        vec![]
+    };
+    scheme.stage(start, &[], |v, _| sum_residual(v))?;
+
+    scheme.begin_step();
+    let recur = |s: &mut Scalars<'_>| {
+        let residual = s.sums.first().map_or(s[REST].abs(), |square| square.sqrt());
+        // A cycle starts from a residual that is not small enough.
+        s.estimate(s[place::ITERATIONS].gt(0.0).select(residual, 2.0 * s[place::TARGET]));
+        s.count();
+        vec![s[BETA].recip(), -s[RATIO]]
+    };
+    scheme.stage(recur, &[Product::Passing([zs[0], IMAGE])], |v, c| {
+        let (z, next) = (v.get(zs[0]), v.get(IMAGE) * c[0] + v.get(US[1]) * c[1]);
+        v.set(US[1], next);
+        v.sum_real(z, next);
+    })?;
+
+    let project = |s: &mut Scalars<'_>| {
+        s[ALPHA] = s.sums[0] / s[BETA];
+        vec![-s[ALPHA] / s[BETA]]
+    };
+    with_square(&mut scheme, [US[1], zs[1]], project, |v, c| {
+        let u = v.get(US[0]);
+        v.add(US[1], c[0], u);
+    })?;
+
+    scheme.stage(rotate, &[], |v, c| {
+        let direction = v.get(zs[0]) * c[0] + v.get(DIRECTIONS[0]) * c[1] + v.get(DIRECTIONS[1]) * c[2];
+        v.set(DIRECTIONS[1], direction);
+        v.add(X, c[3], direction);
+        if is_preconditioned {
+            let r = v.get(R) * c[4] + v.get(US[1]) * c[5];
+            v.set(R, r);
+        }
+        sum_residual(v);
+    })?;
+    Ok(scheme)
 }

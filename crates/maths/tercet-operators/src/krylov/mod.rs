@@ -14,7 +14,10 @@ mod gmres;
 mod incomplete;
 mod lsqr;
 mod minres;
+mod number;
 mod preconditioner;
+mod stage;
+mod steering;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -23,11 +26,13 @@ use columns::Columns;
 use cycle::{Cycle, Row};
 use damped::Damped;
 use gains::Gains;
+use steering::Known;
 use tercet_arrays::temporary::Workspace;
+use tercet_core::contracts::SparseView;
 use tercet_core::{Array, Call, Context, Error, Result, Scalar, Status, View, ViewMut, setters};
 
 use crate::lanczos::epsilon;
-use crate::ops::{LinearOperator, by_rows};
+use crate::ops::{LinearOperator, Structure, by_rows};
 use crate::workbench::{Product, Workbench};
 
 pub use preconditioner::{Preconditioner, PreconditionerKind};
@@ -156,7 +161,7 @@ pub struct Solver<T: Scalar> {
     method: Method,
     work: Workspace<T::Real>,
     rows: Vec<Row>,
-    room: gmres::Room<T::Real>,
+    rooms: (gmres::Room<T::Real>, steering::Room),
     convergence: Vec<Convergence>,
     scalar: PhantomData<T>,
 }
@@ -190,8 +195,8 @@ macro_rules! rows_of {
 impl<T: Scalar> Solver<T> {
     /// It allocates at its first solve.
     pub fn new(method: Method) -> Self {
-        let (work, rows, room, convergence) = Default::default();
-        Self { method, work, rows, room, convergence, scalar: PhantomData }
+        let (work, rows, rooms, convergence) = Default::default();
+        Self { method, work, rows, rooms, convergence, scalar: PhantomData }
     }
 
     /// Solves `Ax = b` for a vector `(n)`, or for each column of `(n, k)`. A system that does not converge is
@@ -319,6 +324,13 @@ impl<T: Scalar> Solver<T> {
         let inverse = options
             .preconditioner
             .map(|m| [false, true].map(|adjoint| by_rows(m, &bench.device, adjoint)));
+        let stored = match a.structure()? {
+            Structure::Matrix(stored) if call.place().is_some() => Some((stored, stored.values(&call)?)),
+            _ => None,
+        };
+        let matrix = stored.as_ref().map(|(own, values)| SparseView { pattern: &own.pattern, values: Some(values.view()), conjugate: false });
+        let is_here = |weights: &View<'_, T::Real>| weights.buffer().map(|buffer| buffer.memory()) == call.place();
+        let weights = options.preconditioner.and_then(LinearOperator::weights).filter(is_here);
         self.convergence.clear();
         for some in (0..count).step_by(chunk).map(|first| first..count.min(first + chunk)) {
             let (mut sides, mut iterates) =
@@ -365,15 +377,19 @@ impl<T: Scalar> Solver<T> {
                     &forward[usize::from(self.method == Method::Lsqr)] as Product<'_, _>,
                     inverse.as_ref().map(|ways| &ways[0] as Product<'_, _>),
                 );
-                gains::measure(&bench, [&own_gains, &inverse_gains], ways, residuals.view(), n)?;
+                gains::measure(&bench, [&own_gains, &inverse_gains], ways, (residuals.view(), n), weights.is_some())?;
                 cycle.visit(|index, row| row.unit = row.scale * own_gains.of_row(index));
                 let (x, r) = (iterates.view_mut(), residuals.view_mut());
                 match self.method {
-                    Method::Cg => cg::run(&mut cycle, x, r),
-                    Method::Minres => minres::run(&mut cycle, x, r),
-                    Method::Bicgstab => bicgstab::run(&mut cycle, x, r),
-                    Method::Gmres => gmres::run(&mut cycle, &mut self.room, restart, x, r),
+                    Method::Gmres => gmres::run(&mut cycle, &mut self.rooms.0, restart, x, r),
                     Method::Lsqr => lsqr::run(&mut cycle, x, r),
+                    method => {
+                        let known = Known {
+                            matrix: matrix.clone().filter(|_| own_gains.are_ones()),
+                            weights: weights.clone().filter(|_| inverse_gains.are_ones()),
+                        };
+                        steering::run(&mut cycle, (method, known), &mut self.rooms.1, x, r)
+                    }
                 }?;
             }
             if self.method == Method::Lsqr && inverse.is_none() {

@@ -312,6 +312,10 @@ impl<V: Scalar> LinearOperator<V> for Preconditioner<V::Real> {
         self.run(device, true, x, y)
     }
 
+    fn weights(&self) -> Option<View<'_, V::Real>> {
+        (self.kind == PreconditionerKind::Jacobi && self.is_whole).then(|| self.values.view())
+    }
+
     fn structure(&self) -> Result<Structure<'_, V::Real>> {
         match self.is_whole && self.values.shape()[1] <= V::DTYPE.parts() {
             true => Ok(Structure::Opaque),

@@ -34,6 +34,12 @@ pub trait LinearOperator<T: Scalar>: Sync {
     fn structure(&self) -> Result<Structure<'_, T::Real>> {
         Ok(Structure::Opaque)
     }
+
+    /// Its diagonal as `(len, parts)`, if it has no other entries and keeps them so.
+    #[doc(hidden)]
+    fn weights(&self) -> Option<View<'_, T::Real>> {
+        None
+    }
 }
 
 /// What more a solver may know. An operator that does not suit the type gives an error in its place.
@@ -110,6 +116,10 @@ impl<T: Scalar> LinearOperator<T> for Operator<T::Real> {
 
     fn multiply_adjoint(&self, device: &Context, x: View<'_, T>, y: ViewMut<'_, T>) -> Result<()> {
         self.adjoint()?.multiply(device, x, y)
+    }
+
+    fn weights(&self) -> Option<View<'_, T::Real>> {
+        self.bare_leaf()?.weights()
     }
 
     fn structure(&self) -> Result<Structure<'_, T::Real>> {
@@ -206,6 +216,10 @@ struct Custom<T> {
 impl<T: Scalar> Leaf<T::Real> for Custom<T> {
     fn name(&self) -> String {
         self.name.clone()
+    }
+
+    fn weights(&self) -> Option<View<'_, T::Real>> {
+        self.operator.weights()
     }
 
     fn apply(

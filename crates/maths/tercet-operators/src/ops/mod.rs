@@ -140,6 +140,11 @@ trait Leaf<R: Real>: Any + Send + Sync {
         false
     }
 
+    /// As [`LinearOperator::weights`].
+    fn weights(&self) -> Option<View<'_, R>> {
+        None
+    }
+
     /// The sparse matrix that it is.
     fn matrix(&self) -> Option<&Stored<R>> {
         None
@@ -244,8 +249,13 @@ impl<R: Real> Operator<R> {
 
     /// The sparse matrix that it is, unchanged.
     pub(crate) fn matrix(&self) -> Option<&Stored<R>> {
+        self.bare_leaf()?.matrix()
+    }
+
+    /// The leaf that it is, unchanged.
+    fn bare_leaf(&self) -> Option<&dyn Leaf<R>> {
         match &self.tree.node {
-            Node::Leaf(leaf, false) if self.tree.factor == Complex64::ONE => leaf.matrix(),
+            Node::Leaf(leaf, false) if self.tree.factor == Complex64::ONE => Some(&**leaf),
             _ => None,
         }
     }

@@ -6,15 +6,18 @@
 //! An operator that varies is frozen for some steps. What remains of it is integrated exactly too: its
 //! exponential turns the field and the history at each step.
 
+use std::sync::Arc;
+
+use tercet_arrays::ledger::Ticket;
 use tercet_core::{Call, Real, Result, View};
-use tercet_linalg::stack::{combination, combine_views, sizes, weighed};
+use tercet_linalg::stack::{combinations, combine_views, sizes, weighed};
 
 use super::control::HISTORY;
 use super::flow::Field;
 use super::lane::{Estimate, Stepper, Work};
 use super::profile::Weights;
 use super::rows::Pass;
-use super::sums;
+use super::{Settings, sums};
 
 /// The error of a step is held to this share of the tolerance, so that a run errs about as much as with
 /// Runge–Kutta, whose steps are several times fewer.
@@ -63,17 +66,18 @@ fn error_polynomial(nodes: &[f64]) -> Vec<f64> {
     own
 }
 
-/// `h∫₀¹ e^((1−θ)hL) p(θ) dθ`, from the exponential and its moments.
-fn weight<R: Real>(call: &Call<'_>, moments: &[Field<R>], h: f64, p: &[f64]) -> Result<Field<R>> {
-    let mut sum = Field::<R>::new(call, moments[0].view().shape())?;
-    combination(call, p.iter().map(|c| h * c).zip(&moments[1..]), &mut sum).map(|()| sum)
+/// `h∫₀¹ e^((1−θ)hL) p(θ) dθ` for each of some polynomials, from the exponential and its moments.
+fn weights<R: Real>(call: &Call<'_>, moments: &[Field<R>], h: f64, all: impl Iterator<Item = Vec<f64>>) -> Result<Vec<Field<R>>> {
+    let factors: Vec<Vec<_>> = all.map(|p| p.iter().map(|c| h * c).collect()).collect();
+    combinations(call, &moments[1..], &factors)
 }
 
 /// Multiplies the slopes, each by its own factor or all by one. It cannot be cancelled half way.
 fn turn<R: Real>(s: &mut Stepper<'_, R>, first: usize, factors: &[Field<R>]) -> Result<()> {
-    let (mut spare, device) = (s.fresh()?, s.call.uninterrupted());
+    let device = s.call.uninterrupted();
     let call = Call::unrecorded(&device, s.call.kernel(), 0);
-    for (slope, factor) in s.lane.history[first..].iter_mut().zip(factors.iter().cycle()) {
+    for (at, factor) in (first..s.lane.history.len()).zip(factors.iter().cycle()) {
+        let (mut spare, slope) = (s.fresh()?, &s.lane.history[at]);
         let pass = Pass {
             tables: vec![factor.view()],
             read: vec![slope.view()],
@@ -82,9 +86,9 @@ fn turn<R: Real>(s: &mut Stepper<'_, R>, first: usize, factors: &[Field<R>]) -> 
         s.equation.rows.run(&call, pass, |call, mut own| {
             weighed(call, own.tables.remove(0), own.read.remove(0), own.written.remove(0), None)
         })?;
-        std::mem::swap(slope, &mut spare);
+        let old = std::mem::replace(&mut s.lane.history[at], Arc::new(spare));
+        s.release(Arc::into_inner(old));
     }
-    s.release([spare]);
     Ok(())
 }
 
@@ -127,7 +131,7 @@ fn predict<R: Real>(
     let mut foretold = (!s.equation.rows.are_shared()).then(|| s.fresh()).transpose()?;
     let (Work { exponentials, weights, .. }, order) = (&s.lane.work, nodes.len());
     let tables = [&exponentials.1[0]].into_iter().chain(&weights.1[..order]).chain(remainder);
-    let read = [&s.lane.u].into_iter().chain(&s.lane.history[..order]);
+    let read = [&*s.lane.u].into_iter().chain(s.lane.slopes().take(order));
     let pass = Pass {
         tables: tables.map(Field::<R>::view).collect(),
         read: read.map(Field::<R>::view).collect(),
@@ -194,7 +198,7 @@ impl<R: Real> Trial<R> {
     ) -> Result<Estimate> {
         let (order, is_kept) = (s.lane.control.order, foretold.is_some());
         let tables = s.lane.work.weights.1[order..].iter().chain(&self.remainder);
-        let old = foretold.map_or(&s.lane.history[..order], std::slice::from_ref);
+        let old = foretold.into_iter().chain(s.lane.slopes().take(if is_kept { 0 } else { order }));
         let pass = Pass {
             tables: tables.map(Field::<R>::view).collect(),
             read: [&self.slope].into_iter().chain(old).map(Field::<R>::view).collect(),
@@ -220,11 +224,15 @@ impl<R: Real> Trial<R> {
         Ok(Estimate { error, size })
     }
 
+    fn error_weight(&self, s: &Stepper<'_, R>, order: usize) -> Result<Field<R>> {
+        let polynomial = [error_polynomial(&self.nodes[..order])].into_iter();
+        Ok(weights::<R>(s.call, &s.lane.work.exponentials.1, s.lane.control.step, polynomial)?.remove(0))
+    }
+
     /// How much longer a step of another order could be, for a field of this size.
     fn growth(&self, s: &Stepper<'_, R>, order: usize, size: f64) -> Result<f64> {
-        let (moments, nodes) = (&s.lane.work.exponentials.1, &self.nodes[..order]);
-        let weight = weight::<R>(s.call, moments, s.lane.control.step, &error_polynomial(nodes))?;
-        let read = [&self.slope].into_iter().chain(&s.lane.history[..order]);
+        let (nodes, weight) = (&self.nodes[..order], self.error_weight(s, order)?);
+        let read = [&self.slope].into_iter().chain(s.lane.slopes().take(order));
         let pass = Pass {
             tables: [&weight].into_iter().chain(&self.remainder).map(Field::<R>::view).collect(),
             read: read.map(Field::<R>::view).collect(),
@@ -258,13 +266,23 @@ fn prepare<R: Real>(s: &mut Stepper<'_, R>, frozen: &Weights) -> Result<Vec<f64>
     work.weights.update(&[&key, nodes].concat(), || {
         let old = (0..order).map(|j| cardinal(nodes[j], others(nodes, j)));
         let all = old.chain([cardinal(1.0, nodes.iter().copied()), error_polynomial(nodes)]);
-        all.map(|p| weight::<R>(call, &work.exponentials.1, h, &p)).collect()
+        weights::<R>(call, &work.exponentials.1, h, all)
     })?;
     Ok(all)
 }
 
-/// Tries the step to `end`, and returns its error as a share of what is allowed.
-pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
+/// The error of a step as a share of what the method allows, and the factor by which the step could be longer.
+pub(super) fn judge(share: f64, order: usize) -> [f64; 2] {
+    [share / STRICTNESS, growth(share / STRICTNESS, order)]
+}
+
+/// The order that a smooth run settles on.
+pub(super) fn usual_order(settings: &Settings) -> usize {
+    (-settings.rtol.log10()).round().clamp(3.0, HISTORY as f64) as usize
+}
+
+/// The predicted field at `end`, any slope that the history foretells, and the evaluation there.
+fn attempt<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<(Field<R>, Option<Field<R>>, Trial<R>)> {
     let (call, flow) = (s.call, &s.equation.flow);
     let varies = !flow.linear.is_constant();
     if varies && s.lane.control.ages[2] >= FROZEN_STEPS {
@@ -276,18 +294,51 @@ pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
     let remainder = varies.then(|| flow.linear.integral(z, h).plus(-h, &frozen));
     let remainder =
         remainder.map(|of| flow.exponential::<R>(call, &of, s.entries())).transpose()?;
-    let (mut u, foretold) = predict(s, &nodes[..order], remainder.as_ref())?;
-    let trial = Trial::<R> { nodes, remainder, slope: s.slope(end, Some(u.view()), true)? };
+    let (u, foretold) = predict(s, &nodes[..order], remainder.as_ref())?;
+    let slope = s.slope(end, Some(u.view()), true)?;
+    Ok((u, foretold, Trial { nodes, remainder, slope }))
+}
+
+fn move_on<R: Real>(s: &mut Stepper<'_, R>, end: f64, u: Field<R>, trial: Trial<R>, next_order: usize) -> Result<()> {
+    if let Some(remainder) = trial.remainder {
+        turn(s, 0, &[remainder])?;
+    }
+    s.move_on(end, [u, trial.slope], HISTORY.min(next_order + 1));
+    Ok(())
+}
+
+/// Takes the step to `end` under the stepper's survey, as if it were accepted. It returns the ticket of its error and
+/// its field. If it `weighs` the neighbouring orders, it returns those of their errors too.
+pub(super) fn step_ahead<R: Real>(s: &mut Stepper<'_, R>, end: f64, weighs: bool) -> Result<(Ticket, Vec<(usize, Ticket)>)> {
+    let (mut u, foretold, trial) = attempt(s, end)?;
+    let (survey, foretold) = s.survey.as_ref().zip(foretold).expect("a step ahead has a survey, and tables of its own");
+    let (order, weights) = (s.lane.control.order, &s.lane.work.weights.1);
+    let read = [&weights[order], &weights[order + 1], &trial.slope, &foretold].map(Field::<R>::view);
+    let squares = sums::correct_later(s.call, survey, &read, u.view_mut())?;
+    let weigh = |other: usize| {
+        let slopes: Vec<_> = s.lane.slopes().take(other).map(Field::<R>::view).collect();
+        let remainder = trial.remainder.as_ref().map(|own| own.view().reshape(slopes[0].shape())).transpose()?;
+        let foretold = foretell::<R>(s.call, &trial.nodes[..other], &slopes, remainder.as_ref())?;
+        let weight = trial.error_weight(s, other)?;
+        Ok((other, sums::surprise_later(s.call, survey, [weight.view(), trial.slope.view(), foretold.view()])?))
+    };
+    let others = [order - 1, order + 1].into_iter().filter(|other| weighs && (1..=trial.nodes.len()).contains(other));
+    let others = others.map(weigh).collect::<Result<_>>()?;
+    move_on(s, end, u, trial, order).map(|()| (squares, others))
+}
+
+/// Tries the step to `end`, and returns its error as a share of what is allowed.
+pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
+    let (mut u, foretold, trial) = attempt(s, end)?;
+    let (h, order) = (s.lane.control.step, s.lane.control.order);
     let estimate = trial.correct(s, &mut u, foretold.as_ref())?;
     s.release(foretold);
 
     let share = estimate.share(&s.equation.settings) / STRICTNESS;
     let (best, is_weighed) = choose(s, &trial, share, estimate.size)?;
     if share <= 1.0 {
-        if let Some(remainder) = trial.remainder {
-            turn(s, 0, &[remainder])?;
-        }
-        s.accept(end, [u, trial.slope], HISTORY.min(best.0 + 1), &[estimate]);
+        move_on(s, end, u, trial, best.0)?;
+        s.tally(&[estimate]);
     } else {
         s.release([u, trial.slope]);
     }

@@ -13,7 +13,6 @@ use tercet_program::{ComplexExpr, Function};
 use super::flow::Field;
 use super::lane::Stepper;
 use super::matrices::{Generator, Mixture};
-use super::runge_kutta::conclude;
 use super::tableau::{ERROR, GAPS, NODES, ROWS};
 use super::{Method, Profile};
 
@@ -112,8 +111,8 @@ impl Coupled {
         Ok(fixed.filter(|_| is_frozen))
     }
 
-    /// Tries the step to `end`, and returns its error as a share of what is allowed.
-    pub fn step<R: Real>(&self, s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
+    /// The field at `end`, the source's value there, and the field's error.
+    pub fn attempt<R: Real>(&self, s: &mut Stepper<'_, R>, end: f64) -> Result<[Field<R>; 3]> {
         let (call, frozen, Generator { order, bins, .. }) =
             (s.call, self.prepare(s)?, &self.generator);
         let (z, h) = (s.lane.control.z, s.lane.control.step);
@@ -152,10 +151,7 @@ impl Coupled {
             add_product(call, target, 1.0, whole, self.by_bins::<R>(&s.lane.u)?)?;
             check = CHECK;
         }
-        let (last, error) =
-            (last.expect("there are stages"), self.combine(s, &columns, ERROR, [-check, check])?);
-        let estimates = s.estimates(&error, &last[0])?;
-        s.release([error]);
-        Ok(conclude(s, end, last, &estimates))
+        let [u, slope] = last.expect("there are stages");
+        Ok([u, slope, self.combine(s, &columns, ERROR, [-check, check])?])
     }
 }

@@ -1,14 +1,15 @@
 //! Members that step together. A step changes nothing until it is accepted, so a lane can be stopped at any moment.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use tercet_core::{Call, Context, Real, Result, Status, View};
-use tercet_linalg::stack::sizes;
+use tercet_linalg::stack::{both_sizes, sizes};
 
 use super::control::{Control, Member};
 use super::flow::{Field, Flow};
 use super::rows::Rows;
-use super::{Accepted, KERNEL, Settings, Source};
+use super::{Accepted, KERNEL, Settings, Source, Survey};
 
 /// A fixed step that errs by this share of the field has lost it.
 const HOPELESS: f64 = 0.1;
@@ -29,9 +30,12 @@ pub(super) struct Lane<R: Real> {
     pub range: Range<usize>,
     pub members: Vec<Member>,
     pub control: Control,
-    pub u: Field<R>,
+    /// The states that a stretch keeps share these arrays.
+    pub u: Arc<Field<R>>,
     /// The source's values, the latest first. It is empty at the start, and after a kink.
-    pub history: Vec<Field<R>>,
+    pub history: Vec<Arc<Field<R>>>,
+    /// The norm of each member, if that is known.
+    pub sizes: Vec<f64>,
     pub work: Work<R>,
     /// Steps that this call has tried.
     pub tried: usize,
@@ -40,8 +44,6 @@ pub(super) struct Lane<R: Real> {
 /// What a lane can make again, with the same bits.
 pub(super) struct Work<R: Real> {
     pub spare: Vec<Field<R>>,
-    /// The norm of each member after the last step.
-    pub sizes: Vec<f64>,
     pub exponentials: Kept<Vec<Field<R>>>,
     pub weights: Kept<Vec<Field<R>>>,
 }
@@ -62,7 +64,7 @@ impl<V: Default> Kept<V> {
 impl<R: Real> Default for Work<R> {
     fn default() -> Self {
         let empty = || Kept(Vec::new(), Vec::new());
-        Self { spare: Vec::new(), sizes: Vec::new(), exponentials: empty(), weights: empty() }
+        Self { spare: Vec::new(), exponentials: empty(), weights: empty() }
     }
 }
 
@@ -72,6 +74,8 @@ pub(super) struct Stepper<'a, R: Real> {
     pub device: Context,
     pub equation: &'a Equation<'a, R>,
     pub lane: &'a mut Lane<R>,
+    /// It is there during a step that is taken ahead.
+    pub survey: Option<Survey<R>>,
 }
 
 /// The error estimate of a step for one member.
@@ -92,7 +96,11 @@ impl Estimate {
     }
 }
 
-impl<R: Real> Stepper<'_, R> {
+impl<'a, R: Real> Stepper<'a, R> {
+    pub fn new(call: &'a Call<'a>, equation: &'a Equation<'a, R>, lane: &'a mut Lane<R>) -> Self {
+        Self { call, device: call.within(), equation, lane, survey: None }
+    }
+
     /// An array of the field's shape.
     pub fn fresh(&mut self) -> Result<Field<R>> {
         let shape = [self.lane.range.len(), self.equation.len];
@@ -124,15 +132,19 @@ impl<R: Real> Stepper<'_, R> {
         };
         let mut slope = self.fresh()?;
         let (range, u) = (self.lane.range.clone(), u.unwrap_or_else(|| self.lane.u.view()));
-        let evaluate = if is_last { Source::evaluate_last } else { Source::evaluate };
-        evaluate(self.equation.source, &self.device, z, range, u, slope.view_mut())?;
+        let (source, device) = (self.equation.source, &self.device);
+        match &self.survey {
+            _ if !is_last => source.evaluate(device, z, range, u, slope.view_mut()),
+            Some(survey) => source.evaluate_ahead(device, (z, range), u, slope.view_mut(), survey),
+            None => source.evaluate_last(device, z, range, u, slope.view_mut()),
+        }?;
         self.lane.members.iter_mut().for_each(|member| member.tally.evaluations += 1);
         Ok(slope)
     }
 
     pub fn estimates(&self, error: &Field<R>, u: &Field<R>) -> Result<Vec<Estimate>> {
-        let both = sizes(self.call, error.view())?.into_iter().zip(sizes(self.call, u.view())?);
-        Ok(both.map(|(error, size)| Estimate { error, size }).collect())
+        let [errors, sizes] = both_sizes(self.call, [error.view(), u.view()])?;
+        Ok(errors.into_iter().zip(sizes).map(|(error, size)| Estimate { error, size }).collect())
     }
 
     pub fn is_kink(&self, z: f64) -> bool {
@@ -140,22 +152,21 @@ impl<R: Real> Stepper<'_, R> {
     }
 
     /// Moves on to the field `u` at `end`, with the source's value there.
-    pub fn accept(
-        &mut self,
-        end: f64,
-        [u, slope]: [Field<R>; 2],
-        kept: usize,
-        estimates: &[Estimate],
-    ) {
+    pub fn move_on(&mut self, end: f64, [u, slope]: [Field<R>; 2], kept: usize) {
         let (kept, lane) = (if self.is_kink(end) { 0 } else { kept }, &mut *self.lane);
-        lane.work.spare.push(std::mem::replace(&mut lane.u, u));
-        lane.history.insert(0, slope);
-        lane.work.spare.extend(lane.history.drain(kept.min(lane.history.len())..));
+        lane.work.spare.extend(Arc::into_inner(std::mem::replace(&mut lane.u, Arc::new(u))));
+        lane.history.insert(0, Arc::new(slope));
+        lane.work.spare.extend(lane.history.drain(kept.min(lane.history.len())..).filter_map(Arc::into_inner));
         lane.control.gaps.insert(0, lane.control.step);
         lane.control.gaps.truncate(lane.history.len().saturating_sub(1));
         lane.control.ages = lane.control.ages.map(|age| age + 1);
         lane.control.z = end;
-        lane.work.sizes = estimates.iter().map(|estimate| estimate.size).collect();
+    }
+
+    /// Counts the step that has just been accepted, or fails the members that it has lost.
+    pub fn tally(&mut self, estimates: &[Estimate]) {
+        let (end, lane) = (self.lane.control.z, &mut *self.lane);
+        lane.sizes = estimates.iter().map(|estimate| estimate.size).collect();
         for (member, estimate) in lane.members.iter_mut().zip(estimates) {
             if member.status == Status::Ok && estimate.share(&self.equation.settings).is_nan() {
                 member.status = Status::NotFinite;
@@ -177,13 +188,15 @@ impl<R: Real> Stepper<'_, R> {
         running.for_each(|member| member.status = status);
     }
 
-    /// Stops the members that have outrun their grid, given their norms if a step has just found them. It belongs
-    /// to that step, and so cannot be cancelled.
-    pub fn review(&mut self, norms: Option<Vec<f64>>) -> Result<()> {
+    /// Stops the members that have outrun their grid, and returns the longest step that the source allows next. It
+    /// belongs to any step that has just been taken, and so cannot be cancelled.
+    pub fn review(&mut self, follows_a_step: bool, found: &[Vec<f64>]) -> Result<f64> {
         let (lane, device) = (&mut *self.lane, self.call.uninterrupted());
-        let is_stepping = norms.is_some() && self.equation.settings.steps == 0;
-        let call = Call::unrecorded(&device, KERNEL, 0);
-        let mut norms = norms.map_or_else(|| sizes(&call, lane.u.view()), Ok)?;
+        let is_stepping = follows_a_step && self.equation.settings.steps == 0;
+        if !follows_a_step {
+            lane.sizes = sizes(&Call::unrecorded(&device, KERNEL, 0), lane.u.view())?;
+        }
+        let mut norms = lane.sizes.clone();
         let failed = norms.iter_mut().zip(&lane.members).filter(|own| own.1.status != Status::Ok);
         failed.for_each(|(norm, _)| *norm = f64::NAN);
         let step = Accepted {
@@ -191,6 +204,7 @@ impl<R: Real> Stepper<'_, R> {
             z: lane.control.z,
             sizes: &norms,
             next: if is_stepping { lane.control.limit } else { 0.0 },
+            found,
         };
         let review = self.equation.source.review(&device, &step, lane.u.view())?;
         lane.control.limit = lane.control.limit.min(review.max_step);
@@ -199,11 +213,16 @@ impl<R: Real> Stepper<'_, R> {
                 member.status = Status::Unresolved;
             }
         }
-        Ok(())
+        Ok(review.max_step)
     }
 }
 
 impl<R: Real> Lane<R> {
+    /// The latest first.
+    pub fn slopes(&self) -> impl Iterator<Item = &Field<R>> {
+        self.history.iter().map(|slope| &**slope)
+    }
+
     /// Whether it has yet to get there, and still can.
     pub fn is_short_of(&self, z: f64) -> bool {
         self.control.z < z && self.members.iter().any(|member| member.status == Status::Ok)

@@ -5,7 +5,7 @@
 use tercet_arrays::batch::{Arg, too_large};
 use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Complex64, Real, Result, View};
-use tercet_linalg::stack::{combination, identity, mapped, product};
+use tercet_linalg::stack::{combine_views, identity, mapped, product};
 use tercet_program::{ComplexExpr, Function};
 
 use super::Profile;
@@ -167,7 +167,7 @@ impl Algebra for OnDevice<'_> {
 
     fn sum(&self, terms: &[(f64, &Self::Matrices)]) -> Result<Self::Matrices> {
         let mut sum = Temporary::new(self.1, &self.0.shape())?;
-        combination(self.1, terms.iter().copied(), &mut sum).map(|()| sum)
+        combine_views(self.1, terms.iter().map(|(factor, array)| (*factor, array.view())), sum.view_mut()).map(|()| sum)
     }
 }
 

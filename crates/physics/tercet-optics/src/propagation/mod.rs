@@ -14,7 +14,9 @@ mod rows;
 mod run;
 mod runge_kutta;
 mod snapshot;
+mod stretch;
 pub mod sums;
+mod survey;
 mod tableau;
 
 use std::ops::Range;
@@ -25,6 +27,8 @@ pub use options::{Method, Settings, StepOptions};
 pub use profile::{Pieces, Profile};
 pub use run::{Equations, Run, check_planes};
 pub use snapshot::{Snapshot, State};
+#[doc(hidden)]
+pub use survey::Survey;
 use tercet_core::{Array, Context, Error, Real, Result, Scalar, Statuses, View, ViewMut};
 
 const KERNEL: &str = "propagate";
@@ -70,6 +74,32 @@ pub trait Source<R: Real>: Sync {
         self.evaluate(device, z, members, u, slope)
     }
 
+    /// Whether a device may take steps before the host has seen those before them. It is then evaluated at fields
+    /// that follow a failed step, and that may not be finite.
+    #[doc(hidden)]
+    fn can_be_surveyed(&self) -> bool {
+        false
+    }
+
+    /// [`evaluate_last`](Self::evaluate_last) for such a step, which waits for nothing.
+    #[doc(hidden)]
+    fn evaluate_ahead(
+        &self,
+        device: &Context,
+        (z, members): (f64, Range<usize>),
+        u: View<'_, R::Complex>,
+        slope: ViewMut<'_, R::Complex>,
+        _survey: &Survey<R>,
+    ) -> Result<()> {
+        self.evaluate(device, z, members, u, slope)
+    }
+
+    /// Measures what else the review of such a step needs, from the fields at its end.
+    #[doc(hidden)]
+    fn survey(&self, _device: &Context, _at: (f64, Range<usize>), _u: View<'_, R::Complex>, _survey: &Survey<R>) -> Result<()> {
+        Ok(())
+    }
+
     /// Looks at the fields `u` after each step that is accepted.
     #[doc(hidden)]
     fn review(
@@ -103,6 +133,8 @@ pub struct Accepted<'a> {
     pub sizes: &'a [f64],
     /// How long the next step is meant to be.
     pub next: f64,
+    /// The measurements of its survey, if it had one.
+    pub found: &'a [Vec<f64>],
 }
 
 /// What a source makes of a step.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use tercet_core::{Call, Context, Real, Result, Scalar, Status, Statuses, View};
@@ -129,8 +129,9 @@ impl<'a, R: Real> Run<'a, R> {
             range,
             members,
             control,
-            u,
-            history: arrays,
+            u: Arc::new(u),
+            history: arrays.into_iter().map(Arc::new).collect(),
+            sizes: Vec::new(),
             work,
             tried: 0,
         }));
@@ -187,7 +188,7 @@ impl<'a, R: Real> Run<'a, R> {
         }
         for lane in &self.lanes {
             let lane = &mut *open(lane);
-            Stepper { call, device: call.within(), equation: &self.equation, lane }.review(None)?;
+            Stepper::new(call, &self.equation, lane).review(false, &[])?;
         }
         Ok(reason)
     }
@@ -215,9 +216,7 @@ impl<'a, R: Real> Run<'a, R> {
             let mut moved = |z| {
                 call.advance(count * (self.parts(z) - std::mem::replace(&mut done, self.parts(z))))
             };
-            let mut stepper =
-                Stepper { call: part, device: part.within(), equation: &self.equation, lane };
-            stepper.advance(self.coupled.as_ref(), target, deadline, &mut moved)?;
+            Stepper::new(part, &self.equation, lane).advance(self.coupled.as_ref(), target, deadline, &mut moved)?;
             // Whoever looks at the field next needs room.
             lane.work.spare.clear();
             if self.lanes.len() > 1 {

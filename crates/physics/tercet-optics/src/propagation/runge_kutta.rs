@@ -5,8 +5,9 @@
 
 use tercet_core::{Real, Result};
 
+use super::coupled::Coupled;
 use super::flow::Field;
-use super::lane::{Estimate, Stepper};
+use super::lane::Stepper;
 use super::rows::Pass;
 use super::sums::{Link, nest};
 use super::tableau::{ERROR, GAPS, NODES, ROWS};
@@ -22,10 +23,10 @@ fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) ->
     let lane = &*s.lane;
     let row = ROWS[index];
     let (h, own) = (lane.control.step, usize::from(index != ERROR));
-    let slopes = lane.history.iter().chain(later).take(row.len());
+    let slopes = lane.slopes().chain(later).take(row.len());
     let pass = Pass {
         tables: lane.work.exponentials.1.iter().take(row.len()).map(Field::<R>::view).collect(),
-        read: [&lane.u].into_iter().take(own).chain(slopes).map(Field::<R>::view).collect(),
+        read: [&*lane.u].into_iter().take(own).chain(slopes).map(Field::<R>::view).collect(),
         written: vec![sum.view_mut()],
     };
     s.equation.rows.run(s.call, pass, |call, Pass { tables, read, mut written }| {
@@ -40,8 +41,11 @@ fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) ->
     Ok(sum)
 }
 
-/// Tries the step to `end`, and returns its error as a share of what is allowed.
-pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
+/// The field at `end`, the source's value there, and the field's error.
+pub(super) fn attempt<R: Real>(s: &mut Stepper<'_, R>, coupled: Option<&Coupled>, end: f64) -> Result<[Field<R>; 3]> {
+    if let Some(coupled) = coupled {
+        return coupled.attempt(s, end);
+    }
     let (call, flow, entries) = (s.call, &s.equation.flow, s.entries());
     let (z, h) = (s.lane.control.z, s.lane.control.step);
     let across = |j: usize| {
@@ -60,29 +64,33 @@ pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<f64> {
         u = Some(stage);
     }
     let (u, error) = (u.expect("there are stages"), combine(s, ERROR, &slopes)?);
-    let (estimates, last) = (s.estimates(&error, &u)?, slopes.remove(ERROR - 1));
-    s.release(slopes.into_iter().chain([error]));
-    Ok(conclude(s, end, [u, last], &estimates))
+    let last = slopes.remove(ERROR - 1);
+    s.release(slopes);
+    Ok([u, last, error])
 }
 
-/// Accepts or drops the field `u` at `end`, with the source's value there, and sets the next step's limit.
-pub(super) fn conclude<R: Real>(
-    s: &mut Stepper<'_, R>,
-    end: f64,
-    [u, last]: [Field<R>; 2],
-    estimates: &[Estimate],
-) -> f64 {
+/// The factor by which a step with this share of the allowed error could be longer.
+pub(super) fn growth(share: f64) -> f64 {
+    if share.is_nan() { 0.0 } else { SAFETY * share.powf(-0.2) }
+}
+
+/// Tries the step to `end`, sets the next step's limit, and returns the error as a share of what is allowed.
+pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, coupled: Option<&Coupled>, end: f64) -> Result<f64> {
+    let [u, last, error] = attempt(s, coupled, end)?;
+    let estimates = &s.estimates(&error, &u)?;
+    s.release([error]);
     let (settings, h) = (&s.equation.settings, s.lane.control.step);
     let share = estimates[0].share(settings);
     if settings.steps == 0 {
-        let growth = if share.is_nan() { 0.0 } else { SAFETY * share.powf(-0.2) };
+        let growth = growth(share);
         let is_near = (1.0 / WORTH_GROWING.sqrt()..WORTH_GROWING).contains(&growth);
         s.lane.control.limit = h * if is_near { 1.0 } else { growth.clamp(0.2, 5.0) };
     }
     if settings.steps > 0 || share <= 1.0 {
-        s.accept(end, [u, last], 1, estimates);
+        s.move_on(end, [u, last], 1);
+        s.tally(estimates);
     } else {
         s.release([u, last]);
     }
-    share
+    Ok(share)
 }

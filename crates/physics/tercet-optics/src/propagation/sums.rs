@@ -1,8 +1,12 @@
 //! The sums of the two methods. They wait for the last-level cache, so each is one program that reads each array once.
 
 use tercet_arrays::fusion::{Fusion, Given, Key};
+use tercet_arrays::ledger::Ticket;
+use tercet_core::tape::Op;
 use tercet_core::{Call, Real, Result, View, ViewMut};
 use tercet_program::{ComplexExpr, Expr};
+
+use super::Survey;
 
 fn complex(given: &mut Given<'_>) -> ComplexExpr {
     let parts = given.take(2);
@@ -55,20 +59,66 @@ pub fn predict<R: Real>(
 
 /// Its corrector. From `[v, w, a, b]` it adds `v·(a + b)` to `u`, and returns the sums of the squared moduli of
 /// `w·(a + b)` and of the new `u`, which may have left the type's range.
-pub fn correct<R: Real>(
-    call: &Call<'_>,
-    read: &[View<'_, R::Complex>; 4],
-    u: ViewMut<'_, R::Complex>,
-) -> Result<[f64; 2]> {
-    let mut fusion = Fusion::new(1, u.layout().len());
-    fusion.update(u.into_parts())?;
-    read.iter().try_for_each(|array| fusion.read(array.clone().into_parts()))?;
-    let squares = fusion.run(call, "corrector", Key::new(), |mut given| {
-        let [u, gain, doubt, a, b] = [(); 5].map(|()| complex(&mut given));
-        let u = plus_product(u, gain, a + b);
-        vec![u.re, u.im, (doubt * (a + b)).norm_sqr(), u.norm_sqr()]
+pub fn correct<R: Real>(call: &Call<'_>, read: &[View<'_, R::Complex>; 4], u: ViewMut<'_, R::Complex>) -> Result<[f64; 2]> {
+    let squares = corrector::<R>(read, u)?.run(call, "corrector", Key::new(), |mut given| {
+        let [u, error] = corrected(&mut given);
+        vec![u.re, u.im, error.norm_sqr(), u.norm_sqr()]
     })?;
     Ok([0, 1].map(|which| squares[which].widen()))
+}
+
+fn corrector<'a, R: Real>(read: &[View<'a, R::Complex>; 4], u: ViewMut<'a, R::Complex>) -> Result<Fusion<'a, R>> {
+    let mut fusion = Fusion::new(1, u.layout().len());
+    fusion.update(u.into_parts())?;
+    read.iter().try_for_each(|array| fusion.read(array.clone().into_parts())).map(|()| fusion)
+}
+
+/// The new field, and its error.
+fn corrected(given: &mut Given<'_>) -> [ComplexExpr; 2] {
+    let [u, gain, doubt, a, b] = [(); 5].map(|()| complex(given));
+    [plus_product(u, gain, a + b), doubt * (a + b)]
+}
+
+/// `|scale·x|²`, which no compiler may turn into a multiple of `|x|²`.
+pub(super) fn scaled_square(x: &[Expr], scale: Expr) -> Expr {
+    x.iter().map(|&part| Expr::apply(Op::Hold, &[part * scale])).map(|part| part * part).sum()
+}
+
+/// [`correct`], whose sums are scaled and left in a survey's ledger.
+pub(super) fn correct_later<R: Real>(
+    call: &Call<'_>,
+    survey: &Survey<R>,
+    read: &[View<'_, R::Complex>; 4],
+    mut u: ViewMut<'_, R::Complex>,
+) -> Result<Ticket> {
+    let mut fusion = corrector(read, u.view_mut())?;
+    fusion.number(survey.scale);
+    fusion.run_later(call, &survey.ledger, ("scaled corrector", Key::new()), |mut given| {
+        let ([u, error], scale) = (corrected(&mut given), given.take(1)[0]);
+        vec![u.re, u.im, scaled_square(&parts([error]), scale), scaled_square(&parts([u]), scale)]
+    })
+}
+
+/// The scaled sum of the squared moduli of `w·(a + b)`.
+pub(super) fn surprise_later<R: Real>(call: &Call<'_>, survey: &Survey<R>, read: [View<'_, R::Complex>; 3]) -> Result<Ticket> {
+    let mut fusion = Fusion::new(1, read[0].layout().len());
+    read.into_iter().try_for_each(|array| fusion.read(array.into_parts()))?;
+    fusion.number(survey.scale);
+    fusion.run_later(call, &survey.ledger, ("surprise", Key::new()), |mut given| {
+        let [weight, a, b] = [(); 3].map(|()| complex(&mut given));
+        vec![scaled_square(&parts([weight * (a + b)]), given.take(1)[0])]
+    })
+}
+
+/// The scaled sums of the squared moduli along each row of two arrays `(rows, len)`.
+pub(super) fn squares_later<R: Real>(call: &Call<'_>, survey: &Survey<R>, both: [View<'_, R::Complex>; 2]) -> Result<Ticket> {
+    let mut fusion = Fusion::new(both[0].shape()[0], both[0].shape()[1]);
+    both.into_iter().try_for_each(|array| fusion.read(array.into_parts()))?;
+    fusion.number(survey.scale);
+    fusion.run_later(call, &survey.ledger, ("squares", Key::new()), |mut given| {
+        let (both, scale) = ([given.take(2), given.take(2)], given.take(1)[0]);
+        both.map(|own| scaled_square(own, scale)).to_vec()
+    })
 }
 
 /// One link of a nested sum, which turns `sum` into `(sum + factor·array)·turn`.

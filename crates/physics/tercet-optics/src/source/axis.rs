@@ -3,10 +3,10 @@
 use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::Reduction;
 use tercet_core::{Call, Real, Result, Scalar, View};
-use tercet_linalg::stack::{add_product, mapped, reduced};
+use tercet_linalg::stack::{add_product, mapped};
 use tercet_program::Function;
 
-use super::{Beam, Inputs, components, power};
+use super::{Beam, Inputs, Reducer, components, power, reductions};
 use crate::{FIELD_UNIT, LIGHT, PERMITTIVITY};
 
 /// The electrons of a result are counted with this many samples in each time step.
@@ -23,15 +23,15 @@ pub struct Glimpse {
     pub electrons: [f64; 2],
 }
 
-/// The highest `Σ|a|²` over the times of each of some contiguous fields `(members, components, times)`.
-fn peaks<T: Scalar>(call: &Call<'_>, field: View<'_, T>) -> Result<Vec<f64>> {
+/// Measures the highest `Σ|a|²` over the times of each of some contiguous fields `(members, components, times)`.
+fn peaks<T: Scalar>(call: &Call<'_>, field: View<'_, T>, reduce: Reducer<'_, T::Real>) -> Result<()> {
     let ([members, count, times], parts) =
         ([0, 1, 2].map(|axis| field.shape()[axis]), T::DTYPE.parts());
     let square = Function::with_inputs(parts * count, |inputs| {
         power(&Inputs::new(inputs, parts == 1).fields(count))
     })?;
     let squares = mapped::<T::Real>(call, &square, &components(&field)?)?;
-    reduced(call, Reduction::Max, squares.view(), [members, times, 1])
+    reduce(Reduction::Max, squares.view(), [members, times, 1])
 }
 
 impl<R: Real> Beam<'_, R> {
@@ -77,42 +77,48 @@ impl<R: Real> Beam<'_, R> {
         u: View<'_, R::Complex>,
     ) -> Result<Vec<[f64; 2]>> {
         let (spectra, densities) = (self.axis_spectra(call, z, u)?, self.densities(z));
-        let peaks = peaks(call, self.window.analytic(call, spectra.view())?.view())?;
-        let [electrons] = match &self.responses.plasma {
-            Some(plasma) if self.problem.grid.is_carrier_resolved() => {
-                let field = self.window.finer::<R>(call, spectra.view(), FINER)?;
-                plasma.electrons(call, (field.view(), FINER), [1], &densities)?
+        let measured = reductions(call, |reduce| {
+            peaks(call, self.window.analytic(call, spectra.view())?.view(), reduce)?;
+            match &self.responses.plasma {
+                Some(plasma) if self.problem.grid.is_carrier_resolved() => {
+                    plasma.measure(call, (self.window.finer::<R>(call, spectra.view(), FINER)?.view(), FINER), &[1], reduce)
+                }
+                Some(plasma) => {
+                    plasma.measure(call, (self.window.finer::<R::Complex>(call, spectra.view(), FINER)?.view(), FINER), &[1], reduce)
+                }
+                None => Ok(()),
             }
-            Some(plasma) => {
-                let field = self.window.finer::<R::Complex>(call, spectra.view(), FINER)?;
-                plasma.electrons(call, (field.view(), FINER), [1], &densities)?
-            }
-            None => [vec![0.0; peaks.len()]],
-        };
+        })?;
         let unit = self.scalars(z)[3] * PERMITTIVITY * LIGHT / 2.0 * FIELD_UNIT.powi(2);
-        Ok(peaks
-            .into_iter()
-            .zip(electrons)
-            .map(|(peak, electrons)| [unit * peak, electrons])
-            .collect())
+        let both = |(at, peak): (usize, &f64)| [unit * peak, self.electrons(&measured, [0, at], &densities)];
+        Ok(measured[0].iter().enumerate().map(both).collect())
     }
 
-    /// One for each of some states, whose fields have the type `T`.
-    pub fn glimpses<T: Scalar<Real = R>>(
-        &self,
-        call: &Call<'_>,
-        z: f64,
-        u: View<'_, R::Complex>,
-    ) -> Result<Vec<Glimpse>> {
-        let field = self.window.finer::<T>(call, self.axis_spectra(call, z, u)?.view(), 2)?;
-        let peaks = peaks(call, field.view())?;
-        let [coarse, fine] = match &self.responses.plasma {
-            Some(plasma) => {
-                plasma.electrons(call, (field.view(), 2), [2, 1], &self.densities(z))?
-            }
-            None => [(); 2].map(|()| vec![0.0; peaks.len()]),
-        };
-        let glimpse = |at: usize| Glimpse { peak: peaks[at], electrons: [coarse[at], fine[at]] };
-        Ok((0..peaks.len()).map(glimpse).collect())
+    /// From measurements that start with the peaks.
+    fn electrons(&self, measured: &[Vec<f64>], place: [usize; 2], densities: &[f64]) -> f64 {
+        self.responses.plasma.as_ref().map_or(0.0, |plasma| plasma.electrons(&measured[1..], place, densities))
+    }
+
+    fn measure_as<T: Scalar<Real = R>>(&self, call: &Call<'_>, spectra: View<'_, R::Complex>, reduce: Reducer<'_, R>) -> Result<()> {
+        let field = self.window.finer::<T>(call, spectra, 2)?;
+        peaks(call, field.view(), reduce)?;
+        self.responses.plasma.as_ref().map_or(Ok(()), |plasma| plasma.measure(call, (field.view(), 2), &[2, 1], reduce))
+    }
+
+    /// Measures what the glimpses of some states are made from.
+    pub fn measure_axis(&self, call: &Call<'_>, z: f64, u: View<'_, R::Complex>, reduce: Reducer<'_, R>) -> Result<()> {
+        let spectra = self.axis_spectra(call, z, u)?;
+        match self.problem.grid.is_carrier_resolved() {
+            true => self.measure_as::<R>(call, spectra.view(), reduce),
+            false => self.measure_as::<R::Complex>(call, spectra.view(), reduce),
+        }
+    }
+
+    /// One for each of some states. They are measured now, unless they have been.
+    pub fn glimpses(&self, call: &Call<'_>, z: f64, u: View<'_, R::Complex>, found: &[Vec<f64>]) -> Result<Vec<Glimpse>> {
+        let now = found.is_empty().then(|| reductions(call, |reduce| self.measure_axis(call, z, u, reduce))).transpose()?;
+        let (measured, densities) = (now.as_deref().unwrap_or(found), self.densities(z));
+        let glimpse = |(at, &peak): (usize, &f64)| Glimpse { peak, electrons: [0, 1].map(|stride| self.electrons(measured, [stride, at], &densities)) };
+        Ok(measured[0].iter().enumerate().map(glimpse).collect())
     }
 }

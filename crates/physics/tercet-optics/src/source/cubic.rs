@@ -35,6 +35,8 @@ pub struct Cubic<'a, R: Real> {
     channels: Vec<Channel<R>>,
     /// There is none where the one filter holds the Kerr term too, so that it only multiplies the field.
     response: Option<Function<'static>>,
+    /// Of a field and a real factor.
+    scaling: Function<'static>,
     /// 1 and −1, for two polarisations.
     signs: Temporary<R>,
     /// `e^(−2iω₀t)`, for an envelope's third harmonic.
@@ -130,6 +132,7 @@ impl<'a, R: Real> Cubic<'a, R> {
             padded: Transforms::new(problem.padded),
             channels: (0..count).map(channel).collect::<Result<_>>()?,
             response: (!is_folded).then(|| response(problem, count, is_blended)).transpose()?,
+            scaling: super::scaling(grid.is_carrier_resolved())?,
             signs: send(call, &[1.0, -1.0])?,
             carrier: (problem.cubic[1] != 0.0).then(|| send(call, &carrier())).transpose()?,
         })
@@ -210,10 +213,12 @@ impl<'a, R: Real> Cubic<'a, R> {
         let mut windows = windows.collect::<Result<Vec<_>>>()?;
         let Some(response) = &self.response else {
             let index = windows.remove(0);
-            let copy = (!index.layout().is_contiguous())
-                .then(|| Temporary::<R>::copy_of(call, index.clone()))
-                .transpose()?;
-            return weighed(call, copy.as_ref().map_or(index, Temporary::view), field, sum, None);
+            if index.layout().is_contiguous() {
+                return weighed(call, index, field, sum, None);
+            } else if call.place().is_some() {
+                return apply_within(call, &self.scaling, &[field.into(), index.into()], sum);
+            }
+            return weighed(call, Temporary::<R>::copy_of(call, index)?.view(), field, sum, None);
         };
         let mut args = vec![Arg::from(field.clone())];
         match self.problem.polarisations {

@@ -18,11 +18,12 @@ pub use plasma::electron_phase;
 use single::Single;
 use tercet_arrays::batch::Arg;
 use tercet_arrays::temporary::Temporary;
+use tercet_core::contracts::Reduction;
 use tercet_core::{Call, Context, Real, Result, Scalar, View, ViewMut};
 use tercet_program::{ComplexExpr, Expr, Function};
 
 use super::{KERNEL, Problem};
-use crate::propagation::Profile;
+use crate::propagation::{Profile, Survey};
 use crate::zones::Zone;
 
 pub use window::Window;
@@ -81,12 +82,34 @@ impl<'a, R: Real> Matter<'a, R> {
     ) -> Result<Vec<f64>> {
         let call = &Call::unrecorded(device, KERNEL, 0);
         match (&self.kind, self.is_real) {
-            (Kind::Single(own), true) => own.slope::<R>(call, z, u, slope, zone),
-            (Kind::Single(own), false) => own.slope::<R::Complex>(call, z, u, slope, zone),
+            (Kind::Single(own), true) => own.slope::<R, _>(call, z, u, slope, |times| norms_within(call, zone, times)),
+            (Kind::Single(own), false) => own.slope::<R::Complex, _>(call, z, u, slope, |times| norms_within(call, zone, times)),
             (Kind::Beam(own), true) => own.slope::<R>(call, z, u, slope, zone),
             (Kind::Beam(own), false) => own.slope::<R::Complex>(call, z, u, slope, zone),
         }
     }
+
+    /// The same for a fibre, which shows `see` its field at the times, with an axis for the parts. For other media it does
+    /// nothing, and returns false.
+    pub fn slope_of_a_fibre(
+        &self,
+        call: &Call<'_>,
+        z: f64,
+        u: View<'_, R::Complex>,
+        slope: ViewMut<'_, R::Complex>,
+        see: impl FnOnce(View<'_, R>) -> Result<()>,
+    ) -> Result<bool> {
+        match (&self.kind, self.is_real) {
+            (Kind::Single(own), true) => own.slope::<R, _>(call, z, u, slope, |times| see(times.into_parts())),
+            (Kind::Single(own), false) => own.slope::<R::Complex, _>(call, z, u, slope, |times| see(times.into_parts())),
+            (Kind::Beam(_), _) => return Ok(false),
+        }
+        .map(|()| true)
+    }
+}
+
+fn norms_within<T: Scalar>(call: &Call<'_>, zone: Option<&Zone>, times: View<'_, T>) -> Result<Vec<f64>> {
+    zone.map_or(Ok(Vec::new()), |zone| zone.norms(call, times))
 }
 
 pub fn send<T: Scalar>(call: &Call<'_>, values: &[impl Scalar]) -> Result<Temporary<T>> {
@@ -105,6 +128,14 @@ fn component<'a, T: Scalar>(field: &View<'a, T>, at: usize) -> Result<Arg<'a, T:
 
 fn components<'a, T: Scalar>(field: &View<'a, T>) -> Result<Vec<Arg<'a, T::Real>>> {
     (0..field.shape()[1]).map(|at| component(field, at)).collect()
+}
+
+/// Takes a reduction of the middle axis of a contiguous `(outer, len, 1)`, at once or for later.
+pub type Reducer<'a, R> = &'a mut dyn FnMut(Reduction, View<'_, R>, [usize; 3]) -> Result<()>;
+
+/// The results of the reductions that `measure` asks for, in their order.
+fn reductions<R: Real>(call: &Call<'_>, measure: impl FnOnce(Reducer<'_, R>) -> Result<()>) -> Result<Vec<Vec<f64>>> {
+    Survey::at_once(call, 1.0, |survey| measure(&mut |reduction, source, shape| survey.reduce(call, reduction, source, shape)))
 }
 
 /// Reads a function's inputs in order.

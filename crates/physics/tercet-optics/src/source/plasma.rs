@@ -12,11 +12,11 @@ use tercet_arrays::elementwise::apply_within;
 use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Reduction;
 use tercet_core::{Call, Real, Result, Scalar, View, ViewMut};
-use tercet_linalg::stack::{planes, reduced, running_sums, weighed};
+use tercet_linalg::stack::{planes, running_sums, weighed};
 use tercet_program::{ComplexExpr, Expr, Function};
 
 use super::rates::{FAINT, Law, Rates, strong_times};
-use super::{Inputs, components, power, scaling};
+use super::{Inputs, Reducer, components, power, scaling};
 use crate::{CHARGE, ELECTRON_MASS, FIELD_UNIT, LIGHT, PERMITTIVITY, Problem, Species, Transverse};
 
 /// A smaller share of the atoms, as a logarithm, is not ionised in one time step. That keeps subnormal numbers out.
@@ -299,47 +299,35 @@ impl<'a> Plasma<'a> {
         Ok(true)
     }
 
-    /// The electrons in a m³ after a contiguous field at each node, which has `finer` samples in each time step.
-    /// There is a list for each of the `strides` at which those are taken.
-    pub fn electrons<T: Scalar, const N: usize>(
+    /// Measures how far each species is ionised by a contiguous field at each node, which has `finer` samples in each
+    /// time step, for each of the `strides` at which those are taken. It measures nothing of a field that is too faint.
+    pub fn measure<T: Scalar>(
         &self,
         call: &Call<'_>,
         (field, finer): (View<'_, T>, usize),
-        strides: [usize; N],
-        densities: &[f64],
-    ) -> Result<[Vec<f64>; N]> {
-        let before = self
-            .species
-            .iter()
-            .zip(densities)
-            .map(|(own, density)| density * own.atoms * own.ionised);
-        let (nodes, before) = (field.shape()[0], before.sum::<f64>());
-        let mut lists = [(); N].map(|()| vec![before; nodes]);
-        let Some(times) = strong_times(&field, self.rates[1].faint) else { return Ok(lists) };
-        for (electrons, stride) in lists.iter_mut().zip(strides) {
-            let (field, part) = (
-                field.clone().slice(2, times.clone(), stride as isize)?,
-                stride as f64 / finer as f64,
-            );
-            let (shape, rates) =
-                ([nodes, field.shape()[2], 1], self.rates[1].of(call, &field, part)?);
-            for ((species, rate), density) in self.species.iter().zip(rates).zip(densities) {
-                let sums = match &self.avalanche {
-                    Some(own) => reduced(
-                        call,
-                        Reduction::Max,
-                        own.sums(call, (&field, part), &rate)?.view(),
-                        shape,
-                    ),
-                    None => reduced(call, Reduction::Sum, rate.view(), shape),
+        strides: &[usize],
+        reduce: Reducer<'_, T::Real>,
+    ) -> Result<()> {
+        let Some(times) = strong_times(&field, self.rates[1].faint) else { return Ok(()) };
+        for &stride in strides {
+            let (field, part) = (field.clone().slice(2, times.clone(), stride as isize)?, stride as f64 / finer as f64);
+            let shape = [field.shape()[0], field.shape()[2], 1];
+            for rate in self.rates[1].of(call, &field, part)? {
+                match &self.avalanche {
+                    Some(own) => reduce(Reduction::Max, own.sums(call, (&field, part), &rate)?.view(), shape),
+                    None => reduce(Reduction::Sum, rate.view(), shape),
                 }?;
-                let neutral = density * species.atoms * (1.0 - species.ionised);
-                electrons
-                    .iter_mut()
-                    .zip(sums)
-                    .for_each(|(all, sum)| *all -= neutral * (-sum).exp_m1());
             }
         }
-        Ok(lists)
+        Ok(())
+    }
+
+    /// The electrons in a m³ at one node, from those measurements for the stride at this place.
+    pub fn electrons(&self, measured: &[Vec<f64>], [stride, node]: [usize; 2], densities: &[f64]) -> f64 {
+        let each = || self.species.iter().zip(densities);
+        let before = each().map(|(own, density)| density * own.atoms * own.ionised).sum();
+        each().zip(measured.iter().skip(stride * self.species.len())).fold(before, |all, ((own, density), sums)| {
+            all - density * own.atoms * (1.0 - own.ionised) * (-sums[node]).exp_m1()
+        })
     }
 }

@@ -7,7 +7,6 @@ use tercet_linalg::stack::weighed;
 use super::Window;
 use super::cubic::Cubic;
 use crate::Problem;
-use crate::zones::Zone;
 
 pub struct Single<'a, R: Real> {
     problem: &'a Problem,
@@ -20,19 +19,19 @@ impl<'a, R: Real> Single<'a, R> {
         Ok(Self { problem, window, cubic: Cubic::new(call, problem, false)? })
     }
 
-    /// As [`Matter::slope`](super::Matter::slope), for fields of the type `T`.
-    pub fn slope<T: Scalar<Real = R>>(
+    /// As [`Matter::slope`](super::Matter::slope), for fields of the type `T`. It shows `see` the field at the times.
+    pub fn slope<T: Scalar<Real = R>, O>(
         &self,
         call: &Call<'_>,
         z: f64,
         u: View<'_, R::Complex>,
         slope: ViewMut<'_, R::Complex>,
-        zone: Option<&Zone>,
-    ) -> Result<Vec<f64>> {
+        see: impl FnOnce(View<'_, T>) -> Result<O>,
+    ) -> Result<O> {
         let shape = [u.shape()[0], self.problem.polarisations, self.problem.grid.bins()];
         let (window, mut slope) = (self.window, slope.reshape(shape)?);
         let field = window.to_times::<T>(call, u.reshape(shape)?)?;
-        let norms = zone.map(|zone| zone.norms(call, field.view())).transpose()?;
+        let seen = see(field.view())?;
         let mut sum = Temporary::new(call, field.view().shape())?;
         self.cubic.respond(call, field.view(), None, sum.view_mut())?;
         window.with_bins(call, sum.view_mut(), |sum| {
@@ -44,6 +43,6 @@ impl<'a, R: Real> Single<'a, R> {
                 weighed(call, window.open.view(), lost, slope, Some(-1.0))
             })?;
         }
-        Ok(norms.unwrap_or_default())
+        Ok(seen)
     }
 }

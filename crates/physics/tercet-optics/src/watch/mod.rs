@@ -4,47 +4,32 @@
 //! the energy beyond twice that of the input, which may be large for a sharp edge or for noise.
 
 mod alarm;
+mod axis;
+mod surveyed;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use alarm::{Alarm, PLACES, Place};
+use surveyed::{Tables, Weight};
 use tercet_arrays::temporary::Temporary;
 use tercet_core::{Call, Context, Real, Result, View, ViewMut};
 use tercet_linalg::stack::{in_pieces, sizes, weighed};
 
-use super::source::{Beam, Glimpse, Matter, Window, electron_phase, send};
+use super::source::{Matter, Window, send};
 use super::{Bore, KERNEL, Problem};
-use crate::propagation::{Accepted, Review, Source};
+use crate::propagation::{Accepted, Review, Source, Survey};
 use crate::zones::{Filled, MAX_ROUNDS, Zone, rounds};
 
 /// The window's two edges together are a thirty-second of it, so light takes this many steps to go round.
 const STEPS_A_ROUND: f64 = 32.0;
 
-/// The axis is looked at after each step while the electrons there matter. Otherwise it is after this many steps,
-/// or after this share of the length.
-const AXIS_STEPS: usize = 8;
-const AXIS_SHARE: f64 = 1.0 / 32.0;
-
-/// The grid's times may count the electrons wrongly by this share, or by as many as turn the phase by this much.
-const SAMPLING: [f64; 2] = [0.02, 0.01];
-
-/// One averaged mode is right while HE12 would have less than this share of its amplitude, while that would change
-/// the Kerr phase by less than the second, and while the electrons on the axis turn the phase by less than the third.
-const AVERAGING: [f64; 3] = [0.005, 0.02, 0.05];
-
-/// The overlap of HE12 with the cube of HE11, over that of HE11 itself.
-const OVERLAP: f64 = 0.72;
-
-/// The square of the averaged field over that on the axis.
-const AVERAGED: f64 = 0.5655;
-
-/// What a taper's relative slope couples HE11 to HE12 by.
-const TAPER: f64 = 1.075;
-
 /// A capillary that chooses its modes takes more once the highest has this share of the energy.
 const CHOSEN: f64 = 1e-4;
+
+/// A lone input of up to this many entries is surveyed whole on a device, in one wait.
+const SMALL_FIELD: usize = 1 << 20;
 
 /// What is known of one member.
 #[derive(Default)]
@@ -58,6 +43,9 @@ struct Record {
     edges: Option<[f64; 2]>,
     /// Where the axis was last looked at, and the steps that may pass before it is again.
     axis: Option<(f64, usize)>,
+    /// The steps that the last look let pass, and `axis` as it will be if the next looks do the same.
+    skipped: usize,
+    foreseen: Option<(f64, usize)>,
     /// The phase that the electrons on the axis have caused, and the part of it that is in doubt.
     phases: [f64; 2],
     /// For each place and then for the sampling: the first z at which it was worth a warning.
@@ -77,6 +65,8 @@ pub struct Watch<'a, R: Real> {
     edges: Zone,
     /// The squares of the rounds that light makes at each bin, and the rounds that each row adds.
     rounds: (Temporary<R>, Vec<f64>),
+    /// They are there on a device.
+    tables: Option<Tables<R>>,
     records: Vec<Mutex<Record>>,
     wants_modes: AtomicBool,
 }
@@ -99,14 +89,16 @@ impl<'a, R: Real> Watch<'a, R> {
     ) -> Result<Self> {
         let [by_bin, by_row] = rounds(problem);
         let squares: Vec<_> = by_bin.iter().map(|own| own * own).collect();
+        let (band, edges) = (Zone::band_edges(problem), Zone::window_edges(problem.grid.points()));
         Ok(Self {
+            tables: call.place().map(|_| Tables::new(call, problem, (&edges, &band), &by_bin)).transpose()?,
             problem,
             window,
             matter,
             end,
             stops,
-            band: Zone::band_edges(problem),
-            edges: Zone::window_edges(problem.grid.points()),
+            band,
+            edges,
             rounds: (send(call, &squares)?, by_row),
             records: (0..members).map(|_| Mutex::default()).collect(),
             wants_modes: AtomicBool::new(false),
@@ -142,6 +134,10 @@ impl<'a, R: Real> Watch<'a, R> {
         Ok(pieces?.concat())
     }
 
+    fn plain_norms(&self, call: &Call<'_>, step: &Accepted<'_>, u: View<'_, R::Complex>) -> Result<Vec<f64>> {
+        surveyed::over_bins(step, Weight::One).map_or_else(|| self.row_norms(call, u, sizes), Ok)
+    }
+
     /// Each member's share at the window's edges, from what the source has noted at `z` if it has.
     fn at_edges(
         &self,
@@ -153,7 +149,7 @@ impl<'a, R: Real> Watch<'a, R> {
         let is_here = |own: &[f64; 2]| (step.z.next_down()..=step.z).contains(&own[0]);
         let noted: Option<Vec<_>> = noted.map(|own| Some(own.filter(is_here)?[1])).collect();
         let (edges, window, grid) = (&self.edges, self.window, &self.problem.grid);
-        let norms = match noted {
+        let norms = match surveyed::at_edges(step).or(noted) {
             Some(norms) => norms,
             None if grid.is_carrier_resolved() => self.row_norms(call, u, |call, u| {
                 edges.norms(call, window.to_times::<R>(call, u)?.view())
@@ -178,9 +174,10 @@ impl<'a, R: Real> Watch<'a, R> {
         let are_waves = step.members.clone().all(|member| self.record(member).is_wave);
         let window = if are_waves { none() } else { self.at_edges(call, step, u.clone())? };
         let mut band = none();
-        for (zone, weight) in &self.band {
-            let own =
-                by_members(&zone.norms(call, self.by_rows(u.clone())?)?, step.sizes, |_| *weight);
+        for (side, (zone, weight)) in self.band.iter().enumerate() {
+            let norms = surveyed::over_bins(step, Weight::Band(side));
+            let norms = norms.map_or_else(|| zone.norms(call, self.by_rows(u.clone())?), Ok)?;
+            let own = by_members(&norms, step.sizes, |_| *weight);
             band.iter_mut().zip(own).for_each(|(sum, own)| *sum += own);
         }
         let masks =
@@ -188,7 +185,7 @@ impl<'a, R: Real> Watch<'a, R> {
         if masks.iter().all(|mask| mask.is_empty()) {
             return Ok([window, band, none(), none()]);
         }
-        let rows = self.row_norms(call, u, sizes)?;
+        let rows = self.plain_norms(call, step, u)?;
         let [fine, highest] = masks
             .map(|mask| by_members(&rows, step.sizes, |row| mask.get(row).map_or(0.0, |own| *own)));
         Ok([window, band, fine, highest])
@@ -226,7 +223,16 @@ impl<'a, R: Real> Watch<'a, R> {
         members
             .clone()
             .for_each(|member| self.record(member).is_wave = kinds[member] == Filled::Wave);
-        let step = Accepted { members: members.clone(), z: 0.0, sizes: &norms, next: 0.0 };
+        let found = match norms[..] {
+            [size] if self.tables.is_some() && (1e-30..1e30).contains(&size) && u.layout().len() <= SMALL_FIELD => {
+                Survey::at_once(call, size, |survey| {
+                    self.survey_edges(call, u.clone(), survey)?;
+                    self.survey_bins(call, u.clone(), survey)
+                })?
+            }
+            _ => Vec::new(),
+        };
+        let step = Accepted { members: members.clone(), z: 0.0, sizes: &norms, next: 0.0, found: &found };
         let shares = self.shares(call, &step, u.clone())?;
         for member in members.clone() {
             let record = &mut *self.record(member);
@@ -310,75 +316,6 @@ impl<'a, R: Real> Watch<'a, R> {
         Ok(())
     }
 
-    /// Whether one averaged mode would be wrong, if the whole capillary were as it is at `z`.
-    fn needs_modes(
-        &self,
-        (beam, bore): (&Beam<'_, R>, &Bore),
-        z: f64,
-        peak: f64,
-        plasma: f64,
-    ) -> bool {
-        let kerr = beam.kerr_phase(z) * AVERAGED * peak;
-        let taper = bore.taper.as_ref().map_or(0.0, |slope| slope.at(z)[0].re.abs());
-        let [driven, tapered] =
-            [OVERLAP * kerr, TAPER * taper].map(|own| own / bore.beat(&self.problem.grid, z));
-        let sizes = [driven + tapered, 2.0 * driven * kerr * self.end, plasma * self.end];
-        sizes.into_iter().zip(AVERAGING).any(|(size, limit)| size > limit)
-    }
-
-    fn check_axis(
-        &self,
-        call: &Call<'_>,
-        step: &Accepted<'_>,
-        u: View<'_, R::Complex>,
-    ) -> Result<()> {
-        let (Some(beam), Some(transverse)) = (self.matter.beam(), &self.problem.transverse) else {
-            return Ok(());
-        };
-        let bore = self.problem.bore().filter(|_| self.problem.is_averaged());
-        let is_due = |member: usize| match &mut self.record(member).axis {
-            Some((z, left @ 1..)) if step.z - *z < AXIS_SHARE * self.end && step.z < self.end => {
-                *left -= 1;
-                false
-            }
-            _ => true,
-        };
-        if (transverse.plasma.is_empty() && bore.is_none())
-            || step.members.clone().filter(|&own| is_due(own)).count() == 0
-        {
-            return Ok(());
-        }
-        let look = if self.problem.grid.is_carrier_resolved() {
-            Beam::glimpses::<R>
-        } else {
-            Beam::glimpses::<R::Complex>
-        };
-        let phase = transverse.plasma.first().map_or(0.0, |own| electron_phase(self.problem, own));
-        let before = beam.electrons_before(step.z);
-        let members = step.members.clone().zip(look(beam, call, step.z, u)?).zip(step.sizes);
-        for ((member, Glimpse { peak, electrons }), _) in members.filter(|own| own.1.is_finite()) {
-            let (record, [coarse, fine]) =
-                (&mut *self.record(member), electrons.map(|own| (own - before) * phase));
-            if bore.is_some_and(|bore| self.needs_modes((beam, bore), step.z, peak, fine)) {
-                self.wants_modes.store(true, Ordering::Relaxed);
-            }
-            let stretch = step.z - record.axis.map_or(step.z, |own| own.0);
-            let matters = fine * self.end > SAMPLING[1];
-            record.axis = Some((step.z, if matters { 0 } else { AXIS_STEPS - 1 }));
-            if fine.is_finite() {
-                record.phases = [
-                    record.phases[0] + fine * stretch,
-                    record.phases[1] + (coarse - fine).abs() * stretch,
-                ];
-            }
-            let [whole, doubtful] = record.phases;
-            if doubtful > (SAMPLING[0] * whole).max(SAMPLING[1]) {
-                self.raise(record, PLACES.len(), (step.z, Alarm::Sampling(doubtful / whole)), true);
-            }
-        }
-        Ok(())
-    }
-
     /// The longest step in which no light that counts can pass the window's edges unseen. Less than the share θ of
     /// the energy moves faster than `(⟨v⁴⟩/θ)^¼`.
     fn reach(&self, call: &Call<'_>, step: &Accepted<'_>, u: View<'_, R::Complex>) -> Result<f64> {
@@ -388,12 +325,13 @@ impl<'a, R: Real> Watch<'a, R> {
         {
             return Ok(f64::INFINITY);
         }
-        let moving = self.row_norms(call, u.clone(), |call, u| {
+        let weighted = |call: &Call<'_>, u: View<'_, R::Complex>| {
             let mut weighted = Temporary::new(call, u.shape())?;
             weighed(call, by_bin.view(), u, weighted.view_mut(), None)?;
             sizes(call, weighted.view())
-        })?;
-        let rows = if by_row.len() > 1 { self.row_norms(call, u, sizes)? } else { vec![0.0] };
+        };
+        let moving = surveyed::over_bins(step, Weight::Rounds).map_or_else(|| self.row_norms(call, u.clone(), weighted), Ok)?;
+        let rows = if by_row.len() > 1 { self.plain_norms(call, step, u)? } else { vec![0.0] };
         let moments = [
             by_members(&moving, step.sizes, |_| 1.0),
             by_members(&rows, step.sizes, |row| by_row[row].powi(4)),
@@ -430,6 +368,32 @@ impl<R: Real> Source<R> for Watch<'_, R> {
         let norms = self.matter.slope(device, z, u, slope, (!are_waves).then_some(&self.edges))?;
         members.zip(norms).for_each(|(member, norm)| self.record(member).edges = Some([z, norm]));
         Ok(())
+    }
+
+    fn can_be_surveyed(&self) -> bool {
+        self.tables.is_some()
+    }
+
+    fn evaluate_ahead(
+        &self,
+        device: &Context,
+        (z, members): (f64, Range<usize>),
+        u: View<'_, R::Complex>,
+        mut slope: ViewMut<'_, R::Complex>,
+        survey: &Survey<R>,
+    ) -> Result<()> {
+        let call = &Call::unrecorded(device, KERNEL, 0);
+        if self.matter.slope_of_a_fibre(call, z, u.clone(), slope.view_mut(), |times| self.survey_times(call, times, survey))? {
+            return Ok(());
+        }
+        self.survey_edges(call, u.clone(), survey)?;
+        self.evaluate(device, z, members, u, slope)
+    }
+
+    fn survey(&self, device: &Context, at: (f64, Range<usize>), u: View<'_, R::Complex>, survey: &Survey<R>) -> Result<()> {
+        let call = &Call::unrecorded(device, KERNEL, 0);
+        self.survey_bins(call, u.clone(), survey)?;
+        self.survey_axis(call, at, u, survey)
     }
 
     fn review(

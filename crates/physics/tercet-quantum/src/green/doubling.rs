@@ -14,6 +14,11 @@ pub(super) fn max_steps(epsilon: f64) -> usize {
     (10.0 - epsilon.log2()) as usize
 }
 
+/// A correction ends once its couplings are this small.
+pub(super) fn settled(epsilon: f64) -> f64 {
+    epsilon.sqrt() / 16.0
+}
+
 /// Takes steps until the size that they return for a member is within its limit. Returns the first `KEPT`
 /// stacks of the state, with NaN for a member that does not get there in `steps`. Members that are
 /// done leave the batch.
@@ -132,7 +137,7 @@ impl<R: Real> Expansion<R> {
     ///
     /// A guess that absorbs broadens the chains' levels, and the rounding is in proportion to its error.
     pub fn correction(self, call: &Call<'_>, epsilon: f64) -> Result<Stack<R>> {
-        let limits = vec![epsilon.sqrt() / 16.0; self.0[0].view().shape()[0]];
+        let limits = vec![settled(epsilon); self.0[0].view().shape()[0]];
         let step = |[h, g, e, f]: &mut [Stack<R>; 4]| {
             let w = resummed(call, g, h)?;
             let (wf, wge) =

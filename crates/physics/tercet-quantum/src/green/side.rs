@@ -11,10 +11,10 @@ use tercet_program::ComplexExpr;
 use super::doubling::{Expansion, Stack};
 
 /// A result with a residual below this is a better guess than a plain absorber.
-const USABLE: f64 = 1e-3;
+pub(super) const USABLE: f64 = 1e-3;
 
 /// Each correction gains at least the factor by which the broadening exceeds rounding.
-const CORRECTIONS: usize = 6;
+pub(super) const CORRECTIONS: usize = 6;
 
 /// A correction broadens by at least this many roundings of the lead's entries, or it could not tell
 /// the outgoing waves from the incoming. The residual is still that at the caller's broadening.
@@ -27,6 +27,13 @@ pub(super) struct Limits {
     /// A residual above this is corrected.
     pub aim: f64,
     pub rtol: f64,
+}
+
+impl Limits {
+    /// What a correction adds to η, for a lead whose largest entry has this size.
+    pub fn broadening(&self, entry: f64) -> f64 {
+        (LEAST_BROADENING * self.epsilon * entry - self.eta).max(0.0)
+    }
 }
 
 /// `g = (D − αgβ)⁻¹`, for some members.
@@ -142,12 +149,10 @@ impl<R: Real> Equations<'_, R> {
     /// the reflection `1 − 2iγX` amplifies no wave's power by more than `rtol`.
     fn correct(&self, guess: &Stack<R>) -> Result<(Stack<R>, Side<R>)> {
         let (call, [d, alpha, beta]) = (self.call, self.blocks.clone());
-        let Limits { eta, epsilon, rtol, .. } = self.limits;
+        let Limits { epsilon, rtol, .. } = self.limits;
         let (one, absorption) = (identity(call, d.shape()[1])?, self.absorption()?);
         let absorber = combined(call, [absorption.view(), one.view()], |[a, one]| a * one.re)?;
-        let more = |scale: &[f64; 2]| {
-            Complex64::I * (LEAST_BROADENING * epsilon * scale[1] - eta).max(0.0)
-        };
+        let more = |scale: &[f64; 2]| Complex64::I * self.limits.broadening(scale[1]);
         let broadened = shifted(call, &self.scales.iter().map(more).collect::<Vec<_>>(), d, 1.0)?;
         let about = Expansion::<R>::new(call, [broadened.view(), alpha, beta], &absorber, guess)?;
         let change = about.correction(call, epsilon)?;

@@ -1,10 +1,10 @@
 //! The Green's functions at the end of a semi-infinite lead, and deep inside it.
 
 use tercet_arrays::batch::broadcast;
+use tercet_core::contracts::Wanted;
 use tercet_core::{Array, Call, Context, Real, Result, Scalar, Statuses, View, ViewMut, setters};
-use tercet_linalg::stack::chunk;
 
-use super::lead::{Leads, Wanted};
+use super::lead::Leads;
 use super::{Blocks, check_eta, invalid};
 
 /// Options of [`surface`].
@@ -124,7 +124,7 @@ fn run<R: Real>(
 ) -> Result<Acceptance> {
     let (n, mut acceptance) = (leads.order(), Acceptance::default());
     let count = outputs[0].layout().len() / (n * n);
-    let step = chunk(call, 2 * n * n * size_of::<R::Complex>());
+    let step = leads.chunk::<R>(call, outputs.iter().all(|output| output.buffer().is_some()));
     for first in (0..count).step_by(step) {
         let members = first..count.min(first + step);
         let shares =
@@ -135,7 +135,7 @@ fn run<R: Real>(
             acceptance.residuals.push(residual);
             acceptance.statuses.push(member, status);
         }
-        call.advance(step);
+        call.advance(step.min(count - first));
     }
     call.finish();
     Ok(acceptance)

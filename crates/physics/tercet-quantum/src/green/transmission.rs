@@ -3,6 +3,7 @@
 use std::f64::consts::PI;
 
 use tercet_arrays::temporary::Temporary;
+use tercet_core::contracts::Wanted;
 use tercet_core::{
     Array, Call, Complex64, Context, Real, Result, Scalar, Status, Statuses, View, ViewMut, setters,
 };
@@ -13,7 +14,7 @@ use tercet_linalg::stack::{
 use tercet_program::{ComplexExpr, Function};
 
 use super::doubling::Stack;
-use super::lead::{Leads, Wanted};
+use super::lead::Leads;
 use super::{Blocks, are_finite, check_eta, invalid, largest};
 
 const KERNEL: &str = "transmission";

@@ -1,0 +1,233 @@
+//! Batched factorisations: which threads take which phases, and where the working arrays lie.
+//!
+//! A member up to about order 8 is one thread's work, and one up to about order 64 a workgroup's, in one launch. A
+//! larger one goes by panels, whose short phases still share launches.
+
+mod plan;
+
+use std::fmt::Write;
+use std::ops::Range;
+
+use plan::{Phase, Plan};
+use tercet_core::contracts::{Factorisation, Factorise, Operation, StridedCopy, Triangle, pivot_tolerance};
+use tercet_core::{Call, DType, Real, Result, Scalar, Status, Statuses, View, ViewMut};
+
+use crate::Gpu;
+use crate::device::{Device, Sweep};
+use crate::shader::{Parameters, Shader};
+use crate::tuning::{FACTOR_GROUP, MAX_GROUP_PHASE, RESUMABLE_GROUP, WIDE_GROUP};
+
+/// By number. `shader` knows which of them each operation uses.
+const PHASES: [&str; 24] = ["load", "search", "choose", "exchange", "eliminate", "judge", "substitute", "carry", "carry_back", "inspect", "store", "finish", "gauge", "choose_power", "balance", "compare_row", "compare_halves", "measure", "choose_scale", "rescale", "form_reflection", "overlap", "weigh", "apply_reflection"];
+
+/// The mark of a member that has passed all phases. Its cause of failure is in the bits below.
+const DONE: u32 = 8;
+
+const FLOPS_AN_ITEM: f64 = 16.0;
+
+/// The sizes of a thread's own working array in elements, and of a workgroup's in bytes. Few sizes need few kernels.
+const OWN_SIZES: [usize; 2] = [64, 256];
+const TILE_SIZES: [usize; 3] = [8 << 10, 24 << 10, 48 << 10];
+
+/// A device may count an iteration for each loop of the other phases, which it passes over.
+const IDLE_LOOPS: usize = 12;
+
+/// Who takes the phases of a launch.
+#[derive(Clone, Copy, PartialEq)]
+enum Crew {
+    /// One thread for each member, with a working array of this many elements.
+    Thread(usize),
+    /// A workgroup for each member, with its working array in its own memory if that has more than one element.
+    Group(usize),
+    /// A thread for each item.
+    Items,
+    /// A kernel of this name, and whether it goes backwards.
+    Kernel(&'static str, bool),
+}
+
+impl Crew {
+    fn group(self) -> usize {
+        match self {
+            Self::Thread(_) | Self::Items => RESUMABLE_GROUP,
+            Self::Group(_) => FACTOR_GROUP,
+            Self::Kernel(..) => WIDE_GROUP,
+        }
+    }
+
+    fn shader(self, dtype: DType, operation: Operation, is_blocked: bool) -> Shader {
+        let mut body = String::new();
+        for (index, name) in PHASES.iter().enumerate() {
+            let is_used = match index {
+                1..=3 => matches!(operation, Operation::Solve | Operation::Invert),
+                4..=6 => !matches!(operation, Operation::Qr { .. }),
+                7 | 8 => is_blocked && !matches!(operation, Operation::Qr { .. }),
+                15 | 16 => matches!(operation, Operation::Cholesky(_) | Operation::Substitute),
+                17.. => matches!(operation, Operation::Qr { .. }),
+                _ => true,
+            };
+            if is_used {
+                let _ = writeln!(body, "    if phase == {index}u {{ {name}(step, item); }}");
+            }
+        }
+        let (name, own, tile) = match self {
+            Self::Thread(own) => ("factorise", own, 1),
+            Self::Items => ("factorise", 1, 1),
+            Self::Group(tile) => ("factorise_group", 1, tile),
+            Self::Kernel(name, _) => (name, 1, 1),
+        };
+        Shader::new(name, dtype)
+            .with_bits()
+            .with_hermitian_tolerance()
+            .constant("GROUP", self.group())
+            .constant("OWN", own)
+            .constant("TILE", tile)
+            .flag("BACK", matches!(self, Self::Kernel(_, true)))
+            .flag("SOLVE", operation == Operation::Solve)
+            .flag("SUBSTITUTE", operation == Operation::Substitute)
+            .flag("CHOLESKY", matches!(operation, Operation::Cholesky(_)))
+            .flag("UPPER", operation == Operation::Cholesky(Triangle::Upper))
+            .flag("QR", matches!(operation, Operation::Qr { .. }))
+            .define(format_args!("fn run_phase(phase: u32, step: u32, item: u32) {{\n{body}}}"))
+    }
+}
+
+/// The loop iterations of some phases, over all their items.
+fn work(plan: &Plan<'_>, phases: &[Phase]) -> usize {
+    phases.iter().map(|&Phase(name, _, items)| items * plan.depth(name)).sum()
+}
+
+/// The launches of a schedule, each with its phases.
+fn launches(device: &Device, dtype: DType, plan: &Plan<'_>, schedule: &[Phase]) -> Vec<(Crew, Range<usize>)> {
+    let tuning = device.tuning();
+    let own = OWN_SIZES.into_iter().find(|&size| plan.total <= size);
+    if let Some(own) = own.filter(|_| work(plan, schedule) <= tuning.thread_factorisation.min(device.iterations() / IDLE_LOOPS)) {
+        return vec![(Crew::Thread(own), 0..schedule.len())];
+    }
+    let (mut launches, mut spent) = (Vec::<(Crew, Range<usize>)>::new(), 0);
+    for (index, &Phase(name, _, items)) in schedule.iter().enumerate() {
+        let trips = items.div_ceil(FACTOR_GROUP);
+        let crew = match name {
+            "update" | "update_back" => Crew::Kernel("factorise_update", name != "update"),
+            "reflect" | "reflect_back" => Crew::Kernel("factorise_reflect", name != "reflect"),
+            _ if items <= MAX_GROUP_PHASE[0] && trips * plan.depth(name) <= MAX_GROUP_PHASE[1] => Crew::Group(1),
+            _ => Crew::Items,
+        };
+        let iterations = 2 + trips * (plan.depth(name) + IDLE_LOOPS);
+        spent += iterations;
+        match launches.last_mut() {
+            Some((Crew::Group(_), phases)) if crew == Crew::Group(1) && spent <= device.iterations() => phases.end += 1,
+            _ => {
+                launches.push((crew, index..index + 1));
+                spent = iterations;
+            }
+        }
+    }
+    if let [(Crew::Group(tile), _)] = &mut launches[..] {
+        let room = device.description().limits.workgroup_bytes.min(tuning.factor_tile_bytes);
+        let mut sizes = TILE_SIZES.into_iter().map(|bytes| bytes.min(room) / dtype.size());
+        *tile = sizes.find(|&size| plan.total <= size).unwrap_or(1);
+    }
+    launches
+}
+
+impl<T: Scalar> Factorise<T> for Gpu {
+    fn admit_size(&self, call: &Call<'_>, problem: &Factorisation) -> Result<()> {
+        let bytes =
+            Plan::new(problem).total.saturating_mul(self.device.memory.stored(T::DTYPE).size());
+        if bytes > self.device.window_bytes() {
+            return Err(self.device.too_large(call.kernel(), "the work on one matrix", bytes));
+        }
+        Ok(())
+    }
+
+    fn factorise(
+        &self,
+        call: &Call<'_>,
+        problem: &Factorisation,
+        [a, b]: [View<'_, T>; 2],
+        [x, y]: [ViewMut<'_, T>; 2],
+    ) -> Result<Statuses> {
+        let (device, plan) = (&*self.device, Plan::new(problem));
+        let (memory, schedule) = (&device.memory, plan.schedule());
+        let dtype = memory.stored(T::DTYPE);
+        let launches = launches(device, dtype, &plan, &schedule);
+        let is_blocked = schedule.iter().any(|phase| phase.0.starts_with("carry"));
+        let mut shaders = Vec::<(Crew, Shader)>::new();
+        for &(crew, _) in &launches {
+            if shaders.iter().all(|known| known.0 != crew) {
+                shaders.push((crew, crew.shader(dtype, problem.operation, is_blocked)));
+            }
+        }
+
+        let entry = |&Phase(name, step, items): &Phase| [PHASES.iter().position(|&known| known == name).unwrap_or_default(), step, items];
+        let entries: Vec<_> = schedule.iter().flat_map(entry).map(|word| word as u32).collect();
+        let listed = memory.take(call, 4 * entries.len())?;
+        memory.write_words(call, &listed, 0, &entries)?;
+        let mut marks = call.allocate::<f32>(&[problem.batch])?;
+        self.fill(call, 0.0, marks.view_mut())?;
+        let marks = memory.window(&marks.view())?;
+
+        let tolerance = if dtype.is_double() {
+            pivot_tolerance::<f64>(problem.rows)
+        } else {
+            pivot_tolerance::<f32>(problem.rows).widen()
+        };
+        let bytes = plan.total * dtype.size();
+        let is_held = matches!(launches[0].0, Crew::Thread(_) | Crew::Group(2..));
+        let room = if is_held { device.window_bytes() } else { device.window_bytes().min(device.chunk_bytes()) };
+        // Kernels count their threads in 31 bits.
+        let threads = schedule.iter().map(|phase| phase.2).fold(WIDE_GROUP, usize::max);
+        let chunk = (room / bytes).min(i32::MAX as usize / threads).clamp(1, problem.batch);
+        let held = if is_held { 0 } else { chunk * bytes };
+        let arrays = memory.take(call, held)?;
+
+        let operands = [a, b, x.view(), y.view()];
+        let sizes = [problem.input_sizes(), problem.output_sizes()].concat();
+        for first in (0..problem.batch).step_by(chunk) {
+            let count = chunk.min(problem.batch - first);
+            let mut windows = [arrays.window(held); 7];
+            for (operand, (view, &size)) in operands.iter().zip(&sizes).enumerate() {
+                windows[operand] = match size {
+                    0 if operand == 1 => windows[0],
+                    0 => memory.spare(),
+                    _ => memory.window(view)?.part(first * size..(first + count) * size),
+                };
+            }
+            windows[5] = marks.part(first..first + count);
+            windows[6] = listed.words(0..entries.len());
+            let parameters = Parameters::new(dtype)
+                .real(f64::NAN)
+                .real(tolerance)
+                .words(plan.sizes())
+                .words([2, windows[5].shift()])
+                .words(windows[..4].iter().map(|window| window.shift()));
+            for (crew, phases) in &launches {
+                let threads = match crew {
+                    Crew::Thread(_) => 1,
+                    Crew::Group(_) => FACTOR_GROUP,
+                    Crew::Items | Crew::Kernel(..) => schedule[phases.start].2,
+                };
+                let flops = (count * work(&plan, &schedule[phases.clone()])) as f64 * FLOPS_AN_ITEM;
+                let sweep = Sweep {
+                    shader: &shaders.iter().find(|known| known.0 == *crew).expect("each crew has one").1,
+                    parameters: parameters.clone().words([phases.start, phases.end, threads]),
+                    windows: &windows,
+                    threads: count * threads,
+                    group: crew.group(),
+                    seconds: device.seconds(dtype, flops),
+                };
+                device.sweep(call, &sweep)?;
+            }
+            call.advance(count);
+        }
+
+        let (mut words, mut statuses) = (vec![0_u32; problem.batch], Statuses::default());
+        memory.read(call, marks, bytemuck::cast_slice_mut(&mut words))?;
+        let outcomes = [Status::Ok, Status::NotFinite, problem.deficiency(), Status::Overflow, Status::NotHermitian];
+        for (member, word) in words.into_iter().enumerate() {
+            let outcome = outcomes.get(word.wrapping_sub(DONE) as usize);
+            statuses.push(member, *outcome.ok_or_else(|| device.abandoned(call))?);
+        }
+        Ok(statuses)
+    }
+}
