@@ -33,12 +33,15 @@ def test_transfers_are_counted():
 
 def test_finished_work_does_not_count_as_queued():
     # Each launch counts as 0.1 ms at least, so together these would fill the queue.
-    a, steps = tc.zeros(4, backend="vulkan"), 1100
-    a.numpy()
-    with tc.record() as log:
-        for _ in range(steps):
-            (a + a).numpy()
-    assert log.waits == steps
+    script = """
+        a = tc.zeros(4, backend="vulkan")
+        a.numpy()
+        with tc.record() as log:
+            for _ in range(100):
+                (a + a).numpy()
+        print(log.waits)
+    """
+    assert python(script, TERCET_GPU_TUNING="launch_ms=1") == "100"
 
 
 def test_nothing_leaves_the_device_implicitly():

@@ -11,9 +11,7 @@ use crate::Gpu;
 use crate::device::Launch;
 use crate::shader::{Parameters, Shader};
 use crate::sparse::{scalar_type, values_of};
-use crate::tuning::{
-    CHEBYSHEV_DEPTH, CHEBYSHEV_LANES, MAX_FUSED_ROW, SEGMENT_ENTRIES, WIDE_GROUP,
-};
+use crate::tuning::{CHEBYSHEV_DEPTH, CHEBYSHEV_LANES, MAX_FUSED_ROW, SEGMENT_ENTRIES, WIDE_GROUP};
 
 /// The number of entries in a pattern's longest row.
 struct Longest(usize);
@@ -65,7 +63,8 @@ impl<R: Real> Chebyshev<R> for Gpu {
         let most_rows = (device.max_threads(WIDE_GROUP) / WIDE_GROUP * group_rows).min(room - 1);
         let seconds = |entries: usize| device.seconds_to_move(entries * (lanes + 2));
         let pieces: Vec<Range<usize>> = if is_fused {
-            let most_entries = ((device.launch_seconds() / seconds(1)) as usize).min(room / value_parts);
+            let most_entries =
+                ((device.launch_seconds() / seconds(1)) as usize).min(room / value_parts);
             segments.pieces(rows, most_rows, most_entries).collect()
         } else {
             (0..rows).step_by(most_rows).map(|start| start..rows.min(start + most_rows)).collect()

@@ -6,7 +6,7 @@ use tercet_core::{Call, Complex64, Error, ErrorKind, Result, Scalar, View, ViewM
 use crate::Gpu;
 use crate::device::Launch;
 use crate::shader::{Parameters, Shader};
-use crate::tuning::{WIDE_GROUP};
+use crate::tuning::WIDE_GROUP;
 
 /// A guess, since nothing is known of the kernel.
 const FLOPS_AN_ELEMENT: f64 = 100.0;

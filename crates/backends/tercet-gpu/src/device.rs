@@ -14,8 +14,8 @@ use crate::probe::{self, Findings, Rates};
 use crate::queue::{Occasion, Prepared, Queue};
 use crate::shader::{Parameters, Shader};
 use crate::tuning::{
-    ASSUMED_EFFICIENCY, DISCRETE_CHUNK_BYTES, ITERATIONS_IN_A_LAUNCH, MAX_PROGRAMS,
-    POOLED_CHUNKS, SHARED_CHUNK_BYTES, Tuning,
+    ASSUMED_EFFICIENCY, DISCRETE_CHUNK_BYTES, ITERATIONS_IN_A_LAUNCH, MAX_PROGRAMS, POOLED_CHUNKS,
+    SHARED_CHUNK_BYTES, Tuning,
 };
 
 /// What moving an element costs, counted as arithmetic.
@@ -73,7 +73,8 @@ impl Device {
     /// Probes the driver's device, and refuses it if it gives a wrong answer.
     pub fn open(driver: Box<dyn Driver>, tuning: Tuning) -> Result<Arc<Self>> {
         let description = driver.description().clone();
-        let memory = Memory::new(Queue::new(driver, tuning), POOLED_CHUNKS * chunk_bytes(&description))?;
+        let memory =
+            Memory::new(Queue::new(driver, tuning), POOLED_CHUNKS * chunk_bytes(&description))?;
         Ok(Arc::new(Self {
             findings: probe::run(&memory)?,
             memory,
@@ -204,7 +205,13 @@ impl Device {
             let count = step.min(threads - first);
             let parameters = sweep.parameters.clone().words([first, first + count]);
             let seconds = sweep.seconds * count as f64 / threads as f64;
-            self.prepare(&Launch { shader, parameters, windows, groups: count.div_ceil(group), seconds })
+            self.prepare(&Launch {
+                shader,
+                parameters,
+                windows,
+                groups: count.div_ceil(group),
+                seconds,
+            })
         };
         (0..threads).step_by(step).map(prepare).collect()
     }
@@ -236,7 +243,12 @@ impl Device {
         Ok(Replayable(program, Prepared { command, seconds: launch.seconds, is_shared }))
     }
 
-    pub(crate) fn enqueue(&self, call: &Call<'_>, launch: &Replayable, occasion: Occasion) -> Result<()> {
+    pub(crate) fn enqueue(
+        &self,
+        call: &Call<'_>,
+        launch: &Replayable,
+        occasion: Occasion,
+    ) -> Result<()> {
         let Replayable(program, prepared) = launch;
         let occasion = if program.has_run.load(Relaxed) { occasion } else { Occasion::First };
         self.memory.queue().launch(call, prepared, occasion)?;

@@ -59,7 +59,10 @@ fn factors(n: usize, largest: usize) -> Vec<usize> {
         }
         factors
     };
-    (1..).map(dealt).find(|factors| factors.iter().all(|&factor| factor <= largest)).unwrap_or_default()
+    (1..)
+        .map(dealt)
+        .find(|factors| factors.iter().all(|&factor| factor <= largest))
+        .unwrap_or_default()
 }
 
 /// The terms that each thread of a pass can hold whatever the radix, as in `fft_pass.wgsl`.
@@ -84,7 +87,10 @@ struct Launcher<'a> {
 impl<'a> Launcher<'a> {
     fn new<R: Real>(gpu: &'a Gpu, call: &'a Call<'a>, transform: Transform<'a>) -> Self {
         let device = &*gpu.device;
-        let fitting = device.description().limits.workgroup_bytes / device.memory.stored(R::DTYPE).size() / 16 * 16;
+        let fitting = device.description().limits.workgroup_bytes
+            / device.memory.stored(R::DTYPE).size()
+            / 16
+            * 16;
         let room = fitting.min(device.tuning().fft_tile);
         Self { device, call, transform, has_library: gpu.uses(Library::Fft), room }
     }
@@ -103,7 +109,10 @@ impl<'a> Launcher<'a> {
             span *= radix;
             Step::Pass(sizes, radix, span / radix)
         };
-        factors(n, if n <= tile { tile } else { tile.min(MAX_FFT_FACTOR) }).into_iter().map(pass).collect()
+        factors(n, if n <= tile { tile } else { tile.min(MAX_FFT_FACTOR) })
+            .into_iter()
+            .map(pass)
+            .collect()
     }
 
     /// The steps along the middle axis.
@@ -173,11 +182,19 @@ impl<'a> Launcher<'a> {
     ) -> Result<()> {
         let (memory, Transform { inverse, scale, .. }) = (&self.device.memory, self.transform);
         let dtype = memory.stored(C::DTYPE);
-        let windows = &[memory.window(source.unwrap_or(table))?, memory.window(table)?, memory.window(target)?];
+        let windows = &[
+            memory.window(source.unwrap_or(table))?,
+            memory.window(table)?,
+            memory.window(target)?,
+        ];
         let parameters = Parameters::new(dtype).real(scale).real(if inverse { -1.0 } else { 1.0 });
         let sweep = Sweep {
             shader: &shader.constant("GROUP", group),
-            parameters: parameters.words(sizes).words([source.is_none().into(), windows[0].shift(), windows[2].shift()]),
+            parameters: parameters.words(sizes).words([
+                source.is_none().into(),
+                windows[0].shift(),
+                windows[2].shift(),
+            ]),
             windows,
             threads,
             group,
@@ -194,8 +211,15 @@ impl<'a> Launcher<'a> {
         [source, table, target]: [&View<'_, C>; 3],
         threads: usize,
     ) -> Result<()> {
-        let shader = Shader::new(name, self.device.memory.stored(C::DTYPE)).define(format_args!("const {constant};"));
-        self.launch((shader, WIDE_GROUP), [n, inner, span, line, 0], Some(source), [table, target], threads)
+        let shader = Shader::new(name, self.device.memory.stored(C::DTYPE))
+            .define(format_args!("const {constant};"));
+        self.launch(
+            (shader, WIDE_GROUP),
+            [n, inner, span, line, 0],
+            Some(source),
+            [table, target],
+            threads,
+        )
     }
 
     /// Joins transforms of `span` terms, `radix` at a time.
@@ -207,21 +231,40 @@ impl<'a> Launcher<'a> {
     ) -> Result<()> {
         // Lines that lie side by side are read eight at once.
         let wanted = if n * inner > radix { 8 * radix } else { radix };
-        let tile = self.largest_tile(radix).min(if wanted <= SMALL_FFT_TILE { SMALL_FFT_TILE } else { usize::MAX });
-        let (group, lines) = (tile.div_ceil(held(radix)).next_multiple_of(32), target.layout().len() / radix);
+        let tile = self.largest_tile(radix).min(if wanted <= SMALL_FFT_TILE {
+            SMALL_FFT_TILE
+        } else {
+            usize::MAX
+        });
+        let (group, lines) =
+            (tile.div_ceil(held(radix)).next_multiple_of(32), target.layout().len() / radix);
         let shader = Shader::new("fft_pass", self.device.memory.stored(C::DTYPE))
             .constant("TILE", tile)
             .flag("ODD", !radix.is_power_of_two());
         let (roots, threads) = (self.table(Table::Roots, n)?, lines.div_ceil(tile / radix) * group);
-        self.launch((shader, group), [n, inner, span, radix, lines], source, [&roots.view(), target], threads)
+        self.launch(
+            (shader, group),
+            [n, inner, span, radix, lines],
+            source,
+            [&roots.view(), target],
+            threads,
+        )
     }
 
     /// Takes the steps in place where they can be, and else back and forth between the target and a temporary, so
     /// that the last ends in the target.
-    fn run<C: Scalar>(self, mut steps: Vec<Step>, source: Option<&View<'_, C>>, target: &View<'_, C>) -> Result<()> {
+    fn run<C: Scalar>(
+        self,
+        mut steps: Vec<Step>,
+        source: Option<&View<'_, C>>,
+        target: &View<'_, C>,
+    ) -> Result<()> {
         let len = target.layout().len();
         let scaling = Step::Pass([len, 1, 1], 1, 1);
-        if steps.last().is_none_or(|last| matches!(last, Step::Vendor(_)) && self.transform.scale != 1.0) {
+        if steps
+            .last()
+            .is_none_or(|last| matches!(last, Step::Vendor(_)) && self.transform.scale != 1.0)
+        {
             steps.push(scaling);
         }
         let mut moves: Vec<_> = steps.iter().map(|step| !step.can_stay()).collect();
@@ -247,7 +290,9 @@ impl<'a> Launcher<'a> {
             match step {
                 Step::Convolution(sizes) => launcher.convolve(sizes, &from, to),
                 Step::Vendor(lines) => launcher.by_vendor(lines, &from, to),
-                Step::Pass([_, n, inner], radix, span) => launcher.pass([n, inner, radix, span], moves[index].then_some(&from), to),
+                Step::Pass([_, n, inner], radix, span) => {
+                    launcher.pass([n, inner, radix, span], moves[index].then_some(&from), to)
+                }
             }?;
             from = to.clone();
         }
@@ -353,7 +398,8 @@ impl<R: Real> Fft<R> for Gpu {
         source: View<'_, R>,
         target: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        let (launcher, sizes) = (Launcher::new::<R>(self, call, transform), around(source.shape(), 1));
+        let (launcher, sizes) =
+            (Launcher::new::<R>(self, call, transform), around(source.shape(), 1));
         let (direct, mut work) = (as_packed(&source), call.allocate::<R::Complex>(&packed(sizes))?);
         if sizes[1] % 2 == 1 {
             call.transfer(source, work.view_mut())?;
@@ -372,7 +418,8 @@ impl<R: Real> Fft<R> for Gpu {
         source: View<'_, R::Complex>,
         target: ViewMut<'_, R>,
     ) -> Result<()> {
-        let (launcher, sizes) = (Launcher::new::<R>(self, call, transform), around(target.shape(), 1));
+        let (launcher, sizes) =
+            (Launcher::new::<R>(self, call, transform), around(target.shape(), 1));
         let work = call.allocate::<R::Complex>(&packed(sizes))?;
         launcher.exchange(sizes[1], &source, &work.view())?;
         if let Some(direct) = as_packed(&target.view()) {

@@ -22,7 +22,8 @@ impl<R: Real> Gather<R> for Gpu {
             (memory.stored(R::DTYPE), memory.window(&source)?, memory.window(&target.view())?);
         let sent = kept.get(call.place(), || {
             let sent = memory.take(call, bytes)?;
-            memory.write_words(call, 
+            memory.write_words(
+                call,
                 &sent,
                 0,
                 &indices.iter().map(|&index| index as u32).collect::<Vec<_>>(),

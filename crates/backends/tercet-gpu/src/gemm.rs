@@ -158,7 +158,8 @@ impl Gpu {
             }
             _ if too_wide.is_some() => too_wide,
             Method::Tiles(_) => {
-                let is_slow = self.seconds::<T>(sizes) > device.launch_seconds() && method.groups(sizes) > 1;
+                let is_slow =
+                    self.seconds::<T>(sizes) > device.launch_seconds() && method.groups(sizes) > 1;
                 (is_slow || method.groups(sizes) > device.max_threads(1)).then_some(larger)
             }
             Method::Thin(depth) => (sizes[INNER] > depth

@@ -37,9 +37,9 @@ use driver::Library;
 use library::Libraries;
 pub use memory::forked;
 pub use probe::Rates;
-pub use tuning::Tuning;
 use tercet_core::contracts::SparseFactorise;
 use tercet_core::{Backend, Context, DType, DeviceMemory, Error, ErrorKind, Result};
+pub use tuning::Tuning;
 
 /// A device, under one precision policy.
 struct Gpu {

@@ -74,11 +74,18 @@ impl<R: Real> Map<R> for Gpu {
 }
 
 impl Gpu {
-    fn run_and_sum<R: Real>(&self, call: &Call<'_>, tape: &Tape, inputs: &Inputs<'_, R>, results: Results<'_, R>) -> Result<()> {
+    fn run_and_sum<R: Real>(
+        &self,
+        call: &Call<'_>,
+        tape: &Tape,
+        inputs: &Inputs<'_, R>,
+        results: Results<'_, R>,
+    ) -> Result<()> {
         let Results { mut outputs, sums: Some(mut sums), .. } = results else { return Ok(()) };
         let [lines, count] = [0, 1].map(|axis| sums.shape()[axis]);
         let shares = (inputs.members() / lines).div_ceil(WIDE_GROUP * SUM_DEPTH);
-        let mut partial = (shares > 1).then(|| call.allocate::<R>(&[lines, count * shares])).transpose()?;
+        let mut partial =
+            (shares > 1).then(|| call.allocate::<R>(&[lines, count * shares])).transpose()?;
         let pass = Pass {
             tape,
             inputs,
@@ -146,7 +153,8 @@ impl Gpu {
             // A workgroup takes as long as its slowest member.
             let busy = members.min(running * RESUMABLE_GROUP) as f64;
             let an_operation = device.seconds(dtype, busy).max(SECONDS_A_DEPENDENT_OPERATION);
-            let trips = ((device.launch_seconds() / (an_operation * text.longest_trip as f64)) as usize)
+            let trips = ((device.launch_seconds() / (an_operation * text.longest_trip as f64))
+                as usize)
                 .min(most_trips)
                 .max(1);
             memory.write_words(call, &report, 0, &[0; HEADER_WORDS])?;

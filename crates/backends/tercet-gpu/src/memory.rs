@@ -224,7 +224,13 @@ impl Memory {
         self.queue().download(call, window.handle, window.exact().offset, bytes)
     }
 
-    pub fn write_words(&self, call: &Call<'_>, buffer: &Buffer, first: usize, words: &[u32]) -> Result<()> {
+    pub fn write_words(
+        &self,
+        call: &Call<'_>,
+        buffer: &Buffer,
+        first: usize,
+        words: &[u32],
+    ) -> Result<()> {
         let target = buffer.words(first..first + words.len());
         self.queue().upload(call, bytemuck::cast_slice(words), target.exact(), target.is_shared)
     }
@@ -258,7 +264,12 @@ impl DeviceMemory for Memory {
                 narrowed = narrow(call, bytemuck::cast_slice(piece))?;
                 bytemuck::cast_slice(&narrowed)
             };
-            self.queue().upload(call, piece, target.part(offset..offset + piece.len()).exact(), target.is_shared)?;
+            self.queue().upload(
+                call,
+                piece,
+                target.part(offset..offset + piece.len()).exact(),
+                target.is_shared,
+            )?;
             call.count(Traffic::Uploaded, piece.len());
             offset += piece.len();
         }
@@ -282,7 +293,12 @@ impl DeviceMemory for Memory {
                 self.queue().download(call, handle, offset, piece)?;
             } else {
                 let mut narrow = vec![0f32; bytes / 4];
-                self.queue().download(call, handle, offset, bytemuck::cast_slice_mut(&mut narrow))?;
+                self.queue().download(
+                    call,
+                    handle,
+                    offset,
+                    bytemuck::cast_slice_mut(&mut narrow),
+                )?;
                 bytemuck::cast_slice_mut::<u8, f64>(piece)
                     .iter_mut()
                     .zip(narrow)
@@ -296,7 +312,7 @@ impl DeviceMemory for Memory {
 
     fn submit(&self, call: &Call<'_>) {
         // The queue keeps its failure for the next call.
-        let _ = self.check_process().and_then(|()| self.queue().submit(call));
+        let _ = self.check_process().and_then(|()| self.queue().start(call));
     }
 
     fn synchronize(&self, call: &Call<'_>) -> Result<()> {

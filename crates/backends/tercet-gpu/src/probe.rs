@@ -67,7 +67,10 @@ pub fn run(memory: &Memory) -> Result<Findings> {
     })?;
     Ok(Findings {
         has_subgroups: memory.driver().description().has_subgroups
-            && double.iter().chain([&single]).all(|probe| probe.sums_by_subgroups().unwrap_or(false)),
+            && double
+                .iter()
+                .chain([&single])
+                .all(|probe| probe.sums_by_subgroups().unwrap_or(false)),
         rates: Rates {
             single_flops: single.flops(latency)?,
             double_flops: double.map(|double| double.flops(latency)).transpose()?,

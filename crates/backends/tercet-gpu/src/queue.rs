@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tercet_core::{Call, Error, ErrorKind, Result, Traffic};
 
-use crate::driver::{ALIGNMENT, Binding, Command, Driver, Handle, MAX_SUBMISSION_BYTES};
+use crate::driver::{ALIGNMENT, Binding, Command, Driver, Handle, Kind, MAX_SUBMISSION_BYTES};
 use crate::tuning::{
-    LAUNCHES_IN_THE_QUEUE, QUEUED_UPLOAD_BYTES, SECONDS_FOR_ANY_LAUNCH, UNINTERRUPTED_SECONDS, Tuning,
+    LAUNCHES_IN_THE_QUEUE, QUEUED_UPLOAD_BYTES, SECONDS_FOR_ANY_LAUNCH, Tuning,
+    UNINTERRUPTED_SECONDS,
 };
 
 pub struct Queue {
@@ -29,6 +30,8 @@ struct Pending {
     has_new: bool,
     /// The estimated time of all work since the host last waited, submitted or not.
     backlog: f64,
+    /// The part of it that has been submitted.
+    under_way: f64,
 }
 
 /// A launch that is ready for the queue.
@@ -72,7 +75,22 @@ impl Queue {
         self.pending.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Mesa's software device takes a submission only once the last is done, and cannot be interrupted meanwhile.
+    fn would_block(&self, pending: &Pending) -> bool {
+        self.driver.description().kind == Kind::Software
+            && pending.under_way > UNINTERRUPTED_SECONDS
+    }
+
+    /// Locks the queue for a submission. It first does any such waiting, outside the lock, since a poll runs a user's code.
+    fn ready(&self, call: &Call<'_>) -> Result<MutexGuard<'_, Pending>> {
+        if self.would_block(&self.pending()) {
+            self.driver.wait(Some(&|| call.poll()))?;
+        }
+        Ok(self.pending())
+    }
+
     fn hand_over(&self, call: &Call<'_>, pending: &mut Pending) -> Result<()> {
+        pending.under_way = pending.backlog;
         let commands = std::mem::take(&mut pending.commands);
         let recurring = !std::mem::take(&mut pending.has_new) && self.tuning.graphs > 0;
         pending.bytes = 0;
@@ -80,7 +98,9 @@ impl Queue {
             let launches = commands.iter().any(|own| matches!(**own, Command::Launch { .. }));
             call.count(Traffic::Submissions, launches.into());
             if let Err(cause) = self.driver.submit(&commands, recurring) {
-                let message = format!("{cause} Queued work was dropped, so the device is closed for this process.");
+                let message = format!(
+                    "{cause} Queued work was dropped, so the device is closed for this process."
+                );
                 self.failure.get_or_init(|| Error::new(ErrorKind::Device, message));
             }
         }
@@ -89,7 +109,13 @@ impl Queue {
 
     /// Hands all that has gathered to the driver.
     pub fn submit(&self, call: &Call<'_>) -> Result<()> {
-        self.hand_over(call, &mut self.pending())
+        self.hand_over(call, &mut *self.ready(call)?)
+    }
+
+    /// The same unless the host would have to wait for that.
+    pub fn start(&self, call: &Call<'_>) -> Result<()> {
+        let pending = &mut *self.pending();
+        if self.would_block(pending) { Ok(()) } else { self.hand_over(call, pending) }
     }
 
     fn add(&self, call: &Call<'_>, pending: &mut Pending, command: Arc<Command>) -> Result<()> {
@@ -115,7 +141,8 @@ impl Queue {
 
     pub fn launch(&self, call: &Call<'_>, launch: &Prepared, occasion: Occasion) -> Result<()> {
         self.make_room(call, launch.seconds)?;
-        let pending = &mut *self.pending();
+        let pending =
+            &mut *if occasion == Occasion::First { self.ready(call)? } else { self.pending() };
         if occasion == Occasion::First {
             self.hand_over(call, pending)?;
             call.count(Traffic::Submissions, 1);
@@ -133,7 +160,13 @@ impl Queue {
         self.submit(call)
     }
 
-    pub fn upload(&self, call: &Call<'_>, source: &[u8], target: Binding<'_>, is_shared: bool) -> Result<()> {
+    pub fn upload(
+        &self,
+        call: &Call<'_>,
+        source: &[u8],
+        target: Binding<'_>,
+        is_shared: bool,
+    ) -> Result<()> {
         if source.len() > QUEUED_UPLOAD_BYTES {
             self.submit(call)?;
             call.count(Traffic::Waits, 1);
@@ -152,8 +185,9 @@ impl Queue {
     /// Returns whether it was.
     fn begin_wait(&self, call: &Call<'_>) -> Result<bool> {
         let backlog = {
-            let pending = &mut *self.pending();
+            let pending = &mut *self.ready(call)?;
             self.hand_over(call, pending)?;
+            pending.under_way = 0.0;
             std::mem::take(&mut pending.backlog)
         };
         call.count(Traffic::Waits, 1);
@@ -161,14 +195,25 @@ impl Queue {
             return Ok(false);
         }
         let outcome = self.driver.wait(Some(&|| call.poll()));
-        outcome.inspect_err(|_| self.pending().backlog += backlog).map(|()| true)
+        if outcome.is_err() {
+            let pending = &mut *self.pending();
+            (pending.backlog, pending.under_way) =
+                (pending.backlog + backlog, pending.under_way + backlog);
+        }
+        outcome.map(|()| true)
     }
 
     pub fn wait(&self, call: &Call<'_>) -> Result<()> {
         if self.begin_wait(call)? { Ok(()) } else { self.driver.wait(None) }
     }
 
-    pub fn download(&self, call: &Call<'_>, source: &Handle, offset: usize, target: &mut [u8]) -> Result<()> {
+    pub fn download(
+        &self,
+        call: &Call<'_>,
+        source: &Handle,
+        offset: usize,
+        target: &mut [u8],
+    ) -> Result<()> {
         self.begin_wait(call)?;
         self.driver.download(source, offset, target)
     }

@@ -57,10 +57,18 @@ fn files(name: &str) -> &'static [&'static str] {
         "eigh_rotate" => &[COMMON, include_str!("wgsl/eigh_rotate.wgsl")],
         "eigh_finish" => &[COMMON, include_str!("wgsl/eigh_finish.wgsl")],
         "factorise" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_threads.wgsl")],
-        "factorise_group" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_group.wgsl")],
-        "factorise_update" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_update.wgsl")],
-        "factorise_reflect" => &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_reflect.wgsl")],
-        "lead" => &[PIVOTS, include_str!("wgsl/lead.wgsl"), include_str!("wgsl/lead_matrices.wgsl")],
+        "factorise_group" => {
+            &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_group.wgsl")]
+        }
+        "factorise_update" => {
+            &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_update.wgsl")]
+        }
+        "factorise_reflect" => {
+            &[PIVOTS, PHASES, LOADING, QR, include_str!("wgsl/factorise_reflect.wgsl")]
+        }
+        "lead" => {
+            &[PIVOTS, include_str!("wgsl/lead.wgsl"), include_str!("wgsl/lead_matrices.wgsl")]
+        }
         "summing" => &[TAPE, include_str!("wgsl/summing.wgsl")],
         "fft_chirp" => &[FFT, include_str!("wgsl/fft_chirp.wgsl")],
         "fft_pass" => &[FFT, include_str!("wgsl/fft_pass.wgsl")],

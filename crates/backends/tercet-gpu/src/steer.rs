@@ -14,7 +14,8 @@ use crate::tuning::{MAX_SUM_DEPTH, SEGMENT_ENTRIES, SUM_DEPTH, WIDE_GROUP};
 /// Declares an array, and a function of this name that reads it.
 fn reader<'a, R: Real>(kernel: &mut Kernel<'a>, name: &str, view: &View<'a, R>) -> Result<()> {
     let start = kernel.bind(&format!("{name}s"), "read", view)?;
-    kernel.line(format_args!("fn {name}(at: u32) -> Real {{ return {name}s[u32({start}) + at]; }}"));
+    kernel
+        .line(format_args!("fn {name}(at: u32) -> Real {{ return {name}s[u32({start}) + at]; }}"));
     Ok(())
 }
 
@@ -29,7 +30,10 @@ fn multiply<'a, R: Real>(
         kernel.declare(&format!("{name}s"), "read", "u32", window);
         kernel.line(format_args!("fn {name}(at: u32) -> u32 {{ return {name}s[at]; }}"));
     }
-    let values = matrix.values.as_ref().ok_or_else(|| Error::invalid("a pass was given a matrix without values."))?;
+    let values = matrix
+        .values
+        .as_ref()
+        .ok_or_else(|| Error::invalid("a pass was given a matrix without values."))?;
     reader(kernel, "value_part", values)?;
     reader(kernel, "vector_part", x)?;
     let parts = x.shape()[2];
@@ -50,7 +54,11 @@ impl Gpu {
     }
 
     /// Writes `takes_part`, and returns the inputs that it gives.
-    fn steer<'a, R: Real>(&self, kernel: &mut Kernel<'a>, steering: &Steering<'a, R>) -> Result<Vec<String>> {
+    fn steer<'a, R: Real>(
+        &self,
+        kernel: &mut Kernel<'a>,
+        steering: &Steering<'a, R>,
+    ) -> Result<Vec<String>> {
         let Steering { tape, state, notes } = steering;
         let decisions = tape.outputs().len() - state;
         reader(kernel, "earlier_note", notes)?;
@@ -68,16 +76,26 @@ impl Gpu {
     }
 
     /// The launches of a pass that leaves each sum in this many shares.
-    pub(crate) fn prepare_pass<R: Real>(&self, call: &Call<'_>, pass: &Pass<'_, R>, shares: usize) -> Result<Vec<Replayable>> {
+    pub(crate) fn prepare_pass<R: Real>(
+        &self,
+        call: &Call<'_>,
+        pass: &Pass<'_, R>,
+        shares: usize,
+    ) -> Result<Vec<Replayable>> {
         let Pass { tape, inputs, outputs, product, steering, notes } = pass;
         let (device, text) = (&*self.device, self.text::<R>(tape)?);
         let (members, len) = (inputs.members(), inputs.shape[inputs.shape.len() - 1]);
         let team = len.next_power_of_two().min(WIDE_GROUP);
-        let segments = product.as_ref().map(|own| self.segments(call, own.0.pattern, SEGMENT_ENTRIES)).transpose()?;
+        let segments = product
+            .as_ref()
+            .map(|own| self.segments(call, own.0.pattern, SEGMENT_ENTRIES))
+            .transpose()?;
         let outputs: Vec<_> = outputs.iter().map(|output| output.view()).collect();
 
         let mut kernel = Kernel::new::<R>(device, Vec::new());
-        for (name, value) in [("team", team), ("shares", shares), ("line_count", members / len), ("line_len", len)] {
+        for (name, value) in
+            [("team", team), ("shares", shares), ("line_count", members / len), ("line_len", len)]
+        {
             let value = kernel.word(value as u32);
             kernel.line(format_args!("fn {name}() -> u32 {{ return {value}; }}"));
         }
@@ -93,7 +111,9 @@ impl Gpu {
         }
         match steering {
             Some(steering) => extras.extend(self.steer(&mut kernel, steering)?),
-            None => kernel.line("fn takes_part(line: u32, lane: u32, is_scribe: bool) -> bool { return true; }"),
+            None => kernel.line(
+                "fn takes_part(line: u32, lane: u32, is_scribe: bool) -> bool { return true; }",
+            ),
         }
         kernel.outputs(&outputs, text.outputs)?;
         kernel.inputs(inputs, &extras)?;
@@ -121,14 +141,18 @@ impl Gpu {
 
 impl<R: Real> Steer<R> for Gpu {
     fn shares(&self, len: usize) -> Option<usize> {
-        let [most, least] = [SUM_DEPTH, MAX_SUM_DEPTH].map(|depth| len.div_ceil(WIDE_GROUP * depth));
+        let [most, least] =
+            [SUM_DEPTH, MAX_SUM_DEPTH].map(|depth| len.div_ceil(WIDE_GROUP * depth));
         Some(most.min(self.device.tuning().sum_shares).max(least).max(1))
     }
 
     fn can_multiply(&self, call: &Call<'_>, matrix: &SparseView<'_, R>) -> Result<bool> {
         let (entries, rows) = (matrix.pattern.indices().len(), matrix.pattern.rows());
-        let fits = (entries * matrix.parts()).max(rows + 1) * size_of::<R>() <= self.device.window_bytes();
-        Ok(fits && entries * matrix.parts() > 0 && self.segments(call, matrix.pattern, SEGMENT_ENTRIES)?.are_rows())
+        let fits =
+            (entries * matrix.parts()).max(rows + 1) * size_of::<R>() <= self.device.window_bytes();
+        Ok(fits
+            && entries * matrix.parts() > 0
+            && self.segments(call, matrix.pattern, SEGMENT_ENTRIES)?.are_rows())
     }
 
     fn record(&self, call: &Call<'_>, pass: Pass<'_, R>) -> Result<Recording> {
@@ -138,7 +162,8 @@ impl<R: Real> Steer<R> for Gpu {
 
     fn replay(&self, call: &Call<'_>, recording: &Recording) -> Result<()> {
         let launches = recording.downcast_ref::<Vec<Replayable>>();
-        let launches = launches.ok_or_else(|| Error::invalid("a pass was recorded by another backend."))?;
+        let launches =
+            launches.ok_or_else(|| Error::invalid("a pass was recorded by another backend."))?;
         launches.iter().try_for_each(|launch| self.device.enqueue(call, launch, Occasion::Replay))
     }
 }

@@ -37,8 +37,8 @@ tuning! {
     subgroups = 1, within 0..=1;
     /// The most workgroups that share one vector of a Krylov pass: several for each core of a large card.
     sum_shares = 512, within 1..=4096;
-    /// One thread factorises a member that takes up to this many loop iterations: about order 8.
-    thread_factorisation = 2500, within 0..=13_000;
+    /// One thread factorises a member whose working array has up to this many elements: about order 4.
+    thread_elements = 64, within 0..=64;
     /// A workgroup keeps a factorisation's working array in its own memory up to this size, if the device has as much.
     factor_tile_bytes = 48 << 10, within 0..=48 << 10;
     /// A larger tile of `eigh` leaves too few workgroups on each core to hide latency: at order 32, complex128 is
@@ -64,9 +64,13 @@ impl Tuning {
             tuning.launch_ms = SOFTWARE_LAUNCH_MS;
         }
         for change in changes.split([',', ';']).map(str::trim).filter(|change| !change.is_empty()) {
-            let parts = change.split_once('=').and_then(|(name, value)| Some((name, value.trim().parse().ok()?)));
+            let parts = change
+                .split_once('=')
+                .and_then(|(name, value)| Some((name, value.trim().parse().ok()?)));
             parts
-                .ok_or_else(|| format!("{change:?} is not a name, an equals sign and a whole number"))
+                .ok_or_else(|| {
+                    format!("{change:?} is not a name, an equals sign and a whole number")
+                })
                 .and_then(|(name, value)| tuning.set(&name.trim().to_ascii_lowercase(), value))
                 .map_err(|problem| Error::invalid(format!("{}: {problem}.", Self::VARIABLE)))?;
         }
@@ -195,7 +199,9 @@ pub const MIN_LIBRARY_ORDER: usize = 65;
 fn changes_are_read_as_people_type_them_and_a_wrong_one_is_named() {
     let changed = Tuning::new(Kind::Discrete, " Graphs = 0; fft_tile=1024,").unwrap();
     assert_eq!(changed, Tuning { graphs: 0, fft_tile: 1024, ..Tuning::DEFAULT });
-    for (text, complaint) in [("graph=0", "none of launch_ms"), ("graphs=2", "0..=1"), ("graphs", "equals")] {
+    for (text, complaint) in
+        [("graph=0", "none of launch_ms"), ("graphs=2", "0..=1"), ("graphs", "equals")]
+    {
         assert!(Tuning::new(Kind::Discrete, text).unwrap_err().to_string().contains(complaint));
     }
 }

@@ -29,7 +29,8 @@ pub trait RealKernels<R: Real>:
     + SparseProduct<R>
     + Chebyshev<R>
     + Fft<R>
-    + Decimate<R> + Steer<R>
+    + Decimate<R>
+    + Steer<R>
 {
 }
 
@@ -43,7 +44,8 @@ impl<R: Real, B> RealKernels<R> for B where
         + SparseProduct<R>
         + Chebyshev<R>
         + Fft<R>
-        + Decimate<R> + Steer<R>
+        + Decimate<R>
+        + Steer<R>
 {
 }
 

@@ -136,10 +136,17 @@ impl<'a> Call<'a> {
 
     /// A call that is part of another, and is not recorded.
     pub fn unrecorded(context: &'a Context, kernel: &'static str, total: usize) -> Self {
-        let _submitter = (!context.is_within && context.backend.memory().is_some())
-            .then(|| Box::new(Submitter(Context { progress: None, is_within: true, ..context.clone() })));
+        let _submitter = (!context.is_within && context.backend.memory().is_some()).then(|| {
+            Box::new(Submitter(Context { progress: None, is_within: true, ..context.clone() }))
+        });
         let Some(report) = context.progress.clone() else {
-            return Self { context, kernel, watch: context.outer.upgrade(), is_part: true, _submitter };
+            return Self {
+                context,
+                kernel,
+                watch: context.outer.upgrade(),
+                is_part: true,
+                _submitter,
+            };
         };
         let watch = Watch {
             report,

@@ -281,6 +281,8 @@ pub fn orthogonal<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         (19, 11, false),
         (40, 61, true),
         (70, 50, true),
+        (67, 75, false),
+        (99, 66, true),
         (597, 5, false),
     ] {
         if 3 * m * (n + if complete { m } else { n }) * size_of::<T>()

@@ -64,13 +64,18 @@ pub fn lengths<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
 }
 
 pub fn shapes<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    let cases: [(&[usize], &[usize]); 6] = [
+    let cases: [(&[usize], &[usize]); 10] = [
         (&[3, 1, 5], &[0, 1, 2]),
         (&[15, 15, 15], &[0, 1, 2]),
         (&[4, 11, 3, 6], &[3, 1]),
         (&[2, 13, 41], &[1, 2]),
         (&[48, 45, 36], &[0, 1, 2]),
         (&[11, 6500], &[0]),
+        // The longest lines that a workgroup holds, and longer ones.
+        (&[2, 4096], &[1]),
+        (&[4050, 2], &[0]),
+        (&[8192], &[0]),
+        (&[2, 4200, 3], &[1]),
     ];
     for (shape, axes) in cases {
         let lengths: Vec<_> = axes.iter().map(|&axis| shape[axis]).collect();

@@ -53,7 +53,8 @@ fn distance(found: &[Complex64], exact: &[Complex64]) -> f64 {
 }
 
 pub fn leads<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    let orders: &[usize] = if trial.depth == Depth::Full { &[1, 2, 3, 7, 16, 34] } else { &[1, 3] };
+    let orders: &[usize] =
+        if trial.depth == Depth::Full { &[1, 2, 3, 7, 16, 32, 34] } else { &[1, 3, 9] };
     let energies = [&ENERGIES[..], &[f64::NAN]].concat();
     for (&n, eta) in orders.iter().zip([1e-12, 1e-6, 1e-3].into_iter().cycle()) {
         let h0 = matrix::<R::Complex>(n, |mode| centre(mode).into())?;

@@ -55,15 +55,27 @@ fn length(vector: impl IntoIterator<Item = Complex64>) -> f64 {
 }
 
 pub fn systems<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
-    let (device, n, rtol) = (trial.device, 597, bounds::epsilon::<T>().powf(0.6));
+    use Method::*;
+    systems_in::<T>(trial, 597, true, &[Cg, Minres, Bicgstab, Gmres, Lsqr])?;
+    // In plain units a device holds the products in its passes, and several workgroups share these vectors.
+    systems_in::<T>(trial, 2111, false, &[Cg, Minres, Bicgstab])
+}
+
+fn systems_in<T: Scalar>(
+    trial: &mut Trial<'_>,
+    n: usize,
+    is_small: bool,
+    methods: &[Method],
+) -> Result<()> {
+    let (device, rtol) = (trial.device, bounds::epsilon::<T>().powf(0.6));
     let (a, times) = ring::<T>(n, |i| 6.0 + (i % 3) as f64)?;
-    let a = in_small_units(trial, &a)?;
+    let (a, unit) = if is_small { (in_small_units(trial, &a)?, unit::<T>()) } else { (a, 1.0) };
     let (jacobi, mut b) = (
         Preconditioner::new(device, PreconditionerKind::Jacobi, &a)?,
         trial.random.scalars::<T>(3 * n),
     );
     b[3 * 17 + 1] = T::not_a_number();
-    for method in [Method::Cg, Method::Minres, Method::Bicgstab, Method::Gmres, Method::Lsqr] {
+    for &method in methods {
         let options = SolverOptions::default().rtol(rtol).restart(5_usize).preconditioner(&jacobi);
         let solved =
             Solver::new(method).solve(device, &a, View::from_slice(&b, [n, 3])?, &options)?;
@@ -73,7 +85,7 @@ pub fn systems<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         });
         for index in [0, 2] {
             let (b, x) = (column(&b, 3, index), column(solved.x.as_slice()?, 3, index));
-            let x: Vec<_> = x.iter().map(|entry| entry * unit::<T>()).collect();
+            let x: Vec<_> = x.iter().map(|entry| entry * unit).collect();
             let (residual, rounding) = (
                 length((0..n).map(|i| b[i] - times(&x, i))),
                 10.0 * bounds::gemm::<T>(4) * length(x.iter().copied()),

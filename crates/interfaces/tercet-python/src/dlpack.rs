@@ -217,7 +217,8 @@ pub fn to_capsule<'py>(
     let buffer =
         array.buffer().ok_or_else(|| PyBufferError::new_err("the array is on the host"))?;
     let call = tercet_core::Call::unrecorded(&device.context, "dlpack", 1);
-    let address = memory(device)?.lend(&call, array.element().carrier(), buffer).map_err(unshareable)?;
+    let address =
+        memory(device)?.lend(&call, array.element().carrier(), buffer).map_err(unshareable)?;
     let flags =
         if array.is_writeable() { 0 } else { READ_ONLY } | if is_copy { IS_COPY } else { 0 };
     match versioned {

@@ -123,7 +123,9 @@ fn is_restricted(api: &str) -> bool {
 fn choose<'a>(all: &[&'a Entry], is_restricted: impl Fn(&str) -> bool) -> Vec<&'a Entry> {
     // Windows lists a card under both, and only Vulkan has float64.
     let is_copy = |entry: &&Entry| {
-        let is_same = |other: &&Entry| other.adapter.api() == "vulkan" && other.adapter.model() == entry.adapter.model();
+        let is_same = |other: &&Entry| {
+            other.adapter.api() == "vulkan" && other.adapter.model() == entry.adapter.model()
+        };
         entry.adapter.api() == "dx12" && all.iter().any(is_same)
     };
     let all: Vec<_> = all.iter().copied().filter(|entry| !is_copy(entry)).collect();

@@ -9,7 +9,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
-use tercet_core::contracts::{Boundary, Feed, Inputs, Outputs, Pass, Recording, Results, Shift, SparseView, Steering};
+use tercet_core::contracts::{
+    Boundary, Feed, Inputs, Outputs, Pass, Recording, Results, Shift, SparseView, Steering,
+};
 use tercet_core::tape::{Mixer, Tape};
 use tercet_core::{Array, Call, Real, Result, View, ViewMut};
 use tercet_program::{Expr, Passes};
@@ -127,11 +129,23 @@ impl<'a, R: Real> Fusion<'a, R> {
         (name, key): (&'static str, Key),
         record: impl FnOnce(Given<'_>) -> Vec<Expr>,
     ) -> Result<Ticket> {
-        let tape = remembered((name, key), || Tape::record(self.feeds.len(), |inputs| record(Given(inputs))))?;
-        let ([rows, len], count, kernels) = (self.shape, self.sums_of(&tape), call.real_kernels::<R>());
+        let tape = remembered((name, key), || {
+            Tape::record(self.feeds.len(), |inputs| record(Given(inputs)))
+        })?;
+        let ([rows, len], count, kernels) =
+            (self.shape, self.sums_of(&tape), call.real_kernels::<R>());
         if let Some(shares) = kernels.shares(len).filter(|_| self.can_be_recorded(call)) {
             let fill = |notes: ViewMut<'_, R>| {
-                kernels.replay(call, &self.record(call, &tape, None, None, notes.reshape([rows, count * shares])?)?)
+                kernels.replay(
+                    call,
+                    &self.record(
+                        call,
+                        &tape,
+                        None,
+                        None,
+                        notes.reshape([rows, count * shares])?,
+                    )?,
+                )
             };
             if let Some(ticket) = ledger.enter_with(call, [rows * count, shares], fill)? {
                 return Ok(ticket);
@@ -143,8 +157,12 @@ impl<'a, R: Real> Fusion<'a, R> {
     /// Whether one kernel of a device can see all its arrays, and its notes.
     fn can_be_recorded(&self, call: &Call<'_>) -> bool {
         let views = self.sources.iter().cloned().chain(self.outputs.iter().map(ViewMut::view));
-        let fits = |view: View<'_, R>| view.buffer().is_some() && view.layout().len() * size_of::<R>() <= call.backend().window_bytes();
-        self.sources.len() + self.outputs.len() < call.backend().max_arrays() && views.into_iter().all(fits)
+        let fits = |view: View<'_, R>| {
+            view.buffer().is_some()
+                && view.layout().len() * size_of::<R>() <= call.backend().window_bytes()
+        };
+        self.sources.len() + self.outputs.len() < call.backend().max_arrays()
+            && views.into_iter().all(fits)
     }
 
     /// Prepares a program as a [`Pass`] of a device, which holds all its arrays.
@@ -161,7 +179,10 @@ impl<'a, R: Real> Fusion<'a, R> {
         let sources = self.sources.iter().map(whole).collect::<Result<Vec<_>>>()?;
         let inputs = &inputs(&self.shape, &sources, &self.feeds);
         let outputs = self.outputs.iter_mut().map(ViewMut::view_mut).collect();
-        call.real_kernels().record(call, Pass { tape, inputs, outputs, product, steering, notes: notes.view_mut() })
+        call.real_kernels().record(
+            call,
+            Pass { tape, inputs, outputs, product, steering, notes: notes.view_mut() },
+        )
     }
 
     fn sums_of(&self, tape: &Tape) -> usize {
@@ -184,7 +205,9 @@ impl<'a, R: Real> Fusion<'a, R> {
             (count > 0).then(|| ViewMut::from_slice(&mut sums, [rows, count])).transpose()?;
         let outputs = self.outputs.iter_mut().map(ViewMut::view_mut).collect();
         let inputs = inputs(&self.shape, &self.sources, &self.feeds);
-        call.real_kernels().map(call, tape,
+        call.real_kernels().map(
+            call,
+            tape,
             &inputs,
             Results { sums: target, ..Results::new(outputs) },
         )?;

@@ -54,7 +54,9 @@ impl<R: Real> Ledger<R> {
     ) -> Result<Option<Ticket>> {
         let book = &mut *self.book();
         let range = book.used..book.used + len * shares;
-        if call.place().is_none() || range.end > CAPACITY.min(call.backend().window_bytes() / size_of::<R>()) {
+        if call.place().is_none()
+            || range.end > CAPACITY.min(call.backend().window_bytes() / size_of::<R>())
+        {
             return Ok(None);
         }
         let numbers = match &mut book.numbers {
@@ -73,7 +75,10 @@ impl<R: Real> Ledger<R> {
         let (entries, used) = (std::mem::take(&mut book.entries), std::mem::take(&mut book.used));
         let mut fetched = vec![R::zero(); used];
         if let Some(numbers) = &book.numbers {
-            call.transfer(numbers.view().flat(0..used)?, ViewMut::from_slice(&mut fetched, [used])?)?;
+            call.transfer(
+                numbers.view().flat(0..used)?,
+                ViewMut::from_slice(&mut fetched, [used])?,
+            )?;
         }
         let total = |shares: &[R]| shares.iter().map(|share| share.widen()).sum();
         let values = |entry| match entry {

@@ -302,15 +302,25 @@ pub fn weighed_by<T: Scalar, W: Scalar<Real = T::Real>>(
 }
 
 /// Real combinations of some contiguous arrays of one shape, in one pass. Each has a factor for the first few arrays.
-pub fn combinations<T: Scalar>(call: &Call<'_>, arrays: &[Temporary<T>], factors: &[Vec<f64>]) -> Result<Vec<Temporary<T>>> {
+pub fn combinations<T: Scalar>(
+    call: &Call<'_>,
+    arrays: &[Temporary<T>],
+    factors: &[Vec<f64>],
+) -> Result<Vec<Temporary<T>>> {
     let shape = [1, arrays[0].view().layout().len() * T::DTYPE.parts(), 1];
     let sums = factors.iter().map(|_| Temporary::new(call, arrays[0].view().shape()));
     let mut sums = sums.collect::<Result<Vec<Temporary<T>>>>()?;
-    let factors: Vec<Vec<_>> = factors.iter().map(|own| own.iter().map(|&c| [Complex64::from(c)]).collect()).collect();
-    let terms: Vec<Vec<_>> =
-        factors.iter().map(|own| own.iter().zip(sums.len()..).map(|(factor, at)| Term(at, factor)).collect()).collect();
+    let factors: Vec<Vec<_>> =
+        factors.iter().map(|own| own.iter().map(|&c| [Complex64::from(c)]).collect()).collect();
+    let terms: Vec<Vec<_>> = factors
+        .iter()
+        .map(|own| own.iter().zip(sums.len()..).map(|(factor, at)| Term(at, factor)).collect())
+        .collect();
     let steps: Vec<_> = terms.iter().enumerate().map(|(at, terms)| Step(at, terms)).collect();
-    let read = arrays.iter().map(|array| array.view().into_parts().reshape(shape)).collect::<Result<Vec<_>>>()?;
+    let read = arrays
+        .iter()
+        .map(|array| array.view().into_parts().reshape(shape))
+        .collect::<Result<Vec<_>>>()?;
     let written = sums.iter_mut().map(|sum| sum.view_mut().into_parts().reshape(shape));
     crate::fused::pass(call, &mut written.collect::<Result<Vec<_>>>()?, &read, &steps, &[])?;
     Ok(sums)

@@ -89,7 +89,9 @@ impl Driver for NativeDriver {
     fn submit(&self, commands: &[Arc<Command>], recurring: bool) -> Result<()> {
         let card = &self.card;
         let start = |launches: Vec<Launch>| match recurring && launches.len() >= LEAST_LAUNCHES {
-            true => self.graphs.lock().unwrap_or_else(PoisonError::into_inner).start(card, launches),
+            true => {
+                self.graphs.lock().unwrap_or_else(PoisonError::into_inner).start(card, launches)
+            }
             false => launches.iter().try_for_each(|launch| launch.start(card)),
         };
         card.current(|_| {
@@ -116,12 +118,16 @@ impl Driver for NativeDriver {
             return card.current(|call| card.checked(unsafe { (call.wait_for_stream)(STREAM) }));
         };
         // SAFETY: it writes one handle.
-        card.current(|call| card.checked(unsafe { (call.new_event)(&mut event, EVENT_WITHOUT_TIMING) }))?;
+        card.current(|call| {
+            card.checked(unsafe { (call.new_event)(&mut event, EVENT_WITHOUT_TIMING) })
+        })?;
         // SAFETY: the event is this card's.
-        let is_done = || card.current(|call| match unsafe { (call.query_event)(event) } {
-            NOT_READY => Ok(false),
-            status => card.checked(status).map(|()| true),
-        });
+        let is_done = || {
+            card.current(|call| match unsafe { (call.query_event)(event) } {
+                NOT_READY => Ok(false),
+                status => card.checked(status).map(|()| true),
+            })
+        };
         let watch = || {
             // SAFETY: the event is this card's.
             card.current(|call| card.checked(unsafe { (call.record_event)(event, STREAM) }))?;

@@ -63,16 +63,38 @@ impl Graph {
         let (call, mut graph) = (&card.runtime.call, Opaque::default());
         // SAFETY: it writes one handle.
         card.checked(unsafe { (call.new_graph)(&mut graph, 0) })?;
-        let (mut made, mut last) = (Self { card: card.clone(), graph, executable: None }, Opaque::default());
+        let (mut made, mut last) =
+            (Self { card: card.clone(), graph, executable: None }, Opaque::default());
         for (index, launch) in launches.iter().enumerate() {
             let (before, count) = (last, usize::from(index > 0));
             let before = if index > 0 { from_ref(&before) } else { std::ptr::null() };
             // SAFETY: the node has its vendor's layout. It and its arguments are copied.
-            let mut add = |node: *const c_void| unsafe { (call.add_kernel)(&mut last, graph, before, count, node) };
-            let (function, grid, group) = (launch.program.function, [launch.groups, 1, 1], [launch.program.group, 1, 1]);
-            card.checked(launch.with_arguments(|arguments| match card.runtime.vendor {
-                Vendor::Cuda => add(from_ref(&CudaNode { function, grid, group, shared_bytes: 0, arguments, unused: [0; 3] }).cast()),
-                Vendor::Hip => add(from_ref(&HipNode { group, extra: null_mut(), function, grid, arguments, shared_bytes: 0 }).cast()),
+            let mut add = |node: *const c_void| unsafe {
+                (call.add_kernel)(&mut last, graph, before, count, node)
+            };
+            let (function, grid, group) =
+                (launch.program.function, [launch.groups, 1, 1], [launch.program.group, 1, 1]);
+            card.checked(launch.with_arguments(|arguments| {
+                match card.runtime.vendor {
+                    Vendor::Cuda => add(from_ref(&CudaNode {
+                        function,
+                        grid,
+                        group,
+                        shared_bytes: 0,
+                        arguments,
+                        unused: [0; 3],
+                    })
+                    .cast()),
+                    Vendor::Hip => add(from_ref(&HipNode {
+                        group,
+                        extra: null_mut(),
+                        function,
+                        grid,
+                        arguments,
+                        shared_bytes: 0,
+                    })
+                    .cast()),
+                }
             }))?;
         }
         let mut executable = Opaque::default();
@@ -99,7 +121,9 @@ impl Graphs {
         let known = self.0.iter().position(|known| known.1 == launches);
         let standing = match known.map(|place| self.0.remove(place).0) {
             None => Standing::SeenOnce,
-            Some(Standing::SeenOnce) => Graph::new(card, &launches).map_or(Standing::Refused, Standing::Made),
+            Some(Standing::SeenOnce) => {
+                Graph::new(card, &launches).map_or(Standing::Refused, Standing::Made)
+            }
             Some(standing) => standing,
         };
         let outcome = match standing {

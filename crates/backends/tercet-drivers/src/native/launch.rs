@@ -43,14 +43,23 @@ struct Parameters([u8; MAX_PARAMETER_BYTES]);
 impl PartialEq for Launch {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.program, &other.program)
-            && (self.groups, &self.addresses, &self.sizes) == (other.groups, &other.addresses, &other.sizes)
+            && (self.groups, &self.addresses, &self.sizes)
+                == (other.groups, &other.addresses, &other.sizes)
             && self.parameters == other.parameters
     }
 }
 
 impl Launch {
-    pub fn new(card: &Card, program: &Handle, parameters: &[u8], bindings: &[Held], groups: usize) -> Result<Self> {
-        let fits = |program: &Arc<Program>| program.buffers == bindings.len() && parameters.len() <= MAX_PARAMETER_BYTES;
+    pub fn new(
+        card: &Card,
+        program: &Handle,
+        parameters: &[u8],
+        bindings: &[Held],
+        groups: usize,
+    ) -> Result<Self> {
+        let fits = |program: &Arc<Program>| {
+            program.buffers == bindings.len() && parameters.len() <= MAX_PARAMETER_BYTES
+        };
         let Some(program) = program.clone().downcast().ok().filter(fits) else {
             return Err(card.failure("a launch does not fit its kernel"));
         };
@@ -80,7 +89,19 @@ impl Launch {
         let Program { function, group, .. } = *self.program;
         // SAFETY: the arguments are copied, and the kernel keeps to its ranges.
         card.checked(self.with_arguments(|arguments| unsafe {
-            (card.runtime.call.launch)(function, self.groups, 1, 1, group, 1, 1, 0, STREAM, arguments, null_mut())
+            (card.runtime.call.launch)(
+                function,
+                self.groups,
+                1,
+                1,
+                group,
+                1,
+                1,
+                0,
+                STREAM,
+                arguments,
+                null_mut(),
+            )
         }))
     }
 }

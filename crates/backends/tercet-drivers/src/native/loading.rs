@@ -167,18 +167,27 @@ impl Search {
 /// The entries of a folder whose names start so, in the order of their names.
 fn folders_in(folder: &Path, start: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut found: Vec<_> =
-        entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(start)).map(|entry| entry.path()).collect();
+    let mut found: Vec<_> = entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with(start))
+        .map(|entry| entry.path())
+        .collect();
     found.sort();
     found
 }
 
 /// Where the libraries lie that go with a HIP runtime. AMD's wheels keep them in packages of their own.
 fn beside_runtime(runtime: &Path) -> Vec<PathBuf> {
-    let is_wheel = |folder: &&Path| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(AMD_RUNTIME_WHEEL));
+    let is_wheel = |folder: &&Path| {
+        folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(AMD_RUNTIME_WHEEL))
+    };
     let packages = runtime.ancestors().find(is_wheel).and_then(Path::parent);
     let wheels = packages.into_iter().flat_map(|folder| folders_in(folder, AMD_LIBRARY_WHEELS));
-    runtime.parent().map(Path::to_path_buf).into_iter().chain(wheels.map(|wheel| wheel.join("lib"))).collect()
+    runtime
+        .parent()
+        .map(Path::to_path_buf)
+        .into_iter()
+        .chain(wheels.map(|wheel| wheel.join("lib")))
+        .collect()
 }
 
 /// Whether a file is a numbered release of a library.
@@ -223,9 +232,12 @@ fn a_library_brings_its_needs_from_wheels_of_its_own_release() {
 #[test]
 fn amds_wheels_and_those_of_cuda_13_for_windows_are_searched() {
     let packages = tempfile::tempdir().unwrap();
-    let [core, libraries, windows] = ["_rocm_sdk_core/lib", "_rocm_sdk_libraries_gfx110X_all/lib", "nvidia/cu13/bin/x86_64"]
-        .map(|folder| packages.path().join(folder));
-    [&core, &libraries, &windows].into_iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+    let [core, libraries, windows] =
+        ["_rocm_sdk_core/lib", "_rocm_sdk_libraries_gfx110X_all/lib", "nvidia/cu13/bin/x86_64"]
+            .map(|folder| packages.path().join(folder));
+    [&core, &libraries, &windows]
+        .into_iter()
+        .for_each(|folder| fs::create_dir_all(folder).unwrap());
     let likely = |vendor| Search::from_environment(vendor, &[packages.path().to_path_buf()]).likely;
     assert!(likely(Vendor::Hip).contains(&core) && likely(Vendor::Cuda).contains(&windows));
     assert_eq!(beside_runtime(&core.join("libamdhip64.so.7")), [core, libraries]);

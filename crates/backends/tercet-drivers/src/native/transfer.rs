@@ -10,7 +10,6 @@ use super::runtime::{Address, EVENT_WITHOUT_TIMING, STREAM};
 
 const PIECE_BYTES: usize = 8 << 20;
 
-
 /// Pinned memory, which is kept for good, and the event that follows the card's last use of it.
 struct Piece {
     memory: *mut u8,

@@ -233,7 +233,10 @@ impl Shader {
                 self.shared_bytes(global.ty)?;
                 let last = self.tail(global.ty).map_or("0".to_owned(), |(offset, stride)| {
                     let [offset, stride] = [offset / 4, stride / 4];
-                    format!("(greater(words{slot}, {}u) - {offset}u) / {stride}u - 1", offset + stride)
+                    format!(
+                        "(greater(words{slot}, {}u) - {offset}u) / {stride}u - 1",
+                        offset + stride
+                    )
                 });
                 format!("auto g{index} = buffer{slot};\nconst u32 last{index} = {last};\n")
             }

@@ -128,7 +128,10 @@ impl Body<'_> {
                 argument,
                 result,
             } if self.scope.shader.trusted => {
-                self.compute(Some(*result), &format!("subgroup_sum({})", self.scope.value(*argument)?))?;
+                self.compute(
+                    Some(*result),
+                    &format!("subgroup_sum({})", self.scope.value(*argument)?),
+                )?;
             }
             Statement::ControlBarrier(_) => return Err(outside("a subgroup or texture barrier")),
             other => return Err(outside(format_args!("the statement {}", variant(other)))),

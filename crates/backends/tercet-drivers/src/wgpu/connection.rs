@@ -20,6 +20,8 @@ pub(super) struct Connection {
     pub place: String,
     /// Why the device can no longer be trusted.
     pub lost: Arc<OnceLock<String>>,
+    /// The last submission.
+    pub latest: Mutex<Option<wgpu::SubmissionIndex>>,
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -90,18 +92,23 @@ impl Connection {
             let mut encoder =
                 self.device.create_command_encoder(&wgpu::CommandEncoderDescriptor::default());
             record(&mut encoder);
-            self.queue.submit([encoder.finish()])
+            let (commands, mut latest) = (encoder.finish(), lock(&self.latest));
+            *latest = self.queue.submit([commands]);
+            latest.clone()
         })?
         .ok_or_else(|| self.failure("it refused a submission."))
     }
 
     /// Waits for one submission, or for all.
     pub fn wait(&self, index: Option<wgpu::SubmissionIndex>, poll: Option<Poll<'_>>) -> Result<()> {
-        let (start, timeout) = (Instant::now(), Some(if poll.is_some() { GLANCE } else { PATIENCE }));
+        let (start, timeout) =
+            (Instant::now(), Some(if poll.is_some() { GLANCE } else { PATIENCE }));
         loop {
             let request = wgpu::PollType::Wait { submission_index: index.clone(), timeout };
             match (self.guarded(|| self.device.poll(request))?, poll) {
-                (Err(wgpu::PollError::Timeout), Some(poll)) if start.elapsed() < PATIENCE => poll()?,
+                (Err(wgpu::PollError::Timeout), Some(poll)) if start.elapsed() < PATIENCE => {
+                    poll()?
+                }
                 (status, _) => return status.map(drop).map_err(|cause| self.failure(cause)),
             }
         }

@@ -5,7 +5,10 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tercet_core::{Error, Result};
 use tercet_gpu::Driver;
-use tercet_gpu::driver::{ALIGNMENT, Command, Description, Handle, Held, MAX_PARAMETER_BYTES, MAX_SUBMISSION_BYTES, Poll, Source};
+use tercet_gpu::driver::{
+    ALIGNMENT, Command, Description, Handle, Held, MAX_PARAMETER_BYTES, MAX_SUBMISSION_BYTES, Poll,
+    Source,
+};
 use wgpu::BufferUsages;
 
 use super::connection::{Connection, lock};
@@ -34,9 +37,17 @@ enum Encoded<'a> {
 
 /// Launches that follow each other share a pass.
 fn encode(encoder: &mut wgpu::CommandEncoder, payloads: &wgpu::Buffer, commands: &[Encoded<'_>]) {
-    for run in commands.chunk_by(|a, b| matches!((a, b), (Encoded::Launch(..), Encoded::Launch(..)))) {
+    for run in
+        commands.chunk_by(|a, b| matches!((a, b), (Encoded::Launch(..), Encoded::Launch(..))))
+    {
         if let [Encoded::Copy(start, target)] = run {
-            encoder.copy_buffer_to_buffer(payloads, *start, target.buffer, target.offset, target.size.map(u64::from));
+            encoder.copy_buffer_to_buffer(
+                payloads,
+                *start,
+                target.buffer,
+                target.offset,
+                target.size.map(u64::from),
+            );
             continue;
         }
         let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor::default());
@@ -65,6 +76,7 @@ impl WgpuDriver {
             queue,
             place: format!("{} ({})", description.api, description.name),
             lost,
+            latest: Mutex::default(),
         };
         Ok(Self {
             payloads: Mutex::new(gpu.buffer(
@@ -90,7 +102,12 @@ impl WgpuDriver {
     }
 
     /// `start` is where its payload lies.
-    fn encoded<'a>(&self, command: &'a Command, payloads: &wgpu::Buffer, start: u64) -> Result<Encoded<'a>> {
+    fn encoded<'a>(
+        &self,
+        command: &'a Command,
+        payloads: &wgpu::Buffer,
+        start: u64,
+    ) -> Result<Encoded<'a>> {
         let (program, bindings, groups) = match command {
             Command::Write { target, .. } => return Ok(Encoded::Copy(start, self.range(target)?)),
             Command::Launch { program, bindings, groups, .. } => (program, bindings, *groups),
@@ -103,7 +120,11 @@ impl WgpuDriver {
             Ok(wgpu::BindGroupEntry { binding, resource: wgpu::BindingResource::Buffer(range?) })
         };
         let entries = &ranges.zip(0..).map(entry).collect::<Result<Vec<_>>>()?;
-        let group = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries });
+        let group = self.gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout,
+            entries,
+        });
         Ok(Encoded::Launch(pipeline, group, groups as u32))
     }
 
@@ -221,7 +242,9 @@ impl Driver for WgpuDriver {
             bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
             self.encoded(command, &payloads, start as u64)
         };
-        let encoded = self.gpu.guarded(|| commands.iter().map(|own| &**own).map(prepare).collect::<Result<Vec<_>>>())??;
+        let encoded = self.gpu.guarded(|| {
+            commands.iter().map(|own| &**own).map(prepare).collect::<Result<Vec<_>>>()
+        })??;
         let submitted = self.gpu.submit(|encoder| {
             self.gpu.queue.write_buffer(&payloads, 0, &bytes);
             encode(encoder, &payloads, &encoded);
@@ -234,7 +257,8 @@ impl Driver for WgpuDriver {
     }
 
     fn wait(&self, poll: Option<Poll<'_>>) -> Result<()> {
-        self.gpu.wait(Some(self.gpu.submit(|_| {})?), poll)
+        let latest = lock(&self.gpu.latest).clone();
+        self.gpu.wait(latest, poll)
     }
 }
 

@@ -116,7 +116,12 @@ impl Adapter for WgpuAdapter {
                 buffer_bytes: size(limits.max_buffer_size),
                 binding_bytes: size(limits.max_storage_buffer_binding_size),
                 workgroup_bytes: size(limits.max_compute_workgroup_storage_size.into()),
-                threads: size(limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x).into()),
+                threads: size(
+                    limits
+                        .max_compute_invocations_per_workgroup
+                        .min(limits.max_compute_workgroup_size_x)
+                        .into(),
+                ),
                 bindings: size(limits.max_storage_buffers_per_shader_stage.into()),
                 groups: size(limits.max_compute_workgroups_per_dimension.into()),
             },

@@ -9,9 +9,10 @@ use tercet_core::{Complex32, Context, DType, ErrorKind, Record, Result, View};
 use tercet_gpu::driver::Limits;
 use tercet_linalg::eigh::{EighOptions, eigh, eigvalsh};
 use tercet_program::Function;
+use tercet_quantum::green::surface;
 use tercet_solvers::optimize::find_root;
 
-use crate::support::{Faults, open, try_open};
+use crate::support::{Faults, open, solve_chain, try_open};
 
 /// Evaluates to the device, or ends the test where there is none.
 macro_rules! or_skip {
@@ -208,6 +209,63 @@ fn a_kernel_that_never_ran_is_an_error_and_not_stale_values() -> Result<()> {
     pair_values(&device)?;
     faults.switches.drops_launches.store(true, Relaxed);
     assert_eq!(pair_values(&device).unwrap_err().kind(), ErrorKind::Device);
+    Ok(())
+}
+
+#[test]
+fn work_that_the_driver_drops_closes_the_device_unless_it_was_a_kernels_first_launch() -> Result<()>
+{
+    let faults = Faults::default();
+    let device = or_skip!(open(faults.clone()));
+    let refuse = |is_on| faults.switches.refuses_submissions.store(is_on, Relaxed);
+    refuse(true);
+    assert_eq!(device.zeros::<f32>([4]).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    refuse(false);
+    let first = device.zeros::<f32>([4])?;
+    assert_eq!(device.to_host(first.view())?.as_slice()?, [0.0; 4]);
+
+    refuse(true);
+    let unwritten = device.zeros::<f32>([4])?;
+    refuse(false);
+    for _ in 0..2 {
+        let error = device.to_host(unwritten.view()).unwrap_err();
+        assert!(
+            error.kind() == ErrorKind::Device && error.to_string().contains("dropped"),
+            "{error}"
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn loops_that_a_device_steers_are_errors_if_their_launches_never_ran() -> Result<()> {
+    let faults = Faults::default();
+    let device = or_skip!(open(faults.clone()));
+    let one = View::from_slice(&[1f32], [1, 1])?;
+    let lead =
+        || surface(&device, one.clone(), one.clone(), &[0.5], 1e-2, &Default::default()).map(drop);
+    lead().and(solve_chain(&device, 50).map(drop))?;
+    faults.switches.drops_launches.store(true, Relaxed);
+    assert_eq!(lead().unwrap_err().kind(), ErrorKind::Device);
+    // Its stale sums may also pass for a system that has failed.
+    assert!(!solve_chain(&device, 50).is_ok_and(|solved| solved.success()));
+    Ok(())
+}
+
+#[test]
+fn other_tuning_numbers_give_right_answers() -> Result<()> {
+    let tuning = "launch_ms=1, subgroups=0, sum_shares=1, thread_elements=0, factor_tile_bytes=0, fft_tile=16";
+    let device = or_skip!(open(Faults { tuning, ..Faults::default() }));
+    for (kernel, dtype) in [
+        ("fft", DType::F32),
+        ("factorise", DType::F32),
+        ("green", DType::F32),
+        ("krylov", DType::F32),
+    ] {
+        for verdict in verdicts(&device, dtype, kernel)? {
+            assert!(matches!(verdict, Verdict::Passed(_)), "{kernel}: {verdict:?}");
+        }
+    }
     Ok(())
 }
 

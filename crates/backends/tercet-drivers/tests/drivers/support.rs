@@ -3,11 +3,13 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use tercet_core::{Context, Error, ErrorKind, Result};
+use tercet_core::{Context, Error, ErrorKind, Result, View};
 use tercet_gpu::driver::{
     Binding, Command, Description, Handle, Library, LibraryState, Limits, Poll, Routine, Source,
 };
 use tercet_gpu::{Device, Driver, Tuning};
+use tercet_operators::krylov::{Solution, SolverOptions, cg};
+use tercet_operators::sparse::Matrix;
 
 /// What to plant.
 #[derive(Clone, Default)]
@@ -58,10 +60,27 @@ pub fn plant(real: Box<dyn Driver>, faults: Faults) -> Result<Arc<Device>> {
     Device::open(Box::new(Faulty { real, description, faults }), tuning)
 }
 
+/// Conjugate gradients on the second difference of `n` points, whose solution is `(i + 1)(n − i)/2`.
+pub fn solve_chain(device: &Context, n: usize) -> Result<Solution<f32>> {
+    let columns = |row: usize| row.saturating_sub(1)..n.min(row + 2);
+    let offsets: Vec<usize> =
+        (0..=n).map(|end| (0..end).map(|row| columns(row).len()).sum()).collect();
+    let indices: Vec<_> = (0..n).flat_map(columns).collect();
+    let values: Vec<_> = (0..n)
+        .flat_map(|row| columns(row).map(move |at| if at == row { 2f32 } else { -1.0 }))
+        .collect();
+    let a =
+        Matrix::from_csr([n, n], &offsets, &indices, View::from_slice(&values, [values.len()])?)?;
+    cg(device, &a, View::from_slice(&vec![1.0; n], [n])?, &SolverOptions::default().rtol(1e-2))
+}
+
 /// Runs a program without parameters on the first 256 bytes of a buffer.
 pub fn launch(driver: &dyn Driver, program: Handle, buffer: &Handle, groups: usize) -> Result<()> {
     let bindings = vec![Binding { buffer, offset: 0, len: 256 }.into()];
-    driver.submit(&[Arc::new(Command::Launch { program, parameters: vec![0; 16], bindings, groups })], false)
+    driver.submit(
+        &[Arc::new(Command::Launch { program, parameters: vec![0; 16], bindings, groups })],
+        false,
+    )
 }
 
 pub fn open(faults: Faults) -> Option<Context> {

@@ -55,7 +55,12 @@ impl<'a> Chunk<'a> {
             .device
             .memory
             .take(diagonalisation.call, HEADER_BYTES + 4 * members.len())?;
-        diagonalisation.device.memory.write_words(diagonalisation.call, &report, 0, &[0; HEADER_BYTES / 4])?;
+        diagonalisation.device.memory.write_words(
+            diagonalisation.call,
+            &report,
+            0,
+            &[0; HEADER_BYTES / 4],
+        )?;
         Ok(Self { diagonalisation, members, log_capacity: 0, report, groups: 0 })
     }
 

@@ -74,10 +74,14 @@ fn solve(chunk: &mut Chunk<'_>) -> Result<()> {
     launch(1, order * order)?;
     halving(0..batch, &|members| {
         let share = |size: usize| members.start * size..members.end * size;
-        let [matrices, values, failures] =
-            [(work, 0), (spectra, 1), (failures, 3)].map(|(window, at)| window.part(share(sizes[at])).exact());
+        let [matrices, values, failures] = [(work, 0), (spectra, 1), (failures, 3)]
+            .map(|(window, at)| window.part(share(sizes[at])).exact());
         let batch = members.len();
-        device.vendor(call, Routine::Eigh { dtype, order, batch, with_vectors, matrices, values, failures }, 0.0)
+        device.vendor(
+            call,
+            Routine::Eigh { dtype, order, batch, with_vectors, matrices, values, failures },
+            0.0,
+        )
     })?;
     launch(2, diagonalisation.problem.subset.len() * if with_vectors { order } else { 1 })
 }

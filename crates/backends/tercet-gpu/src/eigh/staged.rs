@@ -11,9 +11,7 @@ use super::Diagonalisation;
 use super::chunk::{Chunk, HEADER_BYTES, Steps};
 use crate::device::Device;
 use crate::shader::Shader;
-use crate::tuning::{
-    MAX_ITERATIONS_IN_A_STEP, NARROW_GROUP, TILE_GRANULE, WIDE_GROUP,
-};
+use crate::tuning::{MAX_ITERATIONS_IN_A_STEP, NARROW_GROUP, TILE_GRANULE, WIDE_GROUP};
 
 /// The rows of the table in `eigh_common.wgsl` that follow the tridiagonal.
 const STATE_ROWS: usize = 4;
@@ -102,7 +100,9 @@ impl Stages {
             (diagonalisation.values.size(), diagonalisation.vectors.is_some());
         let (rounded, team) = (n.next_multiple_of(TILE_GRANULE), team(n));
         let group = team.max(NARROW_GROUP);
-        let tile_order = |bytes: usize| if bytes <= diagonalisation.device.tuning().eigh_tile_bytes { rounded } else { 0 };
+        let tile_order = |bytes: usize| {
+            if bytes <= diagonalisation.device.tuning().eigh_tile_bytes { rounded } else { 0 }
+        };
         let reduce_tile = tile_order(group / team * rounded * (rounded + 1) * size + group * real);
         let finish_tile = if with_vectors { tile_order(rounded * NARROW_GROUP * size) } else { 0 };
         // What is in a tile cannot be left for another launch.

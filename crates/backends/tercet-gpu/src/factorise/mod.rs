@@ -1,6 +1,6 @@
 //! Batched factorisations: which threads take which phases, and where the working arrays lie.
 //!
-//! A member up to about order 8 is one thread's work, and one up to about order 64 a workgroup's, in one launch. A
+//! A member up to about order 4 is one thread's work, and one up to about order 64 a workgroup's, in one launch. A
 //! larger one goes by panels, whose short phases still share launches.
 
 mod plan;
@@ -9,25 +9,55 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use plan::{Phase, Plan};
-use tercet_core::contracts::{Factorisation, Factorise, Operation, StridedCopy, Triangle, pivot_tolerance};
+use tercet_core::contracts::{
+    Factorisation, Factorise, Operation, StridedCopy, Triangle, pivot_tolerance,
+};
 use tercet_core::{Call, DType, Real, Result, Scalar, Status, Statuses, View, ViewMut};
 
 use crate::Gpu;
 use crate::device::{Device, Sweep};
 use crate::shader::{Parameters, Shader};
-use crate::tuning::{FACTOR_GROUP, MAX_GROUP_PHASE, RESUMABLE_GROUP, WIDE_GROUP};
+use crate::tuning::{FACTOR_GROUP, MAX_GROUP_PHASE, NARROW_GROUP, RESUMABLE_GROUP, WIDE_GROUP};
 
 /// By number. `shader` knows which of them each operation uses.
-const PHASES: [&str; 24] = ["load", "search", "choose", "exchange", "eliminate", "judge", "substitute", "carry", "carry_back", "inspect", "store", "finish", "gauge", "choose_power", "balance", "compare_row", "compare_halves", "measure", "choose_scale", "rescale", "form_reflection", "overlap", "weigh", "apply_reflection"];
+const PHASES: [&str; 24] = [
+    "load",
+    "search",
+    "choose",
+    "exchange",
+    "eliminate",
+    "judge",
+    "substitute",
+    "carry",
+    "carry_back",
+    "inspect",
+    "store",
+    "finish",
+    "gauge",
+    "choose_power",
+    "balance",
+    "compare_row",
+    "compare_halves",
+    "measure",
+    "choose_scale",
+    "rescale",
+    "form_reflection",
+    "overlap",
+    "weigh",
+    "apply_reflection",
+];
 
 /// The mark of a member that has passed all phases. Its cause of failure is in the bits below.
 const DONE: u32 = 8;
 
 const FLOPS_AN_ITEM: f64 = 16.0;
 
-/// The sizes of a thread's own working array in elements, and of a workgroup's in bytes. Few sizes need few kernels.
-const OWN_SIZES: [usize; 2] = [64, 256];
-const TILE_SIZES: [usize; 3] = [8 << 10, 24 << 10, 48 << 10];
+/// The elements of a thread's own working array. Drivers take seconds to compile a larger one.
+const OWN_SIZE: usize = 64;
+
+/// The bytes of a workgroup's, and its threads. Few sizes need few kernels.
+const TILES: [(usize, usize); 3] =
+    [(4 << 10, NARROW_GROUP), (24 << 10, FACTOR_GROUP), (48 << 10, FACTOR_GROUP)];
 
 /// A device may count an iteration for each loop of the other phases, which it passes over.
 const IDLE_LOOPS: usize = 12;
@@ -35,10 +65,12 @@ const IDLE_LOOPS: usize = 12;
 /// Who takes the phases of a launch.
 #[derive(Clone, Copy, PartialEq)]
 enum Crew {
-    /// One thread for each member, with a working array of this many elements.
-    Thread(usize),
-    /// A workgroup for each member, with its working array in its own memory if that has more than one element.
-    Group(usize),
+    /// One thread for each member, with a working array of its own.
+    Thread,
+    /// A workgroup for each member, whose working array is in global memory.
+    Group,
+    /// The same with a working array of this many elements in its own memory, and this many threads.
+    Tile(usize, usize),
     /// A thread for each item.
     Items,
     /// A kernel of this name, and whether it goes backwards.
@@ -48,8 +80,9 @@ enum Crew {
 impl Crew {
     fn group(self) -> usize {
         match self {
-            Self::Thread(_) | Self::Items => RESUMABLE_GROUP,
-            Self::Group(_) => FACTOR_GROUP,
+            Self::Thread | Self::Items => RESUMABLE_GROUP,
+            Self::Group => FACTOR_GROUP,
+            Self::Tile(_, threads) => threads,
             Self::Kernel(..) => WIDE_GROUP,
         }
     }
@@ -70,9 +103,10 @@ impl Crew {
             }
         }
         let (name, own, tile) = match self {
-            Self::Thread(own) => ("factorise", own, 1),
+            Self::Thread => ("factorise", OWN_SIZE, 1),
             Self::Items => ("factorise", 1, 1),
-            Self::Group(tile) => ("factorise_group", 1, tile),
+            Self::Group => ("factorise_group", 1, 1),
+            Self::Tile(tile, _) => ("factorise_group", 1, tile),
             Self::Kernel(name, _) => (name, 1, 1),
         };
         Shader::new(name, dtype)
@@ -97,11 +131,15 @@ fn work(plan: &Plan<'_>, phases: &[Phase]) -> usize {
 }
 
 /// The launches of a schedule, each with its phases.
-fn launches(device: &Device, dtype: DType, plan: &Plan<'_>, schedule: &[Phase]) -> Vec<(Crew, Range<usize>)> {
+fn launches(
+    device: &Device,
+    dtype: DType,
+    plan: &Plan<'_>,
+    schedule: &[Phase],
+) -> Vec<(Crew, Range<usize>)> {
     let tuning = device.tuning();
-    let own = OWN_SIZES.into_iter().find(|&size| plan.total <= size);
-    if let Some(own) = own.filter(|_| work(plan, schedule) <= tuning.thread_factorisation.min(device.iterations() / IDLE_LOOPS)) {
-        return vec![(Crew::Thread(own), 0..schedule.len())];
+    if plan.total <= OWN_SIZE.min(tuning.thread_elements) {
+        return vec![(Crew::Thread, 0..schedule.len())];
     }
     let (mut launches, mut spent) = (Vec::<(Crew, Range<usize>)>::new(), 0);
     for (index, &Phase(name, _, items)) in schedule.iter().enumerate() {
@@ -109,23 +147,30 @@ fn launches(device: &Device, dtype: DType, plan: &Plan<'_>, schedule: &[Phase]) 
         let crew = match name {
             "update" | "update_back" => Crew::Kernel("factorise_update", name != "update"),
             "reflect" | "reflect_back" => Crew::Kernel("factorise_reflect", name != "reflect"),
-            _ if items <= MAX_GROUP_PHASE[0] && trips * plan.depth(name) <= MAX_GROUP_PHASE[1] => Crew::Group(1),
+            _ if items <= MAX_GROUP_PHASE[0] && trips * plan.depth(name) <= MAX_GROUP_PHASE[1] => {
+                Crew::Group
+            }
             _ => Crew::Items,
         };
         let iterations = 2 + trips * (plan.depth(name) + IDLE_LOOPS);
         spent += iterations;
         match launches.last_mut() {
-            Some((Crew::Group(_), phases)) if crew == Crew::Group(1) && spent <= device.iterations() => phases.end += 1,
+            Some((Crew::Group, phases)) if crew == Crew::Group && spent <= device.iterations() => {
+                phases.end += 1
+            }
             _ => {
                 launches.push((crew, index..index + 1));
                 spent = iterations;
             }
         }
     }
-    if let [(Crew::Group(tile), _)] = &mut launches[..] {
+    if let [(crew @ Crew::Group, _)] = &mut launches[..] {
         let room = device.description().limits.workgroup_bytes.min(tuning.factor_tile_bytes);
-        let mut sizes = TILE_SIZES.into_iter().map(|bytes| bytes.min(room) / dtype.size());
-        *tile = sizes.find(|&size| plan.total <= size).unwrap_or(1);
+        let mut tiles =
+            TILES.into_iter().map(|(bytes, threads)| (bytes.min(room) / dtype.size(), threads));
+        *crew = tiles
+            .find(|tile| plan.total <= tile.0)
+            .map_or(Crew::Group, |(size, threads)| Crew::Tile(size, threads));
     }
     launches
 }
@@ -159,7 +204,9 @@ impl<T: Scalar> Factorise<T> for Gpu {
             }
         }
 
-        let entry = |&Phase(name, step, items): &Phase| [PHASES.iter().position(|&known| known == name).unwrap_or_default(), step, items];
+        let entry = |&Phase(name, step, items): &Phase| {
+            [PHASES.iter().position(|&known| known == name).unwrap_or_default(), step, items]
+        };
         let entries: Vec<_> = schedule.iter().flat_map(entry).map(|word| word as u32).collect();
         let listed = memory.take(call, 4 * entries.len())?;
         memory.write_words(call, &listed, 0, &entries)?;
@@ -173,8 +220,12 @@ impl<T: Scalar> Factorise<T> for Gpu {
             pivot_tolerance::<f32>(problem.rows).widen()
         };
         let bytes = plan.total * dtype.size();
-        let is_held = matches!(launches[0].0, Crew::Thread(_) | Crew::Group(2..));
-        let room = if is_held { device.window_bytes() } else { device.window_bytes().min(device.chunk_bytes()) };
+        let is_held = matches!(launches[0].0, Crew::Thread | Crew::Tile(..));
+        let room = if is_held {
+            device.window_bytes()
+        } else {
+            device.window_bytes().min(device.chunk_bytes())
+        };
         // Kernels count their threads in 31 bits.
         let threads = schedule.iter().map(|phase| phase.2).fold(WIDE_GROUP, usize::max);
         let chunk = (room / bytes).min(i32::MAX as usize / threads).clamp(1, problem.batch);
@@ -203,13 +254,17 @@ impl<T: Scalar> Factorise<T> for Gpu {
                 .words(windows[..4].iter().map(|window| window.shift()));
             for (crew, phases) in &launches {
                 let threads = match crew {
-                    Crew::Thread(_) => 1,
-                    Crew::Group(_) => FACTOR_GROUP,
+                    Crew::Thread => 1,
+                    Crew::Group | Crew::Tile(..) => crew.group(),
                     Crew::Items | Crew::Kernel(..) => schedule[phases.start].2,
                 };
                 let flops = (count * work(&plan, &schedule[phases.clone()])) as f64 * FLOPS_AN_ITEM;
                 let sweep = Sweep {
-                    shader: &shaders.iter().find(|known| known.0 == *crew).expect("each crew has one").1,
+                    shader: &shaders
+                        .iter()
+                        .find(|known| known.0 == *crew)
+                        .expect("each crew has one")
+                        .1,
                     parameters: parameters.clone().words([phases.start, phases.end, threads]),
                     windows: &windows,
                     threads: count * threads,
@@ -223,7 +278,13 @@ impl<T: Scalar> Factorise<T> for Gpu {
 
         let (mut words, mut statuses) = (vec![0_u32; problem.batch], Statuses::default());
         memory.read(call, marks, bytemuck::cast_slice_mut(&mut words))?;
-        let outcomes = [Status::Ok, Status::NotFinite, problem.deficiency(), Status::Overflow, Status::NotHermitian];
+        let outcomes = [
+            Status::Ok,
+            Status::NotFinite,
+            problem.deficiency(),
+            Status::Overflow,
+            Status::NotHermitian,
+        ];
         for (member, word) in words.into_iter().enumerate() {
             let outcome = outcomes.get(word.wrapping_sub(DONE) as usize);
             statuses.push(member, *outcome.ok_or_else(|| device.abandoned(call))?);

@@ -64,14 +64,35 @@ impl<'a> Plan<'a> {
         let checks = if is_checked(problem) { 5 * rows } else { 0 };
         let powers = notes.max(teams.saturating_mul(width)).max(checks);
         let notes = powers.saturating_add(width).saturating_add(usize::from(is_blocked) * PANEL);
-        Self { problem, powers, left, width, teams, is_blocked, total: rows.saturating_mul(width).saturating_add(notes) }
+        Self {
+            problem,
+            powers,
+            left,
+            width,
+            teams,
+            is_blocked,
+            total: rows.saturating_mul(width).saturating_add(notes),
+        }
     }
 
     /// The parameters from `rows` to `reach`.
     pub fn sizes(&self) -> [usize; 11] {
-        let (&Self { problem, left, width, teams, .. }, [x, y]) = (self, self.problem.output_sizes());
+        let (&Self { problem, left, width, teams, .. }, [x, y]) =
+            (self, self.problem.output_sizes());
         let readings = code(problem.readings[0]) + (code(problem.readings[1]) << 8);
-        [problem.rows, left, width, teams, self.powers, x, y, readings, self.total, self.panel(), self.reach()]
+        [
+            problem.rows,
+            left,
+            width,
+            teams,
+            self.powers,
+            x,
+            y,
+            readings,
+            self.total,
+            self.panel(),
+            self.reach(),
+        ]
     }
 
     fn panel(&self) -> usize {
@@ -79,7 +100,11 @@ impl<'a> Plan<'a> {
     }
 
     fn reach(&self) -> usize {
-        if self.is_blocked || matches!(self.problem.operation, Operation::Qr { .. }) { self.left } else { self.width }
+        if self.is_blocked || matches!(self.problem.operation, Operation::Qr { .. }) {
+            self.left
+        } else {
+            self.width
+        }
     }
 
     /// The first column and the end of each panel that holds a pivot.
@@ -91,12 +116,18 @@ impl<'a> Plan<'a> {
     fn reflections(&self, with_q: bool, phases: &mut Vec<Phase>) {
         let (&Self { left, width, teams, .. }, rows) = (self, self.problem.rows);
         let reflect = |k: usize, step: usize, columns: usize| {
-            [("overlap", teams), ("weigh", 1), ("apply_reflection", rows - k)].map(|(name, items)| Phase(name, step, items * columns))
+            [("overlap", teams), ("weigh", 1), ("apply_reflection", rows - k)]
+                .map(|(name, items)| Phase(name, step, items * columns))
         };
         let threads = |columns: usize| columns.div_ceil(REFLECTED_COLUMNS) * WIDE_GROUP;
         for [start, end] in self.panels() {
             for k in start..end.min(rows) {
-                let own = [("measure", teams), ("choose_scale", 1), ("rescale", teams), ("form_reflection", 1)];
+                let own = [
+                    ("measure", teams),
+                    ("choose_scale", 1),
+                    ("rescale", teams),
+                    ("form_reflection", 1),
+                ];
                 phases.extend(own.map(|(name, items)| Phase(name, k, items)));
                 phases.extend(reflect(k, k, end - k - 1));
             }
@@ -106,7 +137,11 @@ impl<'a> Plan<'a> {
             if self.is_blocked {
                 phases.push(Phase("reflect_back", start, threads(width - left - start)));
             } else {
-                phases.extend((start..end.min(rows)).rev().flat_map(|k| reflect(k, left + k, width - left - k)));
+                phases.extend(
+                    (start..end.min(rows))
+                        .rev()
+                        .flat_map(|k| reflect(k, left + k, width - left - k)),
+                );
             }
         }
     }
@@ -114,11 +149,17 @@ impl<'a> Plan<'a> {
     fn eliminations(&self, phases: &mut Vec<Phase>) {
         let (&Self { problem, left, width, teams, .. }, rows) = (self, self.problem.rows);
         let is_cholesky = matches!(problem.operation, Operation::Cholesky(_));
-        let threads = |rows: usize, columns: usize| rows.div_ceil(TILE_SIDE) * columns.div_ceil(TILE_SIDE) * WIDE_GROUP;
+        let threads = |rows: usize, columns: usize| {
+            rows.div_ceil(TILE_SIDE) * columns.div_ceil(TILE_SIDE) * WIDE_GROUP
+        };
         for [start, end] in self.panels().filter(|_| problem.operation != Operation::Substitute) {
             for k in start..end.min(rows - 1) {
                 if !is_cholesky {
-                    let own = [("search", teams), ("choose", usize::from(teams > 1)), ("exchange", end - start)];
+                    let own = [
+                        ("search", teams),
+                        ("choose", usize::from(teams > 1)),
+                        ("exchange", end - start),
+                    ];
                     phases.extend(own.map(|(name, items)| Phase(name, k, items)));
                 }
                 let below = if is_cholesky { end } else { rows };
@@ -129,7 +170,8 @@ impl<'a> Plan<'a> {
         }
         phases.push(Phase("judge", 0, rows));
         if !self.is_blocked {
-            return phases.extend((0..rows).rev().map(|k| Phase("substitute", k, k * (width - left))));
+            return phases
+                .extend((0..rows).rev().map(|k| Phase("substitute", k, k * (width - left))));
         }
         for [start, _] in self.panels().rev() {
             phases.push(Phase("carry_back", start, width - left));
@@ -152,7 +194,11 @@ impl<'a> Plan<'a> {
             _ => self.eliminations(&mut phases),
         }
         let results = problem.output_sizes().iter().sum();
-        phases.extend([Phase("inspect", 0, results), Phase("store", 0, results), Phase("finish", 0, 1)]);
+        phases.extend([
+            Phase("inspect", 0, results),
+            Phase("store", 0, results),
+            Phase("finish", 0, 1),
+        ]);
         phases.retain(|phase| phase.2 > 0);
         phases
     }

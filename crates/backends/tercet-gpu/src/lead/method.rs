@@ -4,8 +4,20 @@ use super::script::{NONE, ONE, Script, ZERO, adjoint};
 
 /// The matrices of a member, each with the number of its kind.
 pub const MATRICES: [(&str, usize); 14] = [
-    (CELL, 1), ("HOPPINGS", 2), ("SELF_ENERGIES", 2), ("SURFACES", 2),
-    (K, 1), (T, 1), (U, 1), (W, 1), (E, 1), (F, 1), (G, 1), (H, 1), (X, 1), (NEXT, 1),
+    (CELL, 1),
+    ("HOPPINGS", 2),
+    ("SELF_ENERGIES", 2),
+    ("SURFACES", 2),
+    (K, 1),
+    (T, 1),
+    (U, 1),
+    (W, 1),
+    (E, 1),
+    (F, 1),
+    (G, 1),
+    (H, 1),
+    (X, 1),
+    (NEXT, 1),
 ];
 
 /// `z − H[j, j]`
@@ -41,7 +53,9 @@ fn settle(script: &mut Script, limit: &str, step: impl FnOnce(&mut Script)) {
         script.measure(E);
         script.run("s.size = s.found;");
         script.measure(F);
-        script.run(format_args!("s.size += s.found; s.doublings += 1u; s.has_settled = u32(s.size <= {limit});"));
+        script.run(format_args!(
+            "s.size += s.found; s.doublings += 1u; s.has_settled = u32(s.size <= {limit});"
+        ));
     };
     script.repeat(doubling, "s.has_settled == 0u && s.size < HUGE && s.doublings < p.doublings");
 }
@@ -67,7 +81,9 @@ fn decimate(script: &mut Script) {
         script.product(F, F, U);
     });
     script.when("s.has_settled == 0u", |script| {
-        SIGMAS.into_iter().for_each(|sigma| script.combine(sigma, NONE, NONE, [ZERO, ZERO, "p.nan, p.nan"]));
+        SIGMAS
+            .into_iter()
+            .for_each(|sigma| script.combine(sigma, NONE, NONE, [ZERO, ZERO, "p.nan, p.nan"]));
     });
 }
 
@@ -175,7 +191,10 @@ fn mend(script: &mut Script) {
             self_energy(script);
         });
     };
-    script.repeat(attempt, "s.is_going != 0u && s.has_settled != 0u && s.corrections < p.corrections");
+    script.repeat(
+        attempt,
+        "s.is_going != 0u && s.has_settled != 0u && s.corrections < p.corrections",
+    );
 }
 
 /// The bulk function takes the place of the second surface. It is withheld where the rounding of `H` decides it.

@@ -27,17 +27,32 @@ pub fn adjoint(matrix: &str) -> Operand<'_> {
 /// The text of each step. The last is still being written.
 pub struct Script(Vec<String>);
 
+/// Takes one of some steps, which count from `first`, by halving. A driver may turn a `switch` into a chain of
+/// branches, and Mesa 22 cannot nest more than 80.
+fn choice(steps: &[String], first: usize) -> String {
+    let [only] = steps else {
+        let (lower, upper) = steps.split_at(steps.len() / 2);
+        let middle = first + lower.len();
+        return format!(
+            "if step < {middle}u {{\n{}}} else {{\n{}}}\n",
+            choice(lower, first),
+            choice(upper, middle)
+        );
+    };
+    format!("{only}\n")
+}
+
 impl Script {
     /// The text of `advance`, for a method that is run on each member.
     pub fn of(method: impl FnOnce(&mut Self)) -> String {
         let mut script = Self(vec!["begin_member();".to_owned()]);
         method(&mut script);
         script.run("end_member(); s.step = 0u;");
-        let mut text = "fn advance() {\nswitch s.step {\n".to_owned();
-        for (step, body) in script.0.iter().enumerate() {
-            let _ = writeln!(text, "case {step}u: {{ s.step += 1u; {body} }}");
-        }
-        text + "default: {}\n}\n}"
+        let steps = script.0.len();
+        format!(
+            "const STEPS = {steps}u;\nfn advance() {{\nlet step = s.step;\ns.step += 1u;\n{}}}",
+            choice(&script.0, 0)
+        )
     }
 
     /// Statements on the state.
@@ -54,13 +69,26 @@ impl Script {
     }
 
     /// The factors are pairs of real numbers.
-    pub fn operate(&mut self, kind: &str, to: &str, Operand(a, is_adjoint): Operand<'_>, b: &str, [first, second, unit]: [&str; 3]) {
+    pub fn operate(
+        &mut self,
+        kind: &str,
+        to: &str,
+        Operand(a, is_adjoint): Operand<'_>,
+        b: &str,
+        [first, second, unit]: [&str; 3],
+    ) {
         self.run(format_args!("op = Operation(Scalar({first}), Scalar({second}), Scalar({unit}), {kind}, {to}, {a}, {b}, {is_adjoint});"));
         self.end_step();
     }
 
     /// `to = first·a + second·b + unit`
-    pub fn combine<'a>(&mut self, to: &str, a: impl Into<Operand<'a>>, b: &str, factors: [&str; 3]) {
+    pub fn combine<'a>(
+        &mut self,
+        to: &str,
+        a: impl Into<Operand<'a>>,
+        b: &str,
+        factors: [&str; 3],
+    ) {
         self.operate("COMBINE", to, a.into(), b, factors);
     }
 

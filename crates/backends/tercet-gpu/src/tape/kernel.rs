@@ -63,7 +63,10 @@ impl<'a> Kernel<'a> {
                 self.line(declaration);
             }
         }
-        self.line(format_args!("fn {name}(member: u32, x: {given}) -> array<Real, {}> {{\n{}}}", text.outputs, text.body));
+        self.line(format_args!(
+            "fn {name}(member: u32, x: {given}) -> array<Real, {}> {{\n{}}}",
+            text.outputs, text.body
+        ));
     }
 
     /// Writes `outcome(y)`, which is never 0. A solver's is made of its last two outputs.
@@ -118,7 +121,9 @@ impl<'a> Kernel<'a> {
     pub fn declare(&mut self, name: &str, access: &str, element: &str, window: Window<'a>) {
         self.windows.push(window);
         let binding = self.windows.len();
-        self.line(format_args!("@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;"));
+        self.line(format_args!(
+            "@group(0) @binding({binding}) var<storage, {access}> {name}: array<{element}>;"
+        ));
     }
 
     /// Declares the buffer of a view, and returns the index of its element `(0, 0, …)`.
@@ -181,7 +186,10 @@ impl<'a> Kernel<'a> {
         let values: Vec<_> =
             inputs.feeds.iter().map(|feed| self.feed(feed, axes, inputs.boundary)).collect();
         let values = list(values.iter().chain(extras).map(String::as_str).chain(["Real(0)"]));
-        self.line(format_args!("alias Given = array<Real, {}>;", inputs.feeds.len() + extras.len() + 1));
+        self.line(format_args!(
+            "alias Given = array<Real, {}>;",
+            inputs.feeds.len() + extras.len() + 1
+        ));
         self.line(format_args!(
             "fn read_given(member: u32) -> Given {{\n{body}return Given({values});\n}}"
         ));

@@ -113,6 +113,40 @@ fn end_member() {
     s.member += p.slots;
 }
 
+const IDLE = 0xffffffffu;
+
+var<workgroup> earliest: atomic<u32>;
+var<workgroup> last_cost: u32;
+
+// How far the team has come.
+fn position() -> u32 {
+    return select(IDLE, s.member / p.slots * STEPS + s.step, s.member < p.end);
+}
+
+fn cost() -> u32 {
+    return select(p.other, p.solving, op.kind == SOLVE);
+}
+
+fn share_turn() {
+    if TEAMS > 1u {
+        workgroupBarrier();
+    }
+}
+
+// Lone threads of one workgroup run side by side only in the same operation. So those that lag go first.
+fn whose_turn(place: u32) -> u32 {
+    if TEAMS == 1u {
+        return position();
+    }
+    if place == 0u {
+        atomicStore(&earliest, IDLE);
+    }
+    share_turn();
+    atomicMin(&earliest, position());
+    share_turn();
+    return atomicLoad(&earliest);
+}
+
 @compute @workgroup_size(TEAM * TEAMS)
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) place: u32) {
     slot = id.x * TEAMS + place / TEAM;
@@ -122,10 +156,22 @@ fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) p
         s = states[slot];
     }
     meet();
-    for (var spent = 0u; spent < p.fuel && s.member < p.end; spent += select(p.other, p.solving, op.kind == SOLVE)) {
-        op = Operation();
-        advance();
-        operate();
+    var spent = 0u;
+    loop {
+        let turn = whose_turn(place);
+        spent += select(cost(), last_cost, TEAMS > 1u && spent > 0u);
+        if turn == IDLE || spent > p.fuel + p.solving + p.other {
+            break;
+        }
+        share_turn();
+        if turn == position() {
+            op = Operation();
+            advance();
+            operate();
+            if TEAMS > 1u {
+                last_cost = cost();
+            }
+        }
     }
     if !tercet_loops_still_run(p.two) {
         atomicAdd(&report.truncated, 1u);

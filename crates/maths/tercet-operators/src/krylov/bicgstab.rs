@@ -35,7 +35,9 @@ pub(super) fn scheme(setting: Setting) -> Result<Scheme> {
     let mut scheme = Scheme::new(setting, PRECONDITIONED + usize::from(!is_plain), OMEGA + 2);
     // Where a vector is once it is preconditioned.
     let z = |of: usize| if is_plain { of } else { PRECONDITIONED };
-    let products = |from: usize, to: usize| [Product::Preconditioner([from, z(from)]), Product::Operator([z(from), to])];
+    let products = |from: usize, to: usize| {
+        [Product::Preconditioner([from, z(from)]), Product::Operator([z(from), to])]
+    };
     let weigh = |v: &mut Vectors, element: Number| {
         if matches!(preconditioning, Preconditioning::Weights(_)) {
             let weighed = v.weighed(element);
@@ -49,13 +51,17 @@ pub(super) fn scheme(setting: Setting) -> Result<Scheme> {
         v.add(R, Number::of(&c[parts..]), image)
     };
 
-    scheme.stage(|_| vec![], &[], |v, _| {
-        let r = v.get(R);
-        v.set(SHADOW, r);
-        v.set(P, r);
-        weigh(v, r);
-        v.sum_real(r, r);
-    })?;
+    scheme.stage(
+        |_| vec![],
+        &[],
+        |v, _| {
+            let r = v.get(R);
+            v.set(SHADOW, r);
+            v.set(P, r);
+            weigh(v, r);
+            v.sum_real(r, r);
+        },
+    )?;
     let start = |s: &mut Scalars<'_>| {
         s[RHO] = s.sums[0];
         vec![]

@@ -29,11 +29,15 @@ pub(super) fn scheme(setting: Setting) -> Result<Scheme> {
         v.sum_real(r, z);
     };
 
-    scheme.stage(|_| vec![], &[Product::Preconditioner([R, Q])], |v, _| {
-        let z = preconditioned(v);
-        v.set(P, z);
-        sum_rho(v);
-    })?;
+    scheme.stage(
+        |_| vec![],
+        &[Product::Preconditioner([R, Q])],
+        |v, _| {
+            let z = preconditioned(v);
+            v.set(P, z);
+            sum_rho(v);
+        },
+    )?;
     let start = |s: &mut Scalars<'_>| {
         s[RHO] = s.sums[0];
         vec![]

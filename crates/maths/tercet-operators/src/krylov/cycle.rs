@@ -172,9 +172,12 @@ impl<R: Real> Cycle<'_, R> {
         }
         axpby(call, Complex64::ONE, b, (-f64::from(!x_is_zero)).into(), r.view_mut())?;
         let reach = if self.epsilon == f64::EPSILON { 1000.0 } else { 120.0 };
-        let residuals = if x_is_zero { self.rows.iter().map(|row| row.size).collect() } else { lengths(call, r.view())? };
-        for (row, residual) in self.rows.iter_mut().zip(residuals).filter(|row| !row.0.is_done)
-        {
+        let residuals = if x_is_zero {
+            self.rows.iter().map(|row| row.size).collect()
+        } else {
+            lengths(call, r.view())?
+        };
+        for (row, residual) in self.rows.iter_mut().zip(residuals).filter(|row| !row.0.is_done) {
             // A cycle that seemed to converge has drifted, and is worth repeating only for a real gain.
             let needed = if method == Method::Gmres || row.setback.is_some() {
                 1.0 - 16.0 * self.epsilon

@@ -88,10 +88,15 @@ pub(super) fn scheme(setting: Setting) -> Result<Scheme> {
         }
     };
 
-    with_square(&mut scheme, [US[0], zs[0]], |_| vec![], |v, _| {
-        let r = v.get(R);
-        v.set(US[0], r);
-    })?;
+    with_square(
+        &mut scheme,
+        [US[0], zs[0]],
+        |_| vec![],
+        |v, _| {
+            let r = v.get(R);
+            v.set(US[0], r);
+        },
+    )?;
     let start = |s: &mut Scalars<'_>| {
         s.check(s.sums[0], 0.0);
         (s[BETA], s[REST], s[COSINE]) = (s.sums[0].sqrt(), s.sums[0].sqrt(), (-1.0).into());
@@ -123,7 +128,8 @@ pub(super) fn scheme(setting: Setting) -> Result<Scheme> {
     })?;
 
     scheme.stage(rotate, &[], |v, c| {
-        let direction = v.get(zs[0]) * c[0] + v.get(DIRECTIONS[0]) * c[1] + v.get(DIRECTIONS[1]) * c[2];
+        let direction =
+            v.get(zs[0]) * c[0] + v.get(DIRECTIONS[0]) * c[1] + v.get(DIRECTIONS[1]) * c[2];
         v.set(DIRECTIONS[1], direction);
         v.add(X, c[3], direction);
         if is_preconditioned {

@@ -325,11 +325,19 @@ impl<T: Scalar> Solver<T> {
             .preconditioner
             .map(|m| [false, true].map(|adjoint| by_rows(m, &bench.device, adjoint)));
         let stored = match a.structure()? {
-            Structure::Matrix(stored) if call.place().is_some() => Some((stored, stored.values(&call)?)),
+            Structure::Matrix(stored) if call.place().is_some() => {
+                Some((stored, stored.values(&call)?))
+            }
             _ => None,
         };
-        let matrix = stored.as_ref().map(|(own, values)| SparseView { pattern: &own.pattern, values: Some(values.view()), conjugate: false });
-        let is_here = |weights: &View<'_, T::Real>| weights.buffer().map(|buffer| buffer.memory()) == call.place();
+        let matrix = stored.as_ref().map(|(own, values)| SparseView {
+            pattern: &own.pattern,
+            values: Some(values.view()),
+            conjugate: false,
+        });
+        let is_here = |weights: &View<'_, T::Real>| {
+            weights.buffer().map(|buffer| buffer.memory()) == call.place()
+        };
         let weights = options.preconditioner.and_then(LinearOperator::weights).filter(is_here);
         self.convergence.clear();
         for some in (0..count).step_by(chunk).map(|first| first..count.min(first + chunk)) {
@@ -377,7 +385,13 @@ impl<T: Scalar> Solver<T> {
                     &forward[usize::from(self.method == Method::Lsqr)] as Product<'_, _>,
                     inverse.as_ref().map(|ways| &ways[0] as Product<'_, _>),
                 );
-                gains::measure(&bench, [&own_gains, &inverse_gains], ways, (residuals.view(), n), weights.is_some())?;
+                gains::measure(
+                    &bench,
+                    [&own_gains, &inverse_gains],
+                    ways,
+                    (residuals.view(), n),
+                    weights.is_some(),
+                )?;
                 cycle.visit(|index, row| row.unit = row.scale * own_gains.of_row(index));
                 let (x, r) = (iterates.view_mut(), residuals.view_mut());
                 match self.method {

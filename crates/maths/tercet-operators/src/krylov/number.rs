@@ -64,4 +64,3 @@ impl<N: Into<Number>> Mul<N> for Number {
         Self::of(&times(&a, &b))
     }
 }
-

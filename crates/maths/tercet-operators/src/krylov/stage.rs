@@ -23,7 +23,8 @@ pub(super) mod place {
     pub const OWN: usize = 7;
 }
 
-pub(super) const SETBACKS: [Status; 3] = [Status::NotFinite, Status::Breakdown, Status::NotConverged];
+pub(super) const SETBACKS: [Status; 3] =
+    [Status::NotFinite, Status::Breakdown, Status::NotConverged];
 
 /// The solution and the residual, which are the first two vectors of every method.
 pub(super) const X: usize = 0;
@@ -136,7 +137,8 @@ impl Vectors {
     pub fn set(&mut self, vector: usize, value: Number) {
         let is_known = (self.read | self.written) >> vector & 1 == 1;
         let old = self.values[vector].map(|part| if is_known { part } else { 0.0.into() });
-        let parts = value.parts().zip(old.parts()).map(|(new, old)| self.takes_part.select(new, old));
+        let parts =
+            value.parts().zip(old.parts()).map(|(new, old)| self.takes_part.select(new, old));
         self.values[vector] = Number::of(&parts.collect::<Vec<_>>());
         self.written |= 1 << vector;
     }
@@ -204,7 +206,15 @@ pub(super) struct Scheme {
 
 impl Scheme {
     pub fn new(setting: Setting, vectors: usize, scalars: usize) -> Self {
-        Self { setting, vectors, scalars, stages: Vec::new(), first_of_a_step: 0, zeros: Vec::new(), swaps: Vec::new() }
+        Self {
+            setting,
+            vectors,
+            scalars,
+            stages: Vec::new(),
+            first_of_a_step: 0,
+            zeros: Vec::new(),
+            swaps: Vec::new(),
+        }
     }
 
     /// The stages from here on make a step. The last must leave the same sums as the one before this.
@@ -223,49 +233,94 @@ impl Scheme {
         let steering = Tape::record(self.scalars + earlier, |inputs| {
             let (state, sums) = inputs.split_at(self.scalars);
             let is_active = state[place::IS_ACTIVE].ne(0.0);
-            let mut row = Scalars { state: state.to_vec(), is_active, takes_part: None, sums, epsilon: setting.epsilon };
+            let mut row = Scalars {
+                state: state.to_vec(),
+                is_active,
+                takes_part: None,
+                sums,
+                epsilon: setting.epsilon,
+            };
             let coefficients = steer(&mut row);
             row[place::IS_ACTIVE] = row.is_active.into();
             [row.state, vec![row.takes_part.unwrap_or(row.is_active).into()], coefficients].concat()
         })?;
 
         let is_needed = |product: &Product| {
-            !matches!(product, Product::Preconditioner(_)) || setting.preconditioning == Preconditioning::Operator
+            !matches!(product, Product::Preconditioner(_))
+                || setting.preconditioning == Preconditioning::Operator
         };
         let mut products: Vec<_> = products.iter().copied().filter(is_needed).collect();
-        let held = products.pop_if(|last| setting.holds_product && !matches!(last, Product::Preconditioner(_)));
+        let held = products
+            .pop_if(|last| setting.holds_product && !matches!(last, Product::Preconditioner(_)));
         let decisions = steering.outputs().len() - self.scalars;
         // The first recording shows which vectors it reads, and so which inputs the second has.
         let (_, [read, ..]) = self.record(&pass, u32::MAX, held, decisions)?;
         let (pass, [_, written, sums]) = self.record(&pass, read, held, decisions)?;
-        let multiplied = held.map(|(Product::Operator(own) | Product::Passing(own) | Product::Preconditioner(own))| own[0]);
-        self.stages.push(Stage { steering, products, multiplied, pass, read, written, sums: sums as usize });
+        let multiplied = held.map(
+            |(Product::Operator(own) | Product::Passing(own) | Product::Preconditioner(own))| {
+                own[0]
+            },
+        );
+        self.stages.push(Stage {
+            steering,
+            products,
+            multiplied,
+            pass,
+            read,
+            written,
+            sums: sums as usize,
+        });
         Ok(())
     }
 
     /// A pass whose inputs are the `given` vectors. It also returns those that it reads and writes, and its sums.
-    fn record(&self, pass: &impl Fn(&mut Vectors, &[Expr]), given: u32, held: Option<Product>, decisions: usize) -> Result<(Tape, [u32; 3])> {
+    fn record(
+        &self,
+        pass: &impl Fn(&mut Vectors, &[Expr]),
+        given: u32,
+        held: Option<Product>,
+        decisions: usize,
+    ) -> Result<(Tape, [u32; 3])> {
         let parts = self.setting.parts;
-        let weights = if let Preconditioning::Weights(parts) = self.setting.preconditioning { parts } else { 0 };
-        let sizes = (0..=self.vectors).map(|at| (given >> at & 1) as usize * if at < self.vectors { parts } else { weights });
+        let weights = if let Preconditioning::Weights(parts) = self.setting.preconditioning {
+            parts
+        } else {
+            0
+        };
+        let sizes = (0..=self.vectors)
+            .map(|at| (given >> at & 1) as usize * if at < self.vectors { parts } else { weights });
         let mut found = [0; 3];
-        let inputs = sizes.clone().sum::<usize>() + 2 * parts * usize::from(held.is_some()) + decisions;
+        let inputs =
+            sizes.clone().sum::<usize>() + 2 * parts * usize::from(held.is_some()) + decisions;
         let tape = Tape::record(inputs, |mut inputs| {
-            let mut take = |size: usize| inputs.split_off(..size).filter(|own| !own.is_empty()).map(Number::of);
+            let mut take = |size: usize| {
+                inputs.split_off(..size).filter(|own| !own.is_empty()).map(Number::of)
+            };
             let mut values: Vec<_> = sizes.map(&mut take).collect();
             let (weight, zero) = (values.pop().flatten(), Number::of(&vec![0.0.into(); parts]));
-            let mut values: Vec<_> = values.into_iter().map(|value| value.unwrap_or(zero)).collect();
+            let mut values: Vec<_> =
+                values.into_iter().map(|value| value.unwrap_or(zero)).collect();
             let (mut formed, mut written) = (0, 0);
             if let Some(Product::Operator([from, to]) | Product::Passing([from, to])) = held {
                 [values[from], values[to]] = [(); 2].map(|()| take(parts).unwrap_or(zero));
                 formed = 1 << from | 1 << to;
                 written = u32::from(matches!(held, Some(Product::Operator(_)))) << to;
             }
-            let mut vectors = Vectors { values, weight, takes_part: inputs[0].ne(0.0), read: 0, written, sums: Vec::new() };
+            let mut vectors = Vectors {
+                values,
+                weight,
+                takes_part: inputs[0].ne(0.0),
+                read: 0,
+                written,
+                sums: Vec::new(),
+            };
             pass(&mut vectors, &inputs[1..]);
             found = [vectors.read & !formed, vectors.written, vectors.sums.len() as u32];
             let set = (0..self.vectors).filter(|at| vectors.written >> at & 1 == 1);
-            let outputs: Vec<_> = set.flat_map(|at| vectors.values[at].parts()).chain(vectors.sums.iter().copied()).collect();
+            let outputs: Vec<_> = set
+                .flat_map(|at| vectors.values[at].parts())
+                .chain(vectors.sums.iter().copied())
+                .collect();
             // A stage that only steers still needs a result.
             if outputs.is_empty() { vec![0.0.into()] } else { outputs }
         })?;

@@ -69,7 +69,8 @@ pub(super) fn run<R: Real>(
     let (bench, shape @ [rows, len, parts]) = (cycle.bench, [0, 1, 2].map(|axis| r.shape()[axis]));
     let (call, backend) = (bench.call, bench.call.backend());
     // The notes of short rows are longer than the rows.
-    let fits = rows * (len * parts).max(64) * size_of::<R>() <= backend.window_bytes() && backend.max_arrays() >= ARRAYS_IN_A_PASS;
+    let fits = rows * (len * parts).max(64) * size_of::<R>() <= backend.window_bytes()
+        && backend.max_arrays() >= ARRAYS_IN_A_PASS;
     let shares = call.real_kernels::<R>().shares(len).filter(|_| fits);
     let holds_product = match known.matrix.as_ref().filter(|_| shares.is_some()) {
         Some(matrix) => call.real_kernels().can_multiply(call, matrix)?,
@@ -80,11 +81,16 @@ pub(super) fn run<R: Real>(
         (None, Some(_)) => Preconditioning::Operator,
         (None, None) => Preconditioning::None,
     };
-    let scheme = &*scheme(method, Setting { parts, epsilon: cycle.epsilon, preconditioning, holds_product })?;
+    let scheme = &*scheme(
+        method,
+        Setting { parts, epsilon: cycle.epsilon, preconditioning, holds_product },
+    )?;
 
-    let mut leases = (2..scheme.vectors).map(|_| bench.lease(&shape)).collect::<Result<SmallVec<[_; 7]>>>()?;
+    let mut leases =
+        (2..scheme.vectors).map(|_| bench.lease(&shape)).collect::<Result<SmallVec<[_; 7]>>>()?;
     let own = leases.iter_mut().map(|lease| lease.view_mut());
-    let mut vectors: SmallVec<[_; 9]> = [x.view_mut(), r.view_mut()].into_iter().chain(own).collect();
+    let mut vectors: SmallVec<[_; 9]> =
+        [x.view_mut(), r.view_mut()].into_iter().chain(own).collect();
     // On a device, an operator would otherwise be shown what the rows that have ended never wrote.
     let is_shown = shares.is_some() && scheme.stages.iter().any(|stage| !stage.products.is_empty());
     for at in (2..scheme.vectors).filter(|at| is_shown || scheme.zeros.contains(at)) {
@@ -95,7 +101,11 @@ pub(super) fn run<R: Real>(
     for row in cycle.rows.iter() {
         let allowed = cycle.limit.saturating_sub(row.iterations).min(MAX_ITERATIONS);
         let target = (row.tolerance / row.scale).max(cycle.epsilon);
-        let shared = if row.is_active { [1.0, 0.0, 0.0, 1.0, target, allowed as f64, row.unit] } else { [0.0; place::OWN] };
+        let shared = if row.is_active {
+            [1.0, 0.0, 0.0, 1.0, target, allowed as f64, row.unit]
+        } else {
+            [0.0; place::OWN]
+        };
         room.states.extend(shared.into_iter().chain(std::iter::repeat(0.0)).take(scheme.scalars));
     }
     let mut run = Run { cycle, scheme, known, vectors: &mut vectors, room };
@@ -121,13 +131,21 @@ impl<R: Real> Run<'_, '_, '_, R> {
 
     fn multiply(&mut self, stage: &Stage) -> Result<()> {
         stage.products.iter().try_for_each(|&own| match own {
-            Product::Operator([from, to]) | Product::Passing([from, to]) => product(self.cycle.a[0], self.vectors, from, to),
-            Product::Preconditioner([from, to]) => self.cycle.m.map_or(Ok(()), |m| product(m[0], self.vectors, from, to)),
+            Product::Operator([from, to]) | Product::Passing([from, to]) => {
+                product(self.cycle.a[0], self.vectors, from, to)
+            }
+            Product::Preconditioner([from, to]) => {
+                self.cycle.m.map_or(Ok(()), |m| product(m[0], self.vectors, from, to))
+            }
         })
     }
 
     /// Binds the vectors of a stage, and returns any whose product its pass forms.
-    fn bind<'f>(&'f mut self, stage: &Stage, fusion: &mut Fusion<'f, R>) -> Result<Option<View<'f, R>>> {
+    fn bind<'f>(
+        &'f mut self,
+        stage: &Stage,
+        fusion: &mut Fusion<'f, R>,
+    ) -> Result<Option<View<'f, R>>> {
         let mut multiplied = None;
         for (at, vector) in self.vectors.iter_mut().enumerate() {
             match [stage.read, stage.written].map(|set| set >> at & 1 == 1) {
@@ -138,7 +156,9 @@ impl<R: Real> Run<'_, '_, '_, R> {
                 [false, false] => {}
             }
         }
-        if let Some(weights) = self.known.weights.as_ref().filter(|_| stage.read >> self.scheme.vectors == 1) {
+        if let Some(weights) =
+            self.known.weights.as_ref().filter(|_| stage.read >> self.scheme.vectors == 1)
+        {
             fusion.read(weights.clone())?;
         }
         Ok(multiplied)
@@ -150,12 +170,15 @@ impl<R: Real> Run<'_, '_, '_, R> {
 
     /// Takes the sums of the stage before, and leaves its own.
     fn stage_on_host(&mut self, stage: &Stage, sums: &mut Sums<R>) -> Result<()> {
-        let ([rows, len], scalars) = ([0, 1].map(|axis| self.vectors[0].shape()[axis]), self.scheme.scalars);
+        let ([rows, len], scalars) =
+            ([0, 1].map(|axis| self.vectors[0].shape()[axis]), self.scheme.scalars);
         let Room { states, values } = &mut *self.room;
         let (next, decided) = stage.steering.outputs().split_at(scalars);
         let (mut decisions, count) = (SmallVec::<[R; 64]>::new(), sums.len() / rows);
         for (row, state) in states.chunks_mut(scalars).enumerate() {
-            let input = |at: usize| state.get(at).copied().unwrap_or_else(|| sums[row * count + at - scalars].widen());
+            let input = |at: usize| {
+                state.get(at).copied().unwrap_or_else(|| sums[row * count + at - scalars].widen())
+            };
             stage.steering.walk(input, values);
             state.iter_mut().zip(next).for_each(|(own, &node)| *own = values[node as usize]);
             decisions.extend(decided.iter().map(|&node| R::of(values[node as usize])));
@@ -193,7 +216,8 @@ impl<R: Real> Run<'_, '_, '_, R> {
         let (call, matrix) = (self.cycle.bench.call, self.known.matrix.clone());
         notes.swap(0, 1);
         let [written, read] = notes;
-        let steering = Steering { tape: &stage.steering, state: self.scheme.scalars, notes: read.view() };
+        let steering =
+            Steering { tape: &stage.steering, state: self.scheme.scalars, notes: read.view() };
         let mut fusion = Fusion::new(self.vectors[0].shape()[0], self.vectors[0].shape()[1]);
         let product = matrix.zip(self.bind(stage, &mut fusion)?);
         fusion.record(call, &stage.pass, product, Some(steering), written.view_mut())
@@ -201,13 +225,17 @@ impl<R: Real> Run<'_, '_, '_, R> {
 
     /// `has_products` says whether any come between the passes.
     fn on_device(&mut self, shares: usize, has_products: bool) -> Result<()> {
-        let (bench, scalars, rows) = (self.cycle.bench, self.scheme.scalars, self.vectors[0].shape()[0]);
+        let (bench, scalars, rows) =
+            (self.cycle.bench, self.scheme.scalars, self.vectors[0].shape()[0]);
         let (call, kernels) = (bench.call, bench.call.real_kernels::<R>());
         let sums = self.scheme.stages.iter().fold(1, |most, stage| stage.sums.max(most));
         let shape = [rows, scalars + sums * shares];
         let mut leases = [bench.lease(&shape)?, bench.lease(&shape)?];
         let notes = &mut leases.each_mut().map(|lease| lease.view_mut());
-        call.transfer(View::from_slice(&self.room.states, [rows, scalars])?, notes[0].view_mut().slice(1, 0..scalars, 1)?)?;
+        call.transfer(
+            View::from_slice(&self.room.states, [rows, scalars])?,
+            notes[0].view_mut().slice(1, 0..scalars, 1)?,
+        )?;
 
         let (start, step) = self.scheme.stages.split_at(self.scheme.first_of_a_step);
         for stage in start {
@@ -217,7 +245,9 @@ impl<R: Real> Run<'_, '_, '_, R> {
         // After two steps all arrays are back in their places.
         let mut recordings = Vec::new();
         for _ in 0..2 {
-            recordings.push(step.iter().map(|stage| self.record(stage, notes)).collect::<Result<Vec<_>>>()?);
+            recordings.push(
+                step.iter().map(|stage| self.record(stage, notes)).collect::<Result<Vec<_>>>()?,
+            );
             self.end_step();
         }
 
@@ -239,12 +269,18 @@ impl<R: Real> Run<'_, '_, '_, R> {
             call.transfer(notes[taken * step.len() % 2].view().slice(1, 0..scalars, 1)?, states)?;
             call.advance(steps);
             if self.active().any(|state| state[place::ITERATIONS] != taken as f64) {
-                let message = format!("{}: {} abandoned a kernel before its end. Use the cpu backend.", call.kernel(), call.backend().name());
+                let message = format!(
+                    "{}: {} abandoned a kernel before its end. Use the cpu backend.",
+                    call.kernel(),
+                    call.backend().name()
+                );
                 return Err(Error::new(ErrorKind::Device, message));
             }
             // At the mean rate so far, half the usual steps would do.
             let reach = 1.0 + (STEPS_BETWEEN_LOOKS / 2) as f64 / taken as f64;
-            is_near = self.active().all(|state| state[place::RESIDUAL].powf(reach) < state[place::TARGET]);
+            is_near = self
+                .active()
+                .all(|state| state[place::RESIDUAL].powf(reach) < state[place::TARGET]);
         }
         Ok(())
     }

@@ -67,7 +67,12 @@ fn error_polynomial(nodes: &[f64]) -> Vec<f64> {
 }
 
 /// `h∫₀¹ e^((1−θ)hL) p(θ) dθ` for each of some polynomials, from the exponential and its moments.
-fn weights<R: Real>(call: &Call<'_>, moments: &[Field<R>], h: f64, all: impl Iterator<Item = Vec<f64>>) -> Result<Vec<Field<R>>> {
+fn weights<R: Real>(
+    call: &Call<'_>,
+    moments: &[Field<R>],
+    h: f64,
+    all: impl Iterator<Item = Vec<f64>>,
+) -> Result<Vec<Field<R>>> {
     let factors: Vec<Vec<_>> = all.map(|p| p.iter().map(|c| h * c).collect()).collect();
     combinations(call, &moments[1..], &factors)
 }
@@ -226,7 +231,8 @@ impl<R: Real> Trial<R> {
 
     fn error_weight(&self, s: &Stepper<'_, R>, order: usize) -> Result<Field<R>> {
         let polynomial = [error_polynomial(&self.nodes[..order])].into_iter();
-        Ok(weights::<R>(s.call, &s.lane.work.exponentials.1, s.lane.control.step, polynomial)?.remove(0))
+        Ok(weights::<R>(s.call, &s.lane.work.exponentials.1, s.lane.control.step, polynomial)?
+            .remove(0))
     }
 
     /// How much longer a step of another order could be, for a field of this size.
@@ -282,7 +288,10 @@ pub(super) fn usual_order(settings: &Settings) -> usize {
 }
 
 /// The predicted field at `end`, any slope that the history foretells, and the evaluation there.
-fn attempt<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<(Field<R>, Option<Field<R>>, Trial<R>)> {
+fn attempt<R: Real>(
+    s: &mut Stepper<'_, R>,
+    end: f64,
+) -> Result<(Field<R>, Option<Field<R>>, Trial<R>)> {
     let (call, flow) = (s.call, &s.equation.flow);
     let varies = !flow.linear.is_constant();
     if varies && s.lane.control.ages[2] >= FROZEN_STEPS {
@@ -299,7 +308,13 @@ fn attempt<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<(Field<R>, Optio
     Ok((u, foretold, Trial { nodes, remainder, slope }))
 }
 
-fn move_on<R: Real>(s: &mut Stepper<'_, R>, end: f64, u: Field<R>, trial: Trial<R>, next_order: usize) -> Result<()> {
+fn move_on<R: Real>(
+    s: &mut Stepper<'_, R>,
+    end: f64,
+    u: Field<R>,
+    trial: Trial<R>,
+    next_order: usize,
+) -> Result<()> {
     if let Some(remainder) = trial.remainder {
         turn(s, 0, &[remainder])?;
     }
@@ -309,20 +324,39 @@ fn move_on<R: Real>(s: &mut Stepper<'_, R>, end: f64, u: Field<R>, trial: Trial<
 
 /// Takes the step to `end` under the stepper's survey, as if it were accepted. It returns the ticket of its error and
 /// its field. If it `weighs` the neighbouring orders, it returns those of their errors too.
-pub(super) fn step_ahead<R: Real>(s: &mut Stepper<'_, R>, end: f64, weighs: bool) -> Result<(Ticket, Vec<(usize, Ticket)>)> {
+pub(super) fn step_ahead<R: Real>(
+    s: &mut Stepper<'_, R>,
+    end: f64,
+    weighs: bool,
+) -> Result<(Ticket, Vec<(usize, Ticket)>)> {
     let (mut u, foretold, trial) = attempt(s, end)?;
-    let (survey, foretold) = s.survey.as_ref().zip(foretold).expect("a step ahead has a survey, and tables of its own");
+    let (survey, foretold) =
+        s.survey.as_ref().zip(foretold).expect("a step ahead has a survey, and tables of its own");
     let (order, weights) = (s.lane.control.order, &s.lane.work.weights.1);
-    let read = [&weights[order], &weights[order + 1], &trial.slope, &foretold].map(Field::<R>::view);
+    let read =
+        [&weights[order], &weights[order + 1], &trial.slope, &foretold].map(Field::<R>::view);
     let squares = sums::correct_later(s.call, survey, &read, u.view_mut())?;
     let weigh = |other: usize| {
         let slopes: Vec<_> = s.lane.slopes().take(other).map(Field::<R>::view).collect();
-        let remainder = trial.remainder.as_ref().map(|own| own.view().reshape(slopes[0].shape())).transpose()?;
+        let remainder = trial
+            .remainder
+            .as_ref()
+            .map(|own| own.view().reshape(slopes[0].shape()))
+            .transpose()?;
         let foretold = foretell::<R>(s.call, &trial.nodes[..other], &slopes, remainder.as_ref())?;
         let weight = trial.error_weight(s, other)?;
-        Ok((other, sums::surprise_later(s.call, survey, [weight.view(), trial.slope.view(), foretold.view()])?))
+        Ok((
+            other,
+            sums::surprise_later(
+                s.call,
+                survey,
+                [weight.view(), trial.slope.view(), foretold.view()],
+            )?,
+        ))
     };
-    let others = [order - 1, order + 1].into_iter().filter(|other| weighs && (1..=trial.nodes.len()).contains(other));
+    let others = [order - 1, order + 1]
+        .into_iter()
+        .filter(|other| weighs && (1..=trial.nodes.len()).contains(other));
     let others = others.map(weigh).collect::<Result<_>>()?;
     move_on(s, end, u, trial, order).map(|()| (squares, others))
 }

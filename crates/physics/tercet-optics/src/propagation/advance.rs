@@ -39,9 +39,11 @@ impl<R: Real> Stepper<'_, R> {
 
     /// Sets the length of the next step towards `target`, and returns where it ends.
     pub(super) fn aim(&mut self, coupled: Option<&Coupled>, target: f64) -> f64 {
-        let (Equation { settings, kinks, flow, source, .. }, control) = (self.equation, &mut self.lane.control);
+        let (Equation { settings, kinks, flow, source, .. }, control) =
+            (self.equation, &mut self.lane.control);
         let next = |stops: &[f64]| stops.get(stops.partition_point(|&z| z <= control.z)).copied();
-        let stop = [next(kinks), next(&settings.schedule)].into_iter().flatten().fold(target, f64::min);
+        let stop =
+            [next(kinks), next(&settings.schedule)].into_iter().flatten().fold(target, f64::min);
         control.limit = control.limit.min(settings.max_step);
         if settings.steps == 0 {
             let features = flow.linear.max_step(control.z).min(source.max_step(control.z));
@@ -83,7 +85,11 @@ impl<R: Real> Stepper<'_, R> {
                 self.restart()?;
                 continue;
             }
-            let share = match self.reach_ahead()?.map(|reach| self.stretch(coupled, target, reach)).transpose()? {
+            let share = match self
+                .reach_ahead()?
+                .map(|reach| self.stretch(coupled, target, reach))
+                .transpose()?
+            {
                 Some(Outcome::Done) => 0.0,
                 Some(Outcome::Doubtful) | None => self.step(coupled, target)?,
             };

@@ -156,7 +156,9 @@ impl<'a, R: Real> Stepper<'a, R> {
         let (kept, lane) = (if self.is_kink(end) { 0 } else { kept }, &mut *self.lane);
         lane.work.spare.extend(Arc::into_inner(std::mem::replace(&mut lane.u, Arc::new(u))));
         lane.history.insert(0, Arc::new(slope));
-        lane.work.spare.extend(lane.history.drain(kept.min(lane.history.len())..).filter_map(Arc::into_inner));
+        lane.work
+            .spare
+            .extend(lane.history.drain(kept.min(lane.history.len())..).filter_map(Arc::into_inner));
         lane.control.gaps.insert(0, lane.control.step);
         lane.control.gaps.truncate(lane.history.len().saturating_sub(1));
         lane.control.ages = lane.control.ages.map(|age| age + 1);

@@ -167,7 +167,12 @@ impl Algebra for OnDevice<'_> {
 
     fn sum(&self, terms: &[(f64, &Self::Matrices)]) -> Result<Self::Matrices> {
         let mut sum = Temporary::new(self.1, &self.0.shape())?;
-        combine_views(self.1, terms.iter().map(|(factor, array)| (*factor, array.view())), sum.view_mut()).map(|()| sum)
+        combine_views(
+            self.1,
+            terms.iter().map(|(factor, array)| (*factor, array.view())),
+            sum.view_mut(),
+        )
+        .map(|()| sum)
     }
 }
 

@@ -96,7 +96,13 @@ pub trait Source<R: Real>: Sync {
 
     /// Measures what else the review of such a step needs, from the fields at its end.
     #[doc(hidden)]
-    fn survey(&self, _device: &Context, _at: (f64, Range<usize>), _u: View<'_, R::Complex>, _survey: &Survey<R>) -> Result<()> {
+    fn survey(
+        &self,
+        _device: &Context,
+        _at: (f64, Range<usize>),
+        _u: View<'_, R::Complex>,
+        _survey: &Survey<R>,
+    ) -> Result<()> {
         Ok(())
     }
 

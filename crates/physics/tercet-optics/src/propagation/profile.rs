@@ -6,9 +6,12 @@ use std::sync::Arc;
 use tercet_arrays::batch::too_large;
 use tercet_arrays::temporary::{Temporary, is_ready};
 use tercet_core::{Array, Cache, Call, Complex64, Context, Real, Result, Scalar, View, ViewMut};
-use tercet_linalg::stack::{product, weighed};
+use tercet_linalg::stack::{combine_views, product, weighed};
 
 use super::{KERNEL, invalid};
+
+/// A device sums up to this many rows in one pass, which saves a launch and an upload.
+const FEW_ROWS: usize = 4;
 
 /// A complex vector for each z: a diagonal operator, or the factor in front of a source.
 ///
@@ -279,6 +282,14 @@ impl Profile {
     ) -> Result<Temporary<R::Complex>> {
         let Weights(first, weights) = &self.of_table(weights);
         let (table, count) = (self.resident::<R>(call)?, weights.len());
+        if call.place().is_some() && count <= FEW_ROWS {
+            let row =
+                |row: usize| table.view().slice(0, row..row + 1, 1)?.slice(1, entries.clone(), 1);
+            let rows = (*first..first + count).map(row).collect::<Result<Vec<_>>>()?;
+            let mut sum = Temporary::new(call, &[entries.len()])?;
+            return combine_views(call, weights.iter().copied().zip(rows), sum.view_mut())
+                .map(|()| sum);
+        }
         let rows = table.view().into_parts().reshape([table.shape()[0], 2 * self.len()])?;
         let rows = rows.slice(0, *first..first + count, 1)?;
         let weights = Temporary::<R>::copy_of(call, View::from_slice(weights, [1, count])?)?;

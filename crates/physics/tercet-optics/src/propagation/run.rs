@@ -216,7 +216,12 @@ impl<'a, R: Real> Run<'a, R> {
             let mut moved = |z| {
                 call.advance(count * (self.parts(z) - std::mem::replace(&mut done, self.parts(z))))
             };
-            Stepper::new(part, &self.equation, lane).advance(self.coupled.as_ref(), target, deadline, &mut moved)?;
+            Stepper::new(part, &self.equation, lane).advance(
+                self.coupled.as_ref(),
+                target,
+                deadline,
+                &mut moved,
+            )?;
             // Whoever looks at the field next needs room.
             lane.work.spare.clear();
             if self.lanes.len() > 1 {

@@ -42,7 +42,11 @@ fn combine<R: Real>(s: &mut Stepper<'_, R>, index: usize, later: &[Field<R>]) ->
 }
 
 /// The field at `end`, the source's value there, and the field's error.
-pub(super) fn attempt<R: Real>(s: &mut Stepper<'_, R>, coupled: Option<&Coupled>, end: f64) -> Result<[Field<R>; 3]> {
+pub(super) fn attempt<R: Real>(
+    s: &mut Stepper<'_, R>,
+    coupled: Option<&Coupled>,
+    end: f64,
+) -> Result<[Field<R>; 3]> {
     if let Some(coupled) = coupled {
         return coupled.attempt(s, end);
     }
@@ -75,7 +79,11 @@ pub(super) fn growth(share: f64) -> f64 {
 }
 
 /// Tries the step to `end`, sets the next step's limit, and returns the error as a share of what is allowed.
-pub(super) fn step<R: Real>(s: &mut Stepper<'_, R>, coupled: Option<&Coupled>, end: f64) -> Result<f64> {
+pub(super) fn step<R: Real>(
+    s: &mut Stepper<'_, R>,
+    coupled: Option<&Coupled>,
+    end: f64,
+) -> Result<f64> {
     let [u, last, error] = attempt(s, coupled, end)?;
     let estimates = &s.estimates(&error, &u)?;
     s.release([error]);

@@ -59,7 +59,11 @@ pub fn predict<R: Real>(
 
 /// Its corrector. From `[v, w, a, b]` it adds `v·(a + b)` to `u`, and returns the sums of the squared moduli of
 /// `w·(a + b)` and of the new `u`, which may have left the type's range.
-pub fn correct<R: Real>(call: &Call<'_>, read: &[View<'_, R::Complex>; 4], u: ViewMut<'_, R::Complex>) -> Result<[f64; 2]> {
+pub fn correct<R: Real>(
+    call: &Call<'_>,
+    read: &[View<'_, R::Complex>; 4],
+    u: ViewMut<'_, R::Complex>,
+) -> Result<[f64; 2]> {
     let squares = corrector::<R>(read, u)?.run(call, "corrector", Key::new(), |mut given| {
         let [u, error] = corrected(&mut given);
         vec![u.re, u.im, error.norm_sqr(), u.norm_sqr()]
@@ -67,7 +71,10 @@ pub fn correct<R: Real>(call: &Call<'_>, read: &[View<'_, R::Complex>; 4], u: Vi
     Ok([0, 1].map(|which| squares[which].widen()))
 }
 
-fn corrector<'a, R: Real>(read: &[View<'a, R::Complex>; 4], u: ViewMut<'a, R::Complex>) -> Result<Fusion<'a, R>> {
+fn corrector<'a, R: Real>(
+    read: &[View<'a, R::Complex>; 4],
+    u: ViewMut<'a, R::Complex>,
+) -> Result<Fusion<'a, R>> {
     let mut fusion = Fusion::new(1, u.layout().len());
     fusion.update(u.into_parts())?;
     read.iter().try_for_each(|array| fusion.read(array.clone().into_parts())).map(|()| fusion)
@@ -100,7 +107,11 @@ pub(super) fn correct_later<R: Real>(
 }
 
 /// The scaled sum of the squared moduli of `w·(a + b)`.
-pub(super) fn surprise_later<R: Real>(call: &Call<'_>, survey: &Survey<R>, read: [View<'_, R::Complex>; 3]) -> Result<Ticket> {
+pub(super) fn surprise_later<R: Real>(
+    call: &Call<'_>,
+    survey: &Survey<R>,
+    read: [View<'_, R::Complex>; 3],
+) -> Result<Ticket> {
     let mut fusion = Fusion::new(1, read[0].layout().len());
     read.into_iter().try_for_each(|array| fusion.read(array.into_parts()))?;
     fusion.number(survey.scale);
@@ -111,7 +122,11 @@ pub(super) fn surprise_later<R: Real>(call: &Call<'_>, survey: &Survey<R>, read:
 }
 
 /// The scaled sums of the squared moduli along each row of two arrays `(rows, len)`.
-pub(super) fn squares_later<R: Real>(call: &Call<'_>, survey: &Survey<R>, both: [View<'_, R::Complex>; 2]) -> Result<Ticket> {
+pub(super) fn squares_later<R: Real>(
+    call: &Call<'_>,
+    survey: &Survey<R>,
+    both: [View<'_, R::Complex>; 2],
+) -> Result<Ticket> {
     let mut fusion = Fusion::new(both[0].shape()[0], both[0].shape()[1]);
     both.into_iter().try_for_each(|array| fusion.read(array.into_parts()))?;
     fusion.number(survey.scale);

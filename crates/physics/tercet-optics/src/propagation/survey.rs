@@ -27,7 +27,11 @@ impl<R: Real> Survey<R> {
     }
 
     /// Takes some measurements at once, in one wait, and returns them in their order.
-    pub fn at_once(call: &Call<'_>, size: f64, measure: impl FnOnce(&Self) -> Result<()>) -> Result<Vec<Vec<f64>>> {
+    pub fn at_once(
+        call: &Call<'_>,
+        size: f64,
+        measure: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<Vec<Vec<f64>>> {
         let survey = Self::new(Arc::default(), size, true);
         measure(&survey)?;
         Ok(survey.found(&survey.ledger.read(call)?))
@@ -39,7 +43,8 @@ impl<R: Real> Survey<R> {
 
     /// Measures `√Σw|x|²` along each row of the contiguous `(rows, len, parts)`, for each column of the weights `(len, count)`.
     pub fn norms(&self, call: &Call<'_>, x: View<'_, R>, weights: View<'_, R>) -> Result<()> {
-        let ([rows, len, parts], count) = ([0, 1, 2].map(|axis| x.shape()[axis]), weights.shape()[1]);
+        let ([rows, len, parts], count) =
+            ([0, 1, 2].map(|axis| x.shape()[axis]), weights.shape()[1]);
         let mut fusion = Fusion::new(rows, len);
         fusion.read(x)?;
         fusion.read(weights)?;
@@ -55,14 +60,27 @@ impl<R: Real> Survey<R> {
     }
 
     /// Measures a reduction of the middle axis of the contiguous `(outer, len, 1)`.
-    pub fn reduce(&self, call: &Call<'_>, reduction: Reduction, source: View<'_, R>, shape: [usize; 3]) -> Result<()> {
+    pub fn reduce(
+        &self,
+        call: &Call<'_>,
+        reduction: Reduction,
+        source: View<'_, R>,
+        shape: [usize; 3],
+    ) -> Result<()> {
         let fill = |target: ViewMut<'_, R>| {
-            reduce_within(&call.quiet(), reduction, source.clone().reshape(shape)?, target.reshape([shape[0], 1, 1])?)
+            reduce_within(
+                &call.quiet(),
+                reduction,
+                source.clone().reshape(shape)?,
+                target.reshape([shape[0], 1, 1])?,
+            )
         };
         let entered = self.ledger.enter_with(call, [shape[0], 1], fill)?;
         let ticket = match entered {
             Some(ticket) => ticket,
-            None => self.ledger.enter(reduced(call, reduction, source, shape)?.into_iter().map(R::of)),
+            None => {
+                self.ledger.enter(reduced(call, reduction, source, shape)?.into_iter().map(R::of))
+            }
         };
         self.note(ticket, false);
         Ok(())

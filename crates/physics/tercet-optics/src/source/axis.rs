@@ -24,7 +24,11 @@ pub struct Glimpse {
 }
 
 /// Measures the highest `Σ|a|²` over the times of each of some contiguous fields `(members, components, times)`.
-fn peaks<T: Scalar>(call: &Call<'_>, field: View<'_, T>, reduce: Reducer<'_, T::Real>) -> Result<()> {
+fn peaks<T: Scalar>(
+    call: &Call<'_>,
+    field: View<'_, T>,
+    reduce: Reducer<'_, T::Real>,
+) -> Result<()> {
     let ([members, count, times], parts) =
         ([0, 1, 2].map(|axis| field.shape()[axis]), T::DTYPE.parts());
     let square = Function::with_inputs(parts * count, |inputs| {
@@ -80,33 +84,58 @@ impl<R: Real> Beam<'_, R> {
         let measured = reductions(call, |reduce| {
             peaks(call, self.window.analytic(call, spectra.view())?.view(), reduce)?;
             match &self.responses.plasma {
-                Some(plasma) if self.problem.grid.is_carrier_resolved() => {
-                    plasma.measure(call, (self.window.finer::<R>(call, spectra.view(), FINER)?.view(), FINER), &[1], reduce)
-                }
-                Some(plasma) => {
-                    plasma.measure(call, (self.window.finer::<R::Complex>(call, spectra.view(), FINER)?.view(), FINER), &[1], reduce)
-                }
+                Some(plasma) if self.problem.grid.is_carrier_resolved() => plasma.measure(
+                    call,
+                    (self.window.finer::<R>(call, spectra.view(), FINER)?.view(), FINER),
+                    &[1],
+                    reduce,
+                ),
+                Some(plasma) => plasma.measure(
+                    call,
+                    (self.window.finer::<R::Complex>(call, spectra.view(), FINER)?.view(), FINER),
+                    &[1],
+                    reduce,
+                ),
                 None => Ok(()),
             }
         })?;
         let unit = self.scalars(z)[3] * PERMITTIVITY * LIGHT / 2.0 * FIELD_UNIT.powi(2);
-        let both = |(at, peak): (usize, &f64)| [unit * peak, self.electrons(&measured, [0, at], &densities)];
+        let both = |(at, peak): (usize, &f64)| {
+            [unit * peak, self.electrons(&measured, [0, at], &densities)]
+        };
         Ok(measured[0].iter().enumerate().map(both).collect())
     }
 
     /// From measurements that start with the peaks.
     fn electrons(&self, measured: &[Vec<f64>], place: [usize; 2], densities: &[f64]) -> f64 {
-        self.responses.plasma.as_ref().map_or(0.0, |plasma| plasma.electrons(&measured[1..], place, densities))
+        self.responses
+            .plasma
+            .as_ref()
+            .map_or(0.0, |plasma| plasma.electrons(&measured[1..], place, densities))
     }
 
-    fn measure_as<T: Scalar<Real = R>>(&self, call: &Call<'_>, spectra: View<'_, R::Complex>, reduce: Reducer<'_, R>) -> Result<()> {
+    fn measure_as<T: Scalar<Real = R>>(
+        &self,
+        call: &Call<'_>,
+        spectra: View<'_, R::Complex>,
+        reduce: Reducer<'_, R>,
+    ) -> Result<()> {
         let field = self.window.finer::<T>(call, spectra, 2)?;
         peaks(call, field.view(), reduce)?;
-        self.responses.plasma.as_ref().map_or(Ok(()), |plasma| plasma.measure(call, (field.view(), 2), &[2, 1], reduce))
+        self.responses
+            .plasma
+            .as_ref()
+            .map_or(Ok(()), |plasma| plasma.measure(call, (field.view(), 2), &[2, 1], reduce))
     }
 
     /// Measures what the glimpses of some states are made from.
-    pub fn measure_axis(&self, call: &Call<'_>, z: f64, u: View<'_, R::Complex>, reduce: Reducer<'_, R>) -> Result<()> {
+    pub fn measure_axis(
+        &self,
+        call: &Call<'_>,
+        z: f64,
+        u: View<'_, R::Complex>,
+        reduce: Reducer<'_, R>,
+    ) -> Result<()> {
         let spectra = self.axis_spectra(call, z, u)?;
         match self.problem.grid.is_carrier_resolved() {
             true => self.measure_as::<R>(call, spectra.view(), reduce),
@@ -115,10 +144,22 @@ impl<R: Real> Beam<'_, R> {
     }
 
     /// One for each of some states. They are measured now, unless they have been.
-    pub fn glimpses(&self, call: &Call<'_>, z: f64, u: View<'_, R::Complex>, found: &[Vec<f64>]) -> Result<Vec<Glimpse>> {
-        let now = found.is_empty().then(|| reductions(call, |reduce| self.measure_axis(call, z, u, reduce))).transpose()?;
+    pub fn glimpses(
+        &self,
+        call: &Call<'_>,
+        z: f64,
+        u: View<'_, R::Complex>,
+        found: &[Vec<f64>],
+    ) -> Result<Vec<Glimpse>> {
+        let now = found
+            .is_empty()
+            .then(|| reductions(call, |reduce| self.measure_axis(call, z, u, reduce)))
+            .transpose()?;
         let (measured, densities) = (now.as_deref().unwrap_or(found), self.densities(z));
-        let glimpse = |(at, &peak): (usize, &f64)| Glimpse { peak, electrons: [0, 1].map(|stride| self.electrons(measured, [stride, at], &densities)) };
+        let glimpse = |(at, &peak): (usize, &f64)| Glimpse {
+            peak,
+            electrons: [0, 1].map(|stride| self.electrons(measured, [stride, at], &densities)),
+        };
         Ok(measured[0].iter().enumerate().map(glimpse).collect())
     }
 }

@@ -82,8 +82,11 @@ impl<'a, R: Real> Matter<'a, R> {
     ) -> Result<Vec<f64>> {
         let call = &Call::unrecorded(device, KERNEL, 0);
         match (&self.kind, self.is_real) {
-            (Kind::Single(own), true) => own.slope::<R, _>(call, z, u, slope, |times| norms_within(call, zone, times)),
-            (Kind::Single(own), false) => own.slope::<R::Complex, _>(call, z, u, slope, |times| norms_within(call, zone, times)),
+            (Kind::Single(own), true) => {
+                own.slope::<R, _>(call, z, u, slope, |times| norms_within(call, zone, times))
+            }
+            (Kind::Single(own), false) => own
+                .slope::<R::Complex, _>(call, z, u, slope, |times| norms_within(call, zone, times)),
             (Kind::Beam(own), true) => own.slope::<R>(call, z, u, slope, zone),
             (Kind::Beam(own), false) => own.slope::<R::Complex>(call, z, u, slope, zone),
         }
@@ -100,15 +103,23 @@ impl<'a, R: Real> Matter<'a, R> {
         see: impl FnOnce(View<'_, R>) -> Result<()>,
     ) -> Result<bool> {
         match (&self.kind, self.is_real) {
-            (Kind::Single(own), true) => own.slope::<R, _>(call, z, u, slope, |times| see(times.into_parts())),
-            (Kind::Single(own), false) => own.slope::<R::Complex, _>(call, z, u, slope, |times| see(times.into_parts())),
+            (Kind::Single(own), true) => {
+                own.slope::<R, _>(call, z, u, slope, |times| see(times.into_parts()))
+            }
+            (Kind::Single(own), false) => {
+                own.slope::<R::Complex, _>(call, z, u, slope, |times| see(times.into_parts()))
+            }
             (Kind::Beam(_), _) => return Ok(false),
         }
         .map(|()| true)
     }
 }
 
-fn norms_within<T: Scalar>(call: &Call<'_>, zone: Option<&Zone>, times: View<'_, T>) -> Result<Vec<f64>> {
+fn norms_within<T: Scalar>(
+    call: &Call<'_>,
+    zone: Option<&Zone>,
+    times: View<'_, T>,
+) -> Result<Vec<f64>> {
     zone.map_or(Ok(Vec::new()), |zone| zone.norms(call, times))
 }
 
@@ -134,8 +145,13 @@ fn components<'a, T: Scalar>(field: &View<'a, T>) -> Result<Vec<Arg<'a, T::Real>
 pub type Reducer<'a, R> = &'a mut dyn FnMut(Reduction, View<'_, R>, [usize; 3]) -> Result<()>;
 
 /// The results of the reductions that `measure` asks for, in their order.
-fn reductions<R: Real>(call: &Call<'_>, measure: impl FnOnce(Reducer<'_, R>) -> Result<()>) -> Result<Vec<Vec<f64>>> {
-    Survey::at_once(call, 1.0, |survey| measure(&mut |reduction, source, shape| survey.reduce(call, reduction, source, shape)))
+fn reductions<R: Real>(
+    call: &Call<'_>,
+    measure: impl FnOnce(Reducer<'_, R>) -> Result<()>,
+) -> Result<Vec<Vec<f64>>> {
+    Survey::at_once(call, 1.0, |survey| {
+        measure(&mut |reduction, source, shape| survey.reduce(call, reduction, source, shape))
+    })
 }
 
 /// Reads a function's inputs in order.

@@ -310,11 +310,16 @@ impl<'a> Plasma<'a> {
     ) -> Result<()> {
         let Some(times) = strong_times(&field, self.rates[1].faint) else { return Ok(()) };
         for &stride in strides {
-            let (field, part) = (field.clone().slice(2, times.clone(), stride as isize)?, stride as f64 / finer as f64);
+            let (field, part) = (
+                field.clone().slice(2, times.clone(), stride as isize)?,
+                stride as f64 / finer as f64,
+            );
             let shape = [field.shape()[0], field.shape()[2], 1];
             for rate in self.rates[1].of(call, &field, part)? {
                 match &self.avalanche {
-                    Some(own) => reduce(Reduction::Max, own.sums(call, (&field, part), &rate)?.view(), shape),
+                    Some(own) => {
+                        reduce(Reduction::Max, own.sums(call, (&field, part), &rate)?.view(), shape)
+                    }
                     None => reduce(Reduction::Sum, rate.view(), shape),
                 }?;
             }
@@ -323,11 +328,19 @@ impl<'a> Plasma<'a> {
     }
 
     /// The electrons in a m³ at one node, from those measurements for the stride at this place.
-    pub fn electrons(&self, measured: &[Vec<f64>], [stride, node]: [usize; 2], densities: &[f64]) -> f64 {
+    pub fn electrons(
+        &self,
+        measured: &[Vec<f64>],
+        [stride, node]: [usize; 2],
+        densities: &[f64],
+    ) -> f64 {
         let each = || self.species.iter().zip(densities);
         let before = each().map(|(own, density)| density * own.atoms * own.ionised).sum();
-        each().zip(measured.iter().skip(stride * self.species.len())).fold(before, |all, ((own, density), sums)| {
-            all - density * own.atoms * (1.0 - own.ionised) * (-sums[node]).exp_m1()
-        })
+        each().zip(measured.iter().skip(stride * self.species.len())).fold(
+            before,
+            |all, ((own, density), sums)| {
+                all - density * own.atoms * (1.0 - own.ionised) * (-sums[node]).exp_m1()
+            },
+        )
     }
 }

@@ -37,7 +37,10 @@ impl<'a, R: Real> Watch<'a, R> {
     /// The beam, if there is anything to watch on its axis.
     fn watched_beam(&self) -> Option<(&'a Beam<'a, R>, &'a Transverse)> {
         let is_averaged = self.problem.bore().is_some() && self.problem.is_averaged();
-        self.matter.beam().zip(self.problem.transverse.as_ref()).filter(|own| is_averaged || !own.1.plasma.is_empty())
+        self.matter
+            .beam()
+            .zip(self.problem.transverse.as_ref())
+            .filter(|own| is_averaged || !own.1.plasma.is_empty())
     }
 
     /// Counts a step that ends at `z` against a member's last look.
@@ -52,7 +55,13 @@ impl<'a, R: Real> Watch<'a, R> {
     }
 
     /// Measures the axis after a step that is taken ahead, if a look will be due unless the looks before it say otherwise.
-    pub(super) fn survey_axis(&self, call: &Call<'_>, (z, members): (f64, Range<usize>), u: View<'_, R::Complex>, survey: &Survey<R>) -> Result<()> {
+    pub(super) fn survey_axis(
+        &self,
+        call: &Call<'_>,
+        (z, members): (f64, Range<usize>),
+        u: View<'_, R::Complex>,
+        survey: &Survey<R>,
+    ) -> Result<()> {
         let Some((beam, _)) = self.watched_beam() else { return Ok(()) };
         let is_due = |&member: &usize| {
             let record = &mut *self.record(member);
@@ -67,7 +76,9 @@ impl<'a, R: Real> Watch<'a, R> {
         for mut record in members.map(|member| self.record(member)) {
             record.foreseen = Some((z, record.skipped));
         }
-        beam.measure_axis(call, z, u, &mut |reduction, source, shape| survey.reduce(call, reduction, source, shape))
+        beam.measure_axis(call, z, u, &mut |reduction, source, shape| {
+            survey.reduce(call, reduction, source, shape)
+        })
     }
 
     /// Whether one averaged mode would be wrong, if the whole capillary were as it is at `z`.
@@ -94,10 +105,21 @@ impl<'a, R: Real> Watch<'a, R> {
     ) -> Result<()> {
         let Some((beam, transverse)) = self.watched_beam() else { return Ok(()) };
         let bore = self.problem.bore().filter(|_| self.problem.is_averaged());
-        if step.members.clone().filter(|&member| self.is_due(&mut self.record(member).axis, step.z)).count() == 0 {
+        if step
+            .members
+            .clone()
+            .filter(|&member| self.is_due(&mut self.record(member).axis, step.z))
+            .count()
+            == 0
+        {
             return Ok(());
         }
-        let glimpses = beam.glimpses(call, step.z, u, step.found.get(FIRST_OF_THE_AXIS..).unwrap_or_default())?;
+        let glimpses = beam.glimpses(
+            call,
+            step.z,
+            u,
+            step.found.get(FIRST_OF_THE_AXIS..).unwrap_or_default(),
+        )?;
         let phase = transverse.plasma.first().map_or(0.0, |own| electron_phase(self.problem, own));
         let before = beam.electrons_before(step.z);
         let members = step.members.clone().zip(glimpses).zip(step.sizes);

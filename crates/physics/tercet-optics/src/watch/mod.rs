@@ -91,7 +91,10 @@ impl<'a, R: Real> Watch<'a, R> {
         let squares: Vec<_> = by_bin.iter().map(|own| own * own).collect();
         let (band, edges) = (Zone::band_edges(problem), Zone::window_edges(problem.grid.points()));
         Ok(Self {
-            tables: call.place().map(|_| Tables::new(call, problem, (&edges, &band), &by_bin)).transpose()?,
+            tables: call
+                .place()
+                .map(|_| Tables::new(call, problem, (&edges, &band), &by_bin))
+                .transpose()?,
             problem,
             window,
             matter,
@@ -134,7 +137,12 @@ impl<'a, R: Real> Watch<'a, R> {
         Ok(pieces?.concat())
     }
 
-    fn plain_norms(&self, call: &Call<'_>, step: &Accepted<'_>, u: View<'_, R::Complex>) -> Result<Vec<f64>> {
+    fn plain_norms(
+        &self,
+        call: &Call<'_>,
+        step: &Accepted<'_>,
+        u: View<'_, R::Complex>,
+    ) -> Result<Vec<f64>> {
         surveyed::over_bins(step, Weight::One).map_or_else(|| self.row_norms(call, u, sizes), Ok)
     }
 
@@ -224,7 +232,11 @@ impl<'a, R: Real> Watch<'a, R> {
             .clone()
             .for_each(|member| self.record(member).is_wave = kinds[member] == Filled::Wave);
         let found = match norms[..] {
-            [size] if self.tables.is_some() && (1e-30..1e30).contains(&size) && u.layout().len() <= SMALL_FIELD => {
+            [size]
+                if self.tables.is_some()
+                    && (1e-30..1e30).contains(&size)
+                    && u.layout().len() <= SMALL_FIELD =>
+            {
                 Survey::at_once(call, size, |survey| {
                     self.survey_edges(call, u.clone(), survey)?;
                     self.survey_bins(call, u.clone(), survey)
@@ -232,7 +244,8 @@ impl<'a, R: Real> Watch<'a, R> {
             }
             _ => Vec::new(),
         };
-        let step = Accepted { members: members.clone(), z: 0.0, sizes: &norms, next: 0.0, found: &found };
+        let step =
+            Accepted { members: members.clone(), z: 0.0, sizes: &norms, next: 0.0, found: &found };
         let shares = self.shares(call, &step, u.clone())?;
         for member in members.clone() {
             let record = &mut *self.record(member);
@@ -330,7 +343,8 @@ impl<'a, R: Real> Watch<'a, R> {
             weighed(call, by_bin.view(), u, weighted.view_mut(), None)?;
             sizes(call, weighted.view())
         };
-        let moving = surveyed::over_bins(step, Weight::Rounds).map_or_else(|| self.row_norms(call, u.clone(), weighted), Ok)?;
+        let moving = surveyed::over_bins(step, Weight::Rounds)
+            .map_or_else(|| self.row_norms(call, u.clone(), weighted), Ok)?;
         let rows = if by_row.len() > 1 { self.plain_norms(call, step, u)? } else { vec![0.0] };
         let moments = [
             by_members(&moving, step.sizes, |_| 1.0),
@@ -383,14 +397,22 @@ impl<R: Real> Source<R> for Watch<'_, R> {
         survey: &Survey<R>,
     ) -> Result<()> {
         let call = &Call::unrecorded(device, KERNEL, 0);
-        if self.matter.slope_of_a_fibre(call, z, u.clone(), slope.view_mut(), |times| self.survey_times(call, times, survey))? {
+        if self.matter.slope_of_a_fibre(call, z, u.clone(), slope.view_mut(), |times| {
+            self.survey_times(call, times, survey)
+        })? {
             return Ok(());
         }
         self.survey_edges(call, u.clone(), survey)?;
         self.evaluate(device, z, members, u, slope)
     }
 
-    fn survey(&self, device: &Context, at: (f64, Range<usize>), u: View<'_, R::Complex>, survey: &Survey<R>) -> Result<()> {
+    fn survey(
+        &self,
+        device: &Context,
+        at: (f64, Range<usize>),
+        u: View<'_, R::Complex>,
+        survey: &Survey<R>,
+    ) -> Result<()> {
         let call = &Call::unrecorded(device, KERNEL, 0);
         self.survey_bins(call, u.clone(), survey)?;
         self.survey_axis(call, at, u, survey)

@@ -30,9 +30,16 @@ const WEIGHTS: usize = 4;
 pub(super) struct Tables<R: Real>([Temporary<R>; 2]);
 
 impl<R: Real> Tables<R> {
-    pub fn new(call: &Call<'_>, problem: &Problem, (edges, band): (&Zone, &[(Zone, f64); 2]), rounds: &[f64]) -> Result<Self> {
+    pub fn new(
+        call: &Call<'_>,
+        problem: &Problem,
+        (edges, band): (&Zone, &[(Zone, f64); 2]),
+        rounds: &[f64],
+    ) -> Result<Self> {
         let at_times: Vec<_> = (0..problem.grid.points()).map(|time| edges.weight(time)).collect();
-        let at_bin = |(bin, rounds): (usize, &f64)| [band[0].0.weight(bin), band[1].0.weight(bin), 1.0, rounds.powi(4)];
+        let at_bin = |(bin, rounds): (usize, &f64)| {
+            [band[0].0.weight(bin), band[1].0.weight(bin), 1.0, rounds.powi(4)]
+        };
         let at_bins: Vec<_> = rounds.iter().enumerate().flat_map(at_bin).collect();
         Ok(Self([send(call, &at_times)?, send(call, &at_bins)?]))
     }
@@ -54,29 +61,63 @@ pub(super) fn over_bins(step: &Accepted<'_>, weight: Weight) -> Option<Vec<f64>>
 }
 
 impl<R: Real> Watch<'_, R> {
-    fn measure(&self, call: &Call<'_>, table: usize, parts: View<'_, R>, survey: &Survey<R>) -> Result<()> {
+    fn measure(
+        &self,
+        call: &Call<'_>,
+        table: usize,
+        parts: View<'_, R>,
+        survey: &Survey<R>,
+    ) -> Result<()> {
         let Some(Tables(tables)) = &self.tables else { return Ok(()) };
-        let [len, count] = [[self.problem.grid.points(), 1], [self.problem.grid.bins(), WEIGHTS]][table];
+        let [len, count] =
+            [[self.problem.grid.points(), 1], [self.problem.grid.bins(), WEIGHTS]][table];
         let width = parts.shape()[parts.shape().len() - 1];
         let rows = parts.layout().len() / (len * width);
-        survey.norms(call, parts.reshape([rows, len, width])?, tables[table].view().reshape([len, count])?)
+        survey.norms(
+            call,
+            parts.reshape([rows, len, width])?,
+            tables[table].view().reshape([len, count])?,
+        )
     }
 
     /// From a field at the times, with an axis for its parts.
-    pub(super) fn survey_times(&self, call: &Call<'_>, parts: View<'_, R>, survey: &Survey<R>) -> Result<()> {
+    pub(super) fn survey_times(
+        &self,
+        call: &Call<'_>,
+        parts: View<'_, R>,
+        survey: &Survey<R>,
+    ) -> Result<()> {
         self.measure(call, OVER_TIMES, parts, survey)
     }
 
     /// The same from some states.
-    pub(super) fn survey_edges(&self, call: &Call<'_>, u: View<'_, R::Complex>, survey: &Survey<R>) -> Result<()> {
+    pub(super) fn survey_edges(
+        &self,
+        call: &Call<'_>,
+        u: View<'_, R::Complex>,
+        survey: &Survey<R>,
+    ) -> Result<()> {
         let u = self.by_rows(u)?;
         match self.problem.grid.is_carrier_resolved() {
-            true => self.survey_times(call, self.window.to_times::<R>(call, u)?.view().into_parts(), survey),
-            false => self.survey_times(call, self.window.to_times::<R::Complex>(call, u)?.view().into_parts(), survey),
+            true => self.survey_times(
+                call,
+                self.window.to_times::<R>(call, u)?.view().into_parts(),
+                survey,
+            ),
+            false => self.survey_times(
+                call,
+                self.window.to_times::<R::Complex>(call, u)?.view().into_parts(),
+                survey,
+            ),
         }
     }
 
-    pub(super) fn survey_bins(&self, call: &Call<'_>, u: View<'_, R::Complex>, survey: &Survey<R>) -> Result<()> {
+    pub(super) fn survey_bins(
+        &self,
+        call: &Call<'_>,
+        u: View<'_, R::Complex>,
+        survey: &Survey<R>,
+    ) -> Result<()> {
         self.measure(call, OVER_BINS, u.into_parts(), survey)
     }
 }

@@ -126,15 +126,29 @@ impl Leads {
         wanted: Wanted,
         mut outputs: Vec<ViewMut<'_, R::Complex>>,
     ) -> Result<Vec<(f64, Status)>> {
-        let residuals = match self.solve_on_device::<R>(call, energies, members.clone(), wanted, &mut outputs)? {
+        let residuals = match self.solve_on_device::<R>(
+            call,
+            energies,
+            members.clone(),
+            wanted,
+            &mut outputs,
+        )? {
             Some(residuals) => residuals,
             None => {
-                let (size, step, mut all) = (self.order().pow(2), self.chunk::<R>(call, false), Vec::new());
+                let (size, step, mut all) =
+                    (self.order().pow(2), self.chunk::<R>(call, false), Vec::new());
                 for first in (0..members.len()).step_by(step) {
                     let end = members.len().min(first + step);
-                    let shares = outputs.iter_mut().map(|own| own.view_mut().flat(first * size..end * size));
+                    let shares =
+                        outputs.iter_mut().map(|own| own.view_mut().flat(first * size..end * size));
                     let some = members.start + first..members.start + end;
-                    all.extend(self.solve_by_stacks::<R>(call, energies, some, wanted, shares.collect::<Result<_>>()?)?);
+                    all.extend(self.solve_by_stacks::<R>(
+                        call,
+                        energies,
+                        some,
+                        wanted,
+                        shares.collect::<Result<_>>()?,
+                    )?);
                 }
                 all
             }
@@ -153,7 +167,9 @@ impl Leads {
     }
 
     fn status(&self, energies: &[f64], member: usize, residual: f64) -> Status {
-        if !energies[member % energies.len()].is_finite() || self.scales[member / energies.len()][0].is_nan() {
+        if !energies[member % energies.len()].is_finite()
+            || self.scales[member / energies.len()][0].is_nan()
+        {
             Status::NotFinite
         } else if residual <= self.rtol {
             Status::Ok
@@ -176,8 +192,11 @@ impl Leads {
         }
         let leads = members.start / energies.len()..(members.end - 1) / energies.len() + 1;
         let (limits, before) = (self.limits(), leads.start * energies.len());
-        let scales = |&[hopping, entry]: &[f64; 2]| [hopping, entry, self.last_hoppings(hopping), limits.broadening(entry)];
-        let [onsite, hopping] = [&self.onsite, &self.hoppings[0]].map(|all| all.view()?.slice(0, leads.clone(), 1));
+        let scales = |&[hopping, entry]: &[f64; 2]| {
+            [hopping, entry, self.last_hoppings(hopping), limits.broadening(entry)]
+        };
+        let [onsite, hopping] =
+            [&self.onsite, &self.hoppings[0]].map(|all| all.view()?.slice(0, leads.clone(), 1));
         let surfaces = Surfaces {
             blocks: [onsite?, hopping?],
             scales: &self.scales[leads].iter().map(scales).collect::<Vec<_>>(),
@@ -195,8 +214,13 @@ impl Leads {
         let all = 0..members.len() * self.order().pow(2);
         let writers = outputs.iter_mut().map(|output| Writer::new(call, output.view_mut()));
         let mut writers = writers.collect::<Result<Vec<_>>>()?;
-        let windows = writers.iter_mut().map(|writer| writer.window(all.clone())).collect::<Result<Vec<_>>>()?;
-        let Some(outcomes) = call.real_kernels::<R>().surfaces(call, &surfaces, &windows)? else { return Ok(None) };
+        let windows = writers
+            .iter_mut()
+            .map(|writer| writer.window(all.clone()))
+            .collect::<Result<Vec<_>>>()?;
+        let Some(outcomes) = call.real_kernels::<R>().surfaces(call, &surfaces, &windows)? else {
+            return Ok(None);
+        };
         drop(windows);
         writers.iter_mut().try_for_each(|writer| writer.commit(all.clone()))?;
         for (member, _) in members.zip(&outcomes).filter(|own| own.1.is_withheld) {
@@ -308,7 +332,8 @@ impl Leads {
             for (at, &size) in sizes.iter().enumerate() {
                 if !size.is_finite() {
                     residuals[at] = f64::INFINITY;
-                } else if self.bulk_rounding([size, ends[at]], z[at].re, scales[at]) > self.doubt() {
+                } else if self.bulk_rounding([size, ends[at]], z[at].re, scales[at]) > self.doubt()
+                {
                     warn_of_bulk(z[at].re);
                     let bulk = sides[1].surface.view_mut().slice(0, at..at + 1, 1)?;
                     call.kernels().fill(call, R::Complex::not_a_number(), bulk)?;

@@ -79,7 +79,17 @@ fn ptx(compiler: &Compiler, source: &Source) -> String {
 fn the_busiest_kernels_keep_their_arrays_in_registers_and_approximate_nothing() {
     let Some(compiler) = nvrtc() else { return };
     let mut spilling = Vec::new();
-    for name in ["gemm", "fft_pass", "eigh_small", "chebyshev", "sparse", "resumable", "map"] {
+    for name in [
+        "gemm",
+        "fft_pass",
+        "eigh_small",
+        "chebyshev",
+        "sparse",
+        "resumable",
+        "map",
+        "summing",
+        "factorise_update",
+    ] {
         let is_plain = |source: &&Source| source.name == name && !source.wgsl.contains("vendor_");
         let doubles =
             RUN.1.iter().filter(is_plain).filter(|source| source.wgsl.contains("alias Real = f64"));

@@ -5,13 +5,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fs, thread};
 
 use tercet_conformance::{Depth, Outcome, Suite, Verdict};
-use tercet_core::{DType, ErrorKind, Result};
+use tercet_core::{DType, ErrorKind, Result, View};
 use tercet_drivers::native::{Search, Settings, Vendor, adapters};
 use tercet_drivers::store::Store;
 use tercet_gpu::driver::{Library, Source, Standing};
+use tercet_linalg::eigh::eigvalsh;
+use tercet_linalg::matmul::matmul;
 
 use super::emulator::{FOLDER, open, settings};
-use crate::support::{Faults, launch, plant};
+use crate::support::{Faults, launch, plant, solve_chain};
 
 /// The whole suite on CUDA, by Tercet's kernels and then by each library, and every kernel that it used.
 pub static RUN: LazyLock<(Vec<Outcome>, Vec<Source>)> = LazyLock::new(|| {
@@ -88,6 +90,66 @@ fn hip_passes_with_its_libraries() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn steps_that_recur_go_as_a_graph_through_both_drivers() -> Result<()> {
+    #[expect(unsafe_code, reason = "the emulator is a C library")]
+    // SAFETY: the function has this type, and the driver keeps the library loaded.
+    let graph_launches = || unsafe {
+        let emulator = libloading::Library::new(FOLDER.join("emulator.so")).unwrap();
+        emulator.get::<extern "C" fn() -> i64>(b"tercet_emulator_graph_launches").unwrap()()
+    };
+    for vendor in [Vendor::Cuda, Vendor::Hip] {
+        let (device, n) = (plant(open(vendor), Faults::default())?.backend(false), 300);
+        let before = graph_launches();
+        let solved = solve_chain(&device, n)?;
+        assert!(solved.success() && graph_launches() >= before + 2);
+        for (i, &x) in solved.x.as_slice()?.iter().enumerate() {
+            assert!((2.0 * x / ((i + 1) * (n - i)) as f32 - 1.0).abs() < 1e-2);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_failed_allocation_leaves_no_error_for_amds_libraries_to_find() -> Result<()> {
+    let device = plant(open(Vendor::Hip), Faults::default())?.backend_with(Some(Library::Blas));
+    assert_eq!(device.zeros::<f64>([7 << 27]).unwrap_err().kind(), ErrorKind::OutOfMemory);
+    let ones = View::from_slice(&[1f64; 400], [20, 20])?;
+    assert_eq!(matmul(&device, ones.clone(), ones)?.as_slice()?, [20.0; 400]);
+    Ok(())
+}
+
+/// The emulated library has room for two matrices.
+#[test]
+fn a_batch_is_halved_until_the_solvers_working_memory_fits() -> Result<()> {
+    let (faults, n) = (Faults::default(), 65);
+    let device = plant(open(Vendor::Cuda), faults.clone())?.backend_with(Some(Library::Solver));
+    let batch: Vec<_> = (0..5 * n * n).map(|at| (1 + at / (n * n)) as f64).collect();
+    let values =
+        eigvalsh(&device, View::from_slice(&batch, [5, n, n])?, &Default::default())?.values;
+    for (member, own) in (1..).zip(values.as_slice()?.chunks(n)) {
+        assert!((own[n - 1] / (member * n) as f64 - 1.0).abs() < 1e-12);
+    }
+    assert!(faults.switches.routines[Library::Solver as usize].load(Relaxed) >= 3);
+    Ok(())
+}
+
+#[test]
+fn one_kernel_sees_more_than_four_gibibytes() -> Result<()> {
+    if std::env::var_os("TERCET_TEST_FULL").is_none() {
+        eprintln!("skipped: it takes 4.5 GiB, so only the full test runs it");
+        return Ok(());
+    }
+    let (record, len) = (tercet_core::Record::new(), (1 << 29) + 5);
+    let device = plant(open(Vendor::Cuda), Faults::default())?.backend(false).with_record(&record);
+    let mut wide = device.unfilled::<f64>(&[len])?;
+    let ends = wide.view_mut().slice(0, 0..len, len as isize - 1)?;
+    device.copy(View::from_slice(&[3.0, 4.0], [2])?, ends)?;
+    assert_eq!(record.launches(), 1);
+    assert_eq!(device.to_host(wide.view().slice(0, len - 1..len, 1)?)?.as_slice()?, [4.0]);
+    Ok(())
+}
+
 /// Runs a kernel of Tercet's on 64 words, with two workgroups of 4.
 fn run(body: &str) -> Result<[u32; 64]> {
     let wgsl = format!(
@@ -148,7 +210,8 @@ fn transfers_of_any_size_keep_their_order() -> Result<()> {
             Some(ErrorKind::OutOfMemory)
         );
         assert!(
-            driver.upload(&[0; 8], &buffer, expected.len() - 4).is_err() && driver.wait(None).is_ok()
+            driver.upload(&[0; 8], &buffer, expected.len() - 4).is_err()
+                && driver.wait(None).is_ok()
         );
     }
     Ok(())
