@@ -1,6 +1,5 @@
 """A hardware GPU against CuPy and JAX on the same card, where those are installed."""
 
-import importlib
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,26 +9,16 @@ from typing import Any
 import numpy as np
 
 import tercet as tc
-from benchmarks import beams
+from benchmarks import beams, card
 from benchmarks.bands import models, numpy_bands
+from benchmarks.card import finished, on_host, optional
+from benchmarks.families import FAMILIES
 from benchmarks.green import random_lead
-from benchmarks.harness import Array, best_times, header, random_array, ratio, row
+from benchmarks.harness import Array, best_times, header, ratio, row
 from benchmarks.hermitian import error, matrices
-from benchmarks.lattices import graphene, laplacian
+from benchmarks.lattices import graphene
 from benchmarks.optics import FIBRE, GRID, PULSE
-from benchmarks.problems import (
-    coil_operator,
-    coils,
-    hamiltonian_terms,
-    kepler,
-    lorenz,
-    packet,
-    seven_points,
-)
 from benchmarks.response import random_model, site_operators
-
-# JAX would otherwise take most of the card's memory for itself.
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 GPU = os.environ.get("BENCHMARK_GPU", "gpu")
 
@@ -52,21 +41,6 @@ BATCHES = {
 CHUNK = 100_000
 
 
-def optional(name: str) -> Any:
-    """Return a peer's module if it can use a GPU, else None."""
-    try:
-        module = importlib.import_module(name)
-        if name == "jax":
-            module.config.update("jax_enable_x64", True)
-            module.devices("gpu")
-        else:
-            module.zeros(1)
-    except (ImportError, RuntimeError):
-        print(f"{name} with a GPU is not installed here, so its column is empty.\n")
-        return None
-    return module
-
-
 def has_card() -> bool:
     info = next(info for info in tc.backends() if info.name == GPU)
     if not info.available or info.software:
@@ -76,12 +50,6 @@ def has_card() -> bool:
     route = tc.zeros((), dtype="float32", backend=GPU).backend
     print(f"On {info.device} through {route}, with {libraries or 'no vendor library'}.\n")
     return True
-
-
-def finished(work: Callable[[], Any], wait: Callable[[], object]) -> Any:
-    result = work()
-    wait()
-    return result
 
 
 def eigh_contenders(a: Array, vectors: bool, cupy: Any, jax: Any) -> dict[str, Callable[[], Any]]:
@@ -99,14 +67,6 @@ def eigh_contenders(a: Array, vectors: bool, cupy: Any, jax: Any) -> dict[str, C
         resident = jax.device_put(a)
         contenders["JAX"] = lambda: jax.block_until_ready(jitted(resident))
     return contenders
-
-
-def on_host(answer: Any) -> Any:
-    if isinstance(answer, tuple):
-        return tuple(map(on_host, answer))
-    if isinstance(answer, tc.Array):
-        return answer.numpy()
-    return answer.get() if hasattr(answer, "get") else np.asarray(answer)
 
 
 def compare(
@@ -207,151 +167,9 @@ def gpu_bands(_: int) -> None:
         )
 
 
-def gpu_functions(_: int) -> None:
+def gpu_families(_: int) -> None:
     if has_card():
-        traced_jobs(GPU)
-
-
-def traced_jobs(backend: str) -> None:
-    """Each job with its array resident on the device, and on Tercet's own CPU."""
-    jobs: dict[str, tuple[tuple[int, ...], Callable[[Any], Any]]] = {
-        "10⁶ Kepler equations": (
-            (10**6,),
-            lambda m: tc.optimize.find_root(kepler, (0, 4), (0.5, m)).x,
-        ),
-        "10⁵ integrals": (
-            (10**5,),
-            lambda p: tc.integrate.quad(packet, 0, 3, (p,), rtol=1e-10).integral,
-        ),
-        "Lorenz, 10⁵": (
-            (10**5, 3),
-            lambda y: tc.integrate.solve_ivp(lorenz, (0, 1), y, (21,), rtol=1e-8).y_final,
-        ),
-        "10⁵ fits of 64 points": (
-            (10**5, 64),
-            lambda y: (
-                tc.optimize.curve_fit(
-                    lambda x, a, k: a * np.exp(-k * x), np.linspace(0, 1, 64), y, [1, 0]
-                ).x
-            ),
-        ),
-        "7-point stencil, 200³": ((200, 200, 200), tc.stencil(seven_points)),
-    }
-    header("job", "GPU, ms", "CPU, ms", "ratio", "difference")
-    for job, (shape, solve) in jobs.items():
-        contenders = {
-            name: partial(
-                finished,
-                partial(solve, tc.random.uniform(shape, seed=0, backend=name)),
-                partial(tc.synchronize, name),
-            )
-            for name in (backend, "cpu")
-        }
-        difference = float(abs(contenders[backend]().numpy() - contenders["cpu"]().numpy()).max())
-        times = best_times(contenders, 1)
-        row(
-            [
-                job,
-                1e3 * times[backend],
-                1e3 * times["cpu"],
-                ratio(times["cpu"], times[backend]),
-                difference,
-            ]
-        )
-
-
-def gpu_sparse(_: int) -> None:
-    if has_card():
-        sparse_jobs(GPU, 200, 10**6)
-
-
-def sparse_jobs(backend: str, side: int, sites: int) -> None:
-    """Each job with its matrix resident on the device, on Tercet's own CPU, and in CuPy."""
-    stencil, lattice, cupy = laplacian(side), graphene(sites), optional("cupy")
-    x = np.random.default_rng(0).random(side**3)
-    products: dict[str, Callable[[], Any]] = {}
-    moments: dict[str, Callable[[], Any]] = {}
-    for name in (backend, "cpu"):
-        a, h = (tc.sparse.Matrix(matrix, backend=name) for matrix in (stencil, lattice))
-        product = partial(a.dot, tc.asarray(x, backend=name))
-        products[name] = partial(finished, product, partial(tc.synchronize, name))
-        moments[name] = partial(tc.kpm.moments, h, 512)
-        np.testing.assert_allclose(product().numpy(), stencil @ x, atol=1e-13)
-    np.testing.assert_allclose(moments[backend]().mu, moments["cpu"]().mu, atol=1e-9 * sites)
-    if cupy:
-        resident = importlib.import_module("cupyx.scipy.sparse").csr_matrix(stencil)
-        product = partial(resident.dot, cupy.asarray(x))
-        products["CuPy"] = partial(finished, product, cupy.cuda.runtime.deviceSynchronize)
-        np.testing.assert_allclose(product().get(), stencil @ x, atol=1e-13)
-    header("job", "GPU, ms", "CPU, ms", "ratio", "CuPy, ms")
-    jobs = {f"Laplacian on {side}³": products, f"512 moments on {sites:,} sites": moments}
-    for job, contenders in jobs.items():
-        times = {name: 1e3 * time for name, time in best_times(contenders, 1).items()}
-        own, host = times[backend], times["cpu"]
-        row([job, own, host, ratio(host, own), times.get("CuPy", "")])
-
-
-def gpu_dense(_: int) -> None:
-    if has_card():
-        dense_jobs(GPU, 128, 2048, 100_000)
-
-
-def dense_jobs(backend: str, side: int, order: int, batch: int) -> None:
-    """Each job in complex128, resident on the device, on Tercet's own CPU, and in CuPy."""
-    cupy = optional("cupy")
-    jobs: dict[str, tuple[tuple[int, ...], Callable[[Any, Any], Any]]] = {
-        f"fftn, {side}³": ((side,) * 3, lambda module, x: module.fft.fftn(x)),
-        "fft, lines of 1009": ((order, 1009), lambda module, x: module.fft.fft(x)),
-        f"matmul, {order}²": ((order, order), lambda _, x: x @ x),
-        f"inv, {batch:,} of order 4": ((batch, 4, 4), lambda module, x: module.linalg.inv(x)),
-        f"inv, {batch:,} of order 16": ((batch, 16, 16), lambda module, x: module.linalg.inv(x)),
-        f"inv, {order // 4}²": ((order // 4,) * 2, lambda module, x: module.linalg.inv(x)),
-    }
-    header("job", "GPU, ms", "CPU, ms", "ratio", "CuPy, ms")
-    for job, (shape, work) in jobs.items():
-        x, contenders = random_array(shape, "complex128"), {}
-        expected = work(np, x)
-        agree = partial(
-            np.testing.assert_allclose, desired=expected, atol=1e-9 * abs(expected).max()
-        )
-        for name in (backend, "cpu"):
-            run = partial(work, tc, tc.asarray(x, backend=name))
-            contenders[name] = partial(finished, run, partial(tc.synchronize, name))
-            agree(run().numpy())
-        if cupy:
-            run = partial(work, cupy, cupy.asarray(x))
-            contenders["CuPy"] = partial(finished, run, cupy.cuda.runtime.deviceSynchronize)
-            agree(run().get())
-        times = {name: 1e3 * time for name, time in best_times(contenders, 1).items()}
-        own, host = times[backend], times["cpu"]
-        row([job, own, host, ratio(host, own), times.get("CuPy", "")])
-
-
-def gpu_operators(_: int) -> None:
-    if has_card():
-        operator_jobs(GPU, 96, 512)
-
-
-def operator_jobs(backend: str, side: int, pixels: int) -> None:
-    """Each job with its vectors resident on the device, and on Tercet's own CPU."""
-    h = tc.planewave.Hamiltonian(*hamiltonian_terms(side, 64))
-    a, stencil = coil_operator(*coils(pixels, "complex128")), tc.sparse.Matrix(laplacian(side))
-    jobs: dict[str, tuple[Callable[[Any], Any], Array]] = {
-        f"H on 32 bands, {side}³": (h.dot, random_array((h.shape[0], 32), "complex128")),
-        f"AᴴA, 8 coils, {pixels}²": ((a.H @ a).dot, random_array((pixels**2,), "complex128")),
-        f"CG, {side}³": (
-            lambda b: tc.solvers.cg(stencil, b, rtol=1e-11).x,
-            random_array((side**3,), "float64"),
-        ),
-    }
-    header("job", "GPU, ms", "CPU, ms", "ratio")
-    for job, (work, x) in jobs.items():
-        runs = {name: partial(work, tc.asarray(x, backend=name)) for name in (backend, "cpu")}
-        np.testing.assert_allclose(runs[backend]().numpy(), runs["cpu"]().numpy(), atol=1e-7)
-        times = best_times(
-            {name: partial(finished, runs[name], partial(tc.synchronize, name)) for name in runs}, 1
-        )
-        row([job, 1e3 * times[backend], 1e3 * times["cpu"], ratio(times["cpu"], times[backend])])
+        card.compare(GPU, list(FAMILIES), is_small=False)
 
 
 def gpu_green(_: int) -> None:

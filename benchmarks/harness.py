@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
 
@@ -42,6 +41,8 @@ def over_threads(function: Callable[[Array], Any], cores: int) -> Callable[[Arra
     NumPy releases the GIL, so this is its best way to use several cores on small matrices. The
     shares are not joined, which favours NumPy.
     """
+    from threadpoolctl import ThreadpoolController
+
     pool, blas = ThreadPoolExecutor(cores), ThreadpoolController()
 
     def run(batch: Array) -> list[Any]:

@@ -106,9 +106,9 @@ pub trait Driver: Any + Send + Sync {
     /// A program. A fault in the text is an `InvalidArgument` that quotes the compiler.
     fn compile(&self, source: &Source) -> Result<Handle>;
 
-    /// Starts some commands, each after the one before. If they are `recurring`, the very same ones are likely to
-    /// come again.
-    fn submit(&self, commands: &[Arc<Command>], recurring: bool) -> Result<()>;
+    /// Starts some commands, each after the one before. Those in the range `recurring` are launches that are
+    /// likely to come again, just as they are.
+    fn submit(&self, commands: &[Arc<Command>], recurring: std::ops::Range<usize>) -> Result<()>;
 
     /// Waits for all earlier work.
     fn wait(&self, poll: Option<Poll<'_>>) -> Result<()>;

@@ -146,7 +146,7 @@ impl<'a> Probe<'a> {
             bindings: vec![Binding { buffer: self.buffer, offset: 0, len: 64 }.into()],
             groups,
         };
-        driver.submit(&[Arc::new(launch)], false)?;
+        driver.submit(&[Arc::new(launch)], 0..0)?;
         let mut answers = [0f64; 8];
         driver.download(self.buffer, 0, bytemuck::cast_slice_mut(&mut answers))?;
         let singles: [f32; 16] = bytemuck::cast(answers);

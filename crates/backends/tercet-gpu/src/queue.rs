@@ -3,6 +3,7 @@
 //! Launches and small uploads gather here. They go to the driver as one submission when the host needs a result, or
 //! when the public call that made them ends.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use tercet_core::{Call, Error, ErrorKind, Result, Traffic};
@@ -26,8 +27,9 @@ struct Pending {
     commands: Vec<Arc<Command>>,
     /// What they carry, as a driver lays it out.
     bytes: usize,
-    /// Whether any is not a replay.
-    has_new: bool,
+    /// The longest run of replays among them, and where the latest run began.
+    replays: Range<usize>,
+    run_start: usize,
     /// The estimated time of all work since the host last waited, submitted or not.
     backlog: f64,
     /// The part of it that has been submitted.
@@ -92,8 +94,8 @@ impl Queue {
     fn hand_over(&self, call: &Call<'_>, pending: &mut Pending) -> Result<()> {
         pending.under_way = pending.backlog;
         let commands = std::mem::take(&mut pending.commands);
-        let recurring = !std::mem::take(&mut pending.has_new) && self.tuning.graphs > 0;
-        pending.bytes = 0;
+        let recurring = std::mem::take(&mut pending.replays);
+        (pending.bytes, pending.run_start) = (0, 0);
         if !commands.is_empty() && self.failure.get().is_none() {
             let launches = commands.iter().any(|own| matches!(**own, Command::Launch { .. }));
             call.count(Traffic::Submissions, launches.into());
@@ -118,13 +120,25 @@ impl Queue {
         if self.would_block(pending) { Ok(()) } else { self.hand_over(call, pending) }
     }
 
-    fn add(&self, call: &Call<'_>, pending: &mut Pending, command: Arc<Command>) -> Result<()> {
+    fn add(
+        &self,
+        call: &Call<'_>,
+        pending: &mut Pending,
+        command: Arc<Command>,
+        recurs: bool,
+    ) -> Result<()> {
         let bytes = command.payload().len().max(1).next_multiple_of(ALIGNMENT);
         if pending.bytes + bytes > MAX_SUBMISSION_BYTES {
             self.hand_over(call, pending)?;
         }
         pending.bytes += bytes;
         pending.commands.push(command);
+        let run = pending.run_start..pending.commands.len();
+        if !recurs {
+            pending.run_start = run.end;
+        } else if run.len() > pending.replays.len() {
+            pending.replays = run;
+        }
         Ok(())
     }
 
@@ -146,10 +160,10 @@ impl Queue {
         if occasion == Occasion::First {
             self.hand_over(call, pending)?;
             call.count(Traffic::Submissions, 1);
-            return self.driver.submit(std::slice::from_ref(&launch.command), false);
+            return self.driver.submit(std::slice::from_ref(&launch.command), 0..0);
         }
-        self.add(call, pending, launch.command.clone())?;
-        pending.has_new |= occasion == Occasion::Once;
+        let recurs = occasion == Occasion::Replay && self.tuning.graphs > 0;
+        self.add(call, pending, launch.command.clone(), recurs)?;
         if launch.is_shared { self.hand_over(call, pending) } else { Ok(()) }
     }
 
@@ -176,8 +190,7 @@ impl Queue {
         }
         let command = Arc::new(Command::Write { bytes: source.to_vec(), target: target.into() });
         let pending = &mut *self.pending();
-        self.add(call, pending, command)?;
-        pending.has_new = true;
+        self.add(call, pending, command, false)?;
         if is_shared { self.hand_over(call, pending) } else { Ok(()) }
     }
 

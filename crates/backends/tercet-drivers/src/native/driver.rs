@@ -1,7 +1,7 @@
 //! The `Driver` of a card.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
-
 use std::time::Duration;
 
 use tercet_core::{Owner, Result};
@@ -86,28 +86,26 @@ impl Driver for NativeDriver {
         })
     }
 
-    fn submit(&self, commands: &[Arc<Command>], recurring: bool) -> Result<()> {
-        let card = &self.card;
-        let start = |launches: Vec<Launch>| match recurring && launches.len() >= LEAST_LAUNCHES {
-            true => {
-                self.graphs.lock().unwrap_or_else(PoisonError::into_inner).start(card, launches)
-            }
-            false => launches.iter().try_for_each(|launch| launch.start(card)),
-        };
+    fn submit(&self, commands: &[Arc<Command>], recurring: Range<usize>) -> Result<()> {
+        let (card, mut graph) = (&self.card, Vec::new());
         card.current(|_| {
-            let mut launches = Vec::new();
-            for command in commands {
-                match &**command {
-                    Command::Launch { program, parameters, bindings, groups } => {
-                        launches.push(Launch::new(card, program, parameters, bindings, *groups)?);
+            commands.iter().enumerate().try_for_each(|(index, command)| match &**command {
+                Command::Launch { program, parameters, bindings, groups } => {
+                    let launch = Launch::new(card, program, parameters, bindings, *groups)?;
+                    if recurring.len() < LEAST_LAUNCHES || !recurring.contains(&index) {
+                        return launch.start(card);
                     }
-                    Command::Write { bytes, target } => {
-                        start(std::mem::take(&mut launches))?;
-                        self.upload(bytes, target.binding().buffer, target.binding().offset)?;
+                    graph.push(launch);
+                    if graph.len() < recurring.len() {
+                        return Ok(());
                     }
+                    let mut graphs = self.graphs.lock().unwrap_or_else(PoisonError::into_inner);
+                    graphs.start(card, std::mem::take(&mut graph))
                 }
-            }
-            start(launches)
+                Command::Write { bytes, target } => {
+                    self.upload(bytes, target.binding().buffer, target.binding().offset)
+                }
+            })
         })
     }
 

@@ -234,7 +234,7 @@ impl Driver for WgpuDriver {
         })
     }
 
-    fn submit(&self, commands: &[Arc<Command>], _recurring: bool) -> Result<()> {
+    fn submit(&self, commands: &[Arc<Command>], _recurring: std::ops::Range<usize>) -> Result<()> {
         let (payloads, mut bytes) = (lock(&self.payloads), Vec::new());
         let prepare = |command| {
             let start = bytes.len();

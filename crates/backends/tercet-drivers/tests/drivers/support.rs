@@ -79,7 +79,7 @@ pub fn launch(driver: &dyn Driver, program: Handle, buffer: &Handle, groups: usi
     let bindings = vec![Binding { buffer, offset: 0, len: 256 }.into()];
     driver.submit(
         &[Arc::new(Command::Launch { program, parameters: vec![0; 16], bindings, groups })],
-        false,
+        0..0,
     )
 }
 
@@ -117,7 +117,7 @@ impl Driver for Faulty {
         self.real.compile(&Source { wgsl, ..source.clone() })
     }
 
-    fn submit(&self, commands: &[Arc<Command>], recurring: bool) -> Result<()> {
+    fn submit(&self, commands: &[Arc<Command>], recurring: std::ops::Range<usize>) -> Result<()> {
         let (limits, switches) = (self.description.limits, &self.faults.switches);
         if switches.refuses_submissions.load(Relaxed) {
             return Err(Error::new(ErrorKind::OutOfMemory, "planted."));
@@ -128,7 +128,8 @@ impl Driver for Faulty {
             assert!(bindings.iter().all(|held| held.binding().len <= limits.binding_bytes));
             !switches.drops_launches.load(Relaxed)
         };
-        self.real.submit(&commands.iter().filter(is_kept).cloned().collect::<Vec<_>>(), recurring)
+        let kept: Vec<_> = commands.iter().filter(is_kept).cloned().collect();
+        self.real.submit(&kept, if kept.len() == commands.len() { recurring } else { 0..0 })
     }
 
     fn wait(&self, poll: Option<Poll<'_>>) -> Result<()> {
