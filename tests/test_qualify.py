@@ -1,5 +1,6 @@
 """The kit that qualifies a card, tried without one."""
 
+import os
 import subprocess
 import sys
 
@@ -35,8 +36,9 @@ def test_tercet_and_jax_agree_on_every_job():
 
 def test_every_tuning_number_is_swept(vulkan):
     listing = "import runpy; print(*(s[0] for s in runpy.run_path('scripts/qualify')['SWEEPS']))"
-    probe = "import os; os.environ['TERCET_GPU_TUNING'] = 'x=1'; import tercet as tc; tc.zeros(1, backend='vulkan')"
-    known = run("-c", probe).stderr.split("none of ")[1].strip().rstrip(".").split(", ")
+    probe = "import tercet as tc; tc.zeros(1, backend='vulkan')"
+    complaint = run("-c", probe, env=os.environ | {"TERCET_GPU_TUNING": "x=1"}).stderr
+    known = complaint.split("none of ")[1].strip().rstrip(".").split(", ")
     assert sorted(run("-c", listing).stdout.split()) == sorted(known)
 
 

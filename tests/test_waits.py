@@ -1,4 +1,4 @@
-"""How often a GPU is launched and waited for, which decides its speed and can be counted without a card."""
+"""How often a GPU is launched and waited for. That decides its speed, and needs no card."""
 
 import sys
 
@@ -182,7 +182,10 @@ def test_ctrl_c_ends_a_long_wait_and_the_device_goes_on():
         blocks = np.eye(32), np.eye(32)
         tc.green.surface(*blocks, [0.5], 1e-3, backend="vulkan")
         sent = []
-        threading.Timer(0.5, lambda: (sent.append(time.monotonic()), os.kill(os.getpid(), signal.SIGINT))).start()
+        def interrupt():
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+        threading.Timer(0.5, interrupt).start()
         try:
             while True:
                 tc.green.surface(*blocks, np.linspace(0, 1, 300), 1e-9, backend="vulkan")

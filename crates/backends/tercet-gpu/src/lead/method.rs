@@ -1,4 +1,4 @@
-//! Decimation, its residual, and its corrections, for one member. `docs/green.md` derives them.
+//! Decimation, its residual, and its corrections, for one member. "Leads" in `docs/architecture.md` explains them.
 
 use super::script::{NONE, ONE, Script, ZERO, adjoint};
 
