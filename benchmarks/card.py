@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import tercet as tc
+from benchmarks import harness
 from benchmarks.families import FAMILIES, Job, Work
 from benchmarks.harness import best_times, header, ratio, row
 
@@ -136,6 +137,8 @@ def main() -> int:
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.jobs) - set(FAMILIES):
         parser.error(f"no job is called {', '.join(sorted(unknown))}")
+    if arguments.small:
+        harness.TURN_SECONDS, harness.SETTLE_SECONDS = 0.01, 0
     given = arguments.backend, arguments.jobs or list(FAMILIES), arguments.small
     if arguments.alone:
         alone(*given)

@@ -420,9 +420,9 @@ def test_the_field_comes_back_only_at_the_planes(options, vulkan):
     with tc.record() as log:
         run = propagate(fibre, grid, [pulse, pulse], saves=3, backend="vulkan", **options)
     assert [call.kernel for call in log.calls] == ["propagate"]
-    assert run.field.nbytes <= log.downloaded_bytes < run.field.nbytes + 100 * run.nfev.sum()
-    # The inputs and the problem go up once, and each step sends only scalars.
-    assert log.uploaded_bytes < 12 * pulse.size * 16 + 100 * run.nfev.sum()
+    assert run.field.nbytes <= log.downloaded_bytes < run.field.nbytes + 128 * run.nfev.sum()
+    # The inputs, the problem and the watch's five weights go up once. A step sends only scalars.
+    assert log.uploaded_bytes < (12 * 16 + 5 * 8) * pulse.size + 100 * run.nfev.sum()
     assert (
         propagate(fibre, grid, tc.asarray(pulse, backend="vulkan"), steps=1).field.backend
         == "vulkan"

@@ -1,6 +1,8 @@
 """The kit that qualifies a card, tried without one."""
 
+import io
 import os
+import runpy
 import subprocess
 import sys
 
@@ -35,11 +37,11 @@ def test_tercet_and_jax_agree_on_every_job():
 
 
 def test_every_tuning_number_is_swept(vulkan):
-    listing = "import runpy; print(*(s[0] for s in runpy.run_path('scripts/qualify')['SWEEPS']))"
+    sweeps = runpy.run_path(str(ROOT / "scripts/qualify"))["SWEEPS"]
     probe = "import tercet as tc; tc.zeros(1, backend='vulkan')"
     complaint = run("-c", probe, env=os.environ | {"TERCET_GPU_TUNING": "x=1"}).stderr
     known = complaint.split("none of ")[1].strip().rstrip(".").split(", ")
-    assert sorted(run("-c", listing).stdout.split()) == sorted(known)
+    assert sorted(sweep[0] for sweep in sweeps) == sorted(known)
 
 
 def test_a_machine_without_a_card_fails_and_no_report_is_overwritten(kit):
@@ -58,6 +60,16 @@ def test_a_step_whose_time_runs_out_is_named_and_the_run_goes_on(kit, vulkan, tm
     assert "## Times on vulkan" in report
     assert "tercet check on vulkan" in report.split("Unfinished:")[1]
     assert "Passed" not in report
+
+
+def test_a_check_that_crashed_has_failed_although_another_used_up_the_time():
+    kit = runpy.run_path(str(ROOT / "scripts/qualify"))
+    steps = kit["Run"](io.StringIO(), "", 4)
+    start, scripts = steps.start, {"cuda": "import time; time.sleep(60)", "vulkan": "exit(139)"}
+    steps.start = lambda *arguments: start("-c", scripts[arguments[-1]])
+    assert kit["check"](steps, list(scripts), []) == ["cuda"]
+    assert steps.failed == ["tercet check on vulkan"]
+    assert steps.unfinished == ["tercet check on cuda"]
 
 
 def test_the_report_of_a_killed_run_holds_all_that_was_printed(kit, tmp_path):

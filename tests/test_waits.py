@@ -46,6 +46,15 @@ def test_a_krylov_method_is_steered_by_the_device(method, launches, side, column
     assert log.waits <= steps / 16 + 4
 
 
+def test_a_matrix_with_a_long_row_is_waited_for_no_more_often():
+    a, b = laplacian(40).tolil(), random_numbers((1600,), "float64")
+    a[0, 100:170] = a[100:170, 0] = 1e-3
+    matrix, sides = tc.sparse.Matrix(a.tocsr(), backend="vulkan"), resident(b)
+    solved, log = counted(lambda: tc.solvers.cg(matrix, sides, M="jacobi", rtol=1e-9))
+    assert np.linalg.norm(a @ solved.x.numpy() - b) <= 1e-9 * np.linalg.norm(b)
+    assert log.waits <= solved.iterations / 16 + 4
+
+
 def test_a_users_operator_is_applied_at_most_a_quarter_more_often_than_it_is_needed():
     a, b = laplacian(30), random_numbers((900,), "float64")
     matrix, calls = tc.sparse.Matrix(a, backend="vulkan"), []
@@ -86,6 +95,14 @@ def test_a_lone_pulse_takes_many_steps_between_two_waits(name, saves):
     assert np.linalg.norm(run.field - exact.field) <= 1e-7 * run.steps * np.linalg.norm(exact.field)
     assert log.launches <= launches * host.steps
     assert log.waits <= run.steps / 16 + 4 * saves
+
+
+def test_a_pulse_that_is_stopped_within_a_stretch_resumes_to_the_same_bits(tmp_path):
+    grid = Grid(256, 30e-12, 1550e-9)
+    given = Fibre(78.5, [-20e-27], 2e-3), grid, 40**0.5 / np.cosh(grid.t / 1e-12)
+    assert not propagate(*given, output=tmp_path / "a.h5", max_steps=37, backend="vulkan").success
+    resumed = tc.optics.resume(tmp_path / "a.h5", backend="vulkan")
+    np.testing.assert_array_equal(resumed.field, propagate(*given, backend="vulkan").field)
 
 
 def test_the_axis_of_a_capillary_is_watched_without_waiting():

@@ -16,6 +16,9 @@ use crate::tuning::{MAX_FFT_FACTOR, SMALL_FFT_TILE, WIDE_GROUP};
 
 const FLOPS_A_TERM: f64 = 24.0;
 
+/// For a term's way through the passes of a workgroup, with their barriers and their traffic.
+const FLOPS_IN_A_TILE: f64 = 160.0;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Table {
     /// `exp(−2πi k/n)`
@@ -198,7 +201,7 @@ impl<'a> Launcher<'a> {
             windows,
             threads,
             group,
-            seconds: self.device.seconds(dtype, FLOPS_A_TERM * windows[2].len() as f64),
+            seconds: self.device.seconds(dtype, FLOPS_IN_A_TILE * windows[2].len() as f64),
         };
         self.device.sweep(self.call, &sweep).map(drop)
     }

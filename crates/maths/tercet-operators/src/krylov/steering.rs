@@ -15,7 +15,7 @@ use super::{Method, bicgstab, cg, minres};
 /// The steps that a device takes between two looks. Once a row has ended, its passes do nothing.
 const STEPS_BETWEEN_LOOKS: usize = 32;
 
-/// A product outside the passes is formed even then, so a device takes only this share of the steps so far at once.
+/// An operator is applied even then, so a device takes only this share of the steps so far at once.
 const SHARE_AT_RISK: usize = 4;
 
 /// The most iterations in one cycle, which single precision still counts.
@@ -108,9 +108,10 @@ pub(super) fn run<R: Real>(
         };
         room.states.extend(shared.into_iter().chain(std::iter::repeat(0.0)).take(scheme.scalars));
     }
+    let is_foreign = known.matrix.is_none() || matches!(preconditioning, Preconditioning::Operator);
     let mut run = Run { cycle, scheme, known, vectors: &mut vectors, room };
     match shares {
-        Some(shares) => run.on_device(shares, is_shown),
+        Some(shares) => run.on_device(shares, is_foreign),
         None => run.on_host(),
     }?;
     for (row, state) in cycle.rows.iter_mut().zip(room.states.chunks(scheme.scalars)) {
@@ -223,8 +224,8 @@ impl<R: Real> Run<'_, '_, '_, R> {
         fusion.record(call, &stage.pass, product, Some(steering), written.view_mut())
     }
 
-    /// `has_products` says whether any come between the passes.
-    fn on_device(&mut self, shares: usize, has_products: bool) -> Result<()> {
+    /// `is_foreign` says whether an operator of unknown cost comes between the passes.
+    fn on_device(&mut self, shares: usize, is_foreign: bool) -> Result<()> {
         let (bench, scalars, rows) =
             (self.cycle.bench, self.scheme.scalars, self.vectors[0].shape()[0]);
         let (call, kernels) = (bench.call, bench.call.real_kernels::<R>());
@@ -254,7 +255,7 @@ impl<R: Real> Run<'_, '_, '_, R> {
         let (mut taken, mut is_near) = (0, false);
         while self.active().next().is_some() {
             let mut steps = if is_near { STEPS_BETWEEN_LOOKS / 2 } else { STEPS_BETWEEN_LOOKS };
-            if has_products {
+            if is_foreign {
                 steps = steps.min(1 + taken / SHARE_AT_RISK);
             }
             for _ in 0..steps {

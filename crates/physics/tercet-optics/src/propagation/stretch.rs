@@ -176,7 +176,9 @@ impl<R: Real> Stepper<'_, R> {
             (false, false) if ages[1] < STEPS[1] => (4 * ages[1]).clamp(STEPS[0], WARY_STEPS),
             (false, false) => steps,
         };
-        let steps = planned.min(steps).min(settings.max_steps - self.lane.tried);
+        // An adaptive stretch that was cut short would plan another next one, and a resumed run would differ.
+        let left = if is_fixed { settings.max_steps - self.lane.tried } else { usize::MAX };
+        let steps = planned.min(steps).min(left);
         // An order that has all the slopes there are is still on its way up.
         let wanted = if order == self.lane.history.len() {
             adams::usual_order(settings).max(order)
