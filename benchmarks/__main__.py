@@ -33,6 +33,7 @@ TABLES = {
     "dense": "large matrix products",
     "dense_batched": "batched systems, factorisations and products",
     "dense_other": "vectors and the generalised eigenproblem",
+    "general": "singular values, general eigenproblems, exponentials and determinants",
     "operators": "a multi-coil imaging operator",
     "operators_nufft": "Fourier terms at scattered frequencies",
     "operators_hamiltonian": "the plane-wave Hamiltonian",
@@ -60,7 +61,7 @@ TABLES = {
 CORES = {
     **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics", "compressor"], (1,)),
     **dict.fromkeys(["arrays", "arrays_single", "programs", "programs_special", "ode"], (1,)),
-    **dict.fromkeys(["fits", "fits_ode"], (1,)),
+    **dict.fromkeys(["fits", "fits_ode", "general", "dense_other", "fft_other"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
 }

@@ -48,6 +48,18 @@ def cholesky(
     a: object, upper: bool, uplo: str | None, errors: str, out: object, backend: _Backend
 ) -> Any: ...
 def qr(a: object, mode: str, errors: str, out: object, backend: _Backend) -> list[Any]: ...
+def decompose(
+    name: str,
+    a: object,
+    errors: str,
+    out: object,
+    backend: _Backend,
+    is_complete: bool = False,
+    rcond: float | None = None,
+) -> list[Any]: ...
+def lstsq(
+    a: object, b: object, rcond: float | None, errors: str, out: object, backend: _Backend
+) -> tuple[list[Any], list[int]]: ...
 def matmul_dense(a: object, b: object, out: object, backend: _Backend) -> Any: ...
 def gemm(
     alpha: complex,
@@ -490,7 +502,7 @@ class Matrix:
         upper: NDArray[Any],
     ) -> Matrix: ...
     @staticmethod
-    def read(path: str | os.PathLike[str], dtype: str | None) -> Matrix: ...
+    def read(path: str | os.PathLike[str], dtype: str | None, threads: int) -> Matrix: ...
     def write(
         self,
         path: str | os.PathLike[str],

@@ -46,6 +46,8 @@ class Status(enum.IntEnum):
     """Events follow each other ever faster, as the bounces of a ball that comes to rest."""
     UNDERDETERMINED = 14
     """A fit has fewer points than parameters."""
+    NOT_ANTISYMMETRIC = 15
+    """The matrix differs from minus its transpose by more than rounding."""
 
 
 _SOLVED = np.True_, Status.OK

@@ -238,11 +238,20 @@ def _twins() -> dict[Any, Callable[..., Any]]:
         np.linalg.cholesky: lambda a, upper=False: tc.linalg.cholesky(
             a, upper=upper, UPLO="U" if upper else "L"
         ),
+        np.linalg.det: lambda a: tc.linalg.det(a),
+        np.linalg.eig: lambda a: tc.linalg.eig(a),
         np.linalg.eigh: lambda a, UPLO="L": tc.linalg.eigh(a, UPLO=UPLO),
+        np.linalg.eigvals: lambda a: tc.linalg.eigvals(a),
         np.linalg.eigvalsh: lambda a, UPLO="L": tc.linalg.eigvalsh(a, UPLO=UPLO),
         np.linalg.inv: lambda a: tc.linalg.inv(a),
+        np.linalg.lstsq: lambda a, b, rcond=None: tc.linalg.lstsq(a, b, rcond),
         np.linalg.norm: _norm,
+        np.linalg.pinv: lambda a, rcond=None, rtol=None: tc.linalg.pinv(a, rcond, rtol=rtol),
+        np.linalg.slogdet: lambda a: tc.linalg.slogdet(a),
         np.linalg.solve: lambda a, b: tc.linalg.solve(a, b),
+        np.linalg.svd: lambda a, full_matrices=True, compute_uv=True: tc.linalg.svd(
+            a, full_matrices, compute_uv
+        ),
         np.median: _median,
         np.moveaxis: lambda a, source, destination: tc.moveaxis(a, source, destination),
         np.outer: lambda a, b: tc.multiply(_array(a).reshape(-1, 1), _array(b).reshape(-1)),

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from tercet import _native, _pickles
 from tercet._arrays.array import AnyArray, Array, as_operand
 from tercet._base import reads
-from tercet._base.backends import place_named
+from tercet._base.backends import get_threads, place_named
 from tercet._base.convert import (
     COMPLEX_OF,
     NAMES,
@@ -284,7 +284,7 @@ def read_matrix_market(
     """
     name = None if dtype is None else NAMES[supported(dtype)]
     reads.note(lambda: [path])
-    return Matrix._wrap(_native.Matrix.read(path, name), backend)
+    return Matrix._wrap(_native.Matrix.read(path, name, get_threads()), backend)
 
 
 def write_matrix_market(

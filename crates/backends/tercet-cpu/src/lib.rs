@@ -12,6 +12,7 @@ mod copy;
 mod crew;
 mod custom;
 mod decimate;
+mod decompose;
 mod discrete;
 mod eigh;
 mod elimination;

@@ -2,6 +2,7 @@
 
 use faer::traits::ComplexField;
 use fearless_simd::prelude::*;
+use num_traits::Float;
 use tercet_core::{Complex32, Complex64, Real, Scalar};
 
 /// A real type that fills the lanes of a native vector.
@@ -49,18 +50,23 @@ pub fn constant<S: Simd, R: Lane>(simd: S, value: f64) -> Vector<S, R> {
 /// A scalar as this backend sees it.
 pub trait Element: Scalar<Real: Lane> + ComplexField {
     /// One `V` for each part.
-    type Parts<V: Copy + 'static>: Copy + AsRef<[V]> + AsMut<[V]> + 'static;
+    type Parts<V: Copy + Send + Sync + 'static>: Send
+        + Sync
+        + Copy
+        + AsRef<[V]>
+        + AsMut<[V]>
+        + 'static;
 
-    fn parts<V: Copy + 'static>(re: V, im: V) -> Self::Parts<V>;
+    fn parts<V: Copy + Send + Sync + 'static>(re: V, im: V) -> Self::Parts<V>;
 }
 
 macro_rules! element {
     ($($type:ty: $count:literal),*) => {$(
         impl Element for $type {
-            type Parts<V: Copy + 'static> = [V; $count];
+            type Parts<V: Copy + Send + Sync + 'static> = [V; $count];
 
             #[inline(always)]
-            fn parts<V: Copy + 'static>(re: V, im: V) -> [V; $count] {
+            fn parts<V: Copy + Send + Sync + 'static>(re: V, im: V) -> [V; $count] {
                 let mut parts = [im; $count];
                 parts[0] = re;
                 parts
@@ -152,6 +158,13 @@ impl<S: Simd, T: Element> Pack<S, T> {
         if Self::COMPLEX { self.re().abs() + self.im().abs() } else { self.re().abs() }
     }
 
+    /// `|self|²`
+    #[inline(always)]
+    pub fn abs_squared(self) -> Part<S, T> {
+        let square = self.re() * self.re();
+        if Self::COMPLEX { self.im().mul_add(self.im(), square) } else { square }
+    }
+
     /// `self + other·factor`.
     #[inline(always)]
     pub fn add_scaled(self, other: Self, factor: Part<S, T>) -> Self {
@@ -203,4 +216,26 @@ impl<S: Simd, T: Element> Pack<S, T> {
         let sum = self.re().mul_add(other.re(), sum);
         if Self::COMPLEX { self.im().mul_add(other.im(), sum) } else { sum }
     }
+}
+
+/// `1/z`, with no square that could overflow.
+#[inline(always)]
+pub fn reciprocal<S: Simd, T: Element>(z: Pack<S, T>) -> Pack<S, T> {
+    let simd = z.re().token();
+    let (zero, one) = (constant::<S, RealOf<T>>(simd, 0.0), constant::<S, RealOf<T>>(simd, 1.0));
+    if !T::DTYPE.is_complex() {
+        return Pack::from_real(one / z.re());
+    }
+    let scale = inverse_power::<S, RealOf<T>>(z.abs_sum());
+    let near_one = z.scaled(scale);
+    near_one.conj().scaled(scale / near_one.add_real_dot(near_one, zero))
+}
+
+/// A power of two that brings `size` into `[1, 2)`, or as near as a normal number can.
+#[inline(always)]
+pub fn inverse_power<S: Simd, R: Lane>(size: Vector<S, R>) -> Vector<S, R> {
+    let bits = |value: f64| constant::<S, R>(size.token(), value).to_bits();
+    let least = <R as Float>::min_positive_value();
+    let exponent = size.max(least).min(Float::recip(least)).to_bits() & bits(f64::INFINITY);
+    Vector::<S, R>::from_bits(bits(1.0) - exponent + bits(1.0))
 }

@@ -59,11 +59,11 @@ pub fn store_pack<S: Simd, T: Element>(
     target.store_some::<S>(2 * at + lanes, (2 * count).saturating_sub(lanes), second);
 }
 
-type Square<S, R> = [Vector<S, R>; MAX_LANES];
+pub type Square<S, R> = [Vector<S, R>; MAX_LANES];
 
 /// Transposes as many vectors as there are lanes, by a perfect shuffle for each halving.
 #[inline(always)]
-fn transpose<S: Simd, R: Lane>(square: &mut Square<S, R>) {
+pub fn transpose<S: Simd, R: Lane>(square: &mut Square<S, R>) {
     let lanes = Vector::<S, R>::LEN;
     macro_rules! rounds {
         ($($least:literal)*) => {$(

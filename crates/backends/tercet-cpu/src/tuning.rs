@@ -124,7 +124,16 @@ pub const MAX_KEPT_VECTORS: usize = 128;
 /// One complex number of a transform, for each doubling of its length.
 pub const NANOS_A_BUTTERFLY: f64 = 0.15;
 
-/// Up to this length contiguous lines are transposed into the lanes. Beyond it rustfft wins.
+/// From this length a contiguous complex line fills the lanes by itself, as a matrix...
+pub const MIN_SPLIT_ROW: usize = 257;
+
+/// ...whose one side is at most this many times the other...
+pub const FFT_SPLIT_RATIO: usize = 8;
+
+/// ...and which is taken in strips of this many packs.
+pub const FFT_SPLIT_PACKS: usize = 4;
+
+/// Up to this length other contiguous lines are transposed into the lanes. Beyond it rustfft wins.
 pub const MAX_ROW_IN_LANES: usize = 256;
 
 /// The same for lines that lie side by side, where rustfft would need a transposition instead.
@@ -167,6 +176,13 @@ pub const THIN_PRODUCT: [usize; 3] = [4, 512, 256];
 /// A factorisation goes one to a lane up to this order, if it has no more elements than three such
 /// matrices. Batches would gain beyond it, but a lone matrix pays for a whole pack.
 pub const MAX_FACTORISED_IN_LANES: usize = 32;
+
+/// Singular values and general eigenvalues go one matrix to a lane up to this order. Batches would gain beyond it, but a
+/// lone matrix pays for a whole pack.
+pub const MAX_DECOMPOSED_IN_LANES: usize = 48;
+
+/// The same for the exponential, whose five matrices leave the first cache beyond it.
+pub const MAX_EXPONENTIAL_IN_LANES: usize = 24;
 
 /// The columns of one block of Householder reflections.
 pub const QR_PANEL: usize = 48;

@@ -7,6 +7,7 @@ mod bloch;
 mod chebyshev;
 mod copy;
 mod custom;
+mod decompose;
 mod device;
 mod discrete;
 pub mod driver;

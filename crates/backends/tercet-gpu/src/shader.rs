@@ -36,7 +36,13 @@ fn files(name: &str) -> &'static [&'static str] {
     const PHASES: &str = include_str!("wgsl/factorise.wgsl");
     const LOADING: &str = include_str!("wgsl/factorise_input.wgsl");
     const QR: &str = include_str!("wgsl/factorise_qr.wgsl");
+    const TEAMS: &str = include_str!("wgsl/decompose.wgsl");
     match name {
+        "determinant" => &[PIVOTS, TEAMS, include_str!("wgsl/determinant.wgsl")],
+        "svd" => &[PIVOTS, TEAMS, include_str!("wgsl/svd.wgsl")],
+        "eig" => {
+            &[PIVOTS, TEAMS, include_str!("wgsl/eig.wgsl"), include_str!("wgsl/eig_schur.wgsl")]
+        }
         "combine" => &[WORDS, include_str!("wgsl/combine.wgsl")],
         "fold" => &[WORDS, include_str!("wgsl/fold.wgsl")],
         "sort" => &[WORDS, include_str!("wgsl/sort.wgsl")],

@@ -188,6 +188,10 @@ pub const MAX_GROUP_PHASE: [usize; 2] = [8192, 1024];
 /// From this order a factorisation goes by panels of columns.
 pub const MIN_BLOCKED_ORDER: usize = 65;
 
+/// The threads that share a general matrix, and the order up to which they do.
+pub const DECOMPOSING_TEAMS: [(usize, usize); 3] =
+    [(1, 8), (NARROW_GROUP, 64), (WIDE_GROUP, usize::MAX)];
+
 /// The launches of the leads between two looks of the host.
 pub const LEAD_LAUNCHES: usize = 6;
 

@@ -1,75 +1,10 @@
 //! Elimination, Cholesky's method and Givens rotations, in double precision for every type.
 
 use tercet_core::contracts::{Factorisation, Factorise, Operation, Triangle, pivot_tolerance};
-use tercet_core::{
-    Call, Complex64, Real, Result, Scalar, Status, Statuses, View, ViewMut, host_zeros,
-};
+use tercet_core::{Call, Complex64, Real, Result, Scalar, Status, Statuses, View, ViewMut};
 
 use crate::Serial;
-
-struct Matrix {
-    columns: usize,
-    entries: Vec<Complex64>,
-}
-
-impl Matrix {
-    fn new(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> Complex64) -> Result<Self> {
-        let mut entries: Vec<Complex64> = host_zeros(rows * columns)?;
-        entries
-            .iter_mut()
-            .enumerate()
-            .for_each(|(at, slot)| *slot = entry(at / columns, at % columns));
-        Ok(Self { columns, entries })
-    }
-
-    fn identity(rows: usize, columns: usize) -> Result<Self> {
-        Self::new(rows, columns, |i, j| f64::from(i == j).into())
-    }
-
-    fn swap_rows(&mut self, a: usize, b: usize) {
-        (0..self.columns)
-            .for_each(|j| self.entries.swap(a * self.columns + j, b * self.columns + j));
-    }
-
-    /// Takes `factor` times row `k` off row `i`, in the columns from `first`.
-    fn subtract(&mut self, i: usize, factor: Complex64, k: usize, first: usize) {
-        for j in first..self.columns {
-            let term = factor * self[[k, j]];
-            self[[i, j]] -= term;
-        }
-    }
-
-    /// Multiplies rows `k` and `i` by the unitary `[[c̄, s̄], [−s, c]]`.
-    fn rotate(&mut self, k: usize, i: usize, [c, s]: [Complex64; 2]) {
-        for j in 0..self.columns {
-            let (x, y) = (self[[k, j]], self[[i, j]]);
-            (self[[k, j]], self[[i, j]]) = (c.conj() * x + s.conj() * y, c * y - s * x);
-        }
-    }
-
-    fn scale_row(&mut self, k: usize, factor: Complex64) {
-        (0..self.columns).for_each(|j| self[[k, j]] *= factor);
-    }
-}
-
-impl std::ops::Index<[usize; 2]> for Matrix {
-    type Output = Complex64;
-
-    fn index(&self, [i, j]: [usize; 2]) -> &Complex64 {
-        &self.entries[i * self.columns + j]
-    }
-}
-
-impl std::ops::IndexMut<[usize; 2]> for Matrix {
-    fn index_mut(&mut self, [i, j]: [usize; 2]) -> &mut Complex64 {
-        &mut self.entries[i * self.columns + j]
-    }
-}
-
-/// `a / b`, with no square that could overflow. It is 1 for equal numbers, so that equal rows cancel.
-fn divide(a: Complex64, b: Complex64) -> Complex64 {
-    if a == b { Complex64::ONE } else { a * (b / b.norm()).conj() / b.norm() }
-}
+use crate::matrix::{Matrix, divide, unit};
 
 /// Makes `a` upper triangular, with the multipliers below its diagonal, and takes `b` along.
 fn eliminate(call: &Call<'_>, a: &mut Matrix, b: &mut Matrix, tolerance: f64) -> Result<Status> {
@@ -130,15 +65,8 @@ fn cholesky(call: &Call<'_>, a: &mut Matrix, tolerance: f64) -> Result<Status> {
     Ok(Status::Ok)
 }
 
-/// The pair over its length, whatever its size; or `[1, 0]` for zeros.
-fn unit(pair: [Complex64; 2]) -> [Complex64; 2] {
-    let largest = pair.iter().flat_map(|x| [x.re.abs(), x.im.abs()]).fold(0.0, f64::max);
-    let [x, y] = if largest > 0.0 { pair.map(|x| x / largest) } else { [1.0, 0.0].map(Into::into) };
-    [x, y].map(|entry| entry / x.norm().hypot(y.norm()))
-}
-
 /// Replaces `a` by `R`, and `q`, which starts as columns of the identity, by those of `Q`.
-fn qr(call: &Call<'_>, rows: usize, a: &mut Matrix, q: &mut Matrix) -> Result<()> {
+pub fn qr(call: &Call<'_>, rows: usize, a: &mut Matrix, q: &mut Matrix) -> Result<()> {
     let steps = rows.min(a.columns);
     let (mut rotations, mut phases) = (Vec::new(), Vec::new());
     for k in 0..steps {

@@ -3,8 +3,8 @@
 use std::any::Any;
 
 use crate::contracts::{
-    BlochPhases, Chebyshev, Custom, Decimate, Discrete, Eigh, Factorise, Fft, Gather, Gemm, Map,
-    Random, Reduce, Scan, SparseFactorise, SparseProduct, Steer, StridedCopy,
+    BlochPhases, Chebyshev, Custom, Decimate, Decompose, Discrete, Eigh, Factorise, Fft, Gather,
+    Gemm, Map, Random, Reduce, Scan, SparseFactorise, SparseProduct, Steer, StridedCopy,
 };
 use crate::{
     Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar,
@@ -12,11 +12,14 @@ use crate::{
 
 /// The contracts that exist for each scalar type.
 pub trait Kernels<T: Scalar>:
-    StridedCopy<T> + Gemm<T> + Eigh<T> + Factorise<T> + Custom<T>
+    StridedCopy<T> + Gemm<T> + Eigh<T> + Factorise<T> + Decompose<T> + Custom<T>
 {
 }
 
-impl<T: Scalar, B: StridedCopy<T> + Gemm<T> + Eigh<T> + Factorise<T> + Custom<T>> Kernels<T> for B {}
+impl<T: Scalar, B: StridedCopy<T> + Gemm<T> + Eigh<T> + Factorise<T> + Decompose<T> + Custom<T>>
+    Kernels<T> for B
+{
+}
 
 /// The contracts that exist for each precision. Most see a complex number as two real ones.
 pub trait RealKernels<R: Real>:

@@ -36,6 +36,8 @@ pub enum Status {
     TooManyEvents,
     /// A fit has fewer points than parameters.
     Underdetermined,
+    /// The matrix differs from minus its transpose by more than rounding.
+    NotAntisymmetric,
 }
 
 impl fmt::Display for Status {
@@ -56,6 +58,7 @@ impl fmt::Display for Status {
             Self::Inconsistent => "cannot meet its algebraic equations or its bounds at its start",
             Self::TooManyEvents => "has events that pile up",
             Self::Underdetermined => "has fewer points than parameters",
+            Self::NotAntisymmetric => "is not antisymmetric",
         })
     }
 }

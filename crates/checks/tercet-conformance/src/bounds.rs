@@ -42,6 +42,21 @@ pub fn qr<T: Scalar>(rows: usize, columns: usize) -> f64 {
     8.0 * (rows + columns) as f64 * epsilon::<T>()
 }
 
+/// `16nε`: the bound on the overlaps of singular vectors, and, times `‖A‖_F`, on `‖A − UΣVᴴ‖_F` and on `‖Av − λv‖₂`.
+pub fn decomposition<T: Scalar>(order: usize) -> f64 {
+    eigh::<T>(order)
+}
+
+/// The relative error of a determinant or a Pfaffian, for a matrix of this condition number.
+pub fn determinant<T: Scalar>(order: usize, condition: f64) -> f64 {
+    order as f64 * condition * gemm::<T>(order)
+}
+
+/// The relative error of the exponential of a normal matrix with this 2-norm.
+pub fn exponential<T: Scalar>(order: usize, norm: f64) -> f64 {
+    4.0 * (1.0 + norm) * gemm::<T>(order)
+}
+
 /// The most by which two correct values of `cos 2πk·R`, or of the sine, differ.
 pub fn phase<R: Real>(k: &[f64], cell: &[f64]) -> f64 {
     let turns: f64 = k.iter().zip(cell).map(|(k, cell)| ((k - k.round()) * cell).abs()).sum();

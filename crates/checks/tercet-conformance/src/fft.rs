@@ -64,7 +64,7 @@ pub fn lengths<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
 }
 
 pub fn shapes<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    let cases: [(&[usize], &[usize]); 10] = [
+    let cases: [(&[usize], &[usize]); 12] = [
         (&[3, 1, 5], &[0, 1, 2]),
         (&[15, 15, 15], &[0, 1, 2]),
         (&[4, 11, 3, 6], &[3, 1]),
@@ -75,6 +75,9 @@ pub fn shapes<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
         (&[2, 4096], &[1]),
         (&[4050, 2], &[0]),
         (&[8192], &[0]),
+        // Lines whose factors leave ragged packs, on one thread and on several.
+        (&[3, 1575], &[1]),
+        (&[33_075], &[0]),
         (&[2, 4200, 3], &[1]),
     ];
     for (shape, axes) in cases {

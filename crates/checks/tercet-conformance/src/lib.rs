@@ -9,6 +9,7 @@ pub mod bounds;
 mod chebyshev;
 mod copy;
 mod custom;
+mod decompose;
 mod discrete;
 mod eigh;
 mod ensemble;
@@ -112,6 +113,12 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("factorise", "Cholesky factors and pencils", factorise::definite::<T>),
         ("factorise", "QR of any shape, rank and scale", factorise::orthogonal::<T>),
         ("factorise", "bad members are flagged alone", factorise::bad_members::<T>),
+        ("svd", "hard and random matrices", decompose::singular_values::<T>),
+        ("svd", "least squares with a missing column", decompose::least_squares::<T>),
+        ("eig", "hard and random matrices", decompose::eigenpairs::<T>),
+        ("det", "determinants and Pfaffians in closed form", decompose::determinants::<T>),
+        ("expm", "normal matrices in closed form", decompose::exponentials::<T>),
+        ("eig", "bad general matrices are flagged alone", decompose::bad_members::<T>),
         ("eigh", "hard and random matrices", eigh::orders::<T>),
         ("eigh", "either triangle, and subsets", eigh::triangles_and_subsets::<T>),
         ("eigh", "extreme scales in one batch", eigh::scales::<T>),

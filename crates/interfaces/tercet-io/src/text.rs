@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
-use tercet_core::{Error, ErrorKind, Result};
+use tercet_core::{Error, ErrorKind, Result, host_zeros};
 
 /// The largest Wannier90 files in use have about 2 GiB, and a matrix of 10⁸ entries has 4.
 const MAX_FILE_BYTES: u64 = 8 << 30;
@@ -42,11 +42,19 @@ pub fn is_separator(c: char) -> bool {
         || matches!(c, ',' | ';' | '|' | '"' | '\'' | '\u{1a}' | '\u{200b}' | '\u{feff}')
 }
 
+/// An empty vector that can take this many bytes, in the large pages that fill fastest.
+fn room(len: usize) -> Result<Vec<u8>> {
+    let mut bytes = host_zeros(len + 1)?;
+    bytes.clear();
+    Ok(bytes)
+}
+
 fn first_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let failed = |cause: std::io::Error| {
         Error::new(ErrorKind::Io(cause.kind()), format!("{}: {cause}.", path.display()))
     };
-    let (mut file, mut bytes) = (BufReader::new(File::open(path).map_err(failed)?), Vec::new());
+    let mut file = BufReader::new(File::open(path).map_err(failed)?);
+    let mut bytes = room(path.metadata().map_or(0, |about| about.len().min(limit)) as usize)?;
     if !file.fill_buf().map_err(failed)?.starts_with(&GZIP_MARK) {
         file.take(limit).read_to_end(&mut bytes).map_err(failed)?;
     } else if let Err(cause) = MultiGzDecoder::new(file).take(limit).read_to_end(&mut bytes) {
@@ -85,21 +93,28 @@ impl Text {
         if bytes.len() as u64 > most {
             return Err(too_large());
         }
-        Ok(Self::decode(path, &bytes))
+        Self::decode(path, &bytes)
     }
 
     /// Enough of a file to tell its format.
     pub fn start_of(path: &Path) -> Result<Self> {
-        Ok(Self::decode(path, &first_bytes(path, 1 << 16)?))
+        Self::decode(path, &first_bytes(path, 1 << 16)?)
     }
 
-    fn decode(path: &Path, bytes: &[u8]) -> Self {
-        Self { path: path.to_owned(), content: encoding_rs::UTF_8.decode(bytes).0.into_owned() }
+    fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let text = encoding_rs::UTF_8.decode(bytes).0;
+        let content = String::from_utf8(room(text.len())?).unwrap_or_default() + &text;
+        Ok(Self { path: path.to_owned(), content })
     }
 
     /// Every line, whole, under any of the three kinds of line end.
     pub fn raw_lines(&self) -> impl Iterator<Item = &str> + Clone {
         self.content.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'))
+    }
+
+    /// All from the start of one of its raw lines on.
+    pub fn rest(&self, line: &str) -> &str {
+        &self.content[line.as_ptr().addr() - self.content.as_ptr().addr()..]
     }
 
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> + Clone {

@@ -15,7 +15,7 @@ pyo3::import_exception!(tercet, ConvergenceError);
 pyo3::import_exception!(tercet, SingularError);
 
 /// The values of `tercet.Status`.
-const CODES: [Status; 15] = [
+const CODES: [Status; 16] = [
     Status::Ok,
     Status::NotFinite,
     Status::Overflow,
@@ -31,6 +31,7 @@ const CODES: [Status; 15] = [
     Status::Inconsistent,
     Status::TooManyEvents,
     Status::Underdetermined,
+    Status::NotAntisymmetric,
 ];
 
 pub fn code(status: Status) -> i8 {

@@ -12,6 +12,7 @@ mod array;
 mod basis;
 mod callback;
 mod control;
+mod decompose;
 mod destinations;
 mod device;
 mod dlpack;
@@ -133,6 +134,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         control::unless
     );
     linalg::register(module)?;
+    decompose::register(module)?;
     namespace::register(module)?;
     settings::register(module)?;
     leaves::register(module)?;

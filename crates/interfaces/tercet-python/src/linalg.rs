@@ -26,7 +26,7 @@ fn choice<V: Copy>(
     found.ok_or_else(|| PyValueError::new_err(format!("{}, not {value:?}.", message())))
 }
 
-fn on_error(kernel: &str, errors: Object<'_, '_>) -> PyResult<OnError> {
+pub fn on_error(kernel: &str, errors: Object<'_, '_>) -> PyResult<OnError> {
     choice(errors, &[("raise", OnError::Raise), ("nan", OnError::Nan)], || {
         format!("{kernel}: errors must be \"raise\" or \"nan\"")
     })

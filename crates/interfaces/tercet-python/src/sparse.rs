@@ -102,8 +102,8 @@ impl Matrix {
 
     /// In the given type, or else in the file's.
     #[staticmethod]
-    fn read(py: Python<'_>, path: PathBuf, dtype: Option<&str>) -> PyResult<Self> {
-        let entries = py.detach(|| Entries::read(&path)).or_raise()?;
+    fn read(py: Python<'_>, path: PathBuf, dtype: Option<&str>, threads: usize) -> PyResult<Self> {
+        let entries = py.detach(|| Entries::read(&path, threads)).or_raise()?;
         let own = if entries.is_complex() { DType::Complex64 } else { DType::F64 };
         with_scalar!(dtype.map_or(Ok(own), parse_dtype)?, T => py.detach(|| entries.into_matrix::<T>()).map(Self::wrap).or_raise())
     }

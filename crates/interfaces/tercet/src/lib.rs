@@ -230,6 +230,12 @@ pub mod linalg {
     //! ```
 
     pub use tercet_core::contracts::Triangle;
+    pub use tercet_linalg::decompose::{
+        BatchOptions, Eig, LeastSquares, LogDeterminants, Numbers, RankOptions, Svd, SvdOptions,
+        det, det_into, eig, eig_into, eigvals, eigvals_into, expm, expm_into, lstsq, pfaffian,
+        pfaffian_into, pinv, pinv_into, slogdet, slogdet_into, svd, svd_into, svdvals,
+        svdvals_into,
+    };
     pub use tercet_linalg::eigh::{
         Eigen, Eigenvalues, EighOptions, eigh, eigh_generalized, eigh_generalized_into, eigh_into,
         eigvalsh, eigvalsh_generalized, eigvalsh_generalized_into, eigvalsh_into,

@@ -25,6 +25,23 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
+    fn the_determinant_is_the_product_of_each_spectrum_and_the_exponential_of_a_trace(n in 1..12_usize, seed in 0..1000_usize) {
+        let (data, options) = (numbers(n * n, seed), &linalg::BatchOptions::default());
+        let a = View::from_slice(&data, [n, n]).unwrap();
+        for device in devices() {
+            let det = |a| linalg::det(&device, a, options).unwrap().values.into_vec().unwrap()[0];
+            let values = linalg::eigvals(&device, a.clone(), options).unwrap().values.into_vec().unwrap();
+            let singular = linalg::svdvals(&device, a.clone(), &Default::default()).unwrap().values.into_vec().unwrap();
+            let tolerance = 1e-13 * singular[0] / singular[n - 1];
+            prop_assert!((values.iter().product::<Complex64>() / det(a.clone()) - 1.0).norm() < tolerance);
+            prop_assert!((singular.iter().product::<f64>() / det(a.clone()).norm() - 1.0).abs() < tolerance);
+            let exponential = linalg::expm(&device, a.clone(), options).unwrap().values;
+            let grown = linalg::det(&device, exponential.view(), options).unwrap().values.into_vec().unwrap()[0];
+            prop_assert!((grown / data.iter().step_by(n + 1).sum::<Complex64>().exp() - 1.0).norm() < 1e-9);
+        }
+    }
+
+    #[test]
     fn unitary_transforms_keep_the_norm_and_are_undone(rows in 1..24_usize, columns in 1..40_usize) {
         let (data, plan) = (numbers(rows * columns, 0), Plan::new([rows, columns]).normalization(Normalization::Ortho));
         let size = distance(&data, &vec![Complex64::ZERO; data.len()]);

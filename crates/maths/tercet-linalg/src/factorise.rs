@@ -9,40 +9,11 @@ use tercet_core::{
 };
 
 use crate::matmul::Form;
+use crate::options::options;
 use crate::square::{square, with_remedy};
 
 /// From this order, one matrix against a batch of right-hand sides is factorised only once.
 const MIN_SHARED_ORDER: usize = 12;
-
-macro_rules! options {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Debug, Default)]
-        #[non_exhaustive]
-        pub struct $name {
-            $($field: $type,)*
-            on_error: OnError,
-        }
-
-        impl $name {
-            $(
-                $(#[$field_doc])*
-                #[must_use]
-                pub fn $field(mut self, $field: $type) -> Self {
-                    self.$field = $field;
-                    self
-                }
-            )*
-
-            /// What to do about a member that fails: by default, return an error.
-            #[must_use]
-            pub fn on_error(mut self, on_error: OnError) -> Self {
-                self.on_error = on_error;
-                self
-            }
-        }
-    )*};
-}
 
 options! {
     /// Options of [`solve`] and [`inv`].

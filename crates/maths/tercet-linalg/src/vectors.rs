@@ -2,10 +2,11 @@
 
 use tercet_arrays::batch::{Arg, Batch, broadcast, update_within};
 use tercet_arrays::temporary::is_ready;
-use tercet_core::{Array, Call, Complex64, Context, Error, Real, Result, Scalar, View, ViewMut};
+use tercet_core::contracts::Product;
+use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar, View, ViewMut};
 use tercet_program::Function;
 
-use crate::fused::axpby;
+use crate::matmul::plain;
 use crate::norms::{dots, norms};
 
 pub use crate::norms::Norm;
@@ -63,7 +64,13 @@ pub fn axpy<T: Scalar>(
         && [&x, &y.view()].iter().all(|view| view.buffer().is_none() && is_ready(&call, view))
     {
         let call = Call::begin(device, "axpy", T::Real::DTYPE, 1)?;
-        return axpby(&call, alpha.convert(), x.into_parts(), Complex64::ONE, y.into_parts());
+        let (factor, row) = ([alpha], [1, 1, x.layout().len()]);
+        let product = plain(View::from_slice(&factor, [1; 3])?, x.reshape(row)?);
+        return call.kernels().products(
+            &call,
+            Product { beta: T::one(), ..product },
+            y.reshape(row)?,
+        );
     }
     let function = if !T::DTYPE.is_complex() {
         Function::new(|[y, alpha, x]| y + alpha * x)

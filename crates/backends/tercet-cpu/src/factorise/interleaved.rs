@@ -2,13 +2,14 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
-use num_traits::Float;
 use tercet_core::Status;
 use tercet_core::contracts::{Fill, Operation, Reading, Triangle, pivot_tolerance};
 
 use super::Members;
 use super::reading::{interpret, resolve};
-use crate::pack::{Element, MAX_LANES, Mask, Pack, Part, RealOf, constant};
+use crate::pack::{
+    Element, MAX_LANES, Mask, Pack, Part, RealOf, constant, inverse_power, reciprocal,
+};
 use crate::scratch::Scratch;
 use crate::strided::{Source, Target};
 use crate::transpose::{Rows, load_rows, store_rows};
@@ -163,26 +164,15 @@ pub(crate) fn solve_in_lanes<S: Simd, T: Element>(
     health.deficient
 }
 
-/// `1/z`, with no square that could overflow.
+/// Replaces `a` by its factors, and returns the lanes with an odd number of exchanges. `spare` has room for a column.
 #[inline(always)]
-fn reciprocal<S: Simd, T: Element>(z: Pack<S, T>) -> Pack<S, T> {
-    let simd = z.re().token();
-    let (zero, one) = (constant::<S, RealOf<T>>(simd, 0.0), constant::<S, RealOf<T>>(simd, 1.0));
-    if !T::DTYPE.is_complex() {
-        return Pack::from_real(one / z.re());
-    }
-    let scale = inverse_power::<S, T>(z.abs_sum());
-    let near_one = z.scaled(scale);
-    near_one.conj().scaled(scale / near_one.add_real_dot(near_one, zero))
-}
-
-/// A power of two that brings `size` into `[1, 2)`, or as near as a normal number can.
-#[inline(always)]
-fn inverse_power<S: Simd, T: Element>(size: Part<S, T>) -> Part<S, T> {
-    let bits = |value: f64| constant::<S, RealOf<T>>(size.token(), value).to_bits();
-    let least = RealOf::<T>::min_positive_value();
-    let exponent = size.max(least).min(Float::recip(least)).to_bits() & bits(f64::INFINITY);
-    Part::<S, T>::from_bits(bits(1.0) - exponent + bits(1.0))
+pub(crate) fn factorise_in_lanes<S: Simd, T: Element>(
+    simd: S,
+    a: &mut [Pack<S, T>],
+    spare: &mut [Pack<S, T>],
+) -> Mask<S, RealOf<T>> {
+    let zero = constant::<S, RealOf<T>>(simd, 0.0);
+    eliminate(simd, a, &mut [], spare, &mut Health { deficient: zero.simd_ne(zero), poison: zero })
 }
 
 /// A row, and the lanes in which it holds the pivot.
@@ -226,6 +216,7 @@ fn exchange<S: Simd, T: Element>(
 }
 
 /// `PA = LU` in place, with the inverses of the pivots. The rows of `b` are exchanged alike.
+/// Returns the lanes in which `P` is odd.
 #[inline(always)]
 fn eliminate<S: Simd, T: Element>(
     simd: S,
@@ -233,10 +224,11 @@ fn eliminate<S: Simd, T: Element>(
     b: &mut [Pack<S, T>],
     inverses: &mut [Pack<S, T>],
     health: &mut Health<S, T>,
-) {
+) -> Mask<S, RealOf<T>> {
     let n = inverses.len();
     let (width, zero) = (b.len() / n, constant::<S, RealOf<T>>(simd, 0.0));
     let (mut others, mut end) = ([(0, zero.simd_ne(zero)); MAX_LANES + 1], 0);
+    let mut is_odd = zero.simd_ne(zero);
     for k in 0..n {
         if k == end {
             end += match n - k {
@@ -250,6 +242,7 @@ fn eliminate<S: Simd, T: Element>(
             largest = largest.max(a[i * n + k].abs_sum());
         }
         let mut unplaced = a[k * n + k].abs_sum().simd_lt(largest);
+        is_odd ^= unplaced;
         for i in k + 1..n {
             let mask = unplaced & a[i * n + k].abs_sum().simd_eq(largest);
             others[count] = (i, mask);
@@ -273,6 +266,7 @@ fn eliminate<S: Simd, T: Element>(
             _ => clear_column::<S, T, 4>(a, n, k, inverses[k]),
         }
     }
+    is_odd
 }
 
 /// Brings `WIDTH` columns from `first` up to date with all earlier pivots, and returns `WIDTH`.
@@ -463,12 +457,12 @@ fn qr<S: Simd, T: Element>(
         for i in k..m {
             largest = largest.max(a[i * n + k].abs_sum());
         }
-        let scale = inverse_power::<S, T>(largest);
+        let scale = inverse_power::<S, RealOf<T>>(largest);
         for (i, v) in v.iter_mut().enumerate() {
             *v = std::mem::replace(&mut a[(k + i) * n + k], zero).scaled(scale);
             square = v.add_real_dot(*v, square);
         }
-        let head = v[0].scaled(inverse_power::<S, T>(v[0].abs_sum()));
+        let head = v[0].scaled(inverse_power::<S, RealOf<T>>(v[0].abs_sum()));
         let (size, length) = (head.add_real_dot(head, zero.re()).sqrt(), square.sqrt());
         let phase = head.scaled(one.re() / size).or_else(size.simd_gt(zero.re()), one);
         let tau = one.re() / length.mul_add(phase.add_real_dot(v[0], zero.re()), square);

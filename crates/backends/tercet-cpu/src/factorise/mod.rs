@@ -12,7 +12,8 @@ use faer::Par;
 use tercet_core::contracts::{Factorisation, Factorise};
 use tercet_core::{Call, Result, Status, Statuses, View, ViewMut};
 
-pub(crate) use self::interleaved::solve_in_lanes;
+pub(crate) use self::interleaved::{factorise_in_lanes, solve_in_lanes};
+pub(crate) use self::room::{Room, fill};
 use crate::Cpu;
 use crate::level::dispatch;
 use crate::pack::{Element, RealOf};

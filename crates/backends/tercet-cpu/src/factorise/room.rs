@@ -10,7 +10,7 @@ use crate::scratch::Scratch;
 pub(super) const SIDE: usize = 16;
 
 /// Room for a matrix by columns, whose distance is an odd number of cache lines.
-pub(super) struct Room<T: 'static>(Scratch<T>, [usize; 3]);
+pub struct Room<T: 'static>(Scratch<T>, [usize; 3]);
 
 impl<T: Element> Room<T> {
     pub fn new(rows: usize, columns: usize) -> Result<Self> {
@@ -28,10 +28,7 @@ impl<T: Element> Room<T> {
 
 /// Sets each entry, and returns whether all are finite.
 #[inline(always)]
-pub(super) fn fill<T: Element>(
-    mut matrix: MatMut<'_, T>,
-    entry: impl Fn(usize, usize) -> T,
-) -> bool {
+pub fn fill<T: Element>(mut matrix: MatMut<'_, T>, entry: impl Fn(usize, usize) -> T) -> bool {
     let ((rows, columns), mut finite) = (matrix.shape(), true);
     for top in (0..rows).step_by(SIDE) {
         for left in (0..columns).step_by(SIDE) {

@@ -1,4 +1,4 @@
-//! Long lines, and those with a large prime factor, one at a time by rustfft and realfft.
+//! Long real lines, long columns, and lines with a large prime factor, one at a time by rustfft and realfft.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -5,9 +5,11 @@
 //! on whether it is contiguous, and no lane's arithmetic depends on another's.
 
 mod butterfly;
+mod cosine;
 mod lanes;
 mod library;
 mod pruned;
+mod split;
 mod stages;
 mod through;
 
@@ -17,17 +19,18 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use library::Library;
 use rustfft::FftNum;
 use smallvec::SmallVec;
+use split::Split;
 use stages::Stages;
-use tercet_core::contracts::{Fft, Sphere, Transform, around, is_smooth};
+use tercet_core::contracts::{Cosine, Fft, Sphere, Transform, around, is_smooth};
 use tercet_core::{Cache, Call, Result, View, ViewMut};
 
 use crate::Cpu;
 use crate::level::dispatch;
-use crate::pack::Lane;
+use crate::pack::{Element, Lane};
 use crate::pool::items_in_a_task;
 use crate::strided::{Shared, Source, Target, ends};
 use crate::tuning::{
-    FFT_NEAR_STRIP_BYTES, FFT_STRIP_BYTES, MAX_COLUMN_IN_LANES, MAX_ROW_IN_LANES,
+    FFT_NEAR_STRIP_BYTES, FFT_STRIP_BYTES, MAX_COLUMN_IN_LANES, MAX_ROW_IN_LANES, MIN_SPLIT_ROW,
     NANOS_A_BUTTERFLY, PLANE_BYTES,
 };
 
@@ -42,6 +45,8 @@ enum Kind {
 enum Method<R: Lane> {
     /// A real line is a complex one of half the length.
     Lanes(Arc<Stages<R>>),
+    /// Only for contiguous complex lines.
+    Split(Arc<Split<R>>),
     Library(Arc<Library<R>>),
 }
 
@@ -81,10 +86,26 @@ impl<R: Lane> Lines<R> {
 }
 
 impl<R: Lane + FftNum> Lines<R> {
-    fn new(kind: Kind, transform: Transform<'_>, n: usize, inner: usize) -> Result<Self> {
+    fn new(
+        kind: Kind,
+        transform: Transform<'_>,
+        n: usize,
+        inner: usize,
+        lanes: usize,
+    ) -> Result<Self> {
         let packed = if matches!(kind, Kind::ToHalf | Kind::FromHalf) { 2 } else { 1 };
         let longest = if inner == 1 { MAX_ROW_IN_LANES } else { MAX_COLUMN_IN_LANES };
-        let method = if n.is_multiple_of(packed) && n / packed <= longest && is_smooth(n) {
+        let is_split = packed == 1 && inner == 1 && n >= MIN_SPLIT_ROW && is_smooth(n);
+        let split = is_split.then(|| {
+            transform.tables.get((kind, n, lanes), || {
+                Ok(split::factors(n, lanes)
+                    .map(|factors| Arc::new(Split::new(factors, lanes, transform.inverse))))
+            })
+        });
+        let method = if let Some(split) = split.transpose()?.and_then(|found| Option::clone(&found))
+        {
+            Method::Split(split)
+        } else if n.is_multiple_of(packed) && n / packed <= longest && is_smooth(n) {
             Method::Lanes(stages(transform.tables, n / packed)?)
         } else {
             Method::Library(transform.tables.get((kind, n), || Library::new(kind, n))?)
@@ -107,6 +128,9 @@ impl Cpu {
     ) -> Result<()> {
         match &lines.method {
             Method::Library(library) => library.rows(lines, source, target),
+            Method::Split(split) => {
+                dispatch!(self.level.token, simd => split.rows(simd, source, target, lines.scale))
+            }
             Method::Lanes(stages) => {
                 let (count, ends) = (target.len() / lines.reals()[1], ends(source, target));
                 dispatch!(self.level.token, simd => lines.rows(simd, stages, ends, count));
@@ -128,6 +152,7 @@ impl Cpu {
         indices.try_for_each(|index| {
             let (outer, columns) = (index / count, lanes::strip(lines.inner, width, lanes, index % count));
             match &lines.method {
+                Method::Split(_) => unreachable!("a split line is contiguous"),
                 Method::Library(library) => library.columns(lines, ends, outer, columns),
                 Method::Lanes(stages) => {
                     dispatch!(self.level.token, simd => lines.columns(simd, stages, ends, outer, columns));
@@ -189,7 +214,14 @@ impl Cpu {
         target: &mut [R],
     ) -> Result<()> {
         let (lanes, matrix) = (self.level.lanes::<R>(), lines.reals()[1] * lines.inner);
-        if lines.inner == 1 || matrix * size_of::<R>() <= FFT_STRIP_BYTES {
+        if let Method::Split(split) = &lines.method
+            && target.len() < 4 * self.pool.threads() * matrix
+        {
+            return target.chunks_exact_mut(matrix).enumerate().try_for_each(|(index, target)| {
+                let source = source.map(|source| &source[index * matrix..][..matrix]);
+                dispatch!(self.level.token, simd => split.share(simd, (&self.pool, call), source, target, lines.scale))
+            });
+        } else if lines.inner == 1 || matrix * size_of::<R>() <= FFT_STRIP_BYTES {
             return self.in_blocks(call, &[lines], source, target);
         }
         let width = lines.strip_width(lanes, FFT_STRIP_BYTES);
@@ -205,7 +237,7 @@ impl Cpu {
     }
 }
 
-impl<R: Lane + FftNum> Fft<R> for Cpu {
+impl<R: Lane + Element + FftNum> Fft<R> for Cpu {
     fn fft(
         &self,
         call: &Call<'_>,
@@ -220,7 +252,7 @@ impl<R: Lane + FftNum> Fft<R> for Cpu {
         let mut trailing = SmallVec::<[Lines<R>; 4]>::new();
         for &axis in axes {
             let [_, n, inner] = around(layout.shape(), axis);
-            let lines = Lines::new(kind, transform, n, inner)?;
+            let lines = Lines::new(kind, transform, n, inner, self.level.lanes::<R>())?;
             transform.scale = 1.0;
             if n * inner * size_of::<R::Complex>() <= PLANE_BYTES {
                 trailing.push(lines);
@@ -238,7 +270,13 @@ impl<R: Lane + FftNum> Fft<R> for Cpu {
         source: View<'_, R>,
         target: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
-        let lines = Lines::new(Kind::ToHalf, transform, source.shape()[1], source.shape()[2])?;
+        let lines = Lines::new(
+            Kind::ToHalf,
+            transform,
+            source.shape()[1],
+            source.shape()[2],
+            self.level.lanes::<R>(),
+        )?;
         self.axis(call, lines, Some(source.as_slice()?), cast_slice_mut(target.into_slice()?))
     }
 
@@ -249,8 +287,29 @@ impl<R: Lane + FftNum> Fft<R> for Cpu {
         source: View<'_, R::Complex>,
         target: ViewMut<'_, R>,
     ) -> Result<()> {
-        let lines = Lines::new(Kind::FromHalf, transform, target.shape()[1], target.shape()[2])?;
+        let lines = Lines::new(
+            Kind::FromHalf,
+            transform,
+            target.shape()[1],
+            target.shape()[2],
+            self.level.lanes::<R>(),
+        )?;
         self.axis(call, lines, Some(cast_slice(source.as_slice()?)), target.into_slice()?)
+    }
+
+    fn cosine(
+        &self,
+        call: &Call<'_>,
+        cosine: Cosine<'_>,
+        source: Option<View<'_, R>>,
+        target: ViewMut<'_, R>,
+    ) -> Result<bool> {
+        let shape @ [_, n, _] = around(target.shape(), 1);
+        if n % 2 == 1 || n > MAX_COLUMN_IN_LANES || !is_smooth(n) {
+            return Ok(false);
+        }
+        let source = source.map(|source| source.as_slice()).transpose()?;
+        cosine::run(self, call, cosine, shape, source, target.into_slice()?).map(|()| true)
     }
 
     fn pruned(

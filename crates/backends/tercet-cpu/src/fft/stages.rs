@@ -27,6 +27,11 @@ fn radices(n: usize, from: usize) -> Option<(usize, Vec<usize>)> {
     (from..RADICES.len()).filter_map(starting_with).min()
 }
 
+/// About the time of all passes, for each term.
+pub fn cost(n: usize) -> usize {
+    radices(n, 0).map_or(0, |found| found.0)
+}
+
 /// One pass, which joins `radix` transforms of `span` terms.
 struct Stage<R: Lane> {
     radix: usize,

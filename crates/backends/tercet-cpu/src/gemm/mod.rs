@@ -22,8 +22,8 @@ use crate::pool::items_in_a_task;
 use crate::scratch::Scratch;
 use crate::strided::{Shared, Source};
 use crate::tuning::{
-    GEMM_TASK_ROWS, MAX_PRODUCT_IN_LANES, MAX_SPLIT_RESULT, NANOS_A_MOVED_NUMBER, NANOS_A_PRODUCT,
-    SPLIT_SUMS, THIN_PRODUCT, TILE_ROWS,
+    GEMM_TASK_ROWS, MAP_TASKS_MERGED, MAX_PRODUCT_IN_LANES, MAX_SPLIT_RESULT, NANOS_A_MOVED_NUMBER,
+    NANOS_A_PRODUCT, SPLIT_SUMS, THIN_PRODUCT, TILE_ROWS,
 };
 
 /// A sum of fewer terms does not repay a vector of its own.
@@ -108,6 +108,14 @@ impl<T: Element> Gemm<T> for Cpu {
         if row_by_row {
             return self.in_tiles(call, &multiplication, Method::Blocked, 1, c);
         }
+        if [batch, m, k] == [1; 3] && b.strides[1] == 1 && !b.conjugate && beta.is_one() {
+            return self.add_multiple(
+                call,
+                alpha * if a.conjugate { a.data[0].conjugate() } else { a.data[0] },
+                b.data,
+                c,
+            );
+        }
         let are_dots = m.min(n) <= 2 && k >= MIN_DOT && a.strides[2] == 1 && b.strides[2] == 1;
         let is_small = m * k * n <= MAX_PRODUCT_IN_LANES && m.max(n) <= MAX_SIDE_IN_LANES;
         if !are_dots && is_small && a.is_dense(m, k) && b.is_dense(n, k) {
@@ -164,6 +172,23 @@ fn share(len: usize, granule: usize, count: usize, index: usize) -> Range<usize>
 }
 
 impl Cpu {
+    /// `y += factor·x`
+    fn add_multiple<T: Element>(
+        &self,
+        call: &Call<'_>,
+        factor: T,
+        x: &[T],
+        y: &mut [T],
+    ) -> Result<()> {
+        let nanos = T::DTYPE.parts() as f64 * NANOS_A_MOVED_NUMBER;
+        let task =
+            (y.len() / (MAP_TASKS_MERGED * self.pool.threads())).max(items_in_a_task(nanos, 1));
+        self.pool.run(call, nanos * y.len() as f64, y.chunks_mut(task).zip(x.chunks(task)), |(y, x)| {
+            dispatch!(self.level.token, _ => for (y, &x) in y.iter_mut().zip(x) { *y += factor * x });
+            Ok(())
+        })
+    }
+
     fn in_lanes<T: Element>(
         &self,
         call: &Call<'_>,

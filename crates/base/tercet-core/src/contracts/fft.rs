@@ -13,6 +13,15 @@ pub struct Transform<'a> {
     pub tables: &'a Cache,
 }
 
+/// What a cosine transform needs beside its arrays.
+#[derive(Clone, Copy)]
+pub struct Cosine<'a> {
+    /// The second type is the forward transform, and the third the inverse.
+    pub transform: Transform<'a>,
+    /// The further factor on term 0 of the second type's result, or of the third type's input.
+    pub first: f64,
+}
+
 /// The points of a three-dimensional grid that have a coefficient.
 pub struct Sphere {
     /// The grid's extents.
@@ -55,6 +64,18 @@ pub trait Fft<R: Real> {
         source: View<'_, R::Complex>,
         target: ViewMut<'_, R>,
     ) -> Result<()>;
+
+    /// The cosine transform of `(outer, n, inner)` on its middle axis; in place if there is no source. It is optional,
+    /// as [`pruned`](Self::pruned) is.
+    fn cosine(
+        &self,
+        _call: &Call<'_>,
+        _cosine: Cosine<'_>,
+        _source: Option<View<'_, R>>,
+        _target: ViewMut<'_, R>,
+    ) -> Result<bool> {
+        Ok(false)
+    }
 
     /// From `(bands, points)` to `(bands, …grid)` if `inverse`, and back if not, with zeros at all
     /// other points. A backend without a fused method returns false, and the caller composes one.

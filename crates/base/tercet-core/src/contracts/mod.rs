@@ -8,8 +8,10 @@ mod chebyshev;
 mod copy;
 mod custom;
 mod decimate;
+mod decompose;
 mod discrete;
 mod eigh;
+pub mod exponential;
 mod factorise;
 mod fft;
 mod gather;
@@ -27,10 +29,14 @@ pub use chebyshev::{Chebyshev, Levelled, Recurrence};
 pub use copy::StridedCopy;
 pub use custom::{Custom, CustomKernel, HostBlock, MAX_CUSTOM_INPUTS, MAX_CUSTOM_PARAMETERS};
 pub use decimate::{Chains, Decimate, LeadOutcome, Surfaces, Wanted};
+pub use decompose::{
+    Decompose, Decomposition, MAX_JACOBI_SWEEPS, MAX_SWEEPS_PER_ROW, Quantity, SPARE_ROWS,
+    antisymmetry_tolerance,
+};
 pub use discrete::{Discrete, Exact, Fold, Operand, Order};
 pub use eigh::{Eigh, EighProblem, MAX_SWEEPS_PER_VALUE};
 pub use factorise::{Entry, Factorisation, Factorise, Fill, Operation, Reading, pivot_tolerance};
-pub use fft::{Fft, Sphere, Transform, around, is_smooth, root_of_unity};
+pub use fft::{Cosine, Fft, Sphere, Transform, around, is_smooth, root_of_unity};
 pub use gather::{Gather, NOTHING};
 pub use gemm::{Gemm, Product};
 pub use graded::{GRADED_POWERS, Normwise, Solved, is_graded, with_small_eigenvalues};

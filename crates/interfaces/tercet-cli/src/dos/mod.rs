@@ -130,7 +130,12 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
 
     let is_single = common.precision == Some(Precision::Single);
     let table = if is_matrix {
-        expand(arguments, common, Source::File(Entries::read(&arguments.file)?), is_single)?
+        expand(
+            arguments,
+            common,
+            Source::File(Entries::read(&arguments.file, common.threads()?)?),
+            is_single,
+        )?
     } else {
         let model = tercet::tb::read_wannier90(&arguments.file)?;
         match &arguments.sample.supercell {

@@ -3,6 +3,7 @@
 //! Integers and truth values are computed as float64. `out` is empty, or has a destination for each result.
 
 mod blas;
+mod decompose;
 mod factorise;
 mod krylov;
 mod operator;
@@ -11,6 +12,7 @@ mod sparse;
 mod transform;
 
 pub use blas::{Gemm, NormOrder};
+pub use decompose::{Decomposition, LeastSquares};
 pub use factorise::{Eigenproblem, QrMode, Triangular};
 pub use krylov::{Iteration, Pairs, Search, Solution};
 pub use operator::vector_type;

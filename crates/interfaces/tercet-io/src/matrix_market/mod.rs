@@ -1,5 +1,7 @@
 //! The Matrix Market exchange format: a banner, comments, a size line, and a line for each entry.
 
+mod banner;
+mod plain;
 mod read;
 mod write;
 
@@ -8,7 +10,8 @@ use std::path::Path;
 use tercet_core::{Complex64, Result, Scalar};
 use tercet_operators::sparse::Matrix;
 
-pub use read::{Entries, has_banner};
+pub use banner::has_banner;
+pub use read::Entries;
 pub use write::{WriteOptions, write_matrix_market};
 
 /// How a Matrix Market file lists a matrix.
@@ -133,5 +136,5 @@ impl Symmetry {
 /// zeros are left out. A complex file needs a complex `T`. A file that is short, long or garbled is
 /// an error that names the line.
 pub fn read_matrix_market<T: Scalar>(path: impl AsRef<Path>) -> Result<Matrix<T>> {
-    Entries::read(path.as_ref())?.into_matrix()
+    Entries::read(path.as_ref(), 1)?.into_matrix()
 }

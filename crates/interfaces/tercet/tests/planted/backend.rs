@@ -157,6 +157,26 @@ impl<T: Scalar> Factorise<T> for Planted {
     }
 }
 
+impl<T: Scalar> Decompose<T> for Planted {
+    fn has_exponential(&self, order: usize) -> bool {
+        self.typed::<T>().has_exponential(order)
+    }
+
+    fn decompose(&self, call: &Call<'_>, problem: &Decomposition, a: View<'_, T>, mut outputs: [ViewMut<'_, T::Real>; 3]) -> Result<Statuses> {
+        let statuses = self.typed().decompose(call, problem, a, outputs.each_mut().map(ViewMut::view_mut))?;
+        let names = match problem.quantity {
+            Quantity::Determinant => ["det", "", ""],
+            Quantity::LogDeterminant => ["sign", "logarithm", ""],
+            Quantity::Pfaffian => ["pfaffian", "", ""],
+            Quantity::Svd { vectors: true } => ["singular values", "u", "vh"],
+            Quantity::Eig { vectors: true } => ["general values", "general vectors", ""],
+            Quantity::Svd { .. } | Quantity::Eig { .. } => ["values alone", "", ""],
+            Quantity::Exponential => ["exponential", "", ""],
+        };
+        names.into_iter().zip(outputs).try_for_each(|(name, own)| self.spoil(name, own)).map(|()| statuses)
+    }
+}
+
 impl<T: Scalar> Custom<T> for Planted {
     fn custom(
         &self,
@@ -332,6 +352,11 @@ impl<R: Real> Fft<R> for Planted {
     ) -> Result<()> {
         self.of().half_to_real(call, transform, source, to.view_mut())?;
         self.spoil("inverse real fft", to)
+    }
+
+    fn cosine(&self, call: &Call<'_>, cosine: Cosine<'_>, source: Option<View<'_, R>>, mut to: ViewMut<'_, R>) -> Result<bool> {
+        let ran = self.of().cosine(call, cosine, source, to.view_mut())?;
+        self.spoil_if(ran, "cosine", to)
     }
 
     fn pruned(

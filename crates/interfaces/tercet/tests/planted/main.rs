@@ -9,12 +9,16 @@ use tercet_conformance::{Depth, Suite, Verdict};
 use tercet_core::{Context, DType};
 
 /// Each group of cases, and the results that it must watch.
-const WATCHES: [(&str, &[&str]); 21] = [
+const WATCHES: [(&str, &[&str]); 25] = [
     ("copy", &["copy"]),
     ("custom", &["custom"]),
     ("gemm", &["products"]),
     ("eigh", &["eigenvalues", "eigenvalues alone", "eigenvectors"]),
     ("factorise", &["solve", "invert", "substitute", "cholesky", "q", "r"]),
+    ("svd", &["singular values", "u", "vh", "values alone"]),
+    ("eig", &["general values", "general vectors", "values alone"]),
+    ("det", &["det", "sign", "logarithm", "pfaffian"]),
+    ("expm", &["exponential"]),
     ("phases", &["phases"]),
     ("map", &["map"]),
     ("ensemble", &["ensemble", "history"]),
@@ -24,7 +28,7 @@ const WATCHES: [(&str, &[&str]); 21] = [
     ("random", &["uniform"]),
     ("sparse", &["sparse product"]),
     ("kpm", &["recurrence", "series", "overlaps"]),
-    ("fft", &["fft", "real fft", "inverse real fft"]),
+    ("fft", &["fft", "real fft", "inverse real fft", "cosine"]),
     ("planewave", &["pruned", "through the grid"]),
     ("operator", &["map"]),
     ("krylov", &["map", "sums"]),
@@ -34,7 +38,7 @@ const WATCHES: [(&str, &[&str]); 21] = [
 ];
 
 /// Only the CPU has these, but for the last, which the oracle has too.
-const OPTIONAL: [&str; 4] = ["pruned", "through the grid", "decimation", "sparse solve"];
+const OPTIONAL: [&str; 6] = ["cosine", "exponential", "pruned", "through the grid", "decimation", "sparse solve"];
 
 fn fails(suite: &mut Suite, device: &Context) -> bool {
     [DType::F64, DType::Complex64].into_iter().any(|dtype| {

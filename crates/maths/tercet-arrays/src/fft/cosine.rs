@@ -5,7 +5,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use tercet_core::contracts::{NOTHING, Transform, around, root_of_unity};
+use tercet_core::contracts::{Cosine, NOTHING, Transform, around, root_of_unity};
 use tercet_core::{Array, Real, Result, Scalar, View, ViewMut, host_zeros};
 use tercet_program::Function;
 
@@ -53,10 +53,23 @@ impl Prepared<'_> {
                 let weight = std::mem::replace(&mut scale, 1.0);
                 self.ready(&[axis], x.take(), y.view_mut(), &|x, y| {
                     let sizes = around(y.shape(), axis);
-                    let (x, y) = (x.map(|x| x.reshape(sizes)).transpose()?, y.reshape(sizes)?);
+                    let (x, mut y) = (x.map(|x| x.reshape(sizes)).transpose()?, y.reshape(sizes)?);
                     let transform =
                         Transform { inverse: !is_second, scale: weight, ..self.transform };
-                    if is_second {
+                    let first = if self.is_ortho {
+                        SQRT_2.powi(if is_second { -1 } else { 1 })
+                    } else {
+                        1.0
+                    };
+                    let kernels = self.call.real_kernels();
+                    if kernels.cosine(
+                        &self.call,
+                        Cosine { transform, first },
+                        x.clone(),
+                        y.view_mut(),
+                    )? {
+                        Ok(())
+                    } else if is_second {
                         self.second(transform, x, y)
                     } else {
                         self.third(transform, x, y)

@@ -57,11 +57,11 @@ pub struct Eigen<T: Scalar> {
     pub statuses: Statuses,
 }
 
-/// The result of [`eigvalsh`].
+/// Eigenvalues without their vectors.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Eigenvalues<R: Scalar> {
-    /// Ascending eigenvalues, of shape `(…, count)`.
+    /// Of shape `(…, count)`. Those of a Hermitian matrix ascend.
     pub values: Array<R>,
     /// The outcome for each matrix.
     pub statuses: Statuses,

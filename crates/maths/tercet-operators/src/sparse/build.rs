@@ -94,6 +94,16 @@ pub(super) fn from_rows(width: usize, offsets: Vec<u32>, columns: Vec<u32>) -> R
     merge(width, offsets, entries)
 }
 
+/// The offsets of entries that come row by row.
+pub(super) fn offsets_of(height: usize, rows: &[u32]) -> Result<Vec<u32>> {
+    let mut offsets = host_zeros::<u32>(height + 1)?;
+    rows.iter().zip(1..).for_each(|(&row, end)| offsets[row as usize + 1] = end);
+    for row in 1..offsets.len() {
+        offsets[row] = offsets[row].max(offsets[row - 1]);
+    }
+    Ok(offsets)
+}
+
 /// A counting sort by row.
 pub(super) fn from_pairs(
     [height, width]: [usize; 2],

@@ -85,7 +85,11 @@ impl<T: Scalar> Matrix<T> {
         }
         let rows = build::narrow("the row index", rows, shape[0])?;
         let columns = build::narrow("the column index", columns, shape[1])?;
-        Self::assembled(build::from_pairs(shape, &rows, &columns)?, values)
+        let built = match rows.is_sorted() {
+            true => build::from_rows(shape[1], build::offsets_of(shape[0], &rows)?, columns),
+            false => build::from_pairs(shape, &rows, &columns),
+        };
+        Self::assembled(built?, values)
     }
 
     /// The form of finite-volume codes: face `f` puts `upper[f]` at `(owner[f], neighbour[f])`, and
