@@ -65,6 +65,12 @@ def batched(name: str, order: int, size: Size) -> Job:
     return same_call(title, lambda xp, a: getattr(xp.linalg, name)(a), definite)
 
 
+def general(title: str, order: int, work: Callable[[Any, Any], Any], size: Size) -> Job:
+    count = size(10**7 // order**2, 3)
+    x = random_array((count, order, order), "complex128") / order**0.5
+    return same_call(f"{title}, {count:,} of order {order}", work, x)
+
+
 def matmul(size: Size) -> Job:
     n = size(2048, 40)
     return same_call(f"matmul, order {n}", lambda _, x: x @ x, random_array((n, n), "complex128"))
@@ -371,6 +377,9 @@ FAMILIES: dict[str, Callable[[Size], Job]] = {
     "fft4096": partial(fft_lines, 4096),
     "fft1009": partial(fft_lines, 1009),
     "cholesky16": partial(batched, "cholesky", 16),
+    "svd8": partial(general, "svdvals", 8, lambda xp, a: xp.linalg.svd(a, compute_uv=False)),
+    "det8": partial(general, "det", 8, lambda xp, a: xp.linalg.det(a)),
+    "eig8": partial(general, "spectral radius", 8, lambda xp, a: abs(xp.linalg.eigvals(a)).max(1)),
     "inv1024": partial(batched, "inv", 1024),
     "lead32": partial(lead, 32),
     "hamiltonian": hamiltonian,

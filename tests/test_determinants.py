@@ -32,7 +32,9 @@ def test_no_scale_of_rows_or_columns_upsets_the_logarithm(n, backend):
     sign, log = np.linalg.slogdet(a)
     found = slogdet([a * own for own in factors], backend=backend)
     np.testing.assert_allclose(found.sign, sign, rtol=1e-11)
-    np.testing.assert_allclose(found.logabsdet, [log + np.log(x).sum() for x in factors], rtol=1e-11)
+    np.testing.assert_allclose(
+        found.logabsdet, [log + np.log(x).sum() for x in factors], rtol=1e-11
+    )
 
 
 def test_only_the_whole_product_needs_to_be_within_range(backend):

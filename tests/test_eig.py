@@ -42,7 +42,13 @@ def test_a_real_matrix_has_exactly_real_eigenpairs_or_exact_conjugates(n, dtype,
 
 
 def test_the_type_is_real_only_where_numpys_is(backend):
-    for a in ([[1, 2], [3, 4]], [[0, 1], [-1, 0]], [[1 + 0j]], np.eye(2, dtype="f4"), np.zeros((0, 0))):
+    for a in (
+        [[1, 2], [3, 4]],
+        [[0, 1], [-1, 0]],
+        [[1 + 0j]],
+        np.eye(2, dtype="f4"),
+        np.zeros((0, 0)),
+    ):
         assert [x.dtype for x in eig(a, backend=backend)] == [x.dtype for x in np.linalg.eig(a)]
     assert np.linalg.eigvals(tc.asarray([[1.0, 2], [3, 4]], backend=backend)).dtype == "float64"
     assert eigvals([[3.0]], out=np.zeros(1, complex), backend=backend).tolist() == [3]
@@ -57,7 +63,9 @@ def test_closed_forms(n, backend):
     cases.append((4 * shift + shift.T, 4 * np.cos(np.pi * (k + 1) / (n + 1))))
     for a, exact in cases[: 2 + (n < 10)]:
         for typed in (a, a + 0j):
-            np.testing.assert_allclose(matched(eigvals(typed, backend=backend), exact), exact, atol=1e-12)
+            np.testing.assert_allclose(
+                matched(eigvals(typed, backend=backend), exact), exact, atol=1e-12
+            )
 
 
 @pytest.mark.parametrize("n", [3, 9, 50])
@@ -100,7 +108,9 @@ def test_a_bad_member_fails_alone(n, backend):
     a[1, 0, -1] = np.inf
     with pytest.raises(np.linalg.LinAlgError, match="matrix 1 of the batch is not finite"):
         eigvals(a, backend=backend)
-    for found, alone in zip(eig(a, errors="nan", backend=backend), eig(clean[::-2], backend=backend), strict=True):
+    for found, alone in zip(
+        eig(a, errors="nan", backend=backend), eig(clean[::-2], backend=backend), strict=True
+    ):
         assert np.isnan(found[1]).all()
         np.testing.assert_array_equal(found[::-2], alone)
 

@@ -149,3 +149,32 @@ def test_a_symmetric_file_may_list_either_triangle(tmp_path):
 def test_a_missing_file_is_an_os_error(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"none\.mtx"):
         read_matrix_market(tmp_path / "none.mtx")
+
+
+def long_file(symmetry="general", ending="\n"):
+    """Enough text for several threads: its lines, and the matrix."""
+    a = sp.random_array((3000, 3000), density=0.02, rng=0, format="coo")
+    a = a if symmetry == "general" else sp.tril(a)
+    entries = zip(a.row + 1, a.col + 1, a.data, strict=True)
+    lines = [BANNER.replace("general\n", symmetry), f"3000 3000 {a.nnz}"]
+    lines += [f"{row} {column}\t{value:.17g}" for row, column, value in entries]
+    whole = a if symmetry == "general" else a + sp.tril(a, -1).T
+    return [line + ending for line in lines], whole.toarray()
+
+
+@pytest.mark.parametrize("symmetry", ["general", "symmetric"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", " \n"])
+def test_a_long_file_is_read_whole(tmp_path, symmetry, ending):
+    lines, expected = long_file(symmetry, ending)
+    np.testing.assert_array_equal(read(tmp_path, "".join(lines)).toarray(), expected)
+
+
+@pytest.mark.parametrize("at", [2, 90_000, -1])
+def test_one_typed_line_anywhere_in_a_long_file(tmp_path, at):
+    lines, expected = long_file()
+    row, column, _ = lines[at].split()
+    lines[at], expected[int(row) - 1, int(column) - 1] = f"{row}, {column}, 1D-3 % mine\n", 1e-3
+    np.testing.assert_array_equal(read(tmp_path, "".join(lines)).toarray(), expected)
+    lines[at] = f"{row} 3001 1\n"
+    with pytest.raises(ValueError, match=f"line {at % len(lines) + 1}: "):
+        read(tmp_path, "".join(lines))

@@ -91,7 +91,9 @@ def test_one_system_has_numpys_shapes(backend):
     for shape in [(5, 2), (2, 5), (3, 3), (0, 2), (2, 0)]:
         for columns in [(), (3,), (0,)]:
             a, b = (random_numbers(own, "float64") for own in (shape, (shape[0], *columns)))
-            for found, exact in zip(lstsq(a, b, backend=backend), np.linalg.lstsq(a, b), strict=True):
+            for found, exact in zip(
+                lstsq(a, b, backend=backend), np.linalg.lstsq(a, b), strict=True
+            ):
                 np.testing.assert_allclose(found, exact, atol=1e-12, strict=True)
 
 
@@ -124,7 +126,12 @@ def test_resident_arrays_stay_and_outputs_are_filled(backend):
     with tc.record() as log:
         assert all(one is other for one, other in zip(svd(a[::2].mT, out=out), out, strict=True))
         results = [np.linalg.pinv(a), lstsq(a, a).x, np.linalg.svd(a).U]
-    assert [call.kernel for call in log.calls if call.kernel != "copy"] == ["svd", "pinv", "lstsq", "svd"]
+    assert [call.kernel for call in log.calls if call.kernel != "copy"] == [
+        "svd",
+        "pinv",
+        "lstsq",
+        "svd",
+    ]
     assert [own.backend for own in results] == [backend] * 3
     assert np.all(svd_ratio(x[::2].mT, *(own.numpy() for own in out)) < THRESHOLD)
     np.testing.assert_allclose(results[1].numpy(), [np.eye(3)] * 6, atol=1e-13)

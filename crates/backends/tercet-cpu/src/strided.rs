@@ -80,6 +80,28 @@ impl<'a, R: Lane> Source<'a, R> {
         })
     }
 
+    /// Fills `vectors` from places `pitch` apart, with one check of the bounds.
+    #[inline(always)]
+    pub fn load_spaced<S: Simd>(
+        self,
+        simd: S,
+        at: usize,
+        pitch: usize,
+        vectors: &mut [Vector<S, R>],
+    ) {
+        let lanes = Vector::<S, R>::LEN;
+        assert!(
+            at.saturating_add(pitch.saturating_mul(vectors.len() - 1))
+                < self.len.saturating_sub(lanes - 1)
+        );
+        for (index, vector) in vectors.iter_mut().enumerate() {
+            // SAFETY: the last vector is in the slice, and so are the others. Nobody writes them before they are copied.
+            let numbers =
+                unsafe { std::slice::from_raw_parts(self.start.add(at + index * pitch), lanes) };
+            *vector = Vector::<S, R>::from_slice(simd, numbers);
+        }
+    }
+
     /// Up to a vector of numbers, and then zeros.
     #[inline(always)]
     pub fn load_some<S: Simd>(self, simd: S, at: usize, count: usize) -> Vector<S, R> {
@@ -122,6 +144,22 @@ impl<'a, R: Lane> Target<'a, R> {
         assert!(at < self.len.saturating_sub(lanes - 1));
         // SAFETY: the elements are in the slice, and nobody else is using them.
         vector.store_slice(unsafe { std::slice::from_raw_parts_mut(self.start.add(at), lanes) });
+    }
+
+    /// Writes `vectors` to places `pitch` apart, with one check of the bounds.
+    #[inline(always)]
+    pub fn store_spaced<S: Simd>(self, at: usize, pitch: usize, vectors: &[Vector<S, R>]) {
+        let lanes = Vector::<S, R>::LEN;
+        assert!(
+            at.saturating_add(pitch.saturating_mul(vectors.len() - 1))
+                < self.len.saturating_sub(lanes - 1)
+        );
+        for (index, vector) in vectors.iter().enumerate() {
+            // SAFETY: the last vector is in the slice, and so are the others. Nobody else is using them.
+            vector.store_slice(unsafe {
+                std::slice::from_raw_parts_mut(self.start.add(at + index * pitch), lanes)
+            });
+        }
     }
 
     /// The first `count` lanes, or all.

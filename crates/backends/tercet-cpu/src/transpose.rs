@@ -104,9 +104,13 @@ pub fn load_rows<S: Simd, T: Element>(
     }
     for block in 0..reals.div_ceil(lanes) {
         let (first, mut square) = ((block * lanes).min(reals - lanes), [zero; MAX_LANES]);
-        for lane in 0..lanes {
-            square[lane] =
-                source.load(simd, rows.start + lane.min(rows.count - 1) * rows.pitch + first);
+        if rows.count == lanes {
+            source.load_spaced(simd, rows.start + first, rows.pitch, &mut square[..lanes]);
+        } else {
+            for lane in 0..lanes {
+                square[lane] =
+                    source.load(simd, rows.start + lane.min(rows.count - 1) * rows.pitch + first);
+            }
         }
         if rows.pitch == reals {
             source.prefetch(rows.start + lanes * (reals + block * lanes), lanes * lanes);
@@ -153,6 +157,10 @@ pub fn store_rows<S: Simd, T: Element>(
             target.prefetch(rows.start + lanes * (reals + block * lanes), lanes * lanes);
         }
         transpose::<S, RealOf<T>>(&mut square);
+        if rows.count == lanes {
+            target.store_spaced::<S>(rows.start + first, rows.pitch, &square[..lanes]);
+            continue;
+        }
         for lane in 0..lanes {
             if lane < rows.count {
                 target.store::<S>(rows.start + lane * rows.pitch + first, square[lane]);

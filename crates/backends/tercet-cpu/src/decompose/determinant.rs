@@ -5,6 +5,7 @@ use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratc
 use faer::prelude::ReborrowMut;
 use faer::{MatRef, Par};
 use fearless_simd::prelude::*;
+use num_traits::Float;
 use tercet_core::contracts::Quantity;
 use tercet_core::{Real, Result, Status};
 
@@ -12,7 +13,7 @@ use super::members::{Members, load};
 use super::product::Product;
 use super::scaling::{equilibrate, is_moderate, largest, moderate};
 use crate::factorise::{Room, factorise_in_lanes};
-use crate::pack::{Element, MAX_LANES, Mask, Pack, RealOf, constant};
+use crate::pack::{Element, MAX_LANES, Mask, Pack, RealOf, constant, reciprocal};
 use crate::scratch::Scratch;
 use crate::strided::Target;
 use crate::transpose::store_pack;
@@ -58,12 +59,13 @@ pub fn in_lanes<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
                 powers[lane] = reload(members.matrices(first + lane, 1), n, lane, a);
             }
         }
-        let (is_odd, pivots) = if let [p, q, r, s] = *a {
-            // Rounding each product for itself lets equal rows cancel exactly.
-            a[0] = plain_product(p, s).minus(plain_product(q, r));
-            (none, 1)
-        } else {
-            (factorise_in_lanes(simd, a, spare), n)
+        let (is_odd, pivots) = match n {
+            2 => {
+                a[0] = of_order_two([a[0], a[1]], [a[2], a[3]]);
+                (none, 1)
+            }
+            3 => (reduce_order_three(simd, a), 2),
+            _ => (factorise_in_lanes(simd, a, spare), n),
         };
 
         // The plain product serves while it stays moderate.
@@ -74,26 +76,69 @@ pub fn in_lanes<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
             is_hard |=
                 is_extreme(simd, product, most * most) | product.abs_sum().simd_eq(zero.re());
         }
-        if members.problem.quantity == Quantity::Determinant {
-            store_pack(Target::new(members.outputs[0]), first, count, product.plus(zero));
-            if !is_hard.any_true() {
-                continue;
+        if members.problem.quantity == Quantity::LogDeterminant {
+            let size = if T::DTYPE.is_complex() {
+                product.abs_squared().sqrt()
+            } else {
+                product.abs_sum()
+            };
+            for (lane, logarithm) in members.outputs[1][first..][..count].iter_mut().enumerate() {
+                *logarithm = size[lane].ln();
             }
+            product = Pack::new(product.re() / size, product.im() / size)
+                .or_else(size.simd_gt(zero.re()), zero);
         }
-        let is_hard = is_hard.to_bitmask();
-        for lane in 0..count {
-            match powers[lane] {
-                _ if is_hard >> lane & 1 == 0 => {
-                    Product(product.plus(zero).get(lane).convert(), 0).store(members, first + lane)
+        store_pack(Target::new(members.outputs[0]), first, count, product.plus(zero));
+        if is_hard.any_true() {
+            for lane in (0..count).filter(|&lane| is_hard.test(lane)) {
+                let pivots = (0..pivots).map(|k| a[k * n + k].get(lane));
+                match powers[lane] {
+                    Some(power) => {
+                        Product::of(is_odd.test(lane), power, pivots).store(members, first + lane)
+                    }
+                    None => members.fail(first + lane, Status::NotFinite),
                 }
-                Some(power) => {
-                    let pivots = (0..pivots).map(|k| a[k * n + k].get(lane));
-                    Product::of(is_odd.test(lane), power, pivots).store(members, first + lane);
-                }
-                None => members.fail(first + lane, Status::NotFinite),
             }
         }
     }
+}
+
+/// Rounding each product for itself lets equal rows cancel exactly.
+#[inline(always)]
+fn of_order_two<S: Simd, T: Element>(
+    [p, q]: [Pack<S, T>; 2],
+    [r, s]: [Pack<S, T>; 2],
+) -> Pack<S, T> {
+    plain_product(p, s).minus(plain_product(q, r))
+}
+
+/// One step of elimination, in registers. Leaves the pivot and the determinant of the rest on the diagonal, and returns
+/// the lanes with an odd number of exchanges.
+#[inline(always)]
+fn reduce_order_three<S: Simd, T: Element>(simd: S, a: &mut [Pack<S, T>]) -> Mask<S, RealOf<T>> {
+    let mut rows = [[a[0], a[1], a[2]], [a[3], a[4], a[5]], [a[6], a[7], a[8]]];
+    let mut is_odd = Mask::<S, RealOf<T>>::splat(simd, false);
+    for i in 1..3 {
+        let is_larger = rows[i][0].abs_sum().simd_gt(rows[0][0].abs_sum());
+        for j in 0..3 {
+            (rows[0][j], rows[i][j]) = (
+                rows[i][j].or_else(is_larger, rows[0][j]),
+                rows[0][j].or_else(is_larger, rows[i][j]),
+            );
+        }
+        is_odd ^= is_larger;
+    }
+    let (pivot, inverse) = (rows[0][0], reciprocal(rows[0][0]));
+    for i in 1..3 {
+        let is_equal =
+            rows[i][0].minus(pivot).abs_sum().simd_eq(constant::<S, RealOf<T>>(simd, 0.0));
+        let factor = Pack::splat(simd, T::one()).or_else(is_equal, rows[i][0].times(inverse));
+        for j in 1..3 {
+            rows[i][j] = rows[i][j].sub_product(factor, rows[0][j]);
+        }
+    }
+    (a[0], a[4]) = (pivot, of_order_two([rows[1][1], rows[1][2]], [rows[2][1], rows[2][2]]));
+    is_odd
 }
 
 /// `a·b`, with the same bits as `b·a`.

@@ -7,8 +7,8 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::evd::{self, ComputeEigenvectors};
-use faer::linalg::svd::{self, ComputeSvdVectors};
-use faer::{MatMut, MatRef, Par};
+use faer::linalg::svd::{self, ComputeSvdVectors, SvdParams};
+use faer::{Auto, MatMut, MatRef, Par};
 use tercet_core::contracts::Quantity;
 use tercet_core::{Complex64, Error, ErrorKind, Real, Result, Scalar, Status, host_zeros};
 
@@ -16,6 +16,7 @@ use super::balance::Balance;
 use super::members::Members;
 use super::scaling::normalise;
 use crate::pack::{Element, RealOf};
+use crate::tuning::DIVIDE_AND_CONQUER_LEAF;
 
 /// A test fails at this many `nε`, which rounding stays far below.
 const TOLERANCE: f64 = 4.0;
@@ -98,7 +99,9 @@ fn singular<T: Element, W: Element + Scalar<Real = f64>>(
         return Ok(true);
     };
     let which = if wanted > 0 { ComputeSvdVectors::Full } else { ComputeSvdVectors::No };
-    let mut memory = stack(svd::svd_scratch::<W>(n, n, which, which, par, Default::default()), n)?;
+    let parameters =
+        SvdParams { recursion_threshold: DIVIDE_AND_CONQUER_LEAF, ..Auto::<W>::auto() };
+    let mut memory = stack(svd::svd_scratch::<W>(n, n, which, which, par, parameters.into()), n)?;
     let solved = svd::svd(
         MatRef::from_column_major_slice(&a, n, n),
         DiagMut::from_slice_mut(&mut values),
@@ -106,7 +109,7 @@ fn singular<T: Element, W: Element + Scalar<Real = f64>>(
         by_columns(&mut right, n),
         par,
         MemStack::new(&mut memory),
-        Default::default(),
+        parameters.into(),
     );
     let (size, x) = (length(&a), probe(n));
     let mut is_sound = solved.is_ok()

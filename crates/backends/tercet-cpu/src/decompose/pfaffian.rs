@@ -34,7 +34,9 @@ fn prepare<T: Scalar>(a: &mut [T], n: usize) -> std::result::Result<i32, Status>
 
 /// An odd order has a last factor of 0.
 fn factors<T: Scalar>(n: usize, entry: impl Fn(usize) -> T) -> impl Iterator<Item = T> {
-    (0..n).step_by(2).map(move |k| if n % 2 == 0 { entry(k * n + k + 1) } else { T::zero() })
+    (0..n)
+        .step_by(2)
+        .map(move |k| if n.is_multiple_of(2) { entry(k * n + k + 1) } else { T::zero() })
 }
 
 /// Returns the lanes with an odd number of exchanges.
@@ -116,7 +118,7 @@ pub fn large<T: Element>(call: &Call<'_>, members: &mut Members<'_, T>) -> Resul
             return Ok(());
         }
     };
-    for k in (0..if n % 2 == 0 { n } else { 0 }).step_by(2) {
+    for k in (0..if n.is_multiple_of(2) { n } else { 0 }).step_by(2) {
         call.poll()?;
         let size = |j: usize| a[k * n + j].abs_sum();
         let best = (k + 2..n).fold(k + 1, |best, j| if size(j) > size(best) { j } else { best });

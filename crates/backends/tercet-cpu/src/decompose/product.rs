@@ -11,7 +11,7 @@ use crate::pack::{Element, RealOf};
 
 /// A number, and the power of two that it is multiplied by.
 #[derive(Clone, Copy)]
-pub struct Product(pub Complex64, pub i32);
+pub struct Product(Complex64, i32);
 
 impl Product {
     /// The pivots that follow a 0 mean nothing, and are not looked at.
@@ -29,8 +29,7 @@ impl Product {
         product
     }
 
-    /// Writes a member's result. The number's square must be within range.
-    #[inline(always)]
+    /// Writes a member's result.
     pub fn store<T: Element>(self, members: &mut Members<'_, T>, member: usize) {
         let Self(number, power) = self;
         let value: T = if members.problem.quantity == Quantity::LogDeterminant {
@@ -38,8 +37,6 @@ impl Product {
                 if T::DTYPE.is_complex() { number.norm_sqr().sqrt() } else { number.re.abs() };
             members.output(1, member)[0] = RealOf::<T>::of(size.ln() + f64::from(power) * LN_2);
             if size == 0.0 { number } else { number / size }.convert()
-        } else if power == 0 {
-            number.convert()
         } else {
             shifted(number, power).convert()
         };

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::butterfly::Z;
+use super::butterfly::{Z, sixteen};
 use super::stages::Stages;
 use super::{Kind, Lines};
 use crate::pack::{Lane, Pack, Vector};
@@ -150,6 +150,9 @@ impl<R: Lane> Lines<R> {
         (source, target): (Source<'_, R>, Target<'_, R>),
         count: usize,
     ) {
+        if self.n == 16 && self.parts() == [2; 2] {
+            return self.sixteens(simd, (source, target), count);
+        }
         let (lanes, [read, written]) = (Vector::<S, R>::LEN, self.terms(stages));
         let (slots, scale) = (stages.slots(self.kind == Kind::Inverse), self.factor(simd));
         let mut lines = Scratch::new(2 * (stages.len() + 1), Z::<S, R>::zero(simd));
@@ -172,6 +175,36 @@ impl<R: Lane> Lines<R> {
                 rows(written),
                 #[inline(always)]
                 |term| lines[term].scaled(scale),
+            );
+        }
+    }
+
+    /// The same for complex lines of 16, which are one butterfly. Tables and loops would take as long as that does.
+    #[inline(always)]
+    fn sixteens<S: Simd>(
+        &self,
+        simd: S,
+        (source, target): (Source<'_, R>, Target<'_, R>),
+        count: usize,
+    ) {
+        let (scale, step) = (self.factor(simd), if self.kind == Kind::Inverse { 15 } else { 1 });
+        let mut x = [Z::<S, R>::zero(simd); 16];
+        for first in (0..count).step_by(Vector::<S, R>::LEN) {
+            let rows = Rows::of::<S, R::Pair>(first, count, 16);
+            load_rows(
+                simd,
+                source,
+                rows,
+                #[inline(always)]
+                |term, z| x[term * step % 16] = z,
+            );
+            x = sixteen::<S, R>(simd, x);
+            store_rows(
+                simd,
+                target,
+                rows,
+                #[inline(always)]
+                |term| x[term % 16].scaled(scale),
             );
         }
     }

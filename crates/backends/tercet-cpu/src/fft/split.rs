@@ -13,12 +13,12 @@ use super::butterfly::Z;
 use super::lanes::{strip, strip_count};
 use super::nanos_a_term;
 use super::stages::{Stages, cost};
-use crate::pack::{Lane, MAX_LANES, Pack, Vector};
+use crate::pack::{Lane, MAX_LANES, Pack, Vector, constant};
 use crate::pool::Pool;
 use crate::scratch::Scratch;
 use crate::strided::{Shared, Source, Target, ends};
 use crate::transpose::transpose;
-use crate::tuning::{FFT_SPLIT_PACKS, FFT_SPLIT_RATIO};
+use crate::tuning::{FFT_SPLIT_PACKS, FFT_SPLIT_RATIO, PLANE_BYTES};
 
 /// Loading and storing a pack, in the units of [`cost`].
 const MOVING: usize = 20;
@@ -32,6 +32,8 @@ pub struct Split<R: Lane> {
     far: Vec<R::Pair>,
     /// ...and this that of each lane, as a vector of real and one of imaginary parts for each `k₁`.
     near: Vec<R>,
+    /// The numbers before those, which bring them to the start of a cache line.
+    lead: usize,
 }
 
 /// The cheapest `[n₁, n₂]` that both fill the lanes.
@@ -53,17 +55,27 @@ impl<R: Lane> Split<R> {
         let near = (0..n1).flat_map(|k| {
             parts.map(|part| (0..lanes).map(move |lane| R::of(part(root(k * lane)))))
         });
+        let mut table = Vec::<R>::with_capacity(2 * n1 * lanes + MAX_LANES);
+        let lead = table.as_ptr().addr().wrapping_neg() % 64 / size_of::<R>();
+        table.extend(std::iter::repeat_n(R::of(0.0), lead).chain(near.flatten()));
         Self {
             columns: Stages::new(n1),
             rows: Stages::new(n2),
             is_inverse,
             far: far.collect(),
-            near: near.flatten().collect(),
+            near: table,
+            lead,
         }
     }
 
     fn len(&self) -> usize {
         self.columns.len() * self.rows.len()
+    }
+
+    /// Whether a line is too long for the second cache, so that its strips are asked for ahead.
+    #[inline(always)]
+    fn is_far(&self) -> bool {
+        self.len() * size_of::<R::Pair>() > PLANE_BYTES
     }
 
     /// The packs from one pack of columns to the next. An odd number spreads them over the cache.
@@ -75,20 +87,22 @@ impl<R: Lane> Split<R> {
     #[inline(always)]
     fn down<S: Simd>(&self, simd: S, source: Source<'_, R>, first: usize, middle: &mut [Z<S, R>]) {
         let (lanes, n2, pitch) = (Vector::<S, R>::LEN, self.rows.len(), self.pitch());
-        let packs = middle.len() / pitch;
+        let (packs, is_far) = (middle.len() / pitch, self.is_far());
         for (row, &slot) in self.columns.slots(self.is_inverse).iter().enumerate() {
-            if packs * lanes < n2 {
+            if is_far {
                 source.prefetch(2 * ((row + 4) * n2 + first * lanes), 2 * packs * lanes);
             }
             for pack in 0..packs {
-                let at = 2 * (row * n2 + ((first + pack) * lanes).min(n2 - lanes));
-                let (re, im) = source.load(simd, at).deinterleave(source.load(simd, at + lanes));
+                let (at, mut pair) = (
+                    2 * (row * n2 + ((first + pack) * lanes).min(n2 - lanes)),
+                    [constant::<S, R>(simd, 0.0); 2],
+                );
+                source.load_spaced(simd, at, lanes, &mut pair);
+                let (re, im) = pair[0].deinterleave(pair[1]);
                 middle[pack * pitch + slot] = Pack::new(re, im);
             }
         }
-        for line in middle.chunks_exact_mut(pitch) {
-            self.columns.run(simd, line);
-        }
+        self.columns.run_each(simd, middle, pitch);
     }
 
     /// Transforms these rows, which are a pack or more, through `lines`.
@@ -111,7 +125,7 @@ impl<R: Lane> Split<R> {
             let slots = &slots[(index * lanes).min(n2 - lanes)..][..lanes];
             for pack in 0..packs {
                 let (own, far) = (&columns[top(pack)..][..lanes], &far[top(pack)..][..lanes]);
-                let near = &self.near[2 * lanes * top(pack)..][..2 * lanes * lanes];
+                let near = &self.near[self.lead + 2 * lanes * top(pack)..][..2 * lanes * lanes];
                 let (mut re, mut im) = ([own[0].re(); MAX_LANES], [own[0].re(); MAX_LANES]);
                 for k in 0..lanes {
                     let (cos, sin) = near[2 * lanes * k..][..2 * lanes].split_at(lanes);
@@ -129,18 +143,16 @@ impl<R: Lane> Split<R> {
                 }
             }
         }
-        for line in lines.chunks_exact_mut(pitch).take(packs) {
-            self.rows.run(simd, line);
-        }
+        self.rows.run_each(simd, &mut lines[..packs * pitch], pitch);
+        let is_far = self.is_far();
         for k in 0..n2 {
-            if rows.len() < n1 {
+            if is_far {
                 target.prefetch(2 * ((k + 4) * n1 + rows.start), 2 * rows.len());
             }
             for pack in 0..packs {
                 let (z, at) = (lines[pack * pitch + k], 2 * (k * n1 + top(pack)));
                 let (a, b) = (z.re() * scale).interleave(z.im() * scale);
-                target.store::<S>(at, a);
-                target.store::<S>(at + lanes, b);
+                target.store_spaced::<S>(at, lanes, &[a, b]);
             }
         }
     }

@@ -81,12 +81,23 @@ impl<R: Lane> Stages<R> {
     }
 
     /// From terms in their slots to the transform in its natural order.
+    #[inline(always)]
+    pub fn run<S: Simd>(&self, simd: S, line: &mut [Z<S, R>]) {
+        self.run_each(simd, &mut line[..self.len()], self.len());
+    }
+
+    /// The same for lines that start `pitch` apart.
     // One copy of the passes serves all callers.
     #[inline(never)]
-    pub fn run<S: Simd>(&self, simd: S, line: &mut [Z<S, R>]) {
+    pub fn run_each<S: Simd>(&self, simd: S, lines: &mut [Z<S, R>], pitch: usize) {
         simd.vectorize(
             #[inline(always)]
-            || self.passes(simd, &mut line[..self.len()]),
+            || {
+                let len = self.len();
+                for line in lines.chunks_mut(pitch) {
+                    self.passes(simd, &mut line[..len]);
+                }
+            },
         );
     }
 

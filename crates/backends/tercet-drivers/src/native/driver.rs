@@ -115,12 +115,12 @@ impl Driver for NativeDriver {
             // SAFETY: the default stream always exists.
             return card.current(|call| card.checked(unsafe { (call.wait_for_stream)(STREAM) }));
         };
-        // SAFETY: it writes one handle.
         card.current(|call| {
+            // SAFETY: it writes one handle.
             card.checked(unsafe { (call.new_event)(&mut event, EVENT_WITHOUT_TIMING) })
         })?;
-        // SAFETY: the event is this card's.
         let is_done = || {
+            // SAFETY: the event is this card's.
             card.current(|call| match unsafe { (call.query_event)(event) } {
                 NOT_READY => Ok(false),
                 status => card.checked(status).map(|()| true),

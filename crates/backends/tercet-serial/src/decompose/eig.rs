@@ -115,7 +115,7 @@ impl Similar {
     /// One sweep over the rows `low..=high`, after this many that found no eigenvalue.
     fn sweep(&mut self, [low, high]: [usize; 2], is_real: bool, tries: usize) {
         let mut shifts = self.block(high - 1, is_real)[0];
-        if tries % 10 == 0 {
+        if tries.is_multiple_of(10) {
             let size = self.h[[high, high - 1]].abs_sum() + self.h[[high - 1, high - 2]].abs_sum();
             shifts = [0.66, -0.66].map(|im| self.h[[high, high]] + Complex64::new(0.75, im) * size);
         } else if !is_real || shifts[1].im == 0.0 {

@@ -162,8 +162,15 @@ impl<T: Scalar> Decompose<T> for Planted {
         self.typed::<T>().has_exponential(order)
     }
 
-    fn decompose(&self, call: &Call<'_>, problem: &Decomposition, a: View<'_, T>, mut outputs: [ViewMut<'_, T::Real>; 3]) -> Result<Statuses> {
-        let statuses = self.typed().decompose(call, problem, a, outputs.each_mut().map(ViewMut::view_mut))?;
+    fn decompose(
+        &self,
+        call: &Call<'_>,
+        problem: &Decomposition,
+        a: View<'_, T>,
+        mut outputs: [ViewMut<'_, T::Real>; 3],
+    ) -> Result<Statuses> {
+        let statuses =
+            self.typed().decompose(call, problem, a, outputs.each_mut().map(ViewMut::view_mut))?;
         let names = match problem.quantity {
             Quantity::Determinant => ["det", "", ""],
             Quantity::LogDeterminant => ["sign", "logarithm", ""],
@@ -173,7 +180,11 @@ impl<T: Scalar> Decompose<T> for Planted {
             Quantity::Svd { .. } | Quantity::Eig { .. } => ["values alone", "", ""],
             Quantity::Exponential => ["exponential", "", ""],
         };
-        names.into_iter().zip(outputs).try_for_each(|(name, own)| self.spoil(name, own)).map(|()| statuses)
+        names
+            .into_iter()
+            .zip(outputs)
+            .try_for_each(|(name, own)| self.spoil(name, own))
+            .map(|()| statuses)
     }
 }
 
@@ -354,7 +365,13 @@ impl<R: Real> Fft<R> for Planted {
         self.spoil("inverse real fft", to)
     }
 
-    fn cosine(&self, call: &Call<'_>, cosine: Cosine<'_>, source: Option<View<'_, R>>, mut to: ViewMut<'_, R>) -> Result<bool> {
+    fn cosine(
+        &self,
+        call: &Call<'_>,
+        cosine: Cosine<'_>,
+        source: Option<View<'_, R>>,
+        mut to: ViewMut<'_, R>,
+    ) -> Result<bool> {
         let ran = self.of().cosine(call, cosine, source, to.view_mut())?;
         self.spoil_if(ran, "cosine", to)
     }

@@ -38,7 +38,8 @@ const WATCHES: [(&str, &[&str]); 25] = [
 ];
 
 /// Only the CPU has these, but for the last, which the oracle has too.
-const OPTIONAL: [&str; 6] = ["cosine", "exponential", "pruned", "through the grid", "decimation", "sparse solve"];
+const OPTIONAL: [&str; 6] =
+    ["cosine", "exponential", "pruned", "through the grid", "decimation", "sparse solve"];
 
 fn fails(suite: &mut Suite, device: &Context) -> bool {
     [DType::F64, DType::Complex64].into_iter().any(|dtype| {

@@ -1,6 +1,7 @@
 //! Least squares and pseudoinverses, from the singular value decomposition.
 
 use tercet_arrays::batch::{Arg, broadcast};
+use tercet_arrays::elementwise::update_quietly;
 use tercet_arrays::temporary::{Temporary, clear};
 use tercet_core::contracts::Quantity;
 use tercet_core::{
@@ -234,6 +235,20 @@ pub fn lstsq<T: Scalar>(
             product(call, adjoint(factors.u.view())?, &rest)?.view(),
             false,
         )?;
+        // One step of refinement leaves a residual as small as elimination's.
+        let mut left = Temporary::<T>::copy_of(call, rest.view())?;
+        add_product(call, left.view_mut(), -1.0, a.clone(), &x)?;
+        let change = factors.invert(
+            call,
+            product(call, adjoint(factors.u.view())?, &left)?.view(),
+            false,
+        )?;
+        update_quietly(
+            call,
+            &Function::new(|[x, change]| x + change)?,
+            &[change.view().into_parts().into()],
+            x.view_mut().into_parts(),
+        )?;
     } else {
         clear(call, x.view_mut())?;
     }
@@ -245,7 +260,7 @@ pub fn lstsq<T: Scalar>(
     add_product(call, rest.view_mut(), -1.0, a, &x)?;
     norm_into(&call.within(), transposed(rest.view())?, Norm::Two, found.residuals.view_mut())?;
     if k > 0 {
-        tercet_arrays::elementwise::update_quietly(
+        update_quietly(
             call,
             &Function::new(|[size]| size * size)?,
             &[],

@@ -53,7 +53,7 @@ impl Add for Number {
 impl Sub for Number {
     type Output = Self;
     fn sub(self, other: Self) -> Self {
-        self + other.map(|part| -part)
+        self.add(other.map(|part| -part))
     }
 }
 

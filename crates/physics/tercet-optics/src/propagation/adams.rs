@@ -287,11 +287,10 @@ pub(super) fn usual_order(settings: &Settings) -> usize {
     (-settings.rtol.log10()).round().clamp(3.0, HISTORY as f64) as usize
 }
 
-/// The predicted field at `end`, any slope that the history foretells, and the evaluation there.
-fn attempt<R: Real>(
-    s: &mut Stepper<'_, R>,
-    end: f64,
-) -> Result<(Field<R>, Option<Field<R>>, Trial<R>)> {
+/// The predicted field at the end of a step, any slope that the history foretells, and the evaluation there.
+type Attempt<R> = (Field<R>, Option<Field<R>>, Trial<R>);
+
+fn attempt<R: Real>(s: &mut Stepper<'_, R>, end: f64) -> Result<Attempt<R>> {
     let (call, flow) = (s.call, &s.equation.flow);
     let varies = !flow.linear.is_constant();
     if varies && s.lane.control.ages[2] >= FROZEN_STEPS {

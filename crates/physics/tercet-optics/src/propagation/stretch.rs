@@ -85,6 +85,9 @@ fn trend(allowed: &[f64]) -> [f64; 2] {
     [if factor.is_nan() { 1.0 } else { factor.clamp(TREND[0], TREND[1]) }, least(later)]
 }
 
+/// The steps that were queued, and the numbers that the device found for them.
+type Measured<R> = (Vec<Foreseen<R>>, Vec<Vec<f64>>);
+
 impl<R: Real> Stepper<'_, R> {
     fn checkpoint(&self) -> Checkpoint<R> {
         Checkpoint {
@@ -165,7 +168,7 @@ impl<R: Real> Stepper<'_, R> {
         coupled: Option<&Coupled>,
         target: f64,
         (steps, size): (usize, f64),
-    ) -> Result<(Vec<Foreseen<R>>, Vec<Vec<f64>>)> {
+    ) -> Result<Measured<R>> {
         let (settings, ledger) = (&self.equation.settings, Arc::new(Ledger::default()));
         let Control { limit, room, order, ages, step: before, .. } = self.lane.control;
         let (is_fixed, is_first) = (settings.steps > 0, before == 0.0);
