@@ -40,7 +40,7 @@ def test_no_scale_of_rows_or_columns_upsets_the_logarithm(n, backend):
 def test_only_the_whole_product_needs_to_be_within_range(backend):
     a = np.diag([1e70] * 6 + [1e-70] * 6)
     assert det([a, a[::-1, ::-1]], backend=backend) == pytest.approx([1, 1], rel=1e-14)
-    with pytest.raises(ValueError, match="matrix 1 of the batch .* too large .* Use slogdet"):
+    with pytest.raises(ValueError, match=r"matrix 1 of the batch .* too large .* Use slogdet"):
         det([np.eye(3), 1e200 * np.eye(3)], backend=backend)
 
 

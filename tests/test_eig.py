@@ -125,7 +125,7 @@ def test_wrong_input_is_named(backend):
 def test_a_software_device_refuses_an_order_that_it_could_not_finish(vulkan):
     if not vulkan.software:
         pytest.skip("a card has no such limit")
-    with pytest.raises(tc.Refused, match="order 900 is too large.*cpu backend"):
+    with pytest.raises(tc.Refused, match=r"order 900 is too large.*cpu backend"):
         eigvals(np.eye(900), backend="vulkan")
 
 
