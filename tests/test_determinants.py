@@ -96,3 +96,16 @@ def test_a_bad_member_fails_alone(n, backend):
         found = call(a, errors="nan", backend=backend)
         assert np.flatnonzero(np.isnan(found)).tolist() == failed
         np.testing.assert_array_equal(found[::-4], call(clean[::-4], backend=backend))
+
+
+@pytest.mark.parametrize("n", [5, 33, 70])
+def test_an_upper_triangle_gives_the_product_of_its_diagonal(n, dtype, backend):
+    a = 100 * np.triu(random_numbers((n, n), dtype), 1) + np.eye(n, dtype=dtype)
+    assert det(a, backend=backend) == 1
+
+
+def test_a_pfaffians_rows_may_differ_by_more_than_the_range(dtype, backend):
+    unit = 2.0 ** (3 * np.finfo(dtype).maxexp // 4)
+    upper = [[0, 1, 2 * unit, 3 * unit], [0, 0, 4 / unit, 5 / unit], [0, 0, 0, 6], [0] * 4]
+    a = np.array(upper, dtype)
+    assert pfaffian(a - a.T, backend=backend) == pytest.approx(8, rel=64 * np.finfo(dtype).eps)

@@ -71,3 +71,14 @@ def test_a_resident_matrix_can_be_its_own_output(backend):
     assert expm(a, out=a) is a
     np.testing.assert_allclose(a.numpy(), scipy.linalg.expm(x.astype(complex)), atol=2e-5)
     assert expm(np.zeros((0, 2, 2))).shape == (0, 2, 2)
+
+
+@pytest.mark.parametrize("n", [2, 5, 26])
+def test_the_units_of_the_components_do_not_matter(n, dtype, backend):
+    x, reach = random_numbers((n, n), dtype) / n, 0.3 * np.finfo(dtype).maxexp
+    units = 2.0 ** np.resize([reach, -reach, 0], n).round()
+    ratios = units[:, None] / units
+    found = expm(np.array([x, x * ratios, np.triu(x) * ratios]).astype(dtype), backend=backend)
+    exact = scipy.linalg.expm(np.array([x, x, np.triu(x)]).astype(complex))
+    tolerance = 32 * n * np.finfo(dtype).eps
+    np.testing.assert_allclose([found[0], *found[1:] / ratios], exact, rtol=0, atol=tolerance)

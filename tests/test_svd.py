@@ -135,3 +135,17 @@ def test_resident_arrays_stay_and_outputs_are_filled(backend):
     assert [own.backend for own in results] == [backend] * 3
     assert np.all(svd_ratio(x[::2].mT, *(own.numpy() for own in out)) < THRESHOLD)
     np.testing.assert_allclose(results[1].numpy(), [np.eye(3)] * 6, atol=1e-13)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 8, 16, 32])
+def test_equal_singular_values_converge(n, dtype):
+    count = 40_000 // n**2
+    scales = np.resize([2**0.5, 1.1, 1.9, 3**0.5], (count, 1))
+    q = np.linalg.qr(random_numbers((count, n, n), np.result_type(dtype, "float64")))[0]
+    found = tc.linalg.svdvals((q * scales[..., None]).astype(dtype), backend="cpu")
+    np.testing.assert_allclose(found / scales, 1, rtol=16 * n * np.finfo(dtype).eps)
+
+
+def test_numpys_svdvals_stays_on_the_device(backend):
+    found = np.linalg.svdvals(tc.asarray([[0.0, 2], [-3, 0]], backend=backend))
+    assert (found.backend, found.numpy().tolist()) == (backend, [3, 2])

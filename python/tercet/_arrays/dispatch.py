@@ -246,12 +246,15 @@ def _twins() -> dict[Any, Callable[..., Any]]:
         np.linalg.inv: lambda a: tc.linalg.inv(a),
         np.linalg.lstsq: lambda a, b, rcond=None: tc.linalg.lstsq(a, b, rcond),
         np.linalg.norm: _norm,
-        np.linalg.pinv: lambda a, rcond=None, rtol=None: tc.linalg.pinv(a, rcond, rtol=rtol),
+        np.linalg.pinv: lambda a, rcond=None, hermitian=False, rtol=None: tc.linalg.pinv(
+            a, rcond, rtol=rtol
+        ),
         np.linalg.slogdet: lambda a: tc.linalg.slogdet(a),
         np.linalg.solve: lambda a, b: tc.linalg.solve(a, b),
-        np.linalg.svd: lambda a, full_matrices=True, compute_uv=True: tc.linalg.svd(
-            a, full_matrices, compute_uv
+        np.linalg.svd: lambda a, full_matrices=True, compute_uv=True, hermitian=False: (
+            tc.linalg.svd(a, full_matrices, compute_uv)
         ),
+        np.linalg.svdvals: lambda x: tc.linalg.svdvals(x),
         np.median: _median,
         np.moveaxis: lambda a, source, destination: tc.moveaxis(a, source, destination),
         np.outer: lambda a, b: tc.multiply(_array(a).reshape(-1, 1), _array(b).reshape(-1)),

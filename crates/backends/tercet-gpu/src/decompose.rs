@@ -2,8 +2,8 @@
 //! of steps, and can be resumed after any.
 
 use tercet_core::contracts::{
-    Decompose, Decomposition, Factorisation, Factorise, MAX_JACOBI_SWEEPS, MAX_SWEEPS_PER_ROW,
-    Operation, Quantity, SPARE_ROWS, antisymmetry_tolerance,
+    Decompose, Decomposition, EQUILIBRATING_PASSES, Factorisation, Factorise, MAX_JACOBI_SWEEPS,
+    MAX_SWEEPS_PER_ROW, Operation, Quantity, SPARE_ROWS, antisymmetry_tolerance,
 };
 use tercet_core::{
     Call, DType, Error, ErrorKind, Real, Result, Scalar, Status, Statuses, View, ViewMut,
@@ -66,7 +66,7 @@ impl Plan {
             Quantity::Eig { .. } => {
                 ("eig", <T::Real as Real>::Complex::DTYPE, 3, 36, [9 * n + 8, 100 * qr_sweeps])
             }
-            _ => ("determinant", T::DTYPE, 1, 6, [n + 3; 2]),
+            _ => ("determinant", T::DTYPE, 1, 6, [n + 4, n + 4 + EQUILIBRATING_PASSES]),
         };
         let cost = n * (passes * n.div_ceil(team) + 16) + 64;
         let (dtype, teams) =
@@ -84,6 +84,7 @@ impl Plan {
             .constant("TEAM", self.team)
             .constant("TEAMS", self.teams)
             .constant("MAX_SWEEPS_PER_ROW", MAX_SWEEPS_PER_ROW)
+            .constant("EQUILIBRATING_PASSES", EQUILIBRATING_PASSES)
             .constant("SPARE_ROWS", SPARE_ROWS)
             .constant("MAX_JACOBI_SWEEPS", MAX_JACOBI_SWEEPS)
     }

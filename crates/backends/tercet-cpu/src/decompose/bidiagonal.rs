@@ -12,6 +12,10 @@ use crate::pack::{Lane, Mask, Vector, constant, inverse_power};
 /// A block of order `n` takes no shift if its condition number is above `n` times this.
 const SHIFTED_CONDITION: f64 = 256.0;
 
+/// A coupling is dropped at this many `ε` of the bound beside it. Between equal singular values, the rounding of a shift
+/// leaves about a quarter of that, whatever the number of sweeps.
+const NEGLIGIBLE: f64 = 8.0;
+
 /// `B`, and the products of its rotations. Their rows are the singular vectors, and they are empty if none are wanted.
 pub struct Bidiagonal<'a, S: Simd, R: Lane> {
     pub diagonal: &'a mut [Vector<S, R>],
@@ -75,7 +79,8 @@ impl<S: Simd, R: Lane> Bidiagonal<'_, S, R> {
     /// Drops the negligible couplings above row `end`, and returns the blocks and the rows that hold them all.
     #[inline(always)]
     fn split(&mut self, simd: S, end: usize) -> (Block<S, R>, [usize; 2]) {
-        let (zero, tolerance) = (constant::<S, R>(simd, 0.0), <R as Float>::epsilon());
+        let (zero, tolerance) =
+            (constant::<S, R>(simd, 0.0), <R as Float>::epsilon() * R::of(NEGLIGIBLE));
         let least = <R as Float>::min_positive_value() / tolerance;
         let (d, e) = (&*self.diagonal, &mut *self.above);
         let mut block =

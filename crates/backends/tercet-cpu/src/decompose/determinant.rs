@@ -150,7 +150,7 @@ fn plain_product<S: Simd, T: Element>(a: Pack<S, T>, b: Pack<S, T>) -> Pack<S, T
     Pack::new(a.re() * b.re() - a.im() * b.im(), a.re() * b.im() + a.im() * b.re())
 }
 
-/// Works on the one member. It factorises the transpose, which lies by columns as faer wants it.
+/// Works on the one member. The transpose would need no reordering, but would lose the exact pivots of an upper triangle.
 pub fn large<T: Element>(members: &mut Members<'_, T>, par: Par) -> Result<()> {
     let (n, mut given) = (members.problem.order, members.matrices);
     let (mut copy, mut power) = (None, 0);
@@ -166,7 +166,7 @@ pub fn large<T: Element>(members: &mut Members<'_, T>, par: Par) -> Result<()> {
     }
     let (mut room, mut orders) = (Room::new(n, n)?, Scratch::new(2 * n, 0_usize));
     let (mut a, (order, inverse)) = (room.matrix(), orders.split_at_mut(n));
-    a.copy_from(MatRef::from_column_major_slice(given, n, n));
+    a.copy_from(MatRef::from_row_major_slice(given, n, n));
     let mut stack = MemBuffer::new(lu_in_place_scratch::<usize, T>(n, n, par, Default::default()));
     let found =
         lu_in_place(a.rb_mut(), order, inverse, par, MemStack::new(&mut stack), Default::default())

@@ -1,7 +1,10 @@
 //! The exponential of one matrix in each lane, by the method of [`tercet_core::contracts::exponential`].
 
 use fearless_simd::prelude::*;
-use tercet_core::contracts::exponential::{FAR_FROM_ONE, OFFSET, TERMS, halvings, spared};
+use num_traits::Float;
+use tercet_core::contracts::exponential::{
+    FAR_FROM_ONE, MOST_UNCHECKED, OFFSET, TERMS, halvings, spared,
+};
 use tercet_core::{Real, Status};
 
 use super::members::{Members, load, store};
@@ -79,7 +82,8 @@ fn norm<S: Simd, T: Element>(simd: S, matrix: &[Pack<S, T>], scale: Part<S, T>) 
     square.sqrt()
 }
 
-/// Scales `A` in `matrices[0]`, and leaves `B₁` to `B₅` in their places. Returns the squarings that each lane needs, or −1 if it fails.
+/// Scales `A` in `matrices[0]`, and leaves `B₁` to `B₅` in their places. Returns the squarings that each lane needs: −1 if it
+/// is too large, and −2 if it must be balanced.
 #[inline(always)]
 fn expand<S: Simd, T: Element>(
     simd: S,
@@ -96,6 +100,14 @@ fn expand<S: Simd, T: Element>(
     for lane in 0..Pack::<S, T>::LANES {
         needed[lane] = halvings::<RealOf<T>>(sizes[lane].widen());
         scale[lane] = RealOf::<T>::of(power_of_two(-(needed[lane].unwrap_or(0) as i32)));
+    }
+    let (mut is_lost, least) = (one.simd_lt(one), RealOf::<T>::min_positive_value());
+    let is_checked = scale.simd_lt(RealOf::<T>::of(power_of_two(-(MOST_UNCHECKED as i32))));
+    if is_checked.any_true() {
+        for entry in &*x {
+            let size = entry.abs_sum();
+            is_lost |= is_checked & size.simd_gt(zero.re()) & (size * scale).simd_lt(least);
+        }
     }
     for at in 0..n * n {
         (x[at], second[at], third[at], sixth[at]) = (x[at].scaled(scale), zero, zero, zero);
@@ -129,7 +141,7 @@ fn expand<S: Simd, T: Element>(
         }
         [x[at], second[at], third[at], sixth[at], spare[at]] = sums;
     }
-    squarings
+    is_lost.select(-one - one, squarings)
 }
 
 /// Squares `D + F` in the lanes that have squarings `left`. The next `F` goes to `next`.
@@ -187,7 +199,8 @@ pub fn in_lanes<S: Simd, T: Element>(simd: S, members: &mut Members<'_, T>) {
         let failed =
             (norm(simd, f, zero.re()).is_nan() | squarings.simd_lt(zero.re())).to_bitmask();
         for lane in (0..count).filter(|lane| failed >> lane & 1 == 1) {
-            members.fail(first + lane, Status::Overflow);
+            let is_lost = squarings[lane].widen() < -1.0;
+            members.fail(first + lane, if is_lost { Status::Unresolved } else { Status::Overflow });
         }
     }
 }

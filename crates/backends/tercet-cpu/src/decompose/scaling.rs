@@ -1,6 +1,7 @@
 //! Powers of two that keep the work on one matrix within the range of its type.
 
 use num_traits::Float;
+use tercet_core::contracts::EQUILIBRATING_PASSES;
 use tercet_core::{Complex64, Real, Scalar};
 
 /// `⌊log₂ size⌋` of a normal number, and −1023 for a smaller one.
@@ -83,9 +84,17 @@ pub fn equilibrate<T: Scalar>(a: &mut [T], n: usize) -> i32 {
     rows.iter().chain(&columns).sum()
 }
 
-/// The same with one factor for each row and its column, and for the Pfaffian.
+/// The same with one factor for each row and its column, and for the Pfaffian. Each pass halves what is left to do.
 pub fn equilibrate_alike<T: Scalar>(a: &mut [T], n: usize) -> i32 {
-    let halves: Vec<_> = a.chunks(n).map(|row| exponent(largest(row)) / 2).collect();
+    let mut halves = vec![0; n];
+    for _ in 0..EQUILIBRATING_PASSES {
+        let further = |(row, own): (&[T], &i32)| {
+            let entries = row.iter().zip(&halves).filter(|pair| !pair.0.is_zero());
+            let sizes = entries.map(|(entry, other)| exponent(largest(&[*entry])) - own - other);
+            own + sizes.max().unwrap_or(0) / 2
+        };
+        halves = a.chunks(n).zip(&halves).map(further).collect();
+    }
     for (row, own) in a.chunks_mut(n).zip(&halves) {
         row.iter_mut()
             .zip(&halves)

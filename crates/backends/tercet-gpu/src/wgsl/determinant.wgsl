@@ -4,6 +4,8 @@
 const BEGIN = 0u;
 const ELIMINATE = 1u;
 const FINISH = 2u;
+const REFINE = 3u;
+const COPY = 4u;
 
 const LN_2 = Real(0.693147180559945309417);
 
@@ -28,11 +30,37 @@ fn choose_powers() {
 fn balanced(i: u32, j: u32) -> Scalar { return shifted(entry(i, j), -i32(note(1u, i) + note(2u, j))); }
 
 fn begin() {
-    let largest = inspect();
-    if s.outcome != 0u {
-        return;
+    s.number = real(inspect());
+    if s.outcome == 0u {
+        choose_powers();
+        s.phase = select(COPY, REFINE, p.is_pfaffian != 0u);
     }
-    choose_powers();
+}
+
+// A Pfaffian has one power for a row and its column, so a pass only halves the exponent that is left.
+fn refine() {
+    for (var j = thread; j < p.n; j += TEAM) {
+        var top = -8 * BIAS;
+        for (var i = 0u; i < p.n; i++) {
+            let size = larger_part(entry(i, j));
+            top = select(top, max(top, exponent_of(size) - i32(note(1u, i) + note(1u, j))), size > 0.0);
+        }
+        let change = Real(select(top / 2, 0, top == -8 * BIAS));
+        set_note(0u, j, abs(change));
+        set_note(2u, j, note(1u, j) + change);
+    }
+    let moved = largest_note(0u);
+    for (var j = thread; j < p.n; j += TEAM) {
+        set_note(1u, j, note(2u, j));
+    }
+    s.count++;
+    if moved == 0.0 || s.count == EQUILIBRATING_PASSES {
+        s.phase = COPY;
+    }
+}
+
+fn copy_scaled() {
+    let largest = re(s.number);
     let is_pfaffian = p.is_pfaffian != 0u;
     for (var j = thread; j < p.n; j += TEAM) {
         var defect = Real(0);
@@ -154,6 +182,10 @@ fn finish() {
 fn advance() {
     if s.phase == BEGIN {
         begin();
+    } else if s.phase == REFINE {
+        refine();
+    } else if s.phase == COPY {
+        copy_scaled();
     } else if s.phase == ELIMINATE {
         eliminate();
     } else {

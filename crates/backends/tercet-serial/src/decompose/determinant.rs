@@ -2,6 +2,7 @@
 
 use std::f64::consts::LN_2;
 
+use tercet_core::contracts::EQUILIBRATING_PASSES;
 use tercet_core::{Call, Complex64, Result, Scalar, Status};
 
 use super::Found;
@@ -64,7 +65,11 @@ pub fn pfaffian(call: &Call<'_>, given: Matrix, tolerance: f64) -> Result<Found>
     } else if n % 2 == 1 {
         return Ok(Product(Complex64::ZERO, 0).value());
     }
-    let halves: Vec<_> = (0..n).map(|j| exponent(largest(given.column(j))) / 2).collect();
+    let mut halves = vec![0; n];
+    for _ in 0..EQUILIBRATING_PASSES {
+        let offsets = |j: usize| halves.iter().map(|own| own + halves[j]).collect::<Vec<i32>>();
+        halves = (0..n).map(|j| halves[j] + top(given.column(j).zip(offsets(j))) / 2).collect();
+    }
     let scaled = |i: usize, j: usize| shifted(given[[i, j]], -halves[i] - halves[j]);
     let mut a = Matrix::new(n, n, |i, j| (scaled(i, j) - scaled(j, i)) / 2.0)?;
     let mut product = Product(Complex64::ONE, halves.iter().sum());

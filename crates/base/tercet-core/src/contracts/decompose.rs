@@ -23,7 +23,8 @@ pub enum Quantity {
         /// Whether the vectors are wanted.
         vectors: bool,
     },
-    /// `exp A`. Only a backend that [has it](Decompose::has_exponential) is asked.
+    /// `exp A`. Only a backend that [has it](Decompose::has_exponential) is asked. It leaves a member that must be
+    /// [balanced first](super::exponential::MOST_UNCHECKED) to the caller, with the status `Unresolved`.
     Exponential,
 }
 
@@ -68,6 +69,9 @@ pub const SPARE_ROWS: usize = 10;
 
 /// Jacobi's method gives up after this many sweeps. It needs about ten, and more for a graded matrix.
 pub const MAX_JACOBI_SWEEPS: usize = 200;
+
+/// The passes that scale the rows and columns of a Pfaffian's matrix alike. Each halves the exponent that is left.
+pub const EQUILIBRATING_PASSES: usize = 12;
 
 /// Determinants, singular values and eigenvalues of general matrices.
 pub trait Decompose<T: Scalar> {

@@ -42,6 +42,9 @@ pub const OFFSET: f64 = -11.148_502_971_774_368;
 /// An entry of `D` joins `F` once that of `F` is larger than this.
 pub const FAR_FROM_ONE: f64 = 0.5;
 
+/// A matrix with more halvings than this must be balanced first, if they take an entry below the normal numbers.
+pub const MOST_UNCHECKED: u32 = 16;
+
 /// 19! times the rounding unit of double precision.
 const TRUNCATION: f64 = 13.5;
 

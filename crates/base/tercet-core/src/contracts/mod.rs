@@ -30,8 +30,8 @@ pub use copy::StridedCopy;
 pub use custom::{Custom, CustomKernel, HostBlock, MAX_CUSTOM_INPUTS, MAX_CUSTOM_PARAMETERS};
 pub use decimate::{Chains, Decimate, LeadOutcome, Surfaces, Wanted};
 pub use decompose::{
-    Decompose, Decomposition, MAX_JACOBI_SWEEPS, MAX_SWEEPS_PER_ROW, Quantity, SPARE_ROWS,
-    antisymmetry_tolerance,
+    Decompose, Decomposition, EQUILIBRATING_PASSES, MAX_JACOBI_SWEEPS, MAX_SWEEPS_PER_ROW,
+    Quantity, SPARE_ROWS, antisymmetry_tolerance,
 };
 pub use discrete::{Discrete, Exact, Fold, Operand, Order};
 pub use eigh::{Eigh, EighProblem, MAX_SWEEPS_PER_VALUE};

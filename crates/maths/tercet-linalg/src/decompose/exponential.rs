@@ -4,15 +4,20 @@ use tercet_arrays::batch::{Arg, Output};
 use tercet_arrays::elementwise::{apply_into, apply_within};
 use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Quantity;
-use tercet_core::contracts::exponential::{FAR_FROM_ONE, OFFSET, TERMS, halvings, spared};
-use tercet_core::{Call, Context, Real, Result, Scalar, Status, Statuses, View, ViewMut};
+use tercet_core::contracts::exponential::{
+    FAR_FROM_ONE, MOST_UNCHECKED, OFFSET, TERMS, halvings, spared,
+};
+use tercet_core::{
+    Call, Complex64, Context, Real, Result, Scalar, Status, Statuses, View, ViewMut,
+};
 use tercet_program::{Expr, Function};
 
-use super::batch::{Batch, BatchOptions, matrices};
+use super::batch::{Batch, BatchOptions, decompose, matrices};
 use super::screen::{not_finite, withhold};
+use super::similarity::Similarity;
 use crate::factorise::Matrices;
 use crate::stack::{
-    add_product, both_sizes, epsilon, identity, in_pieces, mapped, numbers, product, sizes,
+    add_product, both_sizes, epsilon, fetch, identity, in_pieces, mapped, numbers, product, sizes,
 };
 
 /// The exponential of each matrix in `(…, n, n)`. One that is too large for the type fails.
@@ -39,19 +44,84 @@ pub fn expm_into<T: Scalar>(
 fn run<T: Scalar>(batch: &Batch<'_, T>, values: ViewMut<'_, T>) -> Result<Statuses> {
     let (call, n) = (&batch.call, batch.rows);
     let targets = [batch.target("result", values, &[n, n])?, None, None];
-    if call.kernels::<T>().has_exponential(n) {
-        return batch.decompose(Quantity::Exponential, targets);
-    }
-    batch.in_chunks(targets, 1, &|a, [values, ..]| {
-        let sizes = (a.shape()[0], n * n * size_of::<T>());
-        let failures = in_pieces(call, sizes, vec![values], |part, members, mut outputs| {
-            let values = matrices(outputs.swap_remove(0), [members.len(), n, n])?;
-            let outcomes = compose(part, a.clone().slice(0, members.clone(), 1)?, values)?;
-            call.advance(members.len());
-            Ok(members.zip(outcomes).filter(|own| own.1 != Status::Ok).collect::<Vec<_>>())
-        })?;
-        Ok(Statuses::from_failures(failures.concat()))
+    let is_fused = call.kernels::<T>().has_exponential(n);
+    batch.in_chunks(targets, usize::from(!is_fused), &|a, [mut values, second, third]| {
+        let found = if is_fused {
+            decompose(call, Quantity::Exponential, a.clone(), [values.view_mut(), second, third])?
+        } else {
+            compose_pieces(call, a.clone(), values.view_mut())?
+        };
+        let mut values = matrices::<T>(values, [a.shape()[0], n, n])?;
+        let mut statuses = Statuses::default();
+        for &(member, mut status) in found.failures() {
+            if status == Status::Unresolved {
+                let target = values.view_mut().slice(0, member..member + 1, 1)?;
+                status = balanced(call, a.clone().slice(0, member..member + 1, 1)?, target)?;
+            }
+            statuses.push(member, status);
+        }
+        Ok(statuses)
     })
+}
+
+fn compose_pieces<T: Scalar>(
+    call: &Call<'_>,
+    a: View<'_, T>,
+    values: ViewMut<'_, T::Real>,
+) -> Result<Statuses> {
+    let (count, n) = (a.shape()[0], a.shape()[1]);
+    let sizes = (count, n * n * size_of::<T>());
+    let failures = in_pieces(call, sizes, vec![values], |part, members, mut outputs| {
+        let values = matrices(outputs.swap_remove(0), [members.len(), n, n])?;
+        let outcomes = compose(part, a.clone().slice(0, members.clone(), 1)?, values, true)?;
+        call.advance(members.len());
+        Ok(members.zip(outcomes).filter(|own| own.1 != Status::Ok).collect::<Vec<_>>())
+    })?;
+    Ok(Statuses::from_failures(failures.concat()))
+}
+
+/// For a finite `(1, n, n)` whose small entries the halvings would lose. It is balanced on the host.
+fn balanced<T: Scalar>(
+    call: &Call<'_>,
+    a: View<'_, T>,
+    mut values: ViewMut<'_, T>,
+) -> Result<Status> {
+    let mut entries = fetch::<Complex64>(call, a.clone())?;
+    let similarity = Similarity::of(call, &entries, a.shape()[1])?;
+    let narrowed = |entries: &[Complex64]| entries.iter().map(|z| z.convert()).collect::<Vec<T>>();
+    similarity.apply(&mut entries, 1);
+    let even = Temporary::<T>::copy_of(call, View::from_slice(&narrowed(&entries), a.shape())?)?;
+    compose(&call.quiet(), even.view(), values.view_mut(), false)?;
+
+    entries = fetch(call, values.view())?;
+    similarity.apply(&mut entries, -1);
+    let mut found = narrowed(&entries);
+    let is_finite = found.iter().all(|entry| entry.is_finite_number());
+    if !is_finite {
+        found.fill(T::not_a_number());
+    }
+    call.transfer(View::from_slice(&found, a.shape())?, values)?;
+    Ok(if is_finite { Status::Ok } else { Status::Overflow })
+}
+
+/// Which members must be balanced, since their halvings would take an entry below the normal numbers.
+fn lose_entries<T: Scalar>(call: &Call<'_>, a: View<'_, T>, needed: &[u32]) -> Result<Vec<bool>> {
+    if needed.iter().all(|&own| own <= MOST_UNCHECKED) {
+        return Ok(vec![false; needed.len()]);
+    }
+    let least = if epsilon::<T::Real>(call)? == f64::EPSILON { f64::MIN_EXP } else { f32::MIN_EXP };
+    let limits = powers::<T::Real>(call, needed.iter().map(|&own| least - 1 + own as i32))?;
+    let is_lost = Function::with_inputs(1 + T::DTYPE.parts(), |given: &[Expr]| {
+        let size: Expr = given[1..].iter().map(|part| part.abs()).sum();
+        (size.gt(0.0) & size.lt(given[0])).select(1.0, 0.0)
+    })?;
+    let counts =
+        sizes(call, mapped::<T::Real>(call, &is_lost, &[limits.view().into(), a.into()])?.view())?;
+    Ok(counts
+        .iter()
+        .zip(needed)
+        .map(|(&count, &own)| count > 0.0 && own > MOST_UNCHECKED)
+        .collect())
 }
 
 /// Matrices as rows of real numbers.
@@ -171,16 +241,20 @@ fn square<T: Scalar>(
     Ok(())
 }
 
-/// For a contiguous `(count, n, n)`. Returns each member's outcome.
+/// For a contiguous `(count, n, n)`. Returns each member's outcome. If it `may_defer`, that is `Unresolved` for one that
+/// must be balanced.
 fn compose<T: Scalar>(
     call: &Call<'_>,
     a: View<'_, T>,
     mut values: ViewMut<'_, T>,
+    may_defer: bool,
 ) -> Result<Vec<Status>> {
     let (count, n, norms) = (a.shape()[0], a.shape()[1], sizes(call, a.clone())?);
     let halve =
         if epsilon::<T::Real>(call)? == f64::EPSILON { halvings::<f64> } else { halvings::<f32> };
     let needed: Vec<_> = norms.iter().map(|&norm| halve(norm).unwrap_or(0)).collect();
+    let deferred =
+        if may_defer { lose_entries(call, a.clone(), &needed)? } else { vec![false; count] };
     let one = identity::<T>(call, n)?;
     let (mut f, squarings) = expand(call, a.clone(), one.view(), &norms, &needed)?;
     let mut d = Temporary::copy_of(call, View::from_slice(&[1.0], [])?.broadcast([count, n, 1])?)?;
@@ -197,9 +271,10 @@ fn compose<T: Scalar>(
     withhold(call, values, &failed)?;
     let to_blame = if failed.contains(&true) { not_finite(call, a)? } else { failed.clone() };
     let outcome = |own| match own {
-        (_, true) => Status::NotFinite,
-        (true, _) => Status::Overflow,
+        ((_, true), _) => Status::NotFinite,
+        (_, true) => Status::Unresolved,
+        ((true, _), _) => Status::Overflow,
         _ => Status::Ok,
     };
-    Ok(failed.into_iter().zip(to_blame).map(outcome).collect())
+    Ok(failed.into_iter().zip(to_blame).zip(deferred).map(outcome).collect())
 }

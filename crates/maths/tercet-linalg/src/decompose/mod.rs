@@ -6,6 +6,7 @@ mod eig;
 mod exponential;
 mod least_squares;
 mod screen;
+mod similarity;
 mod svd;
 
 pub use batch::BatchOptions;
