@@ -108,4 +108,6 @@ def test_a_pfaffians_rows_may_differ_by_more_than_the_range(dtype, backend):
     unit = 2.0 ** (3 * np.finfo(dtype).maxexp // 4)
     upper = [[0, 1, 2 * unit, 3 * unit], [0, 0, 4 / unit, 5 / unit], [0, 0, 0, 6], [0] * 4]
     a = np.array(upper, dtype)
-    assert pfaffian(a - a.T, backend=backend) == pytest.approx(8, rel=64 * np.finfo(dtype).eps)
+    assert pfaffian(a - a.T, backend=backend) == pytest.approx(
+        8, rel=64 * float(np.finfo(dtype).eps)
+    )

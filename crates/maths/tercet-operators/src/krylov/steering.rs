@@ -231,8 +231,9 @@ impl<R: Real> Run<'_, '_, '_, R> {
         let (call, kernels) = (bench.call, bench.call.real_kernels::<R>());
         let sums = self.scheme.stages.iter().fold(1, |most, stage| stage.sums.max(most));
         let shape = [rows, scalars + sums * shares];
-        let mut leases = [bench.lease(&shape)?, bench.lease(&shape)?];
-        let notes = &mut leases.each_mut().map(|lease| lease.view_mut());
+        // They go back to the device's pool, where the sums between two cycles look for arrays of their size.
+        let mut both = [call.allocate::<R>(&shape)?, call.allocate(&shape)?];
+        let notes = &mut both.each_mut().map(|own| own.view_mut());
         call.transfer(
             View::from_slice(&self.room.states, [rows, scalars])?,
             notes[0].view_mut().slice(1, 0..scalars, 1)?,

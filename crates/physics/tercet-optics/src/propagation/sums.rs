@@ -2,11 +2,10 @@
 
 use tercet_arrays::fusion::{Fusion, Given, Key};
 use tercet_arrays::ledger::Ticket;
-use tercet_core::tape::Op;
 use tercet_core::{Call, Real, Result, View, ViewMut};
 use tercet_program::{ComplexExpr, Expr};
 
-use super::Survey;
+use super::survey::{Survey, scaled_square};
 
 fn complex(given: &mut Given<'_>) -> ComplexExpr {
     let parts = given.take(2);
@@ -84,11 +83,6 @@ fn corrector<'a, R: Real>(
 fn corrected(given: &mut Given<'_>) -> [ComplexExpr; 2] {
     let [u, gain, doubt, a, b] = [(); 5].map(|()| complex(given));
     [plus_product(u, gain, a + b), doubt * (a + b)]
-}
-
-/// `|scale·x|²`, which no compiler may turn into a multiple of `|x|²`.
-pub(super) fn scaled_square(x: &[Expr], scale: Expr) -> Expr {
-    x.iter().map(|&part| Expr::apply(Op::Hold, &[part * scale])).map(|part| part * part).sum()
 }
 
 /// [`correct`], whose sums are scaled and left in a survey's ledger.

@@ -6,8 +6,10 @@ use tercet_arrays::arrays::reduce_within;
 use tercet_arrays::fusion::{Fusion, Key};
 use tercet_arrays::ledger::{Ledger, Ticket};
 use tercet_core::contracts::Reduction;
+use tercet_core::tape::Op;
 use tercet_core::{Call, Real, Result, View, ViewMut};
 use tercet_linalg::stack::reduced;
+use tercet_program::Expr;
 
 /// The measurements of one step, which are read later with those of the other steps.
 pub struct Survey<R: Real> {
@@ -52,7 +54,7 @@ impl<R: Real> Survey<R> {
         let name = ("weighted squares", Key::from_slice(&[parts as u8, count as u8]));
         let ticket = fusion.run_later(call, &self.ledger, name, |mut given| {
             let (x, weights, scale) = (given.take(parts), given.take(count), given.take(1)[0]);
-            let square = super::sums::scaled_square(x, scale);
+            let square = scaled_square(x, scale);
             weights.iter().map(|&weight| weight * square).collect()
         })?;
         self.note(ticket, true);
@@ -98,4 +100,9 @@ impl<R: Real> Survey<R> {
         };
         self.tickets.lock().unwrap_or_else(PoisonError::into_inner).iter().map(values).collect()
     }
+}
+
+/// `|scale·x|²`, which no compiler may turn into a multiple of `|x|²`.
+pub(super) fn scaled_square(x: &[Expr], scale: Expr) -> Expr {
+    x.iter().map(|&part| Expr::apply(Op::Hold, &[part * scale])).map(|part| part * part).sum()
 }
