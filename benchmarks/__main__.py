@@ -35,10 +35,13 @@ TABLES = {
     "dense_other": "vectors and the generalised eigenproblem",
     "general": "singular values, general eigenproblems, exponentials and determinants",
     "operators": "a multi-coil imaging operator",
-    "operators_nufft": "Fourier terms at scattered frequencies",
+    "nufft": "Fourier terms at scattered frequencies",
     "operators_hamiltonian": "the plane-wave Hamiltonian",
     "iterative": "linear systems by Krylov methods",
     "iterative_eigsh": "a few eigenpairs of a large matrix",
+    "multigrid": "Poisson's equation by algebraic multigrid",
+    "direct": "sparse factors",
+    "direct_eigenvalues": "eigenvalues near a shift",
     "green": "surface Green's functions of a lead",
     "green_other": "transmission and resolvents",
     "response": "Lindhard susceptibilities",
@@ -63,7 +66,8 @@ CORES = {
     **dict.fromkeys(["arrays", "arrays_single", "programs", "programs_special", "ode"], (1,)),
     **dict.fromkeys(["fits", "fits_ode", "general", "dense_other", "fft_other"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
-    **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams"], (1, 2)),
+    **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams", "multigrid"], (1, 2)),
+    **dict.fromkeys(["nufft", "direct", "direct_eigenvalues"], (1,)),
 }
 
 # These make OpenBLAS choose kernels that are not the best for the machine.

@@ -50,20 +50,18 @@ def iterative(cores: int) -> None:
 
 
 def iterative_eigsh(cores: int) -> None:
-    print(f"Seconds for {STATES} states. Residuals are Tercet's and then SciPy's.\n")
-    header("lattice", "states", "Tercet", "SciPy", "ratio", "residuals")
-    for name, h, sigma in [
-        ("Graphene, 10⁵", graphene(10**5), None),
-        ("Graphene, 10⁵, complex", graphene(10**5, True), None),
-        ("Cubic, 10⁵", cubic(47), None),
-        ("Graphene, 10⁵", graphene(10**5), 0.3),
+    print(f"Seconds for the {STATES} lowest states. Residuals are Tercet's and then SciPy's.\n")
+    header("lattice", "Tercet", "SciPy", "ratio", "residuals")
+    for name, h in [
+        ("Graphene, 10⁵", graphene(10**5)),
+        ("Graphene, 10⁵, complex", graphene(10**5, True)),
+        ("Cubic, 10⁵", cubic(47)),
     ]:
         answers: dict[str, Any] = {}
-        which = {"which": "SA"} if sigma is None else {"sigma": sigma}
         solvers = {
-            "Tercet": partial(tc.solvers.eigsh, h, STATES, rtol=RTOL, sigma=sigma),
-            "SciPy": partial(spl.eigsh, h, STATES, tol=RTOL, **which),
-            "SciPy, wider": partial(spl.eigsh, h, STATES, tol=RTOL, ncv=4 * STATES, **which),
+            "Tercet": partial(tc.solvers.eigsh, h, STATES, rtol=RTOL),
+            "SciPy": partial(spl.eigsh, h, STATES, tol=RTOL, which="SA"),
+            "SciPy, wider": partial(spl.eigsh, h, STATES, tol=RTOL, ncv=4 * STATES, which="SA"),
         }
         times = best_times({key: partial(keep, answers, key, solvers[key]) for key in solvers}, 1)
         time, peer = times.pop("Tercet"), min(times, key=times.__getitem__)
@@ -72,8 +70,7 @@ def iterative_eigsh(cores: int) -> None:
             f"{np.linalg.norm(h @ v - v * w, axis=0).max():.0e}"
             for w, v in (answers["Tercet"], answers[peer])
         ]
-        states = "lowest" if sigma is None else f"near {sigma}"
-        row([name, states, time, times[peer], ratio(times[peer], time), ", ".join(left)])
+        row([name, time, times[peer], ratio(times[peer], time), ", ".join(left)])
 
 
 def keep(answers: dict[str, Any], name: str, solve: Any) -> None:

@@ -43,9 +43,11 @@ def shuffled(h: Any) -> Any:
     return h[order][:, order].tocsr().sorted_indices()
 
 
-def laplacian(side: int) -> Any:
-    line = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))
-    return sp.kronsum(sp.kronsum(line, line), line).tocsr()
+def laplacian(side: int, dimensions: int = 3) -> Any:
+    total = line = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(side, side))
+    for _ in range(dimensions - 1):
+        total = sp.kronsum(total, line)
+    return total.tocsr()
 
 
 def signs(count: int, h: Any) -> Any:

@@ -1,11 +1,10 @@
-"""Operators against NumPy with ducc0, PyLops and finufft."""
+"""Operators against NumPy with ducc0, and PyLops."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import ducc0
-import finufft
 import numpy as np
 import pylops
 import scipy.fft
@@ -88,41 +87,3 @@ def operators(cores: int) -> None:
         time, peer = times.pop("Tercet"), min(times, key=times.__getitem__)
         cells = [1e3 * time, 1e3 * times[peer], peer, ratio(times[peer], time), apart]
         row([f"{side}²", dtype, *cells])
-
-
-def finufft_plans(
-    shape: tuple[int, ...], frequencies: Array, cores: int
-) -> Iterator[tuple[float, Any]]:
-    """Yield each oversampling that finufft is tuned for with its plans, from the loosest on."""
-    for rtol in 10 ** -np.arange(3, 15, 0.5):
-        for oversampling in (2.0, 1.25) if rtol >= 1e-9 else (2.0,):
-            options = {"isign": -1, "nthreads": cores, "upsampfac": oversampling, "fftw": 0}
-            plan = finufft.Plan(2, shape, eps=rtol, **options)
-            plan.setpts(*np.ascontiguousarray(2 * np.pi * frequencies.T))
-            yield oversampling, plan
-
-
-def operators_nufft(cores: int) -> None:
-    print("Milliseconds for one product of a kept plan. finufft's error is at most Tercet's.\n")
-    header("grid", "frequencies", "Tercet", "finufft", "ratio", "errors")
-    for shape, count in [((2**16,), 10**5), ((256, 256), 10**5), ((48, 48, 48), 10**5)]:
-        frequencies = np.random.default_rng(0).uniform(-0.5, 0.5, (count, len(shape)))
-        x = random_array(shape, "complex128")
-        places = np.indices(shape).reshape(len(shape), -1) - np.array(shape)[:, None] // 2
-        exact = np.exp(-2j * np.pi * frequencies[:50] @ places) @ x.ravel()
-
-        def error(found: Array, exact: Array = exact) -> float:
-            return float(np.linalg.norm(found[:50] - exact) / np.linalg.norm(exact))
-
-        own = partial(tc.ops.NUFFT(shape, frequencies).dot, x.ravel())
-        target, peers = error(own() * x.size**0.5), dict[str, Callable[[], Any]]()
-        for oversampling, plan in finufft_plans(shape, frequencies, cores):
-            if error(plan.execute(x)) <= target:
-                peers.setdefault(str(oversampling), partial(plan.execute, x))
-            if len(peers) == 2:
-                break
-        times = best_times({"own": own, **peers})
-        time, peer = times.pop("own"), min(times, key=times.__getitem__)
-        cells = [1e3 * time, 1e3 * times[peer], ratio(times[peer], time)]
-        errors = f"{target:.0e}, {error(peers[peer]()):.0e}"
-        row([" × ".join(map(str, shape)), f"{count:,}", *cells, errors])

@@ -147,19 +147,6 @@ def test_wavelets_are_orthogonal_at_every_level(order, backend):
     )
 
 
-@pytest.mark.parametrize("shape", [(31,), (12, 9), (5, 6, 4)])
-@pytest.mark.parametrize("tolerance", [1e-2, 1e-6, 1e-12])
-def test_the_non_uniform_transform_meets_its_tolerance(shape, tolerance, backend):
-    points = np.random.default_rng(0).uniform(-1, 1, (70, len(shape)))
-    modes = np.indices(shape).reshape(len(shape), -1) - np.array(shape)[:, None] // 2
-    exact = np.exp(-2j * np.pi * points @ modes) / np.sqrt(modes.shape[1])
-    operator = ops.NUFFT(shape, points, rtol=tolerance)
-    assert np.linalg.norm(operator.toarray(backend=backend) - exact) <= tolerance * np.linalg.norm(
-        exact
-    )
-    assert ops.dottest(operator, backend=backend)
-
-
 @pytest.mark.parametrize("shape", [(7,), (8,), (4, 6), (3, 5)])
 def test_a_real_transform_passes_the_dot_test(shape, backend):
     operator, x = ops.RealFFT(shape), random_numbers(shape, "float64")

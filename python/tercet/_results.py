@@ -48,6 +48,8 @@ class Status(enum.IntEnum):
     """A fit has fewer points than parameters."""
     NOT_ANTISYMMETRIC = 15
     """The matrix differs from minus its transpose by more than rounding."""
+    NOT_COARSENED = 16
+    """Multigrid cannot make a smaller matrix within its limit of memory."""
 
 
 _SOLVED = np.True_, Status.OK

@@ -39,12 +39,12 @@ class ScanError(Error):
 
 
 class SingularError(Error, np.linalg.LinAlgError):
-    """A matrix is singular, or is not positive definite where it must be."""
+    """A matrix is singular, is not definite where it must be, or cannot be coarsened."""
 
     index: int
     """Its place in the flattened batch."""
     status: Status
-    """Which of the two it is."""
+    """Which of those it is."""
 
     def __init__(self, message: str, index: int = 0, status: int = Status.SINGULAR) -> None:
         super().__init__(message)

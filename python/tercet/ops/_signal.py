@@ -109,7 +109,7 @@ class NUFFT(LinearOperator):
             raise ValueError(
                 f"NUFFT: the frequencies must be (..., {len(source)}), not {given.shape}."
             )
-        flat, target = given.astype(np.float64).flatten(), given.shape[:-1] or (1,)
+        flat, target = np.asarray(given, np.float64).ravel(), given.shape[:-1] or (1,)
         self._define(
             plain(
                 lambda double: _native.op_nufft(double, source, flat, rtol).with_shapes(

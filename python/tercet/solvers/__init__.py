@@ -10,7 +10,7 @@ rtol, atol : float
     They stop at ``norm(b - a @ x) <= max(rtol * norm(b), atol)``, which is recomputed to be sure.
 maxiter : int, optional
     The most iterations, over all restarts: by default ten for each unknown.
-M : operator or {"jacobi", "ilu0", "ic0"}, optional
+M : operator or {"jacobi", "amg", "ilu0", "ic0"}, optional
     An approximate inverse. A GPU refuses the last two. `Preconditioner` keeps one.
 
 A system that does not converge raises nothing, and does not alter the others: see ``.success``.
@@ -21,16 +21,21 @@ array([1., 1.])
 
 from __future__ import annotations
 
-from tercet.solvers._eigsh import Eigenpairs, eigsh
-from tercet.solvers._krylov import Preconditioner, Solution, bicgstab, cg, gmres, lsqr, minres
+from tercet.solvers._eigenpairs import Eigenpairs, eigs, eigsh
+from tercet.solvers._fista import fista
+from tercet.solvers._inverses import Factorization, Preconditioner
+from tercet.solvers._krylov import Solution, bicgstab, cg, gmres, lsqr, minres
 
 __all__ = [
     "Eigenpairs",
+    "Factorization",
     "Preconditioner",
     "Solution",
     "bicgstab",
     "cg",
+    "eigs",
     "eigsh",
+    "fista",
     "gmres",
     "lsqr",
     "minres",

@@ -1,4 +1,4 @@
-"""Krylov solvers and their preconditioners."""
+"""Krylov solvers."""
 
 from __future__ import annotations
 
@@ -12,14 +12,11 @@ from numpy.typing import ArrayLike
 from tercet import _native
 from tercet._arrays.array import AnyArray, Array, as_operand
 from tercet._arrays.operands import adopted
-from tercet._base.backends import place_named
-from tercet._base.convert import REAL_OF, count_or_none
+from tercet._base.convert import count_or_none
 from tercet._results import Outcome, Status
-from tercet.ops import LinearOperator, Operator, aslinearoperator
-from tercet.ops._operator import is_foreign, sparse_matrix_of
-from tercet.ops._origin import Leaf
-from tercet.ops._recipe import DOUBLE, Recipe
-from tercet.sparse import Matrix, _as_matrix
+from tercet.ops import LinearOperator, aslinearoperator
+from tercet.ops._operator import sparse_matrix_of
+from tercet.solvers._inverses import preconditioner_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,73 +29,6 @@ class Solution(Outcome):
     """``norm(b - a @ x)``, recomputed."""
     iterations: Any
     """The iterations taken."""
-
-
-def _entries(a: Any, kind: str) -> Matrix:
-    if not (isinstance(a, Operator) or is_foreign(a)):
-        return _as_matrix(a)
-    if (matrix := sparse_matrix_of(aslinearoperator(a))) is None:
-        raise TypeError(
-            f'"{kind}" needs the entries of a matrix. For an operator, give another as the '
-            "preconditioner, such as tercet.ops.Diagonal(1 / d)."
-        )
-    return matrix
-
-
-class _Source:
-    """The values that a preconditioner was last made from."""
-
-    def __init__(self, matrix: Matrix) -> None:
-        self.state = matrix._plain(matrix.dtype)
-
-
-class Preconditioner(LinearOperator, sets_origin=True):
-    """An approximate inverse of a sparse matrix, to be kept between solves on one backend.
-
-    ``kind`` is ``"jacobi"``, ``"ilu0"``, or for a definite Hermitian matrix ``"ic0"``. A pivot of 0
-    raises `tercet.SingularError`, which names its row.
-    """
-
-    def __init__(self, a: Any, kind: str = "jacobi", *, backend: str | None = None) -> None:
-        matrix = _entries(a, kind)
-        place = place_named(matrix._backend if backend is None else backend)
-        self._kind, self._matrix, self._source = kind, matrix, _Source(matrix)
-        source = self._source
-
-        def make(double: bool) -> _native.Operator:
-            dtype = matrix._in_precision(DOUBLE if double else matrix.dtype)
-            native = source.state.form(dtype.name, is_adjoint=False)
-            return _native.preconditioner(_native.Device(place.address), kind, native)
-
-        home = None if place.on_host else place
-        self._define(Recipe(make, real=REAL_OF[matrix.dtype], place=home, follows=source))
-        self._recipe.origin = Leaf(Preconditioner, [], {"kind": kind})
-        self._replay(matrix)
-
-    def _replay(self, matrix: Matrix) -> None:
-        """Follow this matrix. A pickle has both it and the values that were last factorised."""
-        origin, self._matrix = self._recipe.origin, matrix
-        origin.arguments = [Matrix._wrap(self._source.state, "serial")]
-        origin.changes = [(matrix,)]
-
-    def refactor(self, a: Any = None) -> None:
-        """Take in the present values of its matrix, or those of another of that shape and type."""
-        matrix, old = self._matrix if a is None else _entries(a, self._kind), self._source.state
-        if (matrix.shape, matrix.dtype) != (self._matrix.shape, self._matrix.dtype):
-            raise ValueError(f"refactor: it was made from {self._matrix!r}, unlike {matrix!r}.")
-        self._source.state = _Source(matrix).state
-        try:
-            self._recipe.native(self._is_double())
-        except BaseException:
-            self._source.state = old
-            raise
-        self._replay(matrix)
-
-
-def preconditioner_for(given: Any, a: Any, device: _native.Device) -> LinearOperator | None:
-    if isinstance(given, str):
-        return Preconditioner(_entries(a, given), given, backend=device.address)
-    return None if given is None else aslinearoperator(given)
 
 
 def is_double(operators: list[LinearOperator | None], arrays: list[AnyArray | None]) -> bool:
@@ -147,10 +77,10 @@ def _solve(
         "home": home,
     }
     found = _native.solve(iteration, operator._recipe.native(double), sides, out, settings)
-    return _solution(iteration.method, **found)
+    return solution(iteration.method, **found)
 
 
-def _solution(
+def solution(
     method: str,
     *,
     x: Any,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import numbers
 import os
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -24,7 +25,17 @@ from tercet._base.convert import (
 from tercet.sparse._order import LostSource, Triplets, is_sorted
 from tercet.sparse._source import Source
 
-__all__ = ["Matrix", "read_matrix_market", "write_matrix_market"]
+if TYPE_CHECKING:
+    from tercet.solvers import Factorization
+
+__all__ = [
+    "Matrix",
+    "diagonal",
+    "factorize",
+    "identity",
+    "read_matrix_market",
+    "write_matrix_market",
+]
 
 _Origin = Source | LostSource | Triplets
 _Path = str | os.PathLike[str]
@@ -48,6 +59,9 @@ class _Values:
 
 class Matrix(_pickles.Extensible):
     """A sparse matrix, which stays on each device that it has been used on. It can be pickled.
+
+    ``+``, ``-`` and ``@`` with another sparse matrix, and ``*`` or ``/`` with a number, give a new
+    one. That is formed on the host, and does not follow later changes to its terms.
 
     Parameters
     ----------
@@ -167,13 +181,71 @@ class Matrix(_pickles.Extensible):
         """
         return self._values.state.multiply(x, self._is_adjoint, out, backend, self._backend)
 
-    def __matmul__(self, x: ArrayLike | Array) -> Any:
-        is_operator = getattr(x, "__array_ufunc__", True) is None or _is_scipy(x)
-        return NotImplemented if is_operator else self.dot(x)
+    def __matmul__(self, x: Any) -> Any:
+        if _is_sparse(x):
+            return self._combined(None, _as_matrix(x))
+        return NotImplemented if _is_operator(x) else self.dot(x)
 
-    def __rmatmul__(self, x: ArrayLike | Array) -> Any:
+    def __rmatmul__(self, x: Any) -> Any:
+        if _is_sparse(x):
+            return _as_matrix(x) @ self
         x = as_operand(x, "x")
         return _swapped(self.H.dot(_swapped(x).conj()).conj())
+
+    def __add__(self, other: Any) -> Any:
+        return self._plus(1, other)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> Any:
+        return self._plus(-1, other)
+
+    def __rsub__(self, other: Any) -> Any:
+        return (-self)._plus(1, other)
+
+    def __neg__(self) -> Matrix:
+        return self._combined(-1, None)
+
+    def __mul__(self, factor: Any) -> Any:
+        if _is_number(factor):
+            return self._combined(factor, None)
+        if _is_operator(factor) and not _is_sparse(factor):
+            return NotImplemented
+        raise TypeError("sparse matrix: * takes a number. For the matrix product, use @.")
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> Any:
+        return self._combined(1 / divisor, None) if _is_number(divisor) else NotImplemented
+
+    def _plus(self, sign: int, other: Any) -> Any:
+        if _is_sparse(other):
+            return self._combined(sign, _as_matrix(other))
+        if _is_operator(other):
+            return NotImplemented
+        # `sum` starts from 0.
+        if type(other) is int and other == 0:
+            return self._combined(1, None)
+        raise TypeError(
+            "sparse matrix: only a sparse matrix can be added to one. For a + c·I, add "
+            "c * tercet.sparse.identity(n), and for an array, tercet.sparse.Matrix(array)."
+        )
+
+    def _combined(self, factor: Any, other: Matrix | None) -> Matrix:
+        """Return ``self @ other``, ``factor * self`` or ``self + factor * other``."""
+        terms = [self] if other is None else [self, other]
+        dtype = supported(
+            np.result_type(*(term.dtype for term in terms), 0 if factor is None else factor)
+        )
+        parts = None if factor is None else [complex(factor).real, complex(factor).imag]
+        right = None if other is None else other._plain(other.dtype)
+        native = self._plain(self.dtype).combined(parts, right, NAMES[dtype])
+        return Matrix._wrap(native, self._backend or terms[-1]._backend)
+
+    def diagonal(self) -> NDArray[Any]:
+        """Return a copy of the diagonal on the host, with 0 where there is no entry."""
+        found = self._values.state.diagonal(_native.Device("cpu"))
+        return found.conj() if self._is_adjoint else found
 
     def set_values(self, values: Any) -> None:
         """Replace the values. The pattern is neither rebuilt nor sent again.
@@ -273,6 +345,39 @@ def _as_matrix(a: Any) -> Matrix:
     return matrix
 
 
+def diagonal(
+    d: ArrayLike | Array, *, dtype: DTypeLike | None = None, backend: str | None = None
+) -> Matrix:
+    """Return the square matrix that has the vector ``d`` on its diagonal."""
+    values = as_numbers(d.numpy() if isinstance(d, Array) else d, "the diagonal")
+    if values.ndim != 1:
+        raise ValueError(f"sparse matrix: a diagonal has one axis, not the shape {values.shape}.")
+    n, places = len(values), np.arange(len(values) + 1)
+    return Matrix((values, places[:n], places), shape=(n, n), dtype=dtype, backend=backend)
+
+
+def identity(n: int, *, dtype: DTypeLike | None = None, backend: str | None = None) -> Matrix:
+    """Return the identity of order ``n``.
+
+    >>> (diagonal([1, 2]) - 0.5 * identity(2)).diagonal()
+    array([0.5, 1.5])
+    """
+    return diagonal(np.ones(n, supported(dtype)), backend=backend)
+
+
+def factorize(a: Any, *, backend: str | None = None) -> Factorization:
+    """Return the factors of a square sparse matrix, to be kept for many solves.
+
+    A singular matrix raises `tercet.SingularError`, which names the pivot.
+
+    >>> factorize([[2, 0], [1, 4]]).solve([2, 9])
+    array([1., 2.])
+    """
+    from tercet.solvers import Factorization
+
+    return Factorization(a, backend=backend)
+
+
 def read_matrix_market(
     path: _Path, *, dtype: DTypeLike | None = None, backend: str | None = None
 ) -> Matrix:
@@ -322,6 +427,14 @@ def _swapped(array: Any) -> Any:
 
 def _is_scipy(a: Any) -> bool:
     return hasattr(a, "tocoo") and hasattr(a, "format")
+
+
+def _is_operator(a: Any) -> bool:
+    return getattr(a, "__array_ufunc__", True) is None
+
+
+def _is_number(a: Any) -> bool:
+    return isinstance(a, numbers.Number) or (isinstance(a, np.ndarray) and not a.ndim)
 
 
 def _is_sparse(a: Any) -> bool:

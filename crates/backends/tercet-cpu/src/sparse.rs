@@ -1,15 +1,16 @@
 //! The sparse product, in tasks of equally many entries.
 //!
-//! It waits for memory, which moves 4 bytes and a value for each entry. So no product is fused with
+//! It waits for memory, which moves an index and a value for each entry. So no product is fused with
 //! its sum, and a column gets the same bits in a SIMD lane as alone.
 
 #![expect(unsafe_code, reason = "checks on each entry would cost as much as its arithmetic")]
 
-use tercet_core::contracts::{Pattern, SparseProduct, SparseView, batched};
+use tercet_core::contracts::{Pattern, Relaxation, SparseProduct, SparseView, batched};
 use tercet_core::{Call, Result, View, ViewMut, prefetch};
 
 use crate::Cpu;
 use crate::level::dispatch;
+use crate::narrow::{BLOCK, Column, Narrow};
 use crate::pack::Lane;
 use crate::pool::items_in_a_task;
 use crate::tuning::{
@@ -23,14 +24,64 @@ const CHAINS: usize = 4;
 const ROWS_IN_A_STRIP: usize = 64;
 
 #[derive(Clone, Copy)]
-struct Product<'a, R> {
+struct Product<'a, R, I = u32> {
     pattern: &'a Pattern,
-    indices: &'a [u32],
-
+    /// They count rows of `x`.
+    indices: &'a [I],
     values: &'a [R],
     conjugate: bool,
     x: &'a [R],
     width: usize,
+}
+
+/// A [`Relaxation`] on the host.
+struct Correction<'a, R> {
+    start: Option<&'a [R]>,
+    sides: Option<&'a [R]>,
+    weights: Option<&'a [R]>,
+    factor: R,
+}
+
+impl<R: Lane> Correction<'_, R> {
+    /// Turns the products of some rows into the results, while they are in the first cache. The rows start at `first`
+    /// of the batch, which is `row` of the matrix.
+    #[inline(always)]
+    fn apply(&self, [first, row]: [usize; 2], width: usize, y: &mut [R]) {
+        let own = first * width..first * width + y.len();
+        match self.sides {
+            Some(sides) => {
+                for (y, &side) in y.iter_mut().zip(&sides[own.clone()]) {
+                    *y = (side - *y) * self.factor;
+                }
+            }
+            None => y.iter_mut().for_each(|y| *y *= -self.factor),
+        }
+        match self.weights {
+            Some(weights) if width == 1 => {
+                y.iter_mut().zip(&weights[row..]).for_each(|(y, &weight)| *y *= weight);
+            }
+            Some(weights) => {
+                for (y, &weight) in y.chunks_exact_mut(width).zip(&weights[row..]) {
+                    y.iter_mut().for_each(|y| *y *= weight);
+                }
+            }
+            None => {}
+        }
+        if let Some(start) = self.start {
+            y.iter_mut().zip(&start[own]).for_each(|(y, &start)| *y += start);
+        }
+    }
+
+    /// Asks for what those rows will need, which then comes while their products are formed.
+    #[inline(always)]
+    fn look_ahead(&self, [first, row]: [usize; 2], width: usize, len: usize) {
+        for vector in [self.start, self.sides].into_iter().flatten() {
+            prefetch::<false>(vector.as_ptr().wrapping_add(first * width), len * width);
+        }
+        if let Some(weights) = self.weights {
+            prefetch::<false>(weights.as_ptr().wrapping_add(row), len);
+        }
+    }
 }
 
 impl<R: Lane> SparseProduct<R> for Cpu {
@@ -38,6 +89,34 @@ impl<R: Lane> SparseProduct<R> for Cpu {
         &self,
         call: &Call<'_>,
         a: SparseView<'_, R>,
+        x: View<'_, R>,
+        y: ViewMut<'_, R>,
+    ) -> Result<()> {
+        self.sparse_product(call, a, None, x, y)
+    }
+
+    fn relax(
+        &self,
+        call: &Call<'_>,
+        a: SparseView<'_, R>,
+        relaxation: &Relaxation<'_, R>,
+        x: View<'_, R>,
+        y: ViewMut<'_, R>,
+    ) -> Result<bool> {
+        let [start, sides, weights] = [&relaxation.start, &relaxation.sides, &relaxation.weights]
+            .map(|view| view.as_ref().map(View::as_slice).transpose());
+        let factor = R::of(relaxation.factor);
+        let correction = Correction { start: start?, sides: sides?, weights: weights?, factor };
+        self.sparse_product(call, a, Some(&correction), x, y).map(|()| true)
+    }
+}
+
+impl Cpu {
+    fn sparse_product<R: Lane>(
+        &self,
+        call: &Call<'_>,
+        a: SparseView<'_, R>,
+        correction: Option<&Correction<'_, R>>,
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()> {
@@ -49,6 +128,9 @@ impl<R: Lane> SparseProduct<R> for Cpu {
             [batch * pattern.columns() * width, indices.len() * parts]
         );
         let product = Product { pattern, indices, values, conjugate: a.conjugate, x, width };
+        let narrow =
+            if (1..=width).contains(&parts) && width <= 2 { Narrow::of(pattern)? } else { None };
+        let aids = (narrow.as_deref(), correction);
         // Rows count on through the batch. One costs about as much as an entry.
         let before =
             |row: usize| row / rows * indices.len() + pattern.offsets()[row % rows] as usize + row;
@@ -66,9 +148,9 @@ impl<R: Lane> SparseProduct<R> for Cpu {
         });
         self.pool.run(call, total as f64 * nanos, tasks, |(first, y)| {
             match parts {
-                0 => dispatch!(self.level.token, _simd => product.members::<0>(first, y)),
-                1 => dispatch!(self.level.token, _simd => product.members::<1>(first, y)),
-                _ => dispatch!(self.level.token, _simd => product.members::<2>(first, y)),
+                0 => dispatch!(self.level.token, _simd => product.members::<0>(aids, first, y)),
+                1 => dispatch!(self.level.token, _simd => product.members::<1>(aids, first, y)),
+                _ => dispatch!(self.level.token, _simd => product.members::<2>(aids, first, y)),
             }
             Ok(())
         })
@@ -76,23 +158,53 @@ impl<R: Lane> SparseProduct<R> for Cpu {
 }
 
 impl<R: Lane> Product<'_, R> {
-    /// Fills `y`, which starts at row `first` of the batch. A value has `PARTS` real numbers.
+    /// Fills `y`, which starts at row `first` of the batch, a block of rows at a time. A value has `PARTS` real numbers.
     #[inline(always)]
-    fn members<const PARTS: usize>(self, first: usize, mut y: &mut [R]) {
-        let (rows, step) = (self.pattern.rows(), self.pattern.columns() * self.width);
+    fn members<const PARTS: usize>(
+        self,
+        (narrow, correction): (Option<&Narrow>, Option<&Correction<'_, R>>),
+        first: usize,
+        mut y: &mut [R],
+    ) {
+        let Self { pattern, values, conjugate, width, .. } = self;
+        let (rows, step) = (pattern.rows(), pattern.columns() * width);
         let (mut member, mut row) = (first / rows, first % rows);
         while !y.is_empty() {
-            let (own, rest) = y.split_at_mut(y.len().min((rows - row) * self.width));
-            Self { x: &self.x[member * step..][..step], ..self }.rows::<PARTS>(row, own);
-            (member, row, y) = (member + 1, 0, rest);
+            let len = (y.len() / width).min(rows - row).min(BLOCK - row % BLOCK);
+            let ((own, rest), x) = (y.split_at_mut(len * width), &self.x[member * step..][..step]);
+            let place = [member * rows + row, row];
+            if let Some(correction) = correction {
+                correction.look_ahead(place, width, len);
+            }
+            match narrow.and_then(|narrow| narrow.around(row)) {
+                Some((base, indices)) if PARTS > 0 => {
+                    let x = &x[base * width..];
+                    let near = Product { pattern, indices, values, conjugate, x, width };
+                    if PARTS == 1 && width == 1 {
+                        near.single::<PARTS, 1>(row, own);
+                    } else {
+                        near.single::<PARTS, 2>(row, own);
+                    }
+                }
+                _ => Self { x, ..self }.rows::<PARTS>(row, own),
+            }
+            if let Some(correction) = correction {
+                correction.apply(place, width, own);
+            }
+            (row, y) = (row + len, rest);
+            if row == rows {
+                (member, row) = (member + 1, 0);
+            }
         }
     }
+}
 
+impl<R: Lane, I: Column> Product<'_, R, I> {
     /// The same within one member.
     #[inline(always)]
     fn rows<const PARTS: usize>(self, first: usize, y: &mut [R]) {
         match self.width {
-            1 => return self.single::<PARTS, 1>(first, y),
+            1 if PARTS < 2 => return self.single::<PARTS, 1>(first, y),
             2 => return self.single::<PARTS, 2>(first, y),
             _ => {}
         }
@@ -209,10 +321,10 @@ impl<R: Lane> Product<'_, R> {
         at: usize,
         column: usize,
     ) {
-        // SAFETY: a pattern's indices are below its columns, and `multiply` has checked the lengths
-        // of `x` and of the values against it.
+        // SAFETY: a pattern's indices are below its columns, and `sparse_product` has checked the lengths of `x` and
+        // of the values against it. With narrow indices, `x` starts at the base of this entry's block.
         unsafe {
-            let index = *self.indices.get_unchecked(at) as usize;
+            let index = self.indices.get_unchecked(at).get();
             let x = *self.x.as_ptr().add(index * self.width + column).cast();
             sum.add(self.values.get_unchecked(PARTS * at..PARTS * (at + 1)), x);
         }

@@ -198,3 +198,21 @@ pub const TILE_ROWS: usize = 6;
 
 /// Working memory starts with room for any pass over vectors, so a helper that meets a pass late allocates nothing.
 pub const LEAST_SCRATCH_BYTES: usize = 64 << 10;
+
+/// Sparse elimination takes several threads for dense products with this many terms.
+pub const MIN_THREADED_ELIMINATION: f64 = 3e7;
+
+/// Panels of up to each width are merged while no more than that share of their entries are zeros. Each solve reads those too.
+pub const PANEL_ZEROS: [(usize, f64); 3] = [(4, 0.5), (16, 0.2), (usize::MAX, 0.03)];
+
+/// How far ahead a sparse solve asks for its factors.
+pub const FACTOR_BYTES_AHEAD: usize = 4 << 10;
+
+/// Up to this order the square of a front is eliminated without blocks.
+pub const MAX_UNBLOCKED_FRONT: usize = 12;
+
+/// A smaller sparse matrix stays in cache, and gains nothing from narrow indices.
+pub const MIN_NARROWED_ENTRIES: usize = 1 << 16;
+
+/// One point that one sample of a non-uniform transform touches.
+pub const NANOS_A_TAP: f64 = 0.25;

@@ -26,6 +26,7 @@ mod random;
 mod reduce;
 mod shader;
 mod sparse;
+mod spread;
 mod steer;
 mod tape;
 mod tuning;

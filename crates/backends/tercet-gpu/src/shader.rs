@@ -37,6 +37,7 @@ fn files(name: &str) -> &'static [&'static str] {
     const LOADING: &str = include_str!("wgsl/factorise_input.wgsl");
     const QR: &str = include_str!("wgsl/factorise_qr.wgsl");
     const TEAMS: &str = include_str!("wgsl/decompose.wgsl");
+    const SAMPLES: &str = include_str!("wgsl/samples.wgsl");
     match name {
         "determinant" => &[PIVOTS, TEAMS, include_str!("wgsl/determinant.wgsl")],
         "svd" => &[PIVOTS, TEAMS, include_str!("wgsl/svd.wgsl")],
@@ -49,6 +50,8 @@ fn files(name: &str) -> &'static [&'static str] {
         "moves" => &[include_str!("wgsl/moves.wgsl")],
         "chebyshev" => &[ROW, include_str!("wgsl/chebyshev.wgsl")],
         "sparse" => &[ROW, include_str!("wgsl/sparse.wgsl")],
+        "interpolate" => &[SAMPLES, include_str!("wgsl/interpolate.wgsl")],
+        "spread" => &[SAMPLES, include_str!("wgsl/spread.wgsl")],
         "resumable" => &[TAPE, include_str!("wgsl/resumable.wgsl")],
         "gather" => &[include_str!("wgsl/gather.wgsl")],
         "map" => &[TAPE, include_str!("wgsl/map.wgsl")],

@@ -77,6 +77,19 @@ pub(crate) fn scalar_type(real: DType, is_complex: bool) -> DType {
 }
 
 impl Gpu {
+    /// A new buffer that holds these.
+    pub(crate) fn send_words(&self, call: &Call<'_>, words: &[u32]) -> Result<Buffer> {
+        let memory = &self.device.memory;
+        // An empty window at the very end still binds a few bytes.
+        let buffer = memory.take(call, 4 * words.len() + 16)?;
+        for (index, piece) in words.chunks(TRANSFER_BYTES / 4).enumerate() {
+            call.poll()?;
+            memory.write_words(call, &buffer, index * TRANSFER_BYTES / 4, piece)?;
+        }
+        call.count(Traffic::Uploaded, 4 * words.len());
+        Ok(buffer)
+    }
+
     /// The pattern on this device. It is sent the first time.
     pub(crate) fn segments(
         &self,
@@ -85,16 +98,6 @@ impl Gpu {
         longest: usize,
     ) -> Result<Arc<Segments>> {
         let memory = &self.device.memory;
-        let send = |words: &[u32]| -> Result<Buffer> {
-            // An empty window at the very end still binds a few bytes.
-            let buffer = memory.take(call, 4 * words.len() + 16)?;
-            for (index, piece) in words.chunks(TRANSFER_BYTES / 4).enumerate() {
-                call.poll()?;
-                memory.write_words(call, &buffer, index * TRANSFER_BYTES / 4, piece)?;
-            }
-            call.count(Traffic::Uploaded, 4 * words.len());
-            Ok(buffer)
-        };
         pattern.cache.get((tercet_core::DeviceMemory::id(memory), longest), || {
             let (mut starts, mut firsts) = (Vec::new(), vec![0]);
             for row in pattern.offsets().windows(2) {
@@ -108,8 +111,8 @@ impl Gpu {
                 .then(|| Pattern::new(count, firsts, (0..count as u32).collect()))
                 .transpose()?;
             Ok(Segments {
-                offsets: send(&starts)?,
-                indices: send(pattern.indices())?,
+                offsets: self.send_words(call, &starts)?,
+                indices: self.send_words(call, pattern.indices())?,
                 starts,
                 joined,
             })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tercet_core::contracts::{Factors, Pattern, SparseFactorise};
+use tercet_core::contracts::{Factors, Pivots, SparseFactorise, SparseSystem};
 use tercet_core::{Call, Complex64, Result};
 
 use crate::Serial;
@@ -31,10 +31,9 @@ impl SparseFactorise for Serial {
     fn factorise_sparse(
         &self,
         call: &Call<'_>,
-        pattern: &Pattern,
-        values: &[f64],
-        parts: usize,
-    ) -> Result<Box<dyn Factors + '_>> {
+        SparseSystem { pattern, values, parts }: SparseSystem<'_>,
+        _: Pivots,
+    ) -> Result<Box<dyn Factors>> {
         let entry =
             |k: usize| (pattern.indices()[k] as usize, number(&values[k * parts..][..parts]));
         // Each row waits at its first column.
@@ -68,21 +67,43 @@ impl SparseFactorise for Serial {
     }
 }
 
+impl Eliminated {
+    fn solution(&self, mut b: Vec<Complex64>) -> Vec<Complex64> {
+        for stage in &self.stages {
+            for &(index, multiple) in &stage.multiples {
+                b[index] = b[index] - multiple * b[stage.pivot];
+            }
+        }
+        let mut x = vec![Complex64::ZERO; b.len()];
+        for (column, Stage { pivot, row, .. }) in self.stages.iter().enumerate().rev() {
+            let known: Complex64 = row.iter().skip(1).map(|(&j, value)| value * x[j]).sum();
+            x[column] = (b[*pivot] - known).fdiv(row[&column]);
+        }
+        x
+    }
+
+    /// The adjoints of the same steps, in the opposite order.
+    fn adjoint_solution(&self, mut b: Vec<Complex64>) -> Vec<Complex64> {
+        let mut x = vec![Complex64::ZERO; b.len()];
+        for (column, Stage { pivot, row, .. }) in self.stages.iter().enumerate() {
+            x[*pivot] += b[column].fdiv(row[&column].conj());
+            row.iter().skip(1).for_each(|(&j, value)| b[j] -= value.conj() * x[*pivot]);
+        }
+        for stage in self.stages.iter().rev() {
+            for &(index, multiple) in &stage.multiples {
+                x[stage.pivot] = x[stage.pivot] - multiple.conj() * x[index];
+            }
+        }
+        x
+    }
+}
+
 impl Factors for Eliminated {
-    fn solve(&self, call: &Call<'_>, vectors: &mut [f64]) -> Result<()> {
+    fn solve(&self, call: &Call<'_>, adjoint: bool, vectors: &mut [f64]) -> Result<()> {
         for vector in vectors.chunks_mut(self.stages.len() * self.parts) {
             call.poll()?;
-            let mut b: Vec<_> = vector.chunks(self.parts).map(number).collect();
-            for stage in &self.stages {
-                for &(index, multiple) in &stage.multiples {
-                    b[index] = b[index] - multiple * b[stage.pivot];
-                }
-            }
-            let mut x = vec![Complex64::ZERO; b.len()];
-            for (column, Stage { pivot, row, .. }) in self.stages.iter().enumerate().rev() {
-                let known: Complex64 = row.iter().skip(1).map(|(&j, value)| value * x[j]).sum();
-                x[column] = (b[*pivot] - known).fdiv(row[&column]);
-            }
+            let b = vector.chunks(self.parts).map(number).collect();
+            let x = if adjoint { self.adjoint_solution(b) } else { self.solution(b) };
             for (slot, x) in vector.chunks_mut(self.parts).zip(x) {
                 slot.copy_from_slice(&[x.re, x.im][..self.parts]);
             }

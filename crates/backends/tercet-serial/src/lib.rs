@@ -19,6 +19,7 @@ mod matrix;
 mod random;
 mod reduce;
 mod sparse;
+mod spread;
 mod walker;
 
 use tercet_core::contracts::{Decimate, Steer};

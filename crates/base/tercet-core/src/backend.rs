@@ -4,7 +4,7 @@ use std::any::Any;
 
 use crate::contracts::{
     BlochPhases, Chebyshev, Custom, Decimate, Decompose, Discrete, Eigh, Factorise, Fft, Gather,
-    Gemm, Map, Random, Reduce, Scan, SparseFactorise, SparseProduct, Steer, StridedCopy,
+    Gemm, Map, Random, Reduce, Scan, SparseFactorise, SparseProduct, Spread, Steer, StridedCopy,
 };
 use crate::{
     Call, Complex32, Complex64, DType, DeviceBuffer, Error, MemoryId, Owner, Real, Result, Scalar,
@@ -32,6 +32,7 @@ pub trait RealKernels<R: Real>:
     + SparseProduct<R>
     + Chebyshev<R>
     + Fft<R>
+    + Spread<R>
     + Decimate<R>
     + Steer<R>
 {
@@ -47,6 +48,7 @@ impl<R: Real, B> RealKernels<R> for B where
         + SparseProduct<R>
         + Chebyshev<R>
         + Fft<R>
+        + Spread<R>
         + Decimate<R>
         + Steer<R>
 {

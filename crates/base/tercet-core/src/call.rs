@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::thread::{self, ThreadId};
 use std::time::Instant;
 
@@ -171,6 +171,11 @@ impl<'a> Call<'a> {
         Context { progress: None, outer, is_within: true, ..self.context.clone() }
     }
 
+    /// Its device with nobody watching, for a value to keep.
+    pub fn home(&self) -> Context {
+        self.context.unwatched()
+    }
+
     /// The same on another backend that shares its memory.
     pub fn within_on(&self, backend: Arc<dyn Backend>) -> Context {
         Context { backend, ..self.within() }
@@ -219,6 +224,20 @@ impl<'a> Call<'a> {
     pub fn beside(&self, other: &Context) -> Context {
         let records = [&self.context.records[..], &other.records].concat();
         Context { backend: other.backend.clone(), records, ..self.context.clone() }
+    }
+
+    /// Runs `work` on each item, on any threads that the backend has for pieces.
+    pub fn for_each<I: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        work: impl Fn(&Call<'_>, I) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let items: Vec<_> = items.into_iter().map(|item| Mutex::new(Some(item))).collect();
+        self.backend().for_each_piece(self, items.len(), &|part, piece| {
+            part.poll()?;
+            let item = items[piece].lock().unwrap_or_else(PoisonError::into_inner).take();
+            item.map_or(Ok(()), |item| work(part, item))
+        })
     }
 
     /// Counts finished members.

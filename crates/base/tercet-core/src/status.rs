@@ -38,6 +38,8 @@ pub enum Status {
     Underdetermined,
     /// The matrix differs from minus its transpose by more than rounding.
     NotAntisymmetric,
+    /// Multigrid cannot make a smaller matrix within its limit of memory.
+    NotCoarsened,
 }
 
 impl fmt::Display for Status {
@@ -59,6 +61,7 @@ impl fmt::Display for Status {
             Self::TooManyEvents => "has events that pile up",
             Self::Underdetermined => "has fewer points than parameters",
             Self::NotAntisymmetric => "is not antisymmetric",
+            Self::NotCoarsened => "cannot be coarsened",
         })
     }
 }

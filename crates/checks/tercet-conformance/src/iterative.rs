@@ -3,8 +3,12 @@
 use std::f64::consts::TAU;
 
 use tercet_core::{Complex64, Real, Result, Scalar, Status, View};
+use tercet_operators::eigs::{EigsOptions, Region, eigs};
 use tercet_operators::eigsh::{EigshOptions, Which, eigsh};
+use tercet_operators::factorize::factorize;
+use tercet_operators::fista::{FistaOptions, fista};
 use tercet_operators::krylov::{Method, Preconditioner, PreconditionerKind, Solver, SolverOptions};
+use tercet_operators::multigrid::Multigrid;
 use tercet_operators::sparse::Matrix;
 
 use crate::matrices::widen;
@@ -137,6 +141,107 @@ pub fn levels<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
                     || "orthogonality".to_owned(),
                 );
             }
+        }
+    }
+    Ok(())
+}
+
+/// A ring that is nearly singular, on which conjugate gradients alone take hundreds of steps.
+pub fn multigrid<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
+    let (device, n, rtol) = (trial.device, 1500, bounds::epsilon::<T>().sqrt());
+    let (a, times) = ring::<T>(n, |_| 2.0 + 2.0_f64.powi(-10))?;
+    let host = if device.backend().memory().is_some() { trial.oracle } else { device };
+    let (cycle, b) =
+        (Multigrid::new(host, &a, &Default::default())?, trial.random.scalars::<T>(2 * n));
+    let factors = factorize(host, &a)?;
+    let inverses: [(_, &dyn tercet_operators::ops::LinearOperator<T>, usize); 2] =
+        [("multigrid", &cycle, 25), ("factors", &factors, 2)];
+    for (name, inverse, steps) in inverses {
+        let options = SolverOptions::default().rtol(rtol).maxiter(steps).preconditioner(inverse);
+        let solved =
+            Solver::new(Method::Cg).solve(device, &a, View::from_slice(&b, [n, 2])?, &options)?;
+        for index in 0..2 {
+            let (b, x) = (column(&b, 2, index), column(solved.x.as_slice()?, 2, index));
+            let (residual, rounding) = (
+                length((0..n).map(|i| b[i] - times(&x, i))),
+                4.0 * bounds::gemm::<T>(4) * length(x.iter().copied()),
+            );
+            trial.tally.within(residual, rtol * length(b) + rounding, || {
+                format!("the residual with {name}")
+            });
+        }
+    }
+    Ok(())
+}
+
+/// A diagonal operator, whose solution is each element of `b` shrunk.
+pub fn shrinkage<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
+    let (n, rtol) = (301, 64.0 * bounds::epsilon::<T>());
+    let entry = |i: usize| 1.0 + (i % 5) as f64 / 4.0;
+    let (entries, b): (Vec<T>, _) =
+        ((0..n).map(|i| entry(i).convert()).collect(), trial.random.scalars::<T>(n));
+    let (a, options) = (
+        Matrix::from_diagonal(View::from_slice(&entries, [n])?)?,
+        FistaOptions::default().l1(0.5).rtol(rtol),
+    );
+    let (solved, b) = (fista(trial.device, &a, View::from_slice(&b, [n])?, &options)?, widen(&b));
+    let exact = |i: usize| b[i] / entry(i) * (1.0 - 0.5 / (entry(i) * b[i].norm())).max(0.0);
+    let error =
+        length(widen(solved.x.as_slice()?).into_iter().enumerate().map(|(i, x)| x - exact(i)));
+    // The least curvature is 1, so the error is at most twice the proximal gradient, and `‖Aᴴb‖ ≤ 2‖b‖`.
+    trial.tally.within(error, 4.0 * rtol * length(b.iter().copied()), || "the solution".to_owned());
+    Ok(())
+}
+
+/// Rotations by growing angles, times falling moduli, of which the first comes twice. The matrix is normal.
+pub fn rotations<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
+    let (n, rtol) = (160, bounds::epsilon::<T>().sqrt());
+    let value = |block: usize| {
+        Complex64::from_polar(0.5_f64.powi(block.max(1) as i32 - 1), 0.3 * block.max(1) as f64)
+    };
+    let (rows, columns): (Vec<_>, Vec<_>) =
+        (0..2 * n).map(|at| (at / 2, at / 4 * 2 + at % 2)).unzip();
+    let entry = |at: usize| {
+        [value(at / 4).re, -value(at / 4).im, value(at / 4).im, value(at / 4).re][at % 4]
+    };
+    let values: Vec<T> =
+        (0..2 * n).map(|at| if at < 48 { entry(at) } else { 0.0 }.convert()).collect();
+    let a = Matrix::from_coo([n; 2], &rows, &columns, View::from_slice(&values, [2 * n])?)?;
+    let (first, second) = (value(1), value(2));
+    for (region, exact) in [
+        (
+            Region::LargestMagnitude,
+            &[first, first, first.conj(), first.conj(), second, second.conj()][..],
+        ),
+        (Region::Nearest(second + 0.05), &[second]),
+    ] {
+        let found = eigs::<T>(
+            trial.device,
+            &a,
+            exact.len(),
+            &EigsOptions::default().which(region).rtol(rtol),
+        )?;
+        let (values, bound) = (widen(&found.values), rtol + 400.0 * bounds::epsilon::<T>());
+        for wanted in exact {
+            let copies = |all: &[Complex64]| {
+                all.iter().filter(|own| (*own - wanted).norm() <= bound).count()
+            };
+            trial.tally.require(copies(&values) == copies(exact), || {
+                format!("{region:?} gives {values:?}")
+            });
+        }
+        let vectors = trial.device.to_host(found.vectors.view())?.into_vec()?;
+        for (index, value) in values.into_iter().enumerate() {
+            let v = column(&vectors, exact.len(), index);
+            let image = |i: usize| {
+                (2 * i..2 * i + 2)
+                    .filter(|&at| at < 48)
+                    .map(|at| entry(at) * v[columns[at]])
+                    .sum::<Complex64>()
+            };
+            trial.tally.within(length((0..n).map(|i| image(i) - value * v[i])), bound, || {
+                format!("a residual of {region:?}")
+            });
         }
     }
     Ok(())

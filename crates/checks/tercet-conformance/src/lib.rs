@@ -32,6 +32,7 @@ mod random;
 mod repeats;
 mod response;
 mod sparse;
+mod spread;
 mod tally;
 
 use std::collections::HashMap;
@@ -132,7 +133,11 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("operator", "random expressions against their matrices", operators::expressions::<T>),
         ("krylov", "every method, with a bad column", iterative::systems::<T>),
         ("krylov", "a fused pass", passes::pass::<T>),
-        ("eigsh", "sparse factors, where there are any", optional::sparse_solve::<T>),
+        ("krylov", "least squares with a penalty", iterative::shrinkage::<T>),
+        ("multigrid", "a fused relaxation, where there is one", optional::relaxation::<T>),
+        ("multigrid", "a nearly singular ring", iterative::multigrid::<T>),
+        ("eigs", "rotations, with a double pair", iterative::rotations::<T>),
+        ("factorize", "sparse factors, where there are any", optional::sparse_solve::<T>),
         ("eigsh", "degenerate levels at the end and inside", iterative::levels::<T>),
         ("green", "elements of a ring's resolvent", green::elements::<T>),
         ("kpm", "lattices, and graphs without bands", chebyshev::graphs::<T>),
@@ -142,7 +147,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("kpm", "time evolution", chebyshev::evolution::<T>),
     ];
     if T::DTYPE.is_complex() {
-        cases.extend::<[Case; 21]>([
+        cases.extend::<[Case; 22]>([
             ("green", "fused decimation, where there is one", optional::decimation::<T::Real>),
             ("propagate", "the Adams passes", passes::multistep::<T::Real>),
             ("green", "leads, where decimation fails too", green::leads::<T::Real>),
@@ -170,6 +175,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ("fft", "several axes, and in place", fft::shapes::<T::Real>),
             ("fft", "a line alone, and NaN", fft::lines_alone::<T::Real>),
             ("fft", "a grid repeats its bits, and keeps its input", repeats::transform::<T::Real>),
+            ("nufft", "both ways against the plain sum", spread::sums::<T::Real>),
             ("planewave", "a Hamiltonian against its matrix", operators::hamiltonian::<T::Real>),
             ("planewave", "pruned transforms and densities", fft::plane_waves::<T::Real>),
         ]);

@@ -2,8 +2,8 @@
 //!
 //! The methods that use them correct their own errors, or stop at a tolerance, and would hide a fault.
 
-use tercet_core::contracts::{Chains, Pattern};
-use tercet_core::{Array, Call, Complex64, ErrorKind, Real, Result, Scalar};
+use tercet_core::contracts::{Chains, Pattern, Pivots, Relaxation, SparseSystem, SparseView};
+use tercet_core::{Array, Call, Complex64, ErrorKind, Real, Result, Scalar, View};
 
 use crate::green::chain;
 use crate::matrices::widen;
@@ -44,38 +44,113 @@ pub fn decimation<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A ring with a chord from each site, and a diagonal that dominates. The factors are in double precision.
+/// A ring with chords from each site, and a diagonal that dominates.
+struct Chords {
+    pattern: Pattern,
+    values: Vec<Complex64>,
+}
+
+impl Chords {
+    fn new<T: Scalar>(trial: &mut Trial<'_>, n: usize, is_hermitian: bool) -> Result<Self> {
+        let row = |i: usize| {
+            let mut columns = [0, 1, 17, n - 17, n - 1].map(|step| ((i + step) % n) as u32);
+            columns.sort_unstable();
+            columns
+        };
+        let offsets = (0..=n as u32).map(|i| 5 * i).collect();
+        let pattern = Pattern::new(n, offsets, (0..n).flat_map(row).collect())?;
+        let drawn = widen(&trial.random.scalars::<T>(5 * n));
+        let value = |(entry, &j): (usize, &u32)| {
+            let (i, j) = (entry / 5, j as usize);
+            let mirror = 5 * j + row(j).partition_point(|&column| (column as usize) < i);
+            let own = if is_hermitian {
+                (drawn[entry] + drawn[mirror].conj()) / 2.0
+            } else {
+                drawn[entry]
+            };
+            own + 10.0 * f64::from(i == j)
+        };
+        Ok(Self { values: pattern.indices().iter().enumerate().map(value).collect(), pattern })
+    }
+
+    fn product(&self, adjoint: bool, x: &[Complex64]) -> Vec<Complex64> {
+        let mut y = vec![Complex64::ZERO; x.len()];
+        for (entry, (value, &j)) in self.values.iter().zip(self.pattern.indices()).enumerate() {
+            match adjoint {
+                true => y[j as usize] += value.conj() * x[entry / 5],
+                false => y[entry / 5] += value * x[j as usize],
+            }
+        }
+        y
+    }
+}
+
+/// Each choice of pivots, for one vector and for several. The factors are in double precision.
 pub fn sparse_solve<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
     let call = Call::begin(trial.device, "check", T::DTYPE, 1)?;
     let (n, parts) = (101, T::DTYPE.parts());
-    let row = |i: usize| {
-        let mut columns = [0, 1, 17, n - 1].map(|step| ((i + step) % n) as u32);
-        columns.sort_unstable();
-        columns
-    };
-    let offsets = (0..=n as u32).map(|i| 4 * i).collect();
-    let pattern = Pattern::new(n, offsets, (0..n).flat_map(row).collect())?;
-    let mut values = widen(&trial.random.scalars::<T>(4 * n));
-    for (entry, value) in values.iter_mut().enumerate() {
-        *value += 8.0 * f64::from(pattern.indices()[entry] as usize == entry / 4);
-    }
     let reals = |numbers: &[Complex64]| -> Vec<f64> {
         numbers.iter().flat_map(|z| [z.re, z.im].into_iter().take(parts)).collect()
     };
-    let factors = match call.backend().factorise_sparse(&call, &pattern, &reals(&values), parts) {
-        Err(error) if error.kind() == ErrorKind::Refused => return trial.lacks_it(),
-        other => other?,
+    for pivots in [Pivots::Column, Pivots::Diagonal, Pivots::Hermitian] {
+        let a = Chords::new::<T>(trial, n, pivots == Pivots::Hermitian)?;
+        let system = SparseSystem { pattern: &a.pattern, values: &reals(&a.values), parts };
+        let factors = match call.backend().factorise_sparse(&call, system, pivots) {
+            Err(error) if error.kind() == ErrorKind::Refused => return trial.lacks_it(),
+            other => other?,
+        };
+        for (adjoint, count) in [(false, 1), (true, 1), (false, 11), (true, 3)] {
+            let exact = widen(&trial.random.scalars::<T>(count * n));
+            let mut found =
+                reals(&exact.chunks(n).flat_map(|x| a.product(adjoint, x)).collect::<Vec<_>>());
+            factors.solve(&call, adjoint, &mut found)?;
+            // By Gershgorin's discs the condition number is below 8.
+            let bound = 8.0 * bounds::solve::<Complex64>(n);
+            for (index, (found, exact)) in found.into_iter().zip(reals(&exact)).enumerate() {
+                trial.tally.within((found - exact).abs(), bound, || {
+                    format!("number {index} with {pivots:?} pivots")
+                });
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A step of a smoother. The ring is long enough for narrow indices, which its ends cannot have.
+pub fn relaxation<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
+    let (call, n) = (Call::begin(trial.device, "check", T::DTYPE, 1)?, 66_001);
+    if call.place().is_some() {
+        return trial.lacks_it();
+    }
+    let (a, weights) = (Chords::new::<T>(trial, n, false)?, trial.random.scalars::<T::Real>(n));
+    let values: Vec<T> = a.values.iter().map(|value| value.convert()).collect();
+    let (x, b, mut y) = (trial.array::<T>(&[n])?, trial.array::<T>(&[n])?, trial.array::<T>(&[n])?);
+    let matrix = SparseView {
+        pattern: &a.pattern,
+        values: Some(View::from_slice(&values, [5 * n])?.into_parts()),
+        conjugate: false,
     };
-    let exact = widen(&trial.random.scalars::<T>(n));
-    let product = |i: usize| -> Complex64 {
-        pattern.row(i).map(|entry| values[entry] * exact[pattern.indices()[entry] as usize]).sum()
-    };
-    let mut found = reals(&(0..n).map(product).collect::<Vec<_>>());
-    factors.solve(&call, &mut found)?;
-    // By Gershgorin's discs the condition number is below 8.
-    let bound = 8.0 * bounds::solve::<Complex64>(n);
-    for (index, (found, exact)) in found.into_iter().zip(reals(&exact)).enumerate() {
-        trial.tally.within((found - exact).abs(), bound, || format!("number {index}"));
+    let [start, sides] = [&x, &b].map(|vector| Some(vector.view().into_parts()));
+    let step =
+        Relaxation { start, sides, weights: Some(View::from_slice(&weights, [n])?), factor: 0.75 };
+    if !call.real_kernels().relax(
+        &call,
+        matrix,
+        &step,
+        x.view().into_parts(),
+        y.view_mut().into_parts(),
+    )? {
+        return trial.lacks_it();
+    }
+    let (x, b) = (widen(x.as_slice()?), widen(b.as_slice()?));
+    for (i, (found, product)) in
+        widen(y.as_slice()?).into_iter().zip(a.product(false, &x)).enumerate()
+    {
+        let exact = x[i] + 0.75 * weights[i].widen() * (b[i] - product);
+        // The moduli of its terms add up to less than 32.
+        trial
+            .tally
+            .within((found - exact).norm(), 32.0 * bounds::gemm::<T>(8), || format!("row {i}"));
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ pyo3::import_exception!(tercet, ConvergenceError);
 pyo3::import_exception!(tercet, SingularError);
 
 /// The values of `tercet.Status`.
-const CODES: [Status; 16] = [
+const CODES: [Status; 17] = [
     Status::Ok,
     Status::NotFinite,
     Status::Overflow,
@@ -32,6 +32,7 @@ const CODES: [Status; 16] = [
     Status::TooManyEvents,
     Status::Underdetermined,
     Status::NotAntisymmetric,
+    Status::NotCoarsened,
 ];
 
 pub fn code(status: Status) -> i8 {
@@ -46,7 +47,7 @@ pub fn exception(error: tercet::Error) -> PyErr {
         }
         ErrorKind::Member {
             index,
-            status: status @ (Status::Singular | Status::NotPositiveDefinite),
+            status: status @ (Status::Singular | Status::NotPositiveDefinite | Status::NotCoarsened),
         } => SingularError::new_err((message, index, code(status))),
         ErrorKind::InvalidArgument | ErrorKind::InvalidFile | ErrorKind::Member { .. } => {
             PyValueError::new_err(message)

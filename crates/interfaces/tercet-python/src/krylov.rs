@@ -1,20 +1,19 @@
 //! `tercet.solvers`.
 
 use pyo3::prelude::*;
-use tercet::ops;
-use tercet::solvers::{Interior, Method, Preconditioner, PreconditionerKind, Which};
-use tercet_dynamic::kernels::{Iteration, Search};
+use tercet::Complex64;
+use tercet::solvers::{EigsOptions, Interior, Method, Region, Which};
+use tercet_dynamic::kernels::{self, Descent, Iteration, Search};
 use tercet_dynamic::{Array, Either};
 
 use crate::array::to_python;
+use crate::callback::Function;
 use crate::destinations::Destinations;
-use crate::device::Device;
 use crate::errors::code;
 use crate::leaves::choice;
-use crate::operand::{array_of, with_scalar};
+use crate::operand::array_of;
 use crate::operator::Operator;
 use crate::session::Backend;
-use crate::sparse::Matrix;
 
 /// What every solver is given beside its operator. Operators have its precision.
 #[derive(FromPyObject)]
@@ -89,14 +88,41 @@ pub fn solve(
     let found = settings
         .backend()
         .run(b.py(), |session| session.solve_iteratively(&a.0, &sides, &how, &out.arrays))?;
-    Ok(Solution {
-        x: out.deliver_one(b.py(), found.x, to_python)?,
-        statuses: found.convergence.iter().map(|end| code(end.status)).collect(),
-        residuals: found.convergence.iter().map(|end| end.residual).collect(),
-        iterations: found.convergence.iter().map(|end| end.iterations).collect(),
-        is_block: found.is_block,
-        backend: found.place.backend().to_owned(),
-    })
+    Solution::new(b.py(), found, out)
+}
+
+#[pyfunction]
+pub fn fista(
+    a: &Operator,
+    b: &Bound<'_, PyAny>,
+    penalty: (f64, Option<Function>),
+    out: Option<&Bound<'_, PyAny>>,
+    settings: Settings<'_>,
+) -> PyResult<Solution> {
+    let how = Descent {
+        l1: penalty.0,
+        prox: penalty.1.as_ref(),
+        x0: settings.x0()?,
+        rtol: settings.rtol,
+        maxiter: settings.maxiter,
+    };
+    let (sides, out) = (array_of(b, "b")?, Destinations::new("fista", out, 1)?);
+    let found =
+        settings.backend().run(b.py(), |session| session.fista(&a.0, &sides, &how, &out.arrays))?;
+    Solution::new(b.py(), found, out)
+}
+
+impl Solution {
+    fn new(py: Python<'_>, found: kernels::Solution, out: Destinations) -> PyResult<Self> {
+        Ok(Self {
+            x: out.deliver_one(py, found.x, to_python)?,
+            statuses: found.convergence.iter().map(|end| code(end.status)).collect(),
+            residuals: found.convergence.iter().map(|end| end.residual).collect(),
+            iterations: found.convergence.iter().map(|end| end.iterations).collect(),
+            is_block: found.is_block,
+            backend: found.place.backend().to_owned(),
+        })
+    }
 }
 
 /// The eigenpairs that are wanted.
@@ -161,29 +187,65 @@ pub fn eigsh(
         allow_unconverged: wanted.allow_unconverged,
     };
     let Wanted { k, is_resident, .. } = wanted;
-    let found = settings.backend().run(py, |session| session.eigsh(&a.0, k, &how, is_resident))?;
-    Ok(Pairs {
-        values: to_python(py, found.values)?,
-        vectors: to_python(py, found.vectors)?,
-        residuals: found.residuals,
-        statuses: (0..k).map(|index| code(found.statuses.get(index))).collect(),
-        iterations: found.iterations,
-        backend: found.place.backend().to_owned(),
-    })
+    Pairs::new(py, settings.backend().run(py, |session| session.eigsh(&a.0, k, &how, is_resident))?)
+}
+
+impl Pairs {
+    fn new(py: Python<'_>, found: kernels::Pairs) -> PyResult<Self> {
+        Ok(Self {
+            values: to_python(py, found.values)?,
+            vectors: to_python(py, found.vectors)?,
+            statuses: (0..found.residuals.len())
+                .map(|index| code(found.statuses.get(index)))
+                .collect(),
+            residuals: found.residuals,
+            iterations: found.iterations,
+            backend: found.place.backend().to_owned(),
+        })
+    }
+}
+
+/// The eigenpairs that are wanted of an operator that need not be Hermitian.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Sought {
+    k: usize,
+    which: String,
+    sigma: Option<[f64; 2]>,
+    ncv: Option<usize>,
+    seed: u64,
+    allow_unconverged: bool,
+    is_resident: bool,
 }
 
 #[pyfunction]
-pub fn preconditioner(
+pub fn eigs(
     py: Python<'_>,
-    device: &Device,
-    kind: &str,
-    a: &Matrix,
-) -> PyResult<Operator> {
-    use PreconditionerKind::*;
-    let kind =
-        choice("a preconditioner", kind, &[("jacobi", Jacobi), ("ilu0", Ilu0), ("ic0", Ic0)])?;
-    with_scalar!(a.0.dtype(), T => {
-        let a = a.typed::<T>()?;
-        device.run(py, |device| ops::Operator::custom::<T>(&format!("{kind:?}"), Preconditioner::new(device, kind, a)?)).map(Operator::wrap)
-    })
+    a: &Operator,
+    sought: Sought,
+    settings: Settings<'_>,
+) -> PyResult<Pairs> {
+    let regions = [
+        ("LM", Region::LargestMagnitude),
+        ("SM", Region::Nearest(Complex64::ZERO)),
+        ("LR", Region::LargestReal),
+        ("SR", Region::SmallestReal),
+        ("LI", Region::LargestImaginary),
+        ("SI", Region::SmallestImaginary),
+    ];
+    let region = choice("eigs: which", &sought.which, &regions)?;
+    let region = sought.sigma.map_or(region, |[re, im]| Region::Nearest(Complex64::new(re, im)));
+    let options = EigsOptions::default()
+        .which(region)
+        .seed(sought.seed)
+        .allow_unconverged(sought.allow_unconverged);
+    let options = sought.ncv.into_iter().fold(options, EigsOptions::ncv);
+    let options = settings.rtol.into_iter().fold(options, EigsOptions::rtol);
+    let options = settings.maxiter.into_iter().fold(options, EigsOptions::maxiter);
+    Pairs::new(
+        py,
+        settings
+            .backend()
+            .run(py, |session| session.eigs(&a.0, sought.k, &options, sought.is_resident))?,
+    )
 }

@@ -21,6 +21,7 @@ mod fft;
 mod gas;
 mod green;
 mod hamiltonian;
+mod inverses;
 mod ivp;
 mod kpm;
 mod krylov;
@@ -109,7 +110,8 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     add_functions!(module, green::surface, green::transmission, green::resolvent);
     add_functions!(module, hamiltonian::plane_waves, hamiltonian::grid_shape);
     add_functions!(module, kpm::evolve, kpm::moments_workload);
-    add_functions!(module, krylov::solve, krylov::eigsh, krylov::preconditioner);
+    add_functions!(module, krylov::solve, krylov::fista, krylov::eigsh, krylov::eigs);
+    add_functions!(module, inverses::preconditioner, inverses::factorize);
     add_functions!(module, propagation::propagate);
     add_functions!(
         module,
@@ -145,6 +147,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<hamiltonian::Hamiltonian>()?;
     module.add_class::<operator::Operator>()?;
     module.add_class::<basis::Basis>()?;
+    module.add_class::<inverses::Multigrid>()?;
     module.add_class::<kpm::Moments>()?;
     module.add_class::<sparse::Matrix>()?;
     module.add_class::<trace::Value>()?;

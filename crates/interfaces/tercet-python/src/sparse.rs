@@ -6,8 +6,8 @@ use numpy::{PyArray1, PyArrayDescr, PyReadonlyArray1};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use tercet::sparse::{self, WriteOptions};
-use tercet::{DType, Scalar};
-use tercet_dynamic::kernels::SparseMatrix;
+use tercet::{Complex64, DType, Scalar};
+use tercet_dynamic::kernels::{Algebra, SparseMatrix};
 use tercet_io::matrix_market::{Entries, Word};
 
 use crate::array::{descriptor, to_python};
@@ -192,6 +192,37 @@ impl Matrix {
         Backend::default()
             .run(py, |session| session.sparse_form(&self.0, dtype, is_adjoint))
             .map(Self)
+    }
+
+    /// `self·other` without a factor, `factor·self` without another matrix, and else `self + factor·other`.
+    fn combined(
+        &self,
+        py: Python<'_>,
+        factor: Option<[f64; 2]>,
+        other: Option<&Self>,
+        dtype: &str,
+    ) -> PyResult<Self> {
+        let (dtype, factor) = (parse_dtype(dtype)?, factor.map(|[re, im]| Complex64::new(re, im)));
+        let operation = match (factor, other) {
+            (Some(factor), Some(other)) => Algebra::Plus(factor, &other.0),
+            (None, Some(other)) => Algebra::Times(&other.0),
+            (factor, None) => Algebra::Scaled(factor.unwrap_or(Complex64::ONE)),
+        };
+        Backend::default()
+            .run(py, |session| session.sparse_algebra(&self.0, operation, dtype))
+            .map(Self)
+    }
+
+    /// Itself with the other's pattern, if the two are equal, so that what was worked out for that is used again.
+    fn on_pattern_of(&self, other: &Self) -> PyResult<Self> {
+        with_scalar!(self.0.dtype(), T => Ok(Self::wrap(self.typed::<T>()?.on_pattern_of(other.typed()?))))
+    }
+
+    fn diagonal(&self, py: Python<'_>, device: &Device) -> PyResult<Py<PyAny>> {
+        with_scalar!(self.0.dtype(), T => {
+            let matrix = self.typed::<T>()?;
+            Ok(PyArray1::from_vec(py, device.run(py, |device| matrix.diagonal(device))?).into_any().unbind())
+        })
     }
 
     fn with_values(

@@ -452,12 +452,15 @@ pub mod solvers {
     //! # Ok::<(), tercet::Error>(())
     //! ```
 
+    pub use tercet_operators::eigs::{EigsOptions, GeneralEigenpairs, Region, eigs};
     pub use tercet_operators::eigsh::{Eigenpairs, EigshOptions, Interior, Which, eigsh};
+    pub use tercet_operators::fista::{FistaOptions, Proximal, fista, fista_into};
     pub use tercet_operators::krylov::{
         Convergence, Method, Preconditioner, PreconditionerKind, Solution, Solver, SolverOptions,
         bicgstab, bicgstab_into, cg, cg_into, gmres, gmres_into, lsqr, lsqr_into, minres,
         minres_into,
     };
+    pub use tercet_operators::multigrid::{Multigrid, MultigridOptions};
 }
 
 pub mod sparse {
@@ -479,6 +482,7 @@ pub mod sparse {
     pub use tercet_io::matrix_market::{
         Field, Format, Symmetry, WriteOptions, read_matrix_market, write_matrix_market,
     };
+    pub use tercet_operators::factorize::{Factorization, factorize};
     pub use tercet_operators::sparse::{Index, Matrix};
 }
 

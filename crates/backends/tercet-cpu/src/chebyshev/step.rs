@@ -4,6 +4,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 use tercet_core::contracts::{Pattern, Recurrence};
@@ -11,12 +12,14 @@ use tercet_core::{Complex64, Result};
 
 use crate::SimdLevel;
 use crate::level::dispatch;
+use crate::narrow::{BLOCK, Column, Narrow};
 use crate::pack::Lane;
 
 /// A recurrence's arrays, with their lengths checked.
 pub struct Stepper<'a, R> {
     level: SimdLevel,
     pattern: &'a Pattern,
+    narrow: Option<Arc<Narrow>>,
     values: &'a [R],
     is_complex: bool,
     diagonal: &'a [R],
@@ -64,6 +67,7 @@ impl<'a, R: Lane> Stepper<'a, R> {
         Ok(Self {
             level,
             pattern,
+            narrow: Narrow::of(pattern)?,
             values,
             is_complex,
             diagonal,
@@ -86,6 +90,7 @@ impl<'a, R: Lane> Stepper<'a, R> {
 #[derive(Clone, Copy)]
 struct Step<'a, R> {
     pattern: &'a Pattern,
+    narrow: Option<&'a Narrow>,
     values: &'a [R],
     diagonal: &'a [R],
     current: *const R,
@@ -111,7 +116,8 @@ impl<R: Lane> Round<'_, R> {
         let (current, other) =
             (vectors[k % 2].wrapping_add(shift), vectors[1 - k % 2].wrapping_add(shift));
         let factor = R::of(if k == 0 { 1.0 } else { 2.0 });
-        let work = Step { pattern, values, diagonal, current, other, factor };
+        let narrow = self.stepper.narrow.as_deref();
+        let work = Step { pattern, narrow, values, diagonal, current, other, factor };
         // SAFETY: the range was checked above, and belongs to this step's block.
         let sums = unsafe { std::slice::from_raw_parts_mut(self.sums.add(at), 2 * lanes) };
         if self.stepper.is_complex {
@@ -159,10 +165,43 @@ impl<R: Lane> Step<'_, R> {
         sums: &mut [R],
     ) {
         assert_eq!(sums.len(), 2 * N * V::LEN);
+        let (mut totals, mut first) = ([[V::splat(simd, R::of(0.0)); N]; 2], rows.start);
+        while first < rows.end {
+            let block = first..rows.end.min((first + 1).next_multiple_of(BLOCK));
+            let around = self.narrow.and_then(|narrow| narrow.around(first));
+            first = block.end;
+            totals = match around {
+                Some(columns) => self.block::<S, V, _, N, COMPLEX>(simd, columns, block, totals),
+                None => {
+                    let columns = (0, self.pattern.indices());
+                    self.block::<S, V, _, N, COMPLEX>(simd, columns, block, totals)
+                }
+            };
+        }
+        for (total, slots) in totals.as_flattened().iter().zip(sums.chunks_exact_mut(V::LEN)) {
+            total.store_slice(slots);
+        }
+    }
+
+    /// Rows whose columns count from one base. It carries on the two inner products.
+    #[inline(always)]
+    fn block<
+        S: Simd,
+        V: SimdFloat<S, Element = R>,
+        I: Column,
+        const N: usize,
+        const COMPLEX: bool,
+    >(
+        self,
+        simd: S,
+        (base, indices): (usize, &[I]),
+        rows: Range<usize>,
+        [mut squares, mut products]: [[V; N]; 2],
+    ) -> [[V; N]; 2] {
         let (zero, factor) = (V::splat(simd, R::of(0.0)), V::splat(simd, self.factor));
         let signs = V::from_fn(simd, |lane| R::of(if lane % 2 == 0 { -1.0 } else { 1.0 }));
-        let (mut squares, mut products) = ([zero; N], [zero; N]);
-        let (indices, offsets) = (self.pattern.indices(), &self.pattern.offsets()[rows.start..]);
+        let offsets = &self.pattern.offsets()[rows.start..];
+        let near = self.current.wrapping_add(base * N * V::LEN);
         let mut k = offsets[0] as usize;
         for ((row, &end), &energy) in rows.clone().zip(&offsets[1..]).zip(&self.diagonal[rows]) {
             // SAFETY: `Pattern` keeps entries and columns in range, `Stepper::new` has checked the
@@ -174,7 +213,7 @@ impl<R: Lane> Step<'_, R> {
                     by_real[part] *= energy;
                 }
                 while k < end as usize {
-                    let x = load::<S, V, N>(simd, self.current, *indices.get_unchecked(k) as usize);
+                    let x = load::<S, V, N>(simd, near, indices.get_unchecked(k).get());
                     let value = self.values.as_ptr().add(k << usize::from(COMPLEX));
                     for part in 0..N {
                         by_real[part] = x[part].mul_add(V::splat(simd, *value), by_real[part]);
@@ -204,10 +243,7 @@ impl<R: Lane> Step<'_, R> {
                 }
             }
         }
-        for part in 0..N {
-            squares[part].store_slice(&mut sums[part * V::LEN..][..V::LEN]);
-            products[part].store_slice(&mut sums[(N + part) * V::LEN..][..V::LEN]);
-        }
+        [squares, products]
     }
 }
 

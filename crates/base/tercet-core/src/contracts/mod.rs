@@ -11,6 +11,7 @@ mod decimate;
 mod decompose;
 mod discrete;
 mod eigh;
+mod elimination;
 pub mod exponential;
 mod factorise;
 mod fft;
@@ -21,6 +22,7 @@ mod map;
 mod random;
 mod reduce;
 mod sparse;
+mod spread;
 mod steer;
 mod triangle;
 
@@ -35,6 +37,7 @@ pub use decompose::{
 };
 pub use discrete::{Discrete, Exact, Fold, Operand, Order};
 pub use eigh::{Eigh, EighProblem, MAX_SWEEPS_PER_VALUE};
+pub use elimination::{Factors, Pivots, SparseFactorise, SparseSystem};
 pub use factorise::{Entry, Factorisation, Factorise, Fill, Operation, Reading, pivot_tolerance};
 pub use fft::{Cosine, Fft, Sphere, Transform, around, is_smooth, root_of_unity};
 pub use gather::{Gather, NOTHING};
@@ -43,6 +46,7 @@ pub use graded::{GRADED_POWERS, Normwise, Solved, is_graded, with_small_eigenval
 pub use map::{Boundary, Feed, Inputs, Map, Outcome, Outputs, Results, Shift};
 pub use random::{Random, THREEFRY_PARITY, THREEFRY_ROTATIONS};
 pub use reduce::{Reduce, Reduction, Scan};
-pub use sparse::{Factors, Pattern, SparseFactorise, SparseProduct, SparseView, batched};
+pub use sparse::{Pattern, Relaxation, SparseProduct, SparseView, batched};
+pub use spread::{MAX_WIDTH, Samples, Spread, Taps};
 pub use steer::{Pass, Recording, Steer, Steering};
 pub use triangle::{HERMITIAN_ROUNDINGS, HERMITIAN_SHARE, Triangle};

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::{Cache, Call, Error, ErrorKind, Real, Result, View, ViewMut};
+use crate::{Cache, Call, Error, Real, Result, View, ViewMut};
 
 /// Where a sparse matrix has entries, row by row. It lies on the host and never changes, so a
 /// backend sends it once. A row may list its columns in any order.
@@ -78,6 +78,20 @@ impl<'a, R: Real> SparseView<'a, R> {
     }
 }
 
+/// What turns a product into `y = start + factor·weights·(sides − a·x)`. A missing array counts as 0, or as 1 for
+/// the weights. All are contiguous.
+#[derive(Clone)]
+pub struct Relaxation<'a, R> {
+    /// Shaped as `y`.
+    pub start: Option<View<'a, R>>,
+    /// The same.
+    pub sides: Option<View<'a, R>>,
+    /// One real number for each row of the matrix.
+    pub weights: Option<View<'a, R>>,
+    /// The factor on the correction.
+    pub factor: f64,
+}
+
 /// The product of a sparse matrix and a block of vectors.
 pub trait SparseProduct<R: Real> {
     /// Brings a pattern to the backend's memory now, as its first product would.
@@ -98,36 +112,22 @@ pub trait SparseProduct<R: Real> {
         x: View<'_, R>,
         y: ViewMut<'_, R>,
     ) -> Result<()>;
+
+    /// The same with a [`Relaxation`], in one pass over memory. A backend without that returns false, and the caller
+    /// composes it.
+    fn relax(
+        &self,
+        _call: &Call<'_>,
+        _a: SparseView<'_, R>,
+        _relaxation: &Relaxation<'_, R>,
+        _x: View<'_, R>,
+        _y: ViewMut<'_, R>,
+    ) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// `[batch, len, width]` of one side of a product.
 pub fn batched(shape: &[usize]) -> [usize; 3] {
     [if shape.len() == 3 { shape[0] } else { 1 }, shape[shape.len() - 2], shape[shape.len() - 1]]
-}
-
-/// A factorised matrix.
-pub trait Factors: Send + Sync {
-    /// Overwrites consecutive right-hand sides with the solutions. If the matrix is singular, they
-    /// are not finite.
-    fn solve(&self, call: &Call<'_>, vectors: &mut [f64]) -> Result<()>;
-}
-
-/// Sparse elimination with row exchanges, on the host and in double precision. It is optional.
-pub trait SparseFactorise {
-    /// The pattern is square, holds its diagonal, and has ascending columns. A value, and an element
-    /// of a vector, is `parts` numbers.
-    fn factorise_sparse(
-        &self,
-        call: &Call<'_>,
-        _pattern: &Pattern,
-        _values: &[f64],
-        _parts: usize,
-    ) -> Result<Box<dyn Factors + '_>> {
-        let message = format!(
-            "{}: {} has no sparse factorisation. Use the filter, which needs only products, or the cpu backend.",
-            call.kernel(),
-            call.backend().name()
-        );
-        Err(Error::new(ErrorKind::Refused, message))
-    }
 }

@@ -3,9 +3,10 @@
 use smallvec::SmallVec;
 use tercet::ops::{Kind, LinearOperator, Operator, Space};
 use tercet::solvers::{
-    self, Convergence, EigshOptions, Interior, Method, Solver, SolverOptions, Which,
+    self, Convergence, EigsOptions, EigshOptions, FistaOptions, Interior, Method, Solver,
+    SolverOptions, Which,
 };
-use tercet::{DType, Scalar, Statuses};
+use tercet::{Context, DType, Scalar, Statuses, View, ViewMut};
 
 use super::operator::{expression, spaces, vector_type};
 use crate::array::Array;
@@ -13,7 +14,7 @@ use crate::devices::Place;
 use crate::either::Either;
 use crate::error::{Result, refuse};
 use crate::promotion::floating;
-use crate::session::Session;
+use crate::session::{Session, Site};
 use crate::shape::{Shape, Tuple, joined};
 use crate::with_scalar;
 
@@ -28,6 +29,28 @@ pub struct Iteration<'a> {
     pub maxiter: Option<usize>,
     pub restart: usize,
     pub damp: f64,
+}
+
+/// How a penalised least-squares problem is solved. The fields are those of [`FistaOptions`].
+#[expect(missing_docs, reason = "the facade describes them")]
+pub struct Descent<'a, P> {
+    pub l1: f64,
+    pub prox: Option<&'a P>,
+    pub x0: Option<Array>,
+    pub rtol: Option<f64>,
+    pub maxiter: Option<usize>,
+}
+
+/// A [`Proximal`](solvers::Proximal) map for vectors of any type.
+pub trait AnyProximal {
+    /// Writes the map of `v` with this step.
+    fn apply<T: Scalar>(
+        &self,
+        device: &Context,
+        v: View<'_, T>,
+        step: f64,
+        x: ViewMut<'_, T>,
+    ) -> tercet::Result<()>;
 }
 
 /// The solution of a linear system.
@@ -117,13 +140,50 @@ impl<'a> Session<'a> {
         how: &Iteration<'_>,
         out: &[Array],
     ) -> Result<Solution> {
-        let kernel = how.method.name();
+        let others = (how.preconditioner, how.x0.as_ref());
+        self.solve_by(how.method.name(), a, b, others, out, |device, sides, x0, x| {
+            with_scalar!(sides.dtype()?, T => {
+                let options = shared_options!(SolverOptions, how, x0).atol(how.atol).restart(how.restart).damp(how.damp);
+                Ok(Solver::new(how.method).solve_into(device, linear::<T>(a)?, sides.view()?, x.view_mut()?, &options)?.to_vec())
+            })
+        })
+    }
+
+    /// Minimises `½‖Ax − b‖²` plus a penalty, with the shapes of [`solve_iteratively`](Self::solve_iteratively).
+    pub fn fista(
+        &'a self,
+        a: &Either,
+        b: &Array,
+        how: &Descent<'_, impl AnyProximal>,
+        out: &[Array],
+    ) -> Result<Solution> {
+        self.solve_by("fista", a, b, (None, how.x0.as_ref()), out, |device, sides, x0, x| {
+            with_scalar!(sides.dtype()?, T => {
+                let prox = how.prox.map(|prox| |device: &Context, v: View<'_, T>, step, x: ViewMut<'_, T>| prox.apply(device, v, step, x));
+                let options = prox.iter().fold(FistaOptions::default().l1(how.l1), |options, prox| options.prox(prox));
+                let options = x0.as_ref().map(Array::view).transpose()?.into_iter().fold(options, FistaOptions::x0);
+                let options = how.rtol.into_iter().fold(options, FistaOptions::rtol);
+                let options = how.maxiter.into_iter().fold(options, FistaOptions::maxiter);
+                Ok(vec![solvers::fista_into(device, linear::<T>(a)?, sides.view()?, x.view_mut()?, &options)?])
+            })
+        })
+    }
+
+    /// Has `solve` fill `x` from `b` and any guess, all of them flat and of one type.
+    fn solve_by(
+        &'a self,
+        kernel: &'static str,
+        a: &Either,
+        b: &Array,
+        (preconditioner, x0): (Option<&Either>, Option<&Array>),
+        out: &[Array],
+        solve: impl FnOnce(&Context, &Array, Option<Array>, &mut Array) -> Result<Vec<Convergence>>,
+    ) -> Result<Solution> {
         let [domain, codomain] = spaces(a)?;
-        let given: SmallVec<[_; 2]> = [b].into_iter().chain(&how.x0).collect();
-        let dtype = vector_type(a, &[how.preconditioner], &given)?;
+        let given: SmallVec<[_; 2]> = [b].into_iter().chain(x0).collect();
+        let dtype = vector_type(a, &[preconditioner], &given)?;
         let sides = self.flat(kernel, "b", b, codomain, dtype)?;
-        let x0 =
-            how.x0.as_ref().map(|x0| self.flat(kernel, "x0", x0, domain, dtype)).transpose()?;
+        let x0 = x0.map(|x0| self.flat(kernel, "x0", x0, domain, dtype)).transpose()?;
         if codomain.kind() == Kind::Real && b.element().is_complex() {
             refuse!(
                 Type,
@@ -148,10 +208,7 @@ impl<'a> Session<'a> {
         } else {
             site.empty_beside(Some(target), dtype.into(), &flat_shape)?
         };
-        let convergence = with_scalar!(dtype, T => {
-            let options = shared_options!(SolverOptions, how, x0).atol(how.atol).restart(how.restart).damp(how.damp);
-            Solver::new(how.method).solve_into(&site.context, linear::<T>(a)?, sides.view()?, x.view_mut()?, &options)?.to_vec()
-        });
+        let convergence = solve(&site.context, &sides, x0, &mut x)?;
         if !is_direct {
             let found = self.reshape_to(&x, target.shape())?;
             let found = if x_type == dtype { found } else { found.component(false)? };
@@ -177,11 +234,7 @@ impl<'a> Session<'a> {
         let dtype = vector_type(a, &[how.overlap, how.preconditioner], how.x0.as_ref().as_slice())?;
         let x0 = how.x0.as_ref().map(|x0| self.operand("x0", x0, dtype)).transpose()?;
         let is_resident = is_resident || x0.as_ref().is_some_and(|x0| x0.home().is_some());
-        let delivered = |array: Array| match array.buffer() {
-            _ if is_resident => site.local(&array),
-            Some(_) => self.to_host(&array),
-            None => Ok(array.at_home(None)),
-        };
+        let delivered = |array: Array| self.delivered(&site, array, is_resident);
         with_scalar!(dtype, T => {
             let options = shared_options!(EigshOptions, how, x0).which(how.which).seed(how.seed).allow_unconverged(how.allow_unconverged);
             let options = how.interior.into_iter().fold(options, EigshOptions::interior);
@@ -196,5 +249,36 @@ impl<'a> Session<'a> {
                 place: site.place.clone(),
             })
         })
+    }
+
+    /// `k` eigenpairs of any square operator. With `is_resident` they stay on the device.
+    pub fn eigs(
+        &'a self,
+        a: &Either,
+        k: usize,
+        options: &EigsOptions,
+        is_resident: bool,
+    ) -> Result<Pairs> {
+        let site = self.site("eigs", &[], || Ok(None))?;
+        let delivered = |array: Array| self.delivered(&site, array, is_resident);
+        with_scalar!(vector_type(a, &[], &[])?, T => {
+            let found = solvers::eigs(&site.context, linear::<T>(a)?, k, options)?;
+            Ok(Pairs {
+                values: delivered(Array::adopt(tercet::Array::from_vec(found.values, [k])?, None)?)?,
+                vectors: delivered(site.adopt(found.vectors)?)?,
+                residuals: found.residuals,
+                statuses: found.statuses,
+                iterations: found.iterations,
+                place: site.place.clone(),
+            })
+        })
+    }
+
+    fn delivered(&'a self, site: &Site<'a>, array: Array, is_resident: bool) -> Result<Array> {
+        match array.buffer() {
+            _ if is_resident => site.local(&array),
+            Some(_) => self.to_host(&array),
+            None => Ok(array.at_home(None)),
+        }
     }
 }

@@ -28,6 +28,17 @@ struct Stored {
     copies: [[[ArcSwapOption<Stored>; 2]; 2]; 2],
 }
 
+/// What is done to a sparse matrix.
+#[derive(Clone, Copy)]
+pub enum Algebra<'a> {
+    /// A multiple of another is added.
+    Plus(Complex64, &'a SparseMatrix),
+    /// It is multiplied by a number.
+    Scaled(Complex64),
+    /// It is multiplied by another, on its right.
+    Times(&'a SparseMatrix),
+}
+
 impl<T: Scalar> From<Matrix<T>> for SparseMatrix {
     fn from(matrix: Matrix<T>) -> Self {
         Self(Arc::new(Stored {
@@ -168,6 +179,26 @@ impl<'a> Session<'a> {
                 _ => refuse!(Value, "set_values: it takes one array or three, not {}.", values.len()),
             }
             Ok(changed.into())
+        })
+    }
+
+    /// `a + factor·b`, `factor·a` or `a·b`, in a type that holds both matrices and the factor.
+    pub fn sparse_algebra(
+        &'a self,
+        a: &SparseMatrix,
+        operation: Algebra<'_>,
+        dtype: DType,
+    ) -> Result<SparseMatrix> {
+        let (device, form) =
+            (self.open("cpu")?.context, |matrix| self.sparse_form(matrix, dtype, false));
+        let own = form(a)?;
+        with_scalar!(dtype, T => {
+            let a = own.typed::<T>()?;
+            Ok(match operation {
+                Algebra::Plus(factor, b) => a.plus(&device, factor.convert(), form(b)?.typed()?),
+                Algebra::Scaled(factor) => a.scaled(&device, factor.convert()),
+                Algebra::Times(b) => a.times(&device, form(b)?.typed()?),
+            }?.into())
         })
     }
 }

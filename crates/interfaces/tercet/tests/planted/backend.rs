@@ -300,6 +300,42 @@ impl<R: Real> SparseProduct<R> for Planted {
         self.of().multiply(call, a, x, y.view_mut())?;
         self.spoil("sparse product", y)
     }
+
+    fn relax(
+        &self,
+        call: &Call<'_>,
+        a: SparseView<'_, R>,
+        step: &Relaxation<'_, R>,
+        x: View<'_, R>,
+        mut y: ViewMut<'_, R>,
+    ) -> Result<bool> {
+        let ran = self.of().relax(call, a, step, x, y.view_mut())?;
+        self.spoil_if(ran, "relax", y)
+    }
+}
+
+impl<R: Real> Spread<R> for Planted {
+    fn interpolate(
+        &self,
+        call: &Call<'_>,
+        samples: &Samples,
+        grids: View<'_, R>,
+        mut to: ViewMut<'_, R>,
+    ) -> Result<()> {
+        self.of().interpolate(call, samples, grids, to.view_mut())?;
+        self.spoil("interpolate", to)
+    }
+
+    fn spread(
+        &self,
+        call: &Call<'_>,
+        samples: &Samples,
+        values: View<'_, R>,
+        mut to: ViewMut<'_, R>,
+    ) -> Result<()> {
+        self.of().spread(call, samples, values, to.view_mut())?;
+        self.spoil("spread", to)
+    }
 }
 
 impl<R: Real> Chebyshev<R> for Planted {
@@ -418,13 +454,13 @@ impl<R: Real> Decimate<R> for Planted {
     }
 }
 
-struct PlantedFactors<'a>(&'a Planted, Box<dyn Factors + 'a>);
+struct PlantedFactors(Box<dyn Factors>);
 
-impl Factors for PlantedFactors<'_> {
-    fn solve(&self, call: &Call<'_>, vectors: &mut [f64]) -> Result<()> {
-        self.1.solve(call, vectors)?;
-        let len = vectors.len();
-        self.0.spoil("sparse solve", ViewMut::from_slice(vectors, [len])?)
+impl Factors for PlantedFactors {
+    fn solve(&self, call: &Call<'_>, adjoint: bool, vectors: &mut [f64]) -> Result<()> {
+        self.0.solve(call, adjoint, vectors)?;
+        vectors.iter_mut().for_each(|part| *part *= FACTOR);
+        Ok(())
     }
 }
 
@@ -432,12 +468,11 @@ impl SparseFactorise for Planted {
     fn factorise_sparse(
         &self,
         call: &Call<'_>,
-        pattern: &Pattern,
-        values: &[f64],
-        parts: usize,
-    ) -> Result<Box<dyn Factors + '_>> {
-        let factors = self.real.backend().factorise_sparse(call, pattern, values, parts)?;
-        Ok(Box::new(PlantedFactors(self, factors)))
+        system: SparseSystem<'_>,
+        pivots: Pivots,
+    ) -> Result<Box<dyn Factors>> {
+        let factors = self.real.backend().factorise_sparse(call, system, pivots)?;
+        Ok(if self.is("sparse solve") { Box::new(PlantedFactors(factors)) } else { factors })
     }
 }
 

@@ -9,7 +9,7 @@ use tercet_conformance::{Depth, Suite, Verdict};
 use tercet_core::{Context, DType};
 
 /// Each group of cases, and the results that it must watch.
-const WATCHES: [(&str, &[&str]); 25] = [
+const WATCHES: [(&str, &[&str]); 27] = [
     ("copy", &["copy"]),
     ("custom", &["custom"]),
     ("gemm", &["products"]),
@@ -34,12 +34,14 @@ const WATCHES: [(&str, &[&str]); 25] = [
     ("krylov", &["map", "sums"]),
     ("propagate", &["map", "sums"]),
     ("green", &["decimation"]),
-    ("eigsh", &["sparse solve"]),
+    ("nufft", &["interpolate", "spread"]),
+    ("multigrid", &["relax"]),
+    ("factorize", &["sparse solve"]),
 ];
 
 /// Only the CPU has these, but for the last, which the oracle has too.
-const OPTIONAL: [&str; 6] =
-    ["cosine", "exponential", "pruned", "through the grid", "decimation", "sparse solve"];
+const OPTIONAL: [&str; 7] =
+    ["cosine", "exponential", "pruned", "through the grid", "decimation", "relax", "sparse solve"];
 
 fn fails(suite: &mut Suite, device: &Context) -> bool {
     [DType::F64, DType::Complex64].into_iter().any(|dtype| {

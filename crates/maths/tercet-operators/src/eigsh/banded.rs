@@ -10,7 +10,6 @@ use tercet_core::{Call, Complex64, Real, Result, Scalar, View, ViewMut, host_zer
 
 use super::Matrices;
 use super::block::Problem;
-use super::shift_invert::typical_entry;
 use crate::sparse::entry;
 
 /// The time of all the factorisations for each of their products, and of all the solves of one vector for
@@ -203,7 +202,7 @@ impl<'a, R: Real> Inverse<'a, R> {
         sign: f64,
         [best, step]: [f64; 2],
     ) -> Result<Option<Self>> {
-        let typical = problem.norms[0].min(16.0 * typical_entry(problem, matrices.0)?);
+        let typical = problem.norms[0].min(16.0 * matrices.0.typical_entry(problem.bench.call)?);
         let len = envelope.entries() * problem.parts;
         let mut inverse = Self {
             envelope,

@@ -3,14 +3,12 @@
 use std::cell::Cell;
 
 use tercet_arrays::temporary::Lease;
-use tercet_core::contracts::Product as Terms;
-use tercet_core::{Array, Complex64, Error, Real, Result, Scalar, View, ViewMut, by_parts};
+use tercet_core::{Array, Complex64, Error, Real, Result, View, by_parts};
 use tercet_linalg::fused::{Each, ONE, Step, Term, lengths, pass};
-use tercet_linalg::matmul::{multiply, plain};
 
-use super::small::{Small, eigenpairs};
 use super::{Found, Request, Which, invalid};
 use crate::lanczos::random_rows;
+use crate::small::{Small, combine, eigenpairs, gram};
 use crate::sparse::Stored;
 use crate::workbench::{Product, Workbench};
 
@@ -83,31 +81,6 @@ impl<R: Real> Block<'_, R> {
 
 pub(super) fn indefinite() -> Error {
     invalid("the overlap is not positive definite")
-}
-
-/// `⟨aᵢ, bⱼ⟩`
-fn gram<T: Scalar>(
-    bench: &Workbench<'_, T::Real>,
-    a: View<'_, T::Real>,
-    b: View<'_, T::Real>,
-) -> Result<Small> {
-    let mut found = Array::<T>::host_zeros(&[a.shape()[0], b.shape()[0]])?;
-    let terms = plain(a.joined::<T>()?, b.joined::<T>()?.swap_axes(0, 1)?);
-    multiply(&bench.call.quiet(), Terms { conjugate: [true, false], ..terms }, found.view_mut())?;
-    Small::of(found.view())
-}
-
-/// Sets `targetⱼ = beta·targetⱼ + Σᵢ weights[i, j]·sourceᵢ`.
-fn combine<T: Scalar>(
-    bench: &Workbench<'_, T::Real>,
-    weights: &Small,
-    source: View<'_, T::Real>,
-    beta: f64,
-    target: ViewMut<'_, T::Real>,
-) -> Result<()> {
-    let weights = weights.to_array::<T>()?;
-    let terms = plain(weights.view().swap_axes(0, 1)?, source.joined::<T>()?);
-    multiply(&bench.call.quiet(), Terms { beta: beta.convert(), ..terms }, target.joined()?)
 }
 
 impl<'a, R: Real> Problem<'a, R> {

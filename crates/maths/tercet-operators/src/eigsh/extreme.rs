@@ -11,9 +11,9 @@ use tercet_core::{Real, Result, by_parts};
 use super::banded::{Envelope, Inverse};
 use super::block::{Block, Errors, Problem, preferred};
 use super::filter::{Aim, Filter};
-use super::small::{Small, orthonormal};
 use super::stopping::Floor;
 use super::{Found, Matrices, Request, Which};
+use crate::small::{Small, orthonormal};
 use crate::workbench::Product;
 
 const MAX_ITERATIONS: usize = 2000;

@@ -3,19 +3,25 @@
 //! A mixture of eigenvectors from both sides can have a Ritz value near `σ`. So a vector's distance from `σ`
 //! counts its residual too.
 
+use std::cell::OnceCell;
+
 use tercet_arrays::temporary::Lease;
 use tercet_core::{Complex64, Real, Result, View, ViewMut};
 use tercet_linalg::fused::axpby;
 
-use super::block::Problem;
+use super::block::{Block, Problem};
 use super::filter::{Aim, Filter};
 use super::shift_invert::ShiftInvert;
-use super::small::Small;
 use super::stopping::Floor;
 use super::{Found, Matrices, Request};
+use crate::eigs::{EigsOptions, Inverse, span_near};
+use crate::small::Small;
 use crate::workbench::Product;
 
 const MAX_ITERATIONS: usize = 200;
+
+/// A Krylov method that has not converged after this many restarts has met a cluster.
+const MAX_RESTARTS: usize = 12;
 
 /// In solves, and in pairs of products.
 const MAX_DEGREES: [usize; 2] = [50, 100_000];
@@ -34,11 +40,12 @@ type Step<'s, 'a, R> = &'s dyn Fn(Lease<'a, R>, Distances, f64, &mut usize) -> R
 fn iterate<'a, R: Real>(
     problem: &Problem<'a, R>,
     request: &Request<'_, R>,
+    (mut block, mut iterations): (Block<'a, R>, usize),
     step: Step<'_, 'a, R>,
 ) -> Result<(Found<'a, R>, usize)> {
     let (which, wanted, first_size) = (request.which, request.wanted, request.block_size());
-    let (mut block, mut size, mut degree) = (problem.start(request)?, first_size, 0);
-    let (mut best, mut waited, mut iterations) = (f64::INFINITY, 0, 0);
+    let (mut size, mut degree) = (first_size, 0);
+    let (mut best, mut waited) = (f64::INFINITY, 0);
     let mut floor = Floor::new(PATIENCE - 1);
     loop {
         let (ritz, values) = problem.rayleigh_ritz(&block, which)?;
@@ -84,17 +91,46 @@ fn iterate<'a, R: Real>(
     }
 }
 
-/// By polynomials in `(A − σB)⁻¹B`, whose unwanted eigenvalues lie about 0.
+/// The first block for [`by_factors`], and the restarts that it took. It has usually converged.
+fn by_krylov<'a, R: Real>(
+    problem: &Problem<'a, R>,
+    request: &Request<'_, R>,
+    sigma: f64,
+    matrices: Matrices<'_, R>,
+) -> Result<(Block<'a, R>, usize)> {
+    let invert = |shift: Complex64| {
+        let inverse = ShiftInvert::new(problem, matrices, shift.re, request.rtol)?;
+        let shift = (shift.re + inverse.offset).into();
+        Ok(Inverse { apply: Box::new(move |x, y| inverse.apply(problem, x, y)), shift })
+    };
+    if request.start.is_none() {
+        let restarts = request.maxiter.map_or(MAX_RESTARTS, |given| given.min(MAX_RESTARTS));
+        let options =
+            EigsOptions::default().rtol(request.rtol).maxiter(restarts).seed(problem.seed.get());
+        let mut span = problem.rows(request.wanted)?;
+        if let Some(restarts) =
+            span_near(problem.bench, (sigma, &options), &invert, span.view_mut())?
+        {
+            return Ok((problem.filled(span, request.wanted)?, restarts));
+        }
+    }
+    Ok((problem.start(request)?, 0))
+}
+
+/// By a Krylov method on `(A − σB)⁻¹B`, whose unwanted eigenvalues lie about 0, and then by polynomials in it if need be.
 pub(super) fn by_factors<'a, R: Real>(
     problem: &Problem<'a, R>,
     request: &Request<'_, R>,
     sigma: f64,
     matrices: Matrices<'_, R>,
 ) -> Result<(Found<'a, R>, usize)> {
-    let inverse = ShiftInvert::new(problem, matrices, sigma)?;
-    let solve = |x: View<'_, R>, y: ViewMut<'_, R>| inverse.apply(problem, x, y);
-    iterate(problem, request, &|block, Distances(distances), remaining, degree| {
-        let [first, last, edge] = distances.map(|distance| distance.max(inverse.offset).recip());
+    let (start, kept) = (by_krylov(problem, request, sigma, matrices)?, OnceCell::new());
+    iterate(problem, request, start, &|block, Distances(distances), remaining, degree| {
+        let inverse = kept.get_or_init(|| ShiftInvert::new(problem, matrices, sigma, request.rtol));
+        let inverse = inverse.as_ref().map_err(Clone::clone)?;
+        let solve = |x: View<'_, R>, y: ViewMut<'_, R>| inverse.apply(problem, x, y);
+        let [first, last, edge] =
+            distances.map(|distance| distance.max(inverse.offset.abs()).recip());
         let aim = Aim {
             interval: [0.0, edge],
             is_symmetric: true,
@@ -125,31 +161,37 @@ pub(super) fn by_filter<'a, R: Real>(
     // From far outside the spectrum its nearest end is as good, and keeps the squares apart.
     let centre = sigma.clamp(low, high);
     let (reach, outside) = ((centre - low).max(high - centre), (sigma - centre).abs());
-    iterate(problem, request, &|block, Distances(distances), remaining, degree| {
-        let [first, last, edge] = distances.map(|distance| ((distance - outside) / reach).powi(2));
-        let aim = Aim {
-            interval: [1.0, edge.min(0.9)],
-            is_symmetric: false,
-            first: first.min(0.0),
-            last: last.min(0.8),
-            remaining,
-            max_degree: MAX_DEGREES[1],
-        };
-        let filter = Filter::design(&aim, *degree, problem.epsilon);
-        *degree = filter.degree;
-        let work = |a: Product<'_, R>, some: Lease<'a, R>| {
-            let shifted = |x: View<'_, R>, mut y: ViewMut<'_, R>| {
-                a(x.clone(), y.view_mut())?;
-                axpby(
-                    problem.bench.call,
-                    Complex64::from(-centre / reach),
-                    x,
-                    reach.recip().into(),
-                    y,
-                )
+    iterate(
+        problem,
+        request,
+        (problem.start(request)?, 0),
+        &|block, Distances(distances), remaining, degree| {
+            let [first, last, edge] =
+                distances.map(|distance| ((distance - outside) / reach).powi(2));
+            let aim = Aim {
+                interval: [1.0, edge.min(0.9)],
+                is_symmetric: false,
+                first: first.min(0.0),
+                last: last.min(0.8),
+                remaining,
+                max_degree: MAX_DEGREES[1],
             };
-            filter.apply(problem, &|x, y| shifted(problem.image(&shifted, x)?.view(), y), some)
-        };
-        if problem.b.is_some() { work(&divided, block) } else { problem.in_groups(block, work) }
-    })
+            let filter = Filter::design(&aim, *degree, problem.epsilon);
+            *degree = filter.degree;
+            let work = |a: Product<'_, R>, some: Lease<'a, R>| {
+                let shifted = |x: View<'_, R>, mut y: ViewMut<'_, R>| {
+                    a(x.clone(), y.view_mut())?;
+                    axpby(
+                        problem.bench.call,
+                        Complex64::from(-centre / reach),
+                        x,
+                        reach.recip().into(),
+                        y,
+                    )
+                };
+                filter.apply(problem, &|x, y| shifted(problem.image(&shifted, x)?.view(), y), some)
+            };
+            if problem.b.is_some() { work(&divided, block) } else { problem.in_groups(block, work) }
+        },
+    )
 }

@@ -12,7 +12,6 @@ mod filter;
 mod interior;
 mod options;
 mod shift_invert;
-mod small;
 mod stopping;
 mod units;
 

@@ -9,7 +9,7 @@ use crate::sparse::entry;
 
 /// An array that never changes. One on the host is sent to each device once.
 #[derive(Clone)]
-pub(super) struct Data<R> {
+pub(crate) struct Data<R> {
     /// `(len, parts)`
     values: Arc<Array<R>>,
     /// The GPU that holds them.

@@ -53,6 +53,17 @@ pub enum Structure<'a, R> {
 }
 
 impl<R> Structure<'_, R> {
+    /// That of an operator which is made from a matrix whose entries have this many parts.
+    pub(crate) fn of_entries<V: Scalar>(name: &str, parts: usize) -> Result<Self> {
+        if parts > V::DTYPE.parts() {
+            return Err(Error::invalid(format!(
+                "{name}: a complex matrix needs complex vectors, not {}.",
+                V::DTYPE
+            )));
+        }
+        Ok(Self::Opaque)
+    }
+
     /// Refuses an operator that a method with complex coefficients would get wrong.
     pub fn check_linear(&self, kernel: &str) -> Result<()> {
         match self {
@@ -236,7 +247,7 @@ impl<T: Scalar> Leaf<T::Real> for Custom<T> {
 impl<R: Real> Workbench<'_, R> {
     /// Runs `work` on `(count, n, parts)`, in which each vector of `(outer, n, inner, _)` is a row. With
     /// one part, the two of a complex vector are rows of their own.
-    pub(super) fn as_rows(
+    pub(crate) fn as_rows(
         &self,
         parts: usize,
         x: View<'_, R>,

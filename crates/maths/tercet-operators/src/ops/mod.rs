@@ -21,7 +21,7 @@ mod space;
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use data::Data;
+pub(crate) use data::Data;
 use pointwise::Pointwise;
 use tercet_arrays::temporary::Workspace;
 use tercet_core::{Cache, Complex64, Context, Error, Real, Result, View, ViewMut};

@@ -1,7 +1,9 @@
 //! Sparse matrices.
 
+mod algebra;
 mod build;
 mod product;
+mod rows;
 mod stored;
 
 use std::fmt;
@@ -11,9 +13,11 @@ use std::sync::Arc;
 use build::{Built, invalid};
 use tercet_arrays::temporary::{Lease, Workspace, is_ready};
 use tercet_core::contracts::Pattern;
-use tercet_core::{Array, Call, Context, Real, Result, Scalar, View, host_zeros};
+use tercet_core::{Call, Context, Real, Result, Scalar, View, host_zeros};
 
+pub(crate) use algebra::combination;
 pub use build::{Index, MAX_EXTENT};
+pub(crate) use rows::{Accumulator, Host, Rows, by_rows};
 pub(crate) use stored::Stored;
 
 /// A sparse matrix. It is cheap to clone, and stays on each device that it has been used on.
@@ -161,6 +165,20 @@ impl<T: Scalar> Matrix<T> {
         Self { assembly: None, faces: None, ..self }
     }
 
+    /// Itself with the other's pattern, if the two are equal. What is kept with that then serves both.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn on_pattern_of(&self, other: &Self) -> Self {
+        let mut same = self.clone();
+        if !Arc::ptr_eq(&self.stored.pattern, &other.stored.pattern)
+            && (self.shape(), self.offsets(), self.indices())
+                == (other.shape(), other.offsets(), other.indices())
+        {
+            same.stored.pattern = other.stored.pattern.clone();
+        }
+        same
+    }
+
     /// The numbers of rows and columns.
     pub fn shape(&self) -> [usize; 2] {
         [self.stored.pattern.rows(), self.stored.pattern.columns()]
@@ -299,13 +317,8 @@ impl<T: Scalar> Matrix<T> {
                 U::DTYPE
             )));
         }
-        let mut values = Array::host_zeros(&[self.nnz(), U::DTYPE.parts()])?;
-        let slots: &mut [U] = bytemuck::cast_slice_mut(values.view_mut().into_slice()?);
-        slots
-            .iter_mut()
-            .zip(self.values(device)?)
-            .for_each(|(slot, value)| *slot = value.convert());
-        let stored = Stored::new(self.stored.pattern.clone(), values, None);
+        let call = Call::unrecorded(device, "sparse values", 1);
+        let stored = self.stored.converted(&call, U::DTYPE.parts())?;
         Ok(Matrix {
             stored,
             assembly: self.assembly.clone(),

@@ -1,5 +1,6 @@
 //! A matrix as real numbers, and its copies in other memories.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use tercet_core::contracts::{Pattern, SparseView};
@@ -63,6 +64,35 @@ impl<R: Real> Stored<R> {
             Some(home) => self.host_values(&Call::unrecorded(home, "sparse values", 1)),
             None => Ok(self.values.clone()),
         }
+    }
+
+    /// The median modulus of the parts of its entries that are not 0.
+    pub fn typical_entry(&self, call: &Call<'_>) -> Result<f64> {
+        let values = self.host_values(call)?;
+        let sizes = values.as_slice()?.iter().map(|part| part.widen().abs());
+        let mut sizes: Vec<_> = sizes.filter(|&size| size > 0.0).collect();
+        let middle = sizes.len() / 2;
+        Ok(if sizes.is_empty() {
+            0.0
+        } else {
+            *sizes.select_nth_unstable_by(middle, f64::total_cmp).1
+        })
+    }
+
+    /// Itself in a precision and with at least as many parts. A copy lies on the host.
+    pub fn converted<Q: Real>(&self, call: &Call<'_>, parts: usize) -> Result<Stored<Q>> {
+        if let Some(same) =
+            (self as &dyn Any).downcast_ref::<Stored<Q>>().filter(|_| parts == self.parts())
+        {
+            return Ok(same.clone());
+        }
+        let (given, mut values) =
+            (self.host_values(call)?, Array::host_zeros(&[self.values.shape()[0], parts])?);
+        let slots = values.view_mut().into_slice()?.chunks_mut(parts);
+        for (slots, own) in slots.zip(given.as_slice()?.chunks(self.parts())) {
+            slots.iter_mut().zip(own).for_each(|(slot, part)| *slot = Q::of(part.widen()));
+        }
+        Ok(Stored::new(self.pattern.clone(), values, None))
     }
 
     /// The values in the call's memory, where they then stay.

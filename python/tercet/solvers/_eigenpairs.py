@@ -1,4 +1,4 @@
-"""A few eigenpairs of a large Hermitian operator."""
+"""A few eigenpairs of a large operator."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from tercet._base.convert import count_or_none
 from tercet._results import Outcome
 from tercet.ops import aslinearoperator
 from tercet.ops._operator import sparse_matrix_of
-from tercet.solvers._krylov import is_double, preconditioner_for
+from tercet.solvers._inverses import preconditioner_for
+from tercet.solvers._krylov import is_double
 
 
 class _Default(str):
@@ -28,22 +29,35 @@ _LOWEST = _Default("SA")
 
 @dataclass(frozen=True, eq=False)
 class Eigenpairs(Outcome):
-    """The result of `eigsh`, which unpacks as ``w, v``. Its members are the pairs."""
+    """The result of `eigsh` or `eigs`, which unpacks as ``w, v``. Its members are the pairs."""
 
     eigenvalues: Any
-    """Ascending."""
+    """Ascending from `eigsh`, and the most wanted first from `eigs`."""
     eigenvectors: Any
-    """The columns of ``(n, k)``, orthonormal under any overlap."""
+    """The columns of ``(n, k)``. Those from `eigsh` are orthonormal under any overlap."""
     residual: Any
     """``norm(a @ v - w * overlap @ v)`` for each pair, recomputed."""
     iterations: int
-    """The iterations of the block."""
+    """The iterations of the block, or the restarts of `eigs`."""
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.eigenvalues, self.eigenvectors))
 
     def __getitem__(self, index: int) -> Any:
         return (self.eigenvalues, self.eigenvectors)[index]
+
+
+def _check(kernel: str, k: int, seed: int, errors: str, beside_sigma: str | None) -> None:
+    if errors not in ("raise", "return"):
+        raise ValueError(f'{kernel}: errors must be "raise" or "return", not {errors!r}.')
+    if beside_sigma is not None and str(beside_sigma).strip().upper() != "LM":
+        raise ValueError(
+            f"{kernel}: with sigma it takes the nearest, so which={beside_sigma!r} has no place."
+        )
+    if not 0 < operator.index(k) < 2**63 or not 0 <= operator.index(seed) < 2**64:
+        raise ValueError(
+            f"{kernel}: k must be positive and the seed not negative, unlike {k}, {seed}."
+        )
 
 
 def eigsh(
@@ -96,16 +110,7 @@ def eigsh(
     >>> w.round(9)
     array([40., 41., 42.])
     """
-    if errors not in ("raise", "return"):
-        raise ValueError(f'eigsh: errors must be "raise" or "return", not {errors!r}.')
-    if sigma is not None and which is not _LOWEST and str(which).strip().upper() != "LM":
-        raise ValueError(
-            f"eigsh: with sigma it takes the nearest, so which={which!r} has no place."
-        )
-    if not 0 < operator.index(k) < 2**63 or not 0 <= operator.index(seed) < 2**64:
-        raise ValueError(
-            f"eigsh: k must be positive and the seed not negative, unlike {k}, {seed}."
-        )
+    _check("eigsh", k, seed, errors, None if sigma is None or which is _LOWEST else which)
     own, start = aslinearoperator(a), None if x0 is None else as_operand(x0, "x0")
     metric = None if overlap is None else aslinearoperator(overlap)
     leader = own if own.backend or metric is None else metric
@@ -130,7 +135,71 @@ def eigsh(
         "backend": backend,
         "home": leader._home,
     }
-    found = _native.eigsh(own._recipe.native(double), wanted, settings)
+    return _pairs(_native.eigsh(own._recipe.native(double), wanted, settings))
+
+
+def eigs(
+    a: Any,
+    k: int = 6,
+    *,
+    which: str = "LM",
+    sigma: complex | None = None,
+    rtol: float | None = None,
+    maxiter: int | None = None,
+    ncv: int | None = None,
+    seed: int = 0,
+    errors: str = "raise",
+    backend: str | None = None,
+) -> Eigenpairs:
+    """Return ``k`` eigenpairs of any square operator, with every copy of a multiple one.
+
+    They are complex, and stay on the device if the operator is made from a `tercet.Array`.
+
+    Parameters
+    ----------
+    which : {"LM", "SM", "LR", "SR", "LI", "SI"}
+        The largest or smallest modulus, real part or imaginary part. The sign of a part counts.
+    sigma : complex, optional
+        Take those nearest to this instead. A sparse matrix on the host is factorised, and anything
+        else takes GMRES.
+    rtol : float, optional
+        A residual may be this times the largest wanted ``abs(w)``, or else where rounding stops
+        it. By default it is 1e-10, or 1e-5 in single precision.
+    maxiter : int, optional
+        The most restarts: by default 2000, or 200 with ``sigma``.
+    ncv : int, optional
+        The vectors of the basis. More take fewer restarts where the eigenvalues are crowded.
+    errors : {"raise", "return"}
+        Whether a pair that does not converge raises `tercet.ConvergenceError`.
+
+    Examples
+    --------
+    >>> eigs([[0, -2, 0], [2, 0, 0], [0, 0, 1]], 1, which="LI").eigenvalues.imag.round(9)
+    array([2.])
+    """
+    _check("eigs", k, seed, errors, None if sigma is None else which)
+    own = aslinearoperator(a)
+    sought = {
+        "k": k,
+        "which": which,
+        "sigma": None if sigma is None else [complex(sigma).real, complex(sigma).imag],
+        "ncv": count_or_none(ncv, "ncv"),
+        "seed": seed,
+        "allow_unconverged": errors == "return",
+        "is_resident": own._recipe.is_resident,
+    }
+    settings = {
+        "preconditioner": None,
+        "x0": None,
+        "rtol": rtol,
+        "maxiter": count_or_none(maxiter, "maxiter"),
+        "backend": backend,
+        "home": own._home,
+    }
+    return _pairs(_native.eigs(own._recipe.native(own._is_double()), sought, settings))
+
+
+def _pairs(found: dict[str, Any]) -> Eigenpairs:
     status = np.array(found["statuses"], np.int8)
     return Eigenpairs(
         success=status == 0,

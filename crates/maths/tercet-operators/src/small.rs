@@ -1,15 +1,18 @@
-//! The small matrices of a block method, on the host.
+//! The small matrices of a block method, on the host, and their products with its rows of vectors.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
-use tercet_core::contracts::Triangle;
-use tercet_core::{Array, Complex64, Context, Real, Result, Scalar, View};
+use tercet_core::contracts::{Product as Terms, Triangle};
+use tercet_core::{Array, Complex64, Context, Real, Result, Scalar, View, ViewMut};
 use tercet_linalg::eigh::{EighOptions, eigh};
 use tercet_linalg::factorise::qr;
+use tercet_linalg::matmul::{multiply, plain};
+
+use crate::workbench::Workbench;
 
 /// Row-major.
 #[derive(Clone)]
-pub(super) struct Small {
+pub(crate) struct Small {
     pub rows: usize,
     pub columns: usize,
     entries: Vec<Complex64>,
@@ -60,6 +63,16 @@ impl Small {
         self.entries.iter().all(|entry| entry.is_finite())
     }
 
+    /// The largest modulus of a part of an entry.
+    pub fn largest(&self) -> f64 {
+        self.entries.iter().fold(0.0, |most, entry| most.max(entry.re.abs()).max(entry.im.abs()))
+    }
+
+    /// Some of its rows and columns.
+    pub fn block(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        Self::from_fn(rows.len(), columns.len(), |i, j| self[[rows.start + i, columns.start + j]])
+    }
+
     pub fn adjoint(&self) -> Self {
         Self::from_fn(self.columns, self.rows, |i, j| self[[j, i]].conj())
     }
@@ -76,7 +89,7 @@ impl Small {
 }
 
 /// Ascending eigenvalues of the Hermitian part, and the vectors as columns.
-pub(super) fn eigenpairs<T: Scalar>(device: &Context, matrix: &Small) -> Result<(Vec<f64>, Small)> {
+pub(crate) fn eigenpairs<T: Scalar>(device: &Context, matrix: &Small) -> Result<(Vec<f64>, Small)> {
     let hermitian = Small::from_fn(matrix.rows, matrix.rows, |i, j| {
         (matrix[[i, j]] + matrix[[j, i]].conj()) / 2.0
     });
@@ -89,6 +102,31 @@ pub(super) fn eigenpairs<T: Scalar>(device: &Context, matrix: &Small) -> Result<
 }
 
 /// Orthonormal columns that span at least those given.
-pub(super) fn orthonormal<T: Scalar>(device: &Context, matrix: &Small) -> Result<Small> {
+pub(crate) fn orthonormal<T: Scalar>(device: &Context, matrix: &Small) -> Result<Small> {
     Small::of(qr(device, matrix.to_array::<T>()?.view(), &Default::default())?.q.view())
+}
+
+/// `⟨aᵢ, bⱼ⟩`
+pub(crate) fn gram<T: Scalar>(
+    bench: &Workbench<'_, T::Real>,
+    a: View<'_, T::Real>,
+    b: View<'_, T::Real>,
+) -> Result<Small> {
+    let mut found = Array::<T>::host_zeros(&[a.shape()[0], b.shape()[0]])?;
+    let terms = plain(a.joined::<T>()?, b.joined::<T>()?.swap_axes(0, 1)?);
+    multiply(&bench.call.quiet(), Terms { conjugate: [true, false], ..terms }, found.view_mut())?;
+    Small::of(found.view())
+}
+
+/// Sets `targetⱼ = beta·targetⱼ + Σᵢ weights[i, j]·sourceᵢ`.
+pub(crate) fn combine<T: Scalar>(
+    bench: &Workbench<'_, T::Real>,
+    weights: &Small,
+    source: View<'_, T::Real>,
+    beta: f64,
+    target: ViewMut<'_, T::Real>,
+) -> Result<()> {
+    let weights = weights.to_array::<T>()?;
+    let terms = plain(weights.view().swap_axes(0, 1)?, source.joined::<T>()?);
+    multiply(&bench.call.quiet(), Terms { beta: beta.convert(), ..terms }, target.joined()?)
 }
