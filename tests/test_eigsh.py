@@ -156,7 +156,7 @@ def test_what_does_not_converge_raises_or_is_marked():
 
 
 def test_a_gpu_refuses_to_factorise_and_names_the_filter(vulkan):
-    with pytest.raises(tc.Refused, match="Use the filter"):
+    with pytest.raises(tc.Refused, match="eigsh's filter"):
         eigsh(laplacian(200, 1), 2, sigma=1, interior="factorise", backend="vulkan")
 
 

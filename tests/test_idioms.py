@@ -139,7 +139,7 @@ def test_one_number_comes_to_the_host_when_it_is_asked_for(backend):
 def test_a_function_that_tercet_lacks_is_numpys_on_the_host_and_raises_on_a_gpu(backend):
     a = tc.asarray([[3.0, 0], [0, 2]], backend=backend)
     for call, expected in [
-        (np.linalg.det, 6),
+        (np.linalg.matrix_rank, 2),
         (lambda a: np.linalg.norm(a, 2), 3),
         (lambda a: np.sort(a + 0j)[0, 1], 3),
     ]:

@@ -9,6 +9,7 @@ mod thin;
 #[cfg(target_arch = "x86_64")]
 mod wide;
 
+use std::iter;
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -108,13 +109,9 @@ impl<T: Element> Gemm<T> for Cpu {
         if row_by_row {
             return self.in_tiles(call, &multiplication, Method::Blocked, 1, c);
         }
-        if [batch, m, k] == [1; 3] && b.strides[1] == 1 && !b.conjugate && beta.is_one() {
-            return self.add_multiple(
-                call,
-                alpha * if a.conjugate { a.data[0].conjugate() } else { a.data[0] },
-                b.data,
-                c,
-            );
+        let is_long_row = [m, k] == [1; 2] && n > MAX_SIDE_IN_LANES;
+        if is_long_row && b.strides[1] == 1 && !b.conjugate && beta.is_one() {
+            return self.add_multiples(call, &multiplication, c);
         }
         let are_dots = m.min(n) <= 2 && k >= MIN_DOT && a.strides[2] == 1 && b.strides[2] == 1;
         let is_small = m * k * n <= MAX_PRODUCT_IN_LANES && m.max(n) <= MAX_SIDE_IN_LANES;
@@ -172,19 +169,27 @@ fn share(len: usize, granule: usize, count: usize, index: usize) -> Range<usize>
 }
 
 impl Cpu {
-    /// `y += factor·x`
-    fn add_multiple<T: Element>(
+    /// `c += alpha·a·b`, where each `a` is one number.
+    fn add_multiples<T: Element>(
         &self,
         call: &Call<'_>,
-        factor: T,
-        x: &[T],
-        y: &mut [T],
+        &Multiplication { alpha, a, b, sizes: [.., n], .. }: &Multiplication<'_, T>,
+        c: &mut [T],
     ) -> Result<()> {
         let nanos = T::DTYPE.parts() as f64 * NANOS_A_MOVED_NUMBER;
         let task =
-            (y.len() / (MAP_TASKS_MERGED * self.pool.threads())).max(items_in_a_task(nanos, 1));
-        self.pool.run(call, nanos * y.len() as f64, y.chunks_mut(task).zip(x.chunks(task)), |(y, x)| {
-            dispatch!(self.level.token, _ => for (y, &x) in y.iter_mut().zip(x) { *y += factor * x });
+            (c.len() / (MAP_TASKS_MERGED * self.pool.threads())).max(items_in_a_task(nanos, 1));
+        let total = nanos * c.len() as f64;
+        self.pool.run(call, total, c.chunks_mut(task).enumerate(), |(index, c)| {
+            let (first, skipped) = (index * task / n, index * task % n);
+            let (head, rest) = c.split_at_mut(c.len().min(n - skipped));
+            let rows = iter::once((head, skipped)).chain(rest.chunks_mut(n).map(|row| (row, 0)));
+            for (member, (y, start)) in (first..).zip(rows) {
+                let number = a.data[a.at([member, 0, 0])];
+                let factor = alpha * if a.conjugate { number.conjugate() } else { number };
+                let x = &b.data[b.at([member, start, 0])..];
+                dispatch!(self.level.token, _ => for (y, &x) in y.iter_mut().zip(x) { *y += factor * x });
+            }
             Ok(())
         })
     }

@@ -46,7 +46,7 @@ pub trait SparseFactorise {
         _pivots: Pivots,
     ) -> Result<Box<dyn Factors>> {
         let message = format!(
-            "{}: {} has no sparse factorisation. Use the cpu backend, or a method that needs only products.",
+            "{}: {} has no sparse factorisation. Use the cpu backend, or a method that needs only products, such as an iterative solver or eigsh's filter.",
             call.kernel(),
             call.backend().name()
         );
