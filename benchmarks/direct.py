@@ -1,5 +1,6 @@
 """Sparse factors and general eigenvalues against SciPy's SuperLU and ARPACK."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,9 @@ import tercet as tc
 from benchmarks.harness import Array, best_times, header, random_array, ratio, row
 from benchmarks.iterative import RTOL, STATES, keep
 from benchmarks.lattices import graphene, laplacian
+
+#: Every solve must reach this backward error.
+ERROR = 2e-14
 
 
 def drifting(side: int) -> Any:
@@ -28,11 +32,21 @@ def superlu(a: Any) -> dict[str, Any]:
     return {"default": partial(spl.splu, a.tocsc()), "tuned": partial(spl.splu, a.tocsc(), **tuned)}
 
 
-def backward_error(a: Any, b: Array, x: Array) -> str:
-    error = float(abs(a @ x - b).max() / abs(x).max() / abs(a).sum(1).max())
-    if not error < 1e-10:
-        raise AssertionError(f"a solve left a backward error of {error}")
-    return f"{error:.0e}"
+def backward_error(a: Any, b: Array, x: Array) -> float:
+    return float((abs(a @ x - b).max(0) / abs(x).max(0)).max() / abs(a).sum(1).max())
+
+
+def accurate(a: Any, factors: Any, block: Array) -> Callable[[Array], Any]:
+    """Return a solver that meets `ERROR`, with a step of refinement only if it needs one."""
+
+    def refined(b: Array) -> Any:
+        x = factors.solve(b)
+        return x + factors.solve(b - a @ x)
+
+    for solve in (factors.solve, refined):
+        if backward_error(a, block, solve(block)) <= ERROR:
+            return solve
+    raise AssertionError(f"a solve left a backward error above {ERROR}")
 
 
 def direct(_: int) -> None:
@@ -52,13 +66,14 @@ def direct(_: int) -> None:
         makers = {"own": partial(tc.sparse.factorize, a), **superlu(a)}
         tables = [best_times({key: partial(keep, factors, key, makers[key]) for key in makers}, 1)]
         block = random_array((16, a.shape[0]), a.dtype.name).T
+        solves = {key: accurate(a, factors[key], block) for key in factors}
         for b in (block[:, 0], block):
-            tables.append(best_times({key: partial(factors[key].solve, b) for key in factors}, 2))
+            tables.append(best_times({key: partial(solves[key], b) for key in solves}, 2))
         cells = []
         for times in tables:
             time, peer = times.pop("own"), min(times, key=times.__getitem__)
             cells.append(f"{1e3 * time:.3g} {ratio(times[peer], time)}")
-        errors = [backward_error(a, block, factors[key].solve(block)) for key in ("own", peer)]
+        errors = [f"{backward_error(a, block, solves[key](block)):.0e}" for key in ("own", peer)]
         row([name, *cells, ", ".join(errors)])
 
 

@@ -48,7 +48,10 @@ def compare(shape: tuple[int, ...], axes: tuple[int, ...], dtype: str, cores: in
         "Tercet": partial(getattr(tc.fft, name), x, axes=axes, out=y),
         "FFTW": fftw(x, y, axes, cores),
         "ducc0": partial(ducc, x, axes, out=y, nthreads=cores),
-        "MKL": partial(getattr(mkl_fft, name), x, axes=axes if len(axes) < x.ndim else None, out=y),
+        # Its call for several axes would loop over the lines of one in Python.
+        "MKL": partial(getattr(mkl_fft, name[:-1]), x, axis=axes[0], out=y)
+        if len(axes) == 1
+        else partial(getattr(mkl_fft, name), x, out=y),
     }
     x[...], errors = values, {}
     for contender, run in contenders.items():

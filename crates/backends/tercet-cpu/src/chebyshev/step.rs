@@ -212,18 +212,29 @@ impl<R: Lane> Step<'_, R> {
                 for part in 0..N {
                     by_real[part] *= energy;
                 }
-                while k < end as usize {
-                    let x = load::<S, V, N>(simd, near, indices.get_unchecked(k).get());
-                    let value = self.values.as_ptr().add(k << usize::from(COMPLEX));
-                    for part in 0..N {
-                        by_real[part] = x[part].mul_add(V::splat(simd, *value), by_real[part]);
-                        if COMPLEX {
-                            by_imaginary[part] =
-                                x[part].mul_add(V::splat(simd, *value.add(1)), by_imaginary[part]);
+                macro_rules! add_entries {
+                    ($count:expr) => {
+                        for k in k..k + $count {
+                            let x = load::<S, V, N>(simd, near, indices.get_unchecked(k).get());
+                            let value = self.values.as_ptr().add(k << usize::from(COMPLEX));
+                            for part in 0..N {
+                                by_real[part] =
+                                    x[part].mul_add(V::splat(simd, *value), by_real[part]);
+                                if COMPLEX {
+                                    let im = V::splat(simd, *value.add(1));
+                                    by_imaginary[part] = x[part].mul_add(im, by_imaginary[part]);
+                                }
+                            }
                         }
-                    }
-                    k += 1;
+                    };
                 }
+                // On a honeycomb or a square lattice, a loop's own instructions would be a third of a row's.
+                match end as usize - k {
+                    3 => add_entries!(3),
+                    4 => add_entries!(4),
+                    count => add_entries!(count),
+                }
+                k = end as usize;
                 let previous = load::<S, V, N>(simd, self.other, row);
                 for part in 0..N {
                     let mut applied = by_real[part];

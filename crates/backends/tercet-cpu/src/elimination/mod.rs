@@ -8,6 +8,7 @@ mod exchanges;
 mod fronts;
 mod ordering;
 mod panels;
+mod strips;
 
 use bytemuck::cast_slice;
 use faer::Par;

@@ -25,6 +25,8 @@ pub struct Ordering {
     /// The upper triangle of `A + Aᵀ`, column by column.
     offsets: Vec<usize>,
     indices: Vec<usize>,
+    /// The most rows in a panel.
+    pub tallest: usize,
 }
 
 /// Consecutive columns of a factor that have the same rows.
@@ -63,7 +65,9 @@ impl Ordering {
                 parameters,
             )
             .map_err(too_large(call))?;
-            Ok(Self { symbolic, offsets, indices })
+            let made = Self { symbolic, offsets, indices, tallest: 0 };
+            let tallest = (0..made.panels()).map(|index| made.panel(index).height()).max();
+            Ok(Self { tallest: tallest.unwrap_or(0), ..made })
         })
     }
 
@@ -121,8 +125,7 @@ impl Ordering {
         }
         let places = SymbolicSparseColMatRef::new_checked(n, n, &self.offsets, None, &self.indices);
         let mut lower = host_zeros::<T>(self.entries()).map_err(too_large(call))?;
-        let tallest = (0..self.panels()).map(|index| self.panel(index).height()).max();
-        let is_whole = cpu.eliminating((tallest.unwrap_or(0) as f64).powi(3) / 3.0, |par| {
+        let is_whole = cpu.eliminating((self.tallest as f64).powi(3) / 3.0, |par| {
             let needs = self.symbolic.factorize_numeric_ldlt_scratch::<T>(par, Default::default());
             let mut room = MemBuffer::try_new(needs).map_err(too_large(call))?;
             let outcome = self.symbolic.factorize_numeric_ldlt(

@@ -12,7 +12,11 @@ use crate::workbench::Product;
 
 /// A vector is orthogonal once a round of Gram–Schmidt leaves this share of its length.
 const ENOUGH_LEFT: f64 = 0.7;
-const MAX_ROUNDS: usize = 5;
+const MAX_ROUNDS: usize = 6;
+
+/// A new block lies mostly along so many of the latest, so the first round takes off only those. One pass over the whole
+/// basis is then usually enough.
+const LATEST_BLOCKS: usize = 2;
 
 pub struct Arnoldi<'a, R: Real> {
     problem: &'a Problem<'a, R>,
@@ -75,12 +79,13 @@ impl<'a, R: Real> Arnoldi<'a, R> {
             return Err(not_finite());
         }
         let mut total = Small::from_fn(count + block, block, |i, j| f64::from(i == count + j));
+        let mut first = count.saturating_sub(LATEST_BLOCKS * block);
         for _ in 0..MAX_ROUNDS {
-            let along = self.project(self.basis.view().slice(0, 0..count, 1)?, w.view_mut())?;
+            let along = self.project(self.basis.view().slice(0, first..count, 1)?, w.view_mut())?;
             let mut round = Small::from_fn(count + block, block, |i, j| {
-                if i < count { along[[i, j]] } else { Complex64::ZERO }
+                if (first..count).contains(&i) { along[[i - first, j]] } else { Complex64::ZERO }
             });
-            let mut is_done = true;
+            let mut is_done = std::mem::take(&mut first) == 0;
             for j in 0..block {
                 let mut own = w.view_mut().slice(0, j..j + 1, 1)?;
                 let within =

@@ -21,7 +21,7 @@ const MAX_GROWTH: f64 = 1e10;
 const MAX_REFINEMENTS: usize = 3;
 
 /// The least backward error that refinement aims at.
-const LEAST_ERROR: f64 = 8.0 * f64::EPSILON;
+const LEAST_ERROR: f64 = 32.0 * f64::EPSILON;
 
 /// The backward error is kept to this share of the residuals that a caller needs.
 const SHARE_OF_A_RESIDUAL: f64 = 1.0 / 32.0;

@@ -13,7 +13,7 @@ use super::hermitian::{Hermitian, LOOKUPS_AHEAD, ROWS_BETWEEN_POLLS};
 use crate::sparse::Stored;
 
 /// Narrower levels, as of a chain, are joined, so that each is worth a visit.
-const MIN_LEVEL_ROWS: usize = 512;
+const MIN_LEVEL_ROWS: usize = 256;
 
 /// `(H − centre)/radius`, in the backend's memory.
 pub(super) struct Ordered<R> {
