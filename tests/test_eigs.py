@@ -148,3 +148,32 @@ def test_a_resident_operator_gives_resident_pairs(backend):
 def test_bad_input(a, options, message):
     with pytest.raises(ValueError, match=message):
         eigs(a, **options)
+
+
+@pytest.mark.parametrize("solve", [eigs, tc.solvers.eigsh])
+def test_the_edge_of_a_band_overtakes_a_lone_level(solve):
+    n = 3000
+    a = sp.block_diag([laplacian(n, 1) + sp.eye_array(n), [[-1.001]]])
+    edge = 3 - 2 * np.cos(np.pi / (n + 1))
+    assert solve(a, 1, sigma=0, rtol=1e-6).eigenvalues[0] == pytest.approx(edge, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_both_ends_of_a_crowded_spectrum_are_found(seed):
+    shift = sp.eye_array(200, format="csr")[np.roll(np.arange(200), 1)]
+    found = eigs(0.4 * shift + 0.6 * shift.T, 4, seed=seed).eigenvalues
+    np.testing.assert_allclose(np.sort(found[:2].real), [-1, 1])
+
+
+def test_a_wall_does_not_hide_the_levels_of_a_small_matrix():
+    a = laplacian(10, 2) + sp.diags_array(np.where(np.arange(100) < 10, 1e16, 0))
+    exact = np.linalg.eigvalsh(a.toarray()[10:, 10:])[:3]
+    np.testing.assert_allclose(eigs(a, 3, sigma=0).eigenvalues, exact)
+    with pytest.raises(tc.ConvergenceError):
+        eigs(a, 3, which="SR")
+
+
+def test_wanted_eigenvalues_may_all_be_zero():
+    chain = laplacian(20, 1) - sp.diags_array(np.isin(np.arange(20), [0, 19]) * 1.0)
+    for a in (sp.block_diag([chain] * 20), sp.csr_array((300, 300))):
+        np.testing.assert_allclose(eigs(a, 3, sigma=-1).eigenvalues, 0, atol=1e-10)

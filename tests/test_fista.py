@@ -103,3 +103,11 @@ def test_beads_are_recovered_from_a_fifth_of_the_samples():
     assert (
         np.linalg.norm(found - truth) < 0.1 * np.linalg.norm(truth) < np.linalg.norm(plain - truth)
     )
+
+
+@pytest.mark.parametrize(("l1", "rtol"), [(1e-5, 1e-6), (1e-3, 1e-4), (1e-9, 1e-6)])
+def test_a_small_weight_still_picks_the_sparse_solution(l1, rtol):
+    a, spikes = random_numbers((40, 100), "float64"), np.isin(np.arange(100), [3, 30, 77]) * 1.0
+    found = tc.solvers.fista(a, a @ spikes, l1=l1, rtol=rtol)
+    assert found.success
+    np.testing.assert_allclose(found.x, spikes, atol=10 * l1)

@@ -243,3 +243,23 @@ def test_the_cavity_has_the_published_backflow():
     # Ghia, Ghia and Shin (1982) give −0.2109 at y = 0.4531, and −0.2453 for v at x = 0.8047.
     assert (u[16].min(), v[:, 16].min()) == pytest.approx((-0.2109, -0.2453), rel=0.03)
     assert abs(np.diff(u, axis=0) + np.diff(v, axis=1)).max() < 1e-7
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_singular_matrix_may_have_been_rounded(seed):
+    a = insulated(48, np.exp(random_numbers((48, 48), "float64", seed)))
+    b = random_numbers(48 * 48, "float64")
+    assert steps(a.astype("float32").astype("float64"), b=b - b.mean(), rtol=1e-5) <= 25
+
+
+def test_stretched_finite_elements():
+    mass = sp.diags_array([1 / 6, 4 / 6, 1 / 6], offsets=[-1, 0, 1], shape=(100, 100))
+    line = laplacian(100, 1)
+    assert steps((sp.kron(line, mass) + 1e-3 * sp.kron(mass, line)).tocsr()) <= 40
+
+
+@pytest.mark.parametrize("factor", [1e4, -1e4])
+def test_rows_of_boundary_values_have_any_sign_and_size(factor):
+    is_edge = np.isin(np.arange(3600) // 60, [0, 59])
+    a = sp.diags_array(~is_edge * factor) @ laplacian(60, 2) + sp.diags_array(is_edge * 1.0)
+    assert steps(a.tocsr(), method=tc.solvers.gmres) <= 25

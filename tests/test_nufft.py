@@ -101,3 +101,11 @@ def test_a_sample_takes_under_a_hundred_bytes():
         print((peak() - before) / len(points))
     """
     assert 20 < float(python(script)) < 100
+
+
+def test_the_rounding_of_crowded_samples_does_not_add_up(backend):
+    count = 100_000
+    operator = tc.ops.NUFFT((8,), np.full(count, 0.123), rtol=1e-5)
+    found = operator.H.dot(np.ones(count, "complex64"), backend=backend)
+    exact = count * np.exp(2j * np.pi * 0.123 * np.arange(-4, 4)) / 8**0.5
+    np.testing.assert_allclose(found, exact, rtol=1e-5)

@@ -127,3 +127,14 @@ def test_bad_input_and_an_empty_matrix():
     with pytest.raises(ValueError, match=r"\(2,\)"):
         factorize(np.eye(2)).solve(np.ones(3))
     assert factorize(np.zeros((0, 0))).solve(np.zeros(0)).shape == (0,)
+
+
+@pytest.mark.parametrize("kind", [sp.csr_array, Matrix, lambda a: Matrix(a).H])
+def test_refactor_follows_a_matrix_that_was_scaled_in_place(kind):
+    plain = matrices(6)["drift"].tocsr() * (1 + 1j)
+    a, b = kind(plain.copy()), random_numbers(36, "complex128")
+    factors, before = factorize(a), factorize(a).solve(b)
+    a *= 4j
+    a /= 2
+    factors.refactor()
+    np.testing.assert_allclose(factors.solve(b), before / 2j)

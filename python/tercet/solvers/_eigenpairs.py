@@ -54,10 +54,10 @@ def _check(kernel: str, k: int, seed: int, errors: str, beside_sigma: str | None
         raise ValueError(
             f"{kernel}: with sigma it takes the nearest, so which={beside_sigma!r} has no place."
         )
-    if not 0 < operator.index(k) < 2**63 or not 0 <= operator.index(seed) < 2**64:
-        raise ValueError(
-            f"{kernel}: k must be positive and the seed not negative, unlike {k}, {seed}."
-        )
+    if not 0 < operator.index(k) < 2**63:
+        raise ValueError(f"{kernel}: k must be positive, not {k}.")
+    if not 0 <= operator.index(seed) < 2**64:
+        raise ValueError(f"{kernel}: the seed must be from 0 to 2⁶⁴ − 1, not {seed}.")
 
 
 def eigsh(
@@ -111,6 +111,8 @@ def eigsh(
     array([40., 41., 42.])
     """
     _check("eigsh", k, seed, errors, None if sigma is None or which is _LOWEST else which)
+    if np.iscomplexobj(sigma):
+        raise TypeError(f"eigsh: sigma must be real, as the eigenvalues are, not {sigma}.")
     own, start = aslinearoperator(a), None if x0 is None else as_operand(x0, "x0")
     metric = None if overlap is None else aslinearoperator(overlap)
     leader = own if own.backend or metric is None else metric

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from tercet import _native
@@ -55,7 +56,8 @@ def fista(
     maxiter : int, optional
         By default 10,000. Reaching it raises nothing: see ``.success``.
     rtol : float
-        It stops once the proximal gradient is below this share of ``norm(a.H @ b)``.
+        It stops once the proximal gradient is below this share of ``norm(a.H @ b)``, and below
+        2 % of ``l1``.
 
     Examples
     --------
@@ -64,6 +66,8 @@ def fista(
     """
     if not (prox is None or callable(prox)):
         raise TypeError("fista: prox must be a function of an array and a step.")
+    if np.ndim(l1):
+        raise TypeError("fista: l1 must be one number. For a weight on each entry, give prox.")
     operator, sides = aslinearoperator(a), as_operand(b, "b")
     start = None if x0 is None else as_operand(x0, "x0")
     penalty = l1, prox and _on_vectors(prox, operator.domain, isinstance(sides, Array))

@@ -37,6 +37,8 @@ class _Source:
     def __init__(self, matrix: Matrix) -> None:
         self.state = matrix._plain(matrix.dtype)
         self.multigrids: dict[bool, _native.Multigrid] = {}
+        #: The caller's own object, such as a SciPy matrix, whose values may change in place.
+        self.given: Any = None
 
 
 def _builder(place: Place) -> _native.Device:
@@ -49,6 +51,7 @@ class _Inverse(LinearOperator, sets_origin=True):
 
     def _start(
         self,
+        given: Any,
         matrix: Matrix,
         invert: Callable[[_native.Matrix, _Source], _native.Operator],
         home: Place | None,
@@ -63,11 +66,12 @@ class _Inverse(LinearOperator, sets_origin=True):
         self._define(
             Recipe(make, real=REAL_OF[matrix.dtype], place=home, follows=source, origin=origin)
         )
-        self._replay(matrix)
+        self._replay(given, matrix)
 
-    def _replay(self, matrix: Matrix) -> None:
+    def _replay(self, given: Any, matrix: Matrix) -> None:
         """Follow this matrix. A pickle has both it and the values that were last factorised."""
         origin, self._matrix = self._recipe.origin, matrix
+        self._source.given = given
         origin.arguments = [Matrix._wrap(self._source.state, "serial")]
         origin.changes = [(matrix,)]
 
@@ -77,7 +81,8 @@ class _Inverse(LinearOperator, sets_origin=True):
         Factors keep their order of elimination, and multigrid its aggregates where they still
         suit. If this fails, nothing changes.
         """
-        matrix, old = self._matrix if a is None else _entries(a, "refactor"), self._source.state
+        given = self._source.given if a is None else a
+        matrix, old = _entries(given, "refactor"), self._source.state
         if (matrix.shape, matrix.dtype) != (self._matrix.shape, self._matrix.dtype):
             raise ValueError(f"refactor: it was made from {self._matrix!r}, unlike {matrix!r}.")
         self._source.state = matrix._plain(matrix.dtype).on_pattern_of(old)
@@ -86,7 +91,7 @@ class _Inverse(LinearOperator, sets_origin=True):
         except BaseException:
             self._source.state = old
             raise
-        self._replay(matrix)
+        self._replay(given, matrix)
 
 
 class Preconditioner(_Inverse, sets_origin=True):
@@ -142,7 +147,7 @@ class Preconditioner(_Inverse, sets_origin=True):
             return made.operator
 
         self._start(
-            matrix, invert, None if place.on_host else place, Leaf(Preconditioner, [], named)
+            a, matrix, invert, None if place.on_host else place, Leaf(Preconditioner, [], named)
         )
 
     @property
@@ -165,7 +170,7 @@ class Factorization(_Inverse, sets_origin=True):
         def invert(native: _native.Matrix, _: _Source) -> _native.Operator:
             return _native.factorize(_builder(place), native)
 
-        self._start(matrix, invert, named, Leaf(Factorization, [], {}))
+        self._start(a, matrix, invert, named, Leaf(Factorization, [], {}))
 
     def solve(
         self, b: ArrayLike | Array, *, out: AnyArray | None = None, backend: str | None = None

@@ -218,6 +218,21 @@ class Matrix(_pickles.Extensible):
     def __truediv__(self, divisor: Any) -> Any:
         return self._combined(1 / divisor, None) if _is_number(divisor) else NotImplemented
 
+    def __imul__(self, factor: Any) -> Any:
+        return self._become(self * factor)
+
+    def __itruediv__(self, divisor: Any) -> Any:
+        return self._become(self / divisor)
+
+    def _become(self, multiple: Any) -> Any:
+        """Take the values of a multiple if its type allows, so that factors and views follow."""
+        if not isinstance(multiple, Matrix) or multiple.dtype != self.dtype:
+            return multiple
+        values = (multiple.H if self._is_adjoint else multiple)._plain(self.dtype)
+        own = [values.values(_native.Device("cpu"))]
+        self._values.state = self._values.state.with_values(own, True, self._backend)
+        return self
+
     def _plus(self, sign: int, other: Any) -> Any:
         if _is_sparse(other):
             return self._combined(sign, _as_matrix(other))

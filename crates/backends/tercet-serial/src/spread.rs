@@ -1,7 +1,7 @@
 //! Interpolation and spreading, a weight at a time.
 
 use tercet_core::contracts::{Samples, Spread};
-use tercet_core::{Call, Real, Result, View, ViewMut};
+use tercet_core::{Call, Real, Result, View, ViewMut, host_zeros};
 
 use crate::Serial;
 
@@ -59,10 +59,14 @@ impl<R: Real> Spread<R> for Serial {
         grids: ViewMut<'_, R>,
     ) -> Result<()> {
         let (count, values, grids) = (values.shape()[0], values.as_slice()?, grids.into_slice()?);
+        // Kahan's sum, since a point may have any number of samples.
+        let mut lost = host_zeros::<R>(grids.len())?;
         for_each_weight(call, samples, count, |value, point, weight| {
-            (0..2).for_each(|part| {
-                grids[2 * point + part] += R::of(weight) * values[2 * value + part]
-            });
+            for (at, value) in [0, 1].map(|part| (2 * point + part, values[2 * value + part])) {
+                let term = R::of(weight) * value + lost[at];
+                let sum = grids[at] + term;
+                (grids[at], lost[at]) = (sum, term - (sum - grids[at]));
+            }
         })
     }
 }

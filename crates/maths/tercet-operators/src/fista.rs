@@ -148,6 +148,13 @@ pub fn fista_into<T: Scalar>(
     Ok(convergence)
 }
 
+/// The proximal gradient must also be below this share of the ℓ₁ norm's weight, or the penalty has not yet had its effect.
+const SHARE_OF_THE_WEIGHT: f64 = 0.02;
+
+/// The weight starts at no less than this share of a typical entry of `Aᴴb`, and falls by this factor.
+const FIRST_WEIGHT: f64 = 0.003;
+const WEIGHT_STEP: f64 = 8.0;
+
 type OnParts<'a, R> = &'a dyn Fn(View<'_, R>, f64, ViewMut<'_, R>) -> Result<()>;
 
 #[derive(Clone, Copy)]
@@ -170,6 +177,12 @@ impl<R: Real> Scaled<'_, R> {
         scaled_product(self.bench, (self.ways[usize::from(adjoint)], &self.factors[..1]), x, y)
     }
 
+    /// That of the ℓ₁ norm, or 0.
+    fn weight(&self) -> f64 {
+        let Penalty::L1(l1) = self.penalty else { return 0.0 };
+        l1 * self.factors[0] * self.factors[1]
+    }
+
     /// The caller's `x` over the scaled one.
     fn unit(&self) -> f64 {
         self.factors[0] / self.factors[1]
@@ -184,7 +197,7 @@ impl<R: Real> Scaled<'_, R> {
     ) -> Result<()> {
         let (call, [_, n, parts]) = (self.bench.call, [0, 1, 2].map(|axis| y.shape()[axis]));
         let l1 = match self.penalty {
-            Penalty::L1(l1) => l1 * self.factors[0] * self.factors[1],
+            Penalty::L1(_) => self.weight(),
             Penalty::Own(prox) => {
                 let (mut moved, unit) = (self.bench.lease(y.shape())?, self.unit());
                 let terms = [Term(1, &[unit.into()]), Term(2, &[(-step * unit).into()])];
@@ -235,7 +248,7 @@ fn minimise<'a, R: Real>(
     if !gain.is_finite() {
         return Ok((x, ending(Status::NotFinite, f64::NAN, 0)));
     }
-    let problem =
+    let mut problem =
         Scaled { bench, ways, penalty, factors: [gain, size].map(|own| moderating(own, epsilon)) };
     scale_rows(call, &problem.factors[1..], b.view_mut())?;
     scale_rows(call, &[problem.unit().recip()], x.view_mut())?;
@@ -257,6 +270,14 @@ fn minimise<'a, R: Real>(
     let (mut y, mut r_y) =
         (bench.work.copy_of(call, x.view())?, bench.work.copy_of(call, r.view())?);
     let (mut r_next, mut r_moved) = (bench.lease(&data)?, bench.lease(&data)?);
+
+    // The penalty moves `x` by no more than its weight in a step, so a small one starts larger.
+    let (goal, factors) = (problem.weight(), problem.factors);
+    let weighing = |weight: f64| Penalty::L1(weight / factors[0] / factors[1]);
+    let first = FIRST_WEIGHT * scale / (unknowns[1] as f64).sqrt();
+    if goal > 0.0 && goal < first && length(&x)? == 0.0 {
+        problem.penalty = weighing(first);
+    }
 
     let (mut status, mut iterations, mut momentum) = (Status::NotConverged, 0, 1.0_f64);
     let minus = &[-Complex64::ONE];
@@ -295,7 +316,13 @@ fn minimise<'a, R: Real>(
             continue;
         }
         scale = if scale > 0.0 { scale } else { curvature * distance };
-        if curvature * distance <= rtol * scale {
+        let (slope, weight) = (curvature * distance, problem.weight());
+        let is_resolved =
+            weight == 0.0 || slope <= (SHARE_OF_THE_WEIGHT * weight).max(64.0 * epsilon * scale);
+        if weight > goal && is_resolved {
+            let is_last = weight / WEIGHT_STEP <= goal.max(epsilon * scale);
+            problem.penalty = if is_last { penalty } else { weighing(weight / WEIGHT_STEP) };
+        } else if is_resolved && slope <= rtol * scale {
             status = Status::Ok;
         }
         momentum = if dots[1].re < 0.0 { 1.0 } else { momentum };

@@ -14,8 +14,11 @@ use super::Shared;
 use crate::SimdLevel;
 use crate::level::dispatch;
 use crate::pack::Lane;
+use crate::scratch::Scratch;
 
-const SAMPLES_BETWEEN_POLLS: usize = 1 << 14;
+/// The samples between two polls, in single and double precision. Only so many are spread into one plain sum, since the
+/// rounding of a crowd of samples would add up.
+const SAMPLES_IN_A_PIECE: [usize; 2] = [128, 2048];
 
 /// The values lie in the order that they were given in, so they are asked for this many samples ahead.
 const SAMPLES_AHEAD: usize = 16;
@@ -127,7 +130,7 @@ impl<R: Lane> Tiling<R> {
         copy: &[R],
         values: Shared<'_, R>,
     ) -> Result<()> {
-        pieces(samples, tile).try_for_each(|some| {
+        pieces::<R>(samples, tile).try_for_each(|some| {
             let tiling = self;
             // SAFETY: as the caller promises.
             unsafe {
@@ -151,7 +154,10 @@ impl<R: Lane> Tiling<R> {
         values: &[R],
         sums: &mut [R],
     ) -> Result<()> {
-        pieces(samples, tile).try_for_each(|some| {
+        let is_crowded = pieces::<R>(samples, tile).nth(2).is_some();
+        let mut totals = Scratch::new(if is_crowded { sums.len() } else { 0 }, R::of(0.0));
+        totals.fill(R::of(0.0));
+        for some in pieces::<R>(samples, tile) {
             let tiling = self;
             specialised!(
                 tiling,
@@ -159,16 +165,22 @@ impl<R: Lane> Tiling<R> {
                 samples.grid().len(),
                 spread(samples, some.clone(), values, sums)
             );
-            call.poll()
-        })
+            // What the total cannot take stays behind for the next piece, as in Kahan's sum.
+            dispatch!(level.token, _ => for (total, sum) in totals.iter_mut().zip(&mut *sums) {
+                let new = *total + *sum;
+                (*total, *sum) = (new, *sum - (new - *total));
+            });
+            call.poll()?;
+        }
+        sums.iter_mut().zip(&totals[..]).for_each(|(sum, &total)| *sum += total);
+        Ok(())
     }
 }
 
-fn pieces(samples: &Samples, tile: usize) -> impl Iterator<Item = Range<usize>> {
+fn pieces<R: Lane>(samples: &Samples, tile: usize) -> impl Iterator<Item = Range<usize>> {
     let Range { start, end } = samples.in_tiles(tile..tile + 1);
-    (start..end)
-        .step_by(SAMPLES_BETWEEN_POLLS)
-        .map(move |first| first..end.min(first + SAMPLES_BETWEEN_POLLS))
+    let step = SAMPLES_IN_A_PIECE[usize::from(R::DTYPE.is_double())];
+    (start..end).step_by(step).map(move |first| first..end.min(first + step))
 }
 
 /// For `D` axes, and `N` vectors in a row.

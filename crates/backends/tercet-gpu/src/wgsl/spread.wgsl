@@ -15,6 +15,9 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
     let planes = p.points / (p.rows * p.len);
     let column = point % p.len;
     var sum = make(Real(0), Real(0));
+    // Short sums feed longer ones, so that the rounding of a crowd of samples does not add up.
+    var middle = sum;
+    var total = sum;
     var seen = 0u;
     // The cells behind it in a row are two runs, of which the second is empty unless they wrap.
     for (var run = 0u; run < 2u * PLANES * ROWS; run++) {
@@ -31,8 +34,16 @@ fn main(@builtin(global_invocation_id) id: vec3<u32>) {
             let k = row + reach - 1u - labels[2u * sample];
             let weight = tap(sample, 0u, i) * tap(sample, 1u, j) * tap(sample, 2u, k);
             sum += source[values + labels[2u * sample + 1u]] * weight;
+            if sample % 32u == 31u {
+                middle += sum;
+                sum = make(Real(0), Real(0));
+            }
+            if sample % 1024u == 1023u {
+                total += middle;
+                middle = sum;
+            }
         }
         seen += count;
     }
-    output[p.output_start + thread] += sum;
+    output[p.output_start + thread] += total + (middle + sum);
 }

@@ -37,7 +37,7 @@ impl<'a, R: Real> Arnoldi<'a, R> {
         let basis = problem.bench.lease(&[capacity + block, problem.n, problem.parts])?;
         let (h, seed) = (
             Small::from_fn(capacity + block, capacity, |_, _| 0.0),
-            problem.options.seed.unwrap_or(0),
+            problem.options.seed.unwrap_or(0).wrapping_add(problem.repeats.get().into()),
         );
         let mut made = Self { problem, basis, h, size: 0, block, seed };
         let start = made.random(block)?;

@@ -10,6 +10,8 @@ mod options;
 mod schur;
 mod search;
 
+use std::cell::Cell;
+
 use tercet_arrays::temporary::{Lease, Workspace};
 use tercet_core::{
     Array, Call, Complex64, Context, Error, ErrorKind, Real, Result, Scalar, Status, Statuses,
@@ -17,6 +19,7 @@ use tercet_core::{
 };
 use tercet_linalg::decompose::eig;
 use tercet_linalg::fused::{Each, ONE, Step, Term, lengths, pass, scale};
+use tercet_linalg::stack::fetch;
 
 use crate::lanczos::{epsilon, random_rows};
 use crate::ops::{LinearOperator, by_rows};
@@ -29,8 +32,16 @@ pub use options::{EigsOptions, Region};
 /// Up to this order, or twice the basis, the operator is written out and solved densely.
 const MAX_DENSE_ORDER: usize = 128;
 
+/// A solve with sparse factors costs little more for so many vectors than for one.
+const NEAR_BLOCK: usize = 4;
+
 /// A residual of this many `ε‖A‖` is rounding, after one restart.
 const ROUNDING: f64 = 100.0;
+
+/// A search of more restarts than this can settle on one part of a crowded spectrum and miss a better one. So it is repeated
+/// with twice the basis, up to so many times, until that finds nothing better.
+const SURE_RESTARTS: usize = 16;
+const MAX_REPEATS: u32 = 3;
 
 /// The result of [`eigs`].
 #[derive(Debug)]
@@ -59,6 +70,9 @@ struct Problem<'a, R: Real> {
     rtol: f64,
     epsilon: f64,
     options: &'a EigsOptions,
+    /// The size that the tolerance takes for eigenvalues that are smaller.
+    least_size: f64,
+    repeats: Cell<u32>,
 }
 
 /// Pairs in order of preference.
@@ -68,7 +82,9 @@ struct Found<'a, R: Real> {
     vectors: Lease<'a, R>,
     /// Whether the method saw them converge, to more than its rounding.
     is_settled: bool,
-    /// `‖A‖` from below, if it has shown.
+    /// Whether a value that has not converged might still overtake the last.
+    is_contested: bool,
+    /// The size to which its rounding is in proportion.
     norm: f64,
     iterations: usize,
 }
@@ -109,7 +125,7 @@ pub fn eigs<T: Scalar>(
     let (call, work) = (Call::begin(device, "eigs", T::DTYPE, k)?, Workspace::default());
     let (bench, region) = (Workbench::new(&call, &work), options.which.unwrap_or_default());
     let (n, epsilon) = (a.shape()[0], epsilon(&bench)?);
-    let problem = Problem {
+    let mut problem = Problem {
         bench: &bench,
         n,
         parts: if region.is_symmetric() { T::DTYPE.parts() } else { 2 },
@@ -118,6 +134,8 @@ pub fn eigs<T: Scalar>(
         rtol: options.rtol.unwrap_or(if epsilon == f64::EPSILON { 1e-10 } else { 1e-5 }),
         epsilon,
         options,
+        least_size: 0.0,
+        repeats: Cell::new(0),
     };
     let plain = by_rows(a, &bench.device, false);
     let product =
@@ -128,14 +146,27 @@ pub fn eigs<T: Scalar>(
     if !typical.is_finite() {
         return Err(not_finite());
     }
-    let found = problem.with_every_copy(&|block| match region {
-        Region::Nearest(sigma) => {
-            search::near(&problem, block, sigma, &|shift| inverse::of(&problem, a, shift))
-        }
-        _ => search::at_an_edge(&problem, block, &product),
-    })?;
-    let found = found.map_or_else(|| dense::<T>(&problem, &plain), Ok)?;
-    let pairs = problem.finish(Found { norm: found.norm.max(typical), ..found }, &product)?;
+    if let Region::Nearest(sigma) = region {
+        problem.least_size = typical.min(sigma.norm());
+    }
+    let search = |block| {
+        let found = match region {
+            Region::Nearest(sigma) => {
+                search::near(&problem, block, sigma, &|shift| inverse::of(&problem, a, shift))
+            }
+            _ => search::at_an_edge(&problem, block, &product),
+        };
+        found.map(|found| Found { norm: found.norm.max(typical), ..found })
+    };
+    let found = problem.with_every_copy(&search)?;
+    let is_dense = found.is_none();
+    let mut pairs =
+        problem.finish(found.map_or_else(|| dense::<T>(&problem, &plain), Ok)?, &product)?;
+    // Huge entries hide small eigenvalues from the dense solver, and not from the inverse.
+    let fits = matches!(region, Region::Nearest(_)) && problem.basis(NEAR_BLOCK) + NEAR_BLOCK < n;
+    if is_dense && fits && !pairs.statuses.failures().is_empty() {
+        pairs = problem.finish(search(NEAR_BLOCK)?, &product)?;
+    }
     let iterations = pairs.iterations;
     call.finish();
     match pairs.statuses.failures() {
@@ -159,9 +190,13 @@ pub(crate) fn span_near<'i, R: Real>(
     let ([wanted, n, parts], call) = ([0, 1, 2].map(|axis| span.shape()[axis]), bench.call.quiet());
     let (bench, epsilon) = (&Workbench::new(&call, bench.work), epsilon(bench)?);
     let (region, rtol) = (Region::Nearest(sigma.into()), options.rtol.unwrap_or(epsilon));
-    let problem = Problem { bench, n, parts, wanted, region, rtol, epsilon, options };
+    let (least_size, repeats) = (0.0, Cell::new(0));
+    let problem =
+        Problem { bench, n, parts, wanted, region, rtol, epsilon, options, least_size, repeats };
     let search = |block| search::near(&problem, block, sigma.into(), invert);
-    let Some(mut found) = problem.with_every_copy(&search)?.filter(|found| found.is_settled) else {
+    let Some(mut found) =
+        problem.with_every_copy(&search)?.filter(|found| found.is_settled && !found.is_contested)
+    else {
         return Ok(None);
     };
     if parts == 1 {
@@ -194,46 +229,73 @@ fn dense<'a, T: Scalar>(
         let own = all.vectors.view().swap_axes(0, 1)?.slice(0, column..column + 1, 1)?;
         bench.call.transfer(own.into_parts(), vectors.view_mut().slice(0, row..row + 1, 1)?)?;
     }
-    let values = order[..problem.wanted].iter().map(|own| own.1).collect();
-    // No residual is held against the dense solver, which balances the matrix.
-    Ok(Found { values, vectors, is_settled: true, norm: f64::INFINITY, iterations: 0 })
+    let values: Vec<Complex64> = order[..problem.wanted].iter().map(|own| own.1).collect();
+    // The rounding of the columns on which the vectors live counts. That of the others counts only if it hides nothing.
+    let sizes = lengths(bench.call, columns.view())?;
+    let entries =
+        fetch::<Complex64>(bench.call, vectors.view().joined::<<T::Real as Real>::Complex>()?)?;
+    let local =
+        entries.chunks(n).map(|x| x.iter().zip(&sizes).map(|(x, size)| x.norm() * size).sum());
+    let reach = order.iter().take(problem.wanted + 1).fold(0.0, |most, own| own.1.norm().max(most));
+    let harmless = search::DOUBTFUL_SHARE * reach / (ROUNDING * problem.epsilon);
+    let norm = local.fold(sizes.iter().sum::<f64>().min(harmless), f64::max);
+    Ok(Found { values, vectors, is_settled: true, is_contested: false, norm, iterations: 0 })
 }
 
 impl<R: Real> Problem<'_, R> {
-    /// Searches with ever larger blocks until no copy can be missing. It gives up where the dense solver is better.
+    /// Searches with ever larger blocks until no copy can be missing, and again if that was hard. It gives up where the
+    /// dense solver is better.
     fn with_every_copy<'s>(
         &self,
         search: &dyn Fn(usize) -> Result<Found<'s, R>>,
     ) -> Result<Option<Found<'s, R>>> {
-        // A solve with sparse factors costs little more for four vectors than for one.
         let (mut block, mut iterations) =
-            (if let Region::Nearest(_) = self.region { 4 } else { 2 }, 0);
+            (if let Region::Nearest(_) = self.region { NEAR_BLOCK } else { 2 }, 0);
+        let mut earlier: Option<Vec<Complex64>> = None;
         while self.n > MAX_DENSE_ORDER.max(2 * self.basis(block)) {
             let found = search(block)?;
             iterations += found.iterations;
-            if !(found.is_settled && self.may_lack_copies(&found, block)) {
+            let is_better = |values: Vec<Complex64>| {
+                let (near, mut pairs) = (self.near(&found), found.values.iter().zip(values));
+                pairs.any(|(&new, old)| self.region.key(new) < self.region.key(old) - near)
+            };
+            if found.is_settled && self.may_lack_copies(&found, block) {
+                block *= 2;
+            } else if found.is_settled
+                && self.repeats.get() < MAX_REPEATS
+                && earlier
+                    .replace(found.values.clone())
+                    .map_or(found.iterations > SURE_RESTARTS, is_better)
+            {
+                self.repeats.set(self.repeats.get() + 1);
+            } else {
                 return Ok(Some(Found { iterations, ..found }));
             }
-            block *= 2;
         }
         Ok(None)
     }
 
     /// The vectors at which it restarts.
     fn basis(&self, block: usize) -> usize {
-        let asked = self.options.ncv.unwrap_or((2 * self.wanted + 8 * block).max(48));
+        let asked =
+            self.options.ncv.unwrap_or((2 * self.wanted + 8 * block).max(48) << self.repeats.get());
         asked.max(self.wanted + 4 * block)
     }
 
     /// The residual that is enough, where rounding allows it.
     fn tolerance(&self, values: &[Complex64]) -> f64 {
-        self.rtol * values.iter().fold(0.0, |most: f64, value| most.max(value.norm()))
+        self.rtol * values.iter().fold(self.least_size, |most: f64, value| most.max(value.norm()))
+    }
+
+    /// Values within this are the same.
+    fn near(&self, found: &Found<'_, R>) -> f64 {
+        (30.0 * self.tolerance(&found.values)).max(ROUNDING * self.epsilon * found.norm)
     }
 
     /// Whether an eigenvalue has a copy for each vector of the block, and one more would displace another.
     fn may_lack_copies(&self, found: &Found<'_, R>, block: usize) -> bool {
         let (values, last) = (&found.values, found.values[self.wanted - 1]);
-        let near = (30.0 * self.tolerance(values)).max(ROUNDING * self.epsilon * found.norm);
+        let near = self.near(found);
         values.iter().any(|value| {
             self.region.key(*value) < self.region.key(last) - near
                 && values.iter().filter(|other| (*other - value).norm() <= near).count() >= block

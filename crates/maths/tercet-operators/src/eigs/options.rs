@@ -60,7 +60,7 @@ impl EigsOptions {
     setters! {
         /// By default those furthest from 0.
         which: Region,
-        /// A pair has converged at `‖Ax − λx‖ ≤ rtol·max|λ|`, over the wanted `λ`, or at the level of rounding. By default
+        /// A pair has converged at `‖Ax − λx‖ ≤ rtol·max|λ|`, over the wanted `λ` and any shift, or at the level of rounding. By default
         /// it is 10⁻¹⁰, or 10⁻⁵ in single precision.
         rtol: f64,
         /// The most restarts: by default 2000, or 200 near a shift.

@@ -22,8 +22,13 @@ const MAX_MOVES: usize = 3;
 
 const BLOCKS_BETWEEN_LOOKS: usize = 2;
 
+/// So many Ritz values after the wanted ones may yet overtake those, as the edge of a band does a lone level. They get as
+/// many restarts again as the wanted ones took, and at least so many. A crowd may never converge.
+const RIVALS: usize = 2;
+const LEAST_PATIENCE: usize = 8;
+
 /// Values are in doubt if rounding is above this share of them, and of the next.
-const DOUBTFUL_SHARE: f64 = 0.01;
+pub const DOUBTFUL_SHARE: f64 = 0.01;
 
 /// How the operator that is iterated follows from the caller's: it is `gain·A`, or `gain·(A − shift)⁻¹`.
 #[derive(Clone, Copy)]
@@ -95,6 +100,7 @@ fn iterate<'a, R: Real>(
     let (transform, mut arnoldi) = (Transform { shift, gain }, Arnoldi::new(problem, block)?);
     let limit = problem.options.maxiter.unwrap_or(MAX_RESTARTS[usize::from(shift.is_some())]);
     let (mut iterations, mut norm, mut reported) = (0, 0.0_f64, 0);
+    let mut deadline = None;
     loop {
         // Solves cost more than a Schur form, so after the first round it looks for convergence on the way.
         let is_full = arnoldi.expand(
@@ -106,8 +112,9 @@ fn iterate<'a, R: Real>(
         let schur = Schur::new(bench.call, &projected, |ritz| {
             problem.region.key(transform.eigenvalue(ritz))
         })?;
-        let ritz: Vec<_> = (0..wanted).map(|at| schur.value(at)).collect();
-        let mut values: Vec<_> = ritz.iter().map(|&own| transform.eigenvalue(own)).collect();
+        let ritz: Vec<_> = (0..wanted + RIVALS).map(|at| schur.value(at)).collect();
+        let mut values: Vec<_> =
+            ritz[..wanted].iter().map(|&own| transform.eigenvalue(own)).collect();
         if may_move && ritz[0].norm() * epsilon.cbrt() > ritz[wanted - 1].norm() {
             let nearest = if parts == 1 { values[0].re.into() } else { values[0] };
             return Ok(Ending::MoveTo(nearest + MOVE * (values[wanted - 1] - values[0]).norm()));
@@ -117,14 +124,22 @@ fn iterate<'a, R: Real>(
         let (tolerance, rounding) = (problem.tolerance(&values) / 2.0, epsilon * norm);
         let enough = |at: usize| (tolerance / transform.magnification(ritz[at])).max(rounding);
         let vectors =
-            schur.vectors(wanted, |at| (enough(at) / (2 * wanted) as f64).max(4.0 * rounding));
+            schur.vectors(ritz.len(), |at| (enough(at) / (2 * wanted) as f64).max(4.0 * rounding));
         let along = arnoldi.coupling().times(&vectors);
         let residual =
             |at: usize| (0..block).map(|i| along[[i, at]].norm_sqr()).sum::<f64>().sqrt();
         let converged = (0..wanted).filter(|&at| residual(at) <= enough(at)).count();
         bench.call.advance(converged.saturating_sub(reported));
         reported = reported.max(converged);
-        if converged < wanted && iterations < limit {
+        let is_contested = (wanted..ritz.len()).any(|at| {
+            let lead = problem.region.key(transform.eigenvalue(ritz[at]))
+                - problem.region.key(values[wanted - 1]);
+            residual(at) > 30.0 * enough(at)
+                && residual(at) * transform.magnification(ritz[at]) > lead
+        });
+        deadline = (converged == wanted)
+            .then(|| deadline.unwrap_or(iterations + iterations.max(LEAST_PATIENCE)));
+        if deadline.is_none_or(|last| is_contested && iterations < last) && iterations < limit {
             if is_full {
                 arnoldi.restart(&to_keep(problem, &schur, &projected, block))?;
             }
@@ -147,7 +162,8 @@ fn iterate<'a, R: Real>(
             values,
             vectors: arnoldi.complex_vectors(&weights)?,
             is_settled: converged == wanted && ROUNDING * rounding <= DOUBTFUL_SHARE * reach,
-            norm: if shift.is_some() { 0.0 } else { norm / gain },
+            is_contested,
+            norm: shift.map_or(norm / gain, Complex64::norm),
             iterations,
         }));
     }

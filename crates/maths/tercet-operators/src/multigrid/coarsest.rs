@@ -4,7 +4,7 @@ use tercet_core::{Array, Call, Result, Scalar};
 use tercet_linalg::decompose::svd;
 
 use super::indefinite;
-use super::smoother::Rounding;
+use super::smoother::{NEGATIVE_SHARE, Rounding};
 use crate::small::{Small, eigenpairs};
 use crate::sparse::{Rows, Stored, by_rows};
 
@@ -34,7 +34,7 @@ pub fn inverse<T: Scalar<Real = f64>>(
         (Vec::new(), skew, scaled)
     } else if skew.largest() <= noise {
         let (values, vectors) = eigenpairs::<T>(&device, &scaled)?;
-        if values[0] < -4.0 * noise {
+        if values[0] < -NEGATIVE_SHARE.max(4.0 * noise) {
             return Err(indefinite("it has eigenvalues of both signs"));
         }
         (values, vectors.clone(), vectors)

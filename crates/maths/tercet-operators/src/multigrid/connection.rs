@@ -12,6 +12,10 @@ use crate::sparse::{Accumulator, Rows, by_rows};
 /// A connection of this share of its row's strongest is strong, however weak it is beside the diagonal.
 const SHARE_OF_STRONGEST: f64 = 0.25;
 
+/// Stretched finite elements have couplings of the diagonal's sign, which cancel smaller ones of the other sign. So a strong
+/// one must exceed those, unless it has this share of its row's strongest.
+const SHARE_THAT_SURVIVES: f64 = 0.7;
+
 /// A row whose other entries are below this share of its diagonal is left to the smoother.
 const DOMINATED: f64 = 0.05;
 
@@ -36,7 +40,7 @@ impl<'a> Connections<'a> {
         threshold: f64,
     ) -> Result<Self> {
         let Some(nodes) = &near_null.nodes else {
-            let marks = mark(call, a, scales, |row| modulus(near_null.values[row]), threshold)?;
+            let marks = mark::<T, true>(call, a, scales, |row| near_null.values[row], threshold)?;
             return Ok(Self { rows: a.pattern, nodes: None, marks });
         };
         // The entry for two nodes is the root of the sum of the squares in their block.
@@ -66,7 +70,7 @@ impl<'a> Connections<'a> {
                 .find(|&(other, size)| other == node && size > 0.0)
                 .map_or(0.0, |own| own.1.sqrt().recip())
         })?;
-        let marks = mark(call, rows, &scales, |_| 1.0, threshold)?;
+        let marks = mark::<f64, false>(call, rows, &scales, |_| 1.0, threshold)?;
         Ok(Self { rows: a.pattern, nodes: Some(graph.stored.pattern.clone()), marks })
     }
 
@@ -89,12 +93,12 @@ impl<'a> Connections<'a> {
     }
 }
 
-/// `smooth` is the size of a smooth error on each row.
-fn mark<T: Scalar<Real = f64>>(
+/// `smooth` is a smooth error on each row. `SIGNED` says whether the signs of real entries mean anything.
+fn mark<T: Scalar<Real = f64>, const SIGNED: bool>(
     call: &Call<'_>,
     a: Rows<'_, T>,
     scales: &[f64],
-    smooth: impl Fn(usize) -> f64 + Sync,
+    smooth: impl Fn(usize) -> T + Sync,
     threshold: f64,
 ) -> Result<Vec<u8>> {
     let strengths = |row: usize| {
@@ -109,13 +113,25 @@ fn mark<T: Scalar<Real = f64>>(
     // The least strength that counts for each row, which is infinite for one that takes no part.
     let least = for_each_row(call, a.len(), |row| {
         let (mut strongest, mut others, square) = (0.0, 0.0, scales[row] * scales[row]);
+        // The strongest coupling of each sign, and the sign of the diagonal.
+        let (mut by_sign, mut is_negative) = ([0.0_f64; 2], false);
         for ((column, strength), (_, value)) in strengths(row).zip(a.row(row)) {
             strongest = if strength > strongest { strength } else { strongest };
-            others +=
-                if column == row { 0.0 } else { modulus(value.times(square)) * smooth(column) };
+            let term = value.times(square) * smooth(column);
+            others += if column == row { 0.0 } else { modulus(term) };
+            let side = &mut by_sign[usize::from(term.real() < 0.0)];
+            *side = if strength > *side { strength } else { *side };
+            is_negative |= column == row && term.real() < 0.0;
         }
-        let takes_part = strongest > 0.0 && others >= DOMINATED * smooth(row);
-        if takes_part { threshold.min(SHARE_OF_STRONGEST * strongest) } else { f64::INFINITY }
+        let takes_part = strongest > 0.0 && others >= DOMINATED * modulus(smooth(row));
+        let cancelling =
+            if SIGNED && !T::DTYPE.is_complex() { by_sign[usize::from(is_negative)] } else { 0.0 };
+        let surviving = (1.01 * cancelling).min(SHARE_THAT_SURVIVES * strongest);
+        if takes_part {
+            threshold.min(SHARE_OF_STRONGEST * strongest).max(surviving)
+        } else {
+            f64::INFINITY
+        }
     })?;
 
     let mut marks = host_zeros::<u8>(a.values.len())?;

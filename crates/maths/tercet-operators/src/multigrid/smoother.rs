@@ -12,6 +12,9 @@ use crate::sparse::Rows;
 /// cost far less.
 const POLYNOMIALS: [(usize, f64); 2] = [(1, 0.3), (3, 0.125)];
 
+/// A form that is negative by less than this share is a null one, of a matrix that was rounded to six digits.
+pub const NEGATIVE_SHARE: f64 = 1e-6;
+
 /// What tells a null space from a small eigenvalue, and both from a wrong sign.
 pub struct Rounding {
     /// 1 for a positive matrix, and −1 for a negative one.
@@ -25,16 +28,22 @@ fn diagonal<T: Scalar<Real = f64>>(a: Rows<'_, T>, row: usize) -> f64 {
     a.row(row).map(|(column, value)| if column == row { value.real() } else { 0.0 }).sum()
 }
 
+/// Whether a row only fixes its own unknown, as that of a boundary value does.
+fn is_lone<T: Scalar<Real = f64>>(a: Rows<'_, T>, row: usize) -> bool {
+    a.row(row).all(|(column, value)| column == row || value.is_zero())
+}
+
 impl Rounding {
     pub fn new<T: Scalar<Real = f64>>(a: Rows<'_, T>, epsilon: f64) -> Self {
-        let first = (0..a.len()).map(|row| diagonal(a, row)).find(|&own| own != 0.0);
+        let rows = (0..a.len()).filter(|&row| !is_lone(a, row)).chain(0..a.len());
+        let first = rows.map(|row| diagonal(a, row)).find(|&own| own != 0.0);
         let sign = if first.is_some_and(|first| first < 0.0) { -1.0 } else { 1.0 };
         Self { sign, sizes: Vec::new(), share: epsilon + 16.0 * f64::EPSILON }
     }
 }
 
 pub struct Smoother {
-    /// `1/√|aᵢᵢ|`, or 0 for an unknown that is in the null space by itself.
+    /// `1/√|aᵢᵢ|`, or 0 for an unknown that is in the null space by itself, or is a boundary value.
     pub scales: Vec<f64>,
     /// `W`, with the matrix's sign.
     pub weights: Vec<f64>,
@@ -47,12 +56,19 @@ impl Smoother {
         rounding: &mut Rounding,
     ) -> Result<Self> {
         let (is_first, sign) = (rounding.sizes.is_empty(), rounding.sign);
+        let has_boundary = is_first && (0..a.len()).any(|row| !is_lone(a, row));
+        let is_boundary =
+            |row: usize| has_boundary && is_lone(a, row) && diagonal(a, row).is_normal();
         let scales = for_each_row(call, a.len(), |row| {
             let own = sign * diagonal(a, row);
-            let noise = rounding.sizes.get(row).map_or(0.0, |size| rounding.share * size);
-            if own > noise {
+            let size = rounding.sizes.get(row).copied().unwrap_or(0.0);
+            if is_boundary(row) {
+                0.0
+            } else if own > rounding.share * size {
                 own.sqrt().recip()
-            } else if own < -noise || (is_first && a.row(row).any(|entry| !entry.1.is_zero())) {
+            } else if own < -NEGATIVE_SHARE * size
+                || (is_first && a.row(row).any(|entry| !entry.1.is_zero()))
+            {
                 -1.0
             } else {
                 0.0
@@ -66,6 +82,7 @@ impl Smoother {
                 .map(|(column, value)| modulus(value.times(own).times(scales[column])))
                 .sum();
             match sum {
+                0.0 if is_boundary(row) => diagonal(a, row).recip(),
                 0.0 => 0.0,
                 f64::INFINITY => f64::NAN,
                 _ => sign * own * own / sum,
@@ -88,7 +105,8 @@ impl Smoother {
             });
         }
         if is_first {
-            let size = |row: usize| if weights[row] == 0.0 { 0.0 } else { sign / weights[row] };
+            let size =
+                |row: usize| if weights[row] == 0.0 { 0.0 } else { weights[row].abs().recip() };
             rounding.sizes = for_each_row(call, a.len(), size)?;
         }
         Ok(Self { scales, weights })
