@@ -12,7 +12,7 @@ TABLES = {
     "eigh_single": "one matrix in each call",
     "eigh_check": "the cost of the test of symmetry",
     "eigh_steps": "the cost of each order around the changes of method",
-    "bands": "band structures and densities of states",
+    "bands": "band structures",
     "arrays": "masks, sorts and other array functions",
     "arrays_single": "the cost of a lone small call",
     "functions": "roots, integrals, stencils and array operations",
@@ -42,6 +42,8 @@ TABLES = {
     "multigrid": "Poisson's equation by algebraic multigrid",
     "direct": "sparse factors",
     "direct_eigenvalues": "eigenvalues near a shift",
+    "conductivity": "Hall and optical conductivities",
+    "conductivity_dos": "a density of states on a mesh",
     "green": "surface Green's functions of a lead",
     "green_other": "transmission and resolvents",
     "response": "Lindhard susceptibilities",
@@ -67,7 +69,9 @@ CORES = {
     **dict.fromkeys(["fits", "fits_ode", "general", "dense_other", "fft_other"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams", "multigrid"], (1, 2)),
-    **dict.fromkeys(["nufft", "direct", "direct_eigenvalues"], (1,)),
+    **dict.fromkeys(
+        ["nufft", "direct", "direct_eigenvalues", "conductivity", "conductivity_dos"], (1,)
+    ),
 }
 
 # These make OpenBLAS choose kernels that are not the best for the machine.

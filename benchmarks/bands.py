@@ -8,11 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 
 import tercet as tc
-from benchmarks import loops
 from benchmarks.harness import Array, best_times, header, over_threads, ratio, row
 
 ROOT = Path(__file__).parent.parent
@@ -53,14 +51,6 @@ def numpy_bands(model: tc.tb.Model, k: Array) -> Array:
         half = (phases.T @ hoppings).reshape(-1, n, n)
         energies[first : first + CHUNK] = np.linalg.eigvalsh(half + half.conj().mT)
     return energies
-
-
-GAUSSIANS = numba.njit(fastmath=True, nogil=True)(loops.gaussians)
-
-
-def numpy_dos(model: tc.tb.Model, energies: Array, sigma: float, k: Array) -> Array:
-    density: Array = GAUSSIANS(numpy_bands(model, k).ravel(), energies, sigma)
-    return density
 
 
 def extra_megabytes(work: Callable[[], Array]) -> float | str:
@@ -114,9 +104,3 @@ def bands(cores: int) -> None:
         difference = check(own()[::100], numpy_bands(model, k[::100]))
         times = compare(own, partial(numpy_bands, model), k, cores)
         row([*about, f"bands at {points:,} k", *times, difference, memory])
-        if name == "silicon":
-            k, energies = np.indices((40, 40, 40)).reshape(3, -1).T / 40, np.linspace(-7, 7, 500)
-            own = partial(model.dos, energies, 40, sigma=0.05, backend="cpu")
-            peer = partial(numpy_dos, model, energies, 0.05)
-            memory, difference = extra_megabytes(own), check(own(), peer(k) / len(k))
-            row([*about, "DOS on 40³ k", *compare(own, peer, k, cores), difference, memory])

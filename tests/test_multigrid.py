@@ -133,7 +133,7 @@ def test_a_magnetic_laplacian_in_a_random_gauge(flux):
 
 
 def test_rigid_motions_make_elasticity_converge():
-    a, motions = elastic_plate(48)
+    a, motions = elastic_plate(160)
     m = Preconditioner(a, "amg", near_null=motions)
     assert steps(a, m) <= min(30, steps(a) / 2)
     assert sum(entries for _, entries in m.levels) < 3 * a.nnz

@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+from crystals import Z, haldane
 from helpers import EXAMPLE, graphene_bands, honeycomb, python
 from matplotlib.figure import Figure
 
@@ -57,3 +58,45 @@ def test_an_evolution_shows_one_member_where_it_is_visible():
     tc.plot.evolution(run, ax=Figure().subplots(ncols=2))[0].figure.savefig(io.BytesIO())
     with pytest.raises(ValueError, match="no member"):
         tc.plot.evolution(run, (1, 0))
+
+
+def test_a_fat_bands_dots_have_the_weights_as_areas():
+    model, ax = haldane(0, 0.5), Figure().subplots()
+    path = model.path("G, K 2/3 1/3", points=9)
+    tc.plot.bands(model, path, project=[np.diag([1, 0]), Z], labels=["$\\bad{$", "B"], ax=ax)
+    first, positive, negative = (own.get_sizes()[-2:] / 36 for own in ax.collections)
+    np.testing.assert_allclose([first, positive, negative], [[0, 1], [0, 1], [1, 0]], atol=1e-12)
+    ax.figure.savefig(io.BytesIO())
+
+
+def test_a_surfaces_spectrum_breaks_at_jumps():
+    model, ax, energies = haldane(), Figure().subplots(), np.linspace(-1, 1, 5)
+    path = model.slab(1, 1).path("G, X 1/2 | Y 3/4, Z 1", points=9)
+    spectrum = model.surface_spectrum(1, path.k, energies, 0.1)
+    tc.plot.surface_spectrum(path, energies, spectrum, ax=ax)
+    np.testing.assert_array_equal(
+        np.hstack([own.get_array() for own in ax.collections]), spectrum.T
+    )
+    ax.figure.savefig(io.BytesIO())
+
+
+def test_a_cartesian_map_of_the_curvature_integrates_to_the_chern_number():
+    model, ax = haldane(), Figure().subplots()
+    tc.plot.curvature(model.berry_curvature(0, 12), model.lattice, ax=ax)
+    corners = ax.collections[0].get_coordinates()
+    area = np.linalg.det([corners[1, 0] - corners[0, 0], corners[0, 1] - corners[0, 0]])
+    assert ax.collections[0].get_array().sum() * area == pytest.approx(
+        2 * np.pi * model.chern_number(0)
+    )
+
+
+def test_centres_and_conductivities_draw_what_they_are_given():
+    ax, sigma = Figure().subplots(), np.arange(18).reshape(2, 3, 3) * (1 + 2j)
+    tc.plot.wannier_centres([[0.1], [0.4]], ax=ax)
+    tc.plot.conductivity([0, 1], sigma, "yx", ax=ax)
+    tc.plot.conductivity([0, 1], sigma[:, 0].real, ax=ax)
+    drawn = [list(line.get_ydata()) for line in ax.lines]
+    assert drawn == [[0.1, 0.4, 0.1], [3, 12], [6, 24], [2, 11]]
+    ax.figure.savefig(io.BytesIO())
+    with pytest.raises(ValueError, match="component"):
+        tc.plot.conductivity([0, 1], sigma[:, 0].real, "xx", ax=ax)

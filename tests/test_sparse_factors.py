@@ -51,7 +51,9 @@ def test_random_patterns(seed, dtype):
     random = np.random.default_rng(seed)
     n = int(random.integers(1, 150))
     a = random_numbers((n, n), dtype, seed) * (random.random((n, n)) < random.random() ** 3)
-    a[np.arange(n), random.permutation(n) if seed % 3 == 0 else np.arange(n)] += 3 + random.random(n)
+    a[np.arange(n), random.permutation(n) if seed % 3 == 0 else np.arange(n)] += 3 + random.random(
+        n
+    )
     a = a + a.conj().T if seed % 2 else a
     b = random_numbers((n, 3), dtype)
     x = factorize(a).solve(b)

@@ -18,6 +18,8 @@ from numpy.typing import ArrayLike, NDArray
 from tercet import _native, _pickles
 from tercet._arrays.array import AnyArray, Array, as_operand
 from tercet._base.convert import COMPLEX_OF, DType, as_integers, as_numbers, as_reals
+from tercet.kpm._conductivity import Conductivity, conductivity
+from tercet.kpm._estimate import Estimate
 from tercet.ops._operator import (
     LinearOperator,
     Operator,
@@ -28,7 +30,16 @@ from tercet.ops._operator import (
 from tercet.ops._recipe import DOUBLE, SINGLE
 from tercet.sparse import _as_matrix
 
-__all__ = ["Density", "Estimate", "Moments", "evolve", "merge", "moments"]
+__all__ = [
+    "Conductivity",
+    "Density",
+    "Estimate",
+    "Moments",
+    "conductivity",
+    "evolve",
+    "merge",
+    "moments",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,17 +53,6 @@ class Density(_pickles.Fields):
     error: NDArray[Any]
     """The standard error of the mean over rows, or over seeds if that is larger. For a single row
     it is NaN if that is a random vector, and otherwise 0."""
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate(_pickles.Fields):
-    """A result from moments."""
-
-    value: NDArray[Any]
-    """The result."""
-    error: NDArray[Any]
-    """How far it may lie from the exact function: all that the kernel, the end of the series and
-    rounding do to it, plus the standard error of a mean over rows, as in `Density`."""
 
 
 class Moments:

@@ -1,4 +1,4 @@
-"""Plots of bands, densities and pulses. They need matplotlib: ``pip install tercet[plot]``.
+"""Plots of models, densities and pulses. They need matplotlib: ``pip install tercet[plot]``.
 
 Each function draws on ``ax``, or else on a new figure, and returns the axes. Other keywords go to
 matplotlib's ``plot``, or ``pcolormesh`` for an image.
@@ -15,44 +15,19 @@ from numpy.typing import ArrayLike
 from tercet._base.convert import as_reals
 from tercet.kpm import Density
 from tercet.optics import Propagation
-from tercet.tb import Model, SampledPath
+from tercet.plot._figure import axes_for
+from tercet.plot._model import bands, conductivity, curvature, surface_spectrum, wannier_centres
 
-__all__ = ["bands", "beam", "dos", "evolution"]
-
-
-def bands(
-    model: Model | ArrayLike,
-    path: str | SampledPath | None = None,
-    *,
-    ax: Any = None,
-    **style: Any,
-) -> Any:
-    """Draw a model's bands along a path, as `tercet.tb.Model.path` takes or returns it.
-
-    In place of the model it takes energies of shape ``(points, bands)``, with their sampled path.
-    """
-    if isinstance(model, Model):
-        path = path if isinstance(path, SampledPath) else model.path(path)
-        energies = model.bands(path.k)
-    elif isinstance(path, SampledPath):
-        energies = as_reals(model, "the energies")
-    else:
-        raise TypeError("bands: energies need the SampledPath that they were computed on.")
-    if energies.ndim != 2 or len(energies) != len(path.distances):
-        raise ValueError(
-            f"bands: the energies must be ({len(path.distances)}, bands), not {energies.shape}."
-        )
-    ax = _axes(ax)
-    # A line breaks at each jump, and all bands are one line, with one colour and one label.
-    breaks = [*(np.flatnonzero(np.diff(path.distances) == 0) + 1), len(energies)]
-    x, y = np.insert(path.distances, breaks, np.nan), np.insert(energies, breaks, np.nan, axis=0)
-    ax.plot(np.tile(x, y.shape[1]), y.T.ravel(), **style)
-    labels = ["|".join(map(_with_gamma, label.split("|"))) for label in path.labels]
-    ax.set_xticks(path.ticks, labels, parse_math=False, usetex=False)
-    ax.grid(True, axis="x")
-    ax.margins(x=0)
-    ax.set_ylabel("Energy")
-    return ax
+__all__ = [
+    "bands",
+    "beam",
+    "conductivity",
+    "curvature",
+    "dos",
+    "evolution",
+    "surface_spectrum",
+    "wannier_centres",
+]
 
 
 def dos(
@@ -71,7 +46,7 @@ def dos(
         error = np.zeros(y.shape)
     if x.ndim != 1 or y.ndim > 2 or y.shape[-1:] != x.shape:
         raise ValueError(f"dos: the energies have shape {x.shape}, but the density {y.shape}.")
-    ax = _axes(ax)
+    ax = axes_for(ax)
     for row, spread in zip(np.atleast_2d(y), np.atleast_2d(error), strict=True):
         (line,) = ax.plot(x, row, **style)
         if np.any(spread > 0):
@@ -102,7 +77,7 @@ def evolution(
         ("Wavelength (nm)", 1e9 * wavelengths, one.spectrum()[..., bins]),
         ("Time (ps)", 1e12 * grid.t, np.abs(one.field) ** 2),
     ]
-    pair = _axes(ax, ncols=2, sharey=True, figsize=(10, 4.5))
+    pair = axes_for(ax, ncols=2, sharey=True, figsize=(10, 4.5))
     for axes, (name, x, values) in zip(pair, panels, strict=True):
         rows = values.reshape(len(run.z), -1, len(x))
         total = np.resize(run.areas, rows.shape[1]) @ rows
@@ -131,7 +106,7 @@ def beam(
     field = one.field[:, len(one.coordinates["y"]) // 2] if "y" in one.coordinates else one.field
     polarisations = 2 if field.shape[-2] == 2 else 1
     rows = field.reshape(len(one.z), -1, len(x), polarisations * one.grid.points)
-    pair = _axes(ax, ncols=2, sharey=True, figsize=(10, 4.5))
+    pair = axes_for(ax, ncols=2, sharey=True, figsize=(10, 4.5))
     fluence = np.sum(np.abs(rows) ** 2, axis=(1, 3), dtype=float)
     image = _image(pair[0], (f"{name} (mm)", 1e3 * x, one.z), fluence, decibels, style)
     pair[0].set_ylabel("z (m)")
@@ -168,17 +143,3 @@ def _image(axes: Any, over: tuple[str, Any, Any], values: Any, decibels: float, 
     image = axes.pcolormesh(x[shown], z, levels[:, shown], **defaults | style)
     axes.set(xlabel=name, ylim=(0, z[-1]))
     return image
-
-
-def _with_gamma(name: str) -> str:
-    return "Γ" if name.strip("$\\").lower() in ("g", "gamma", "γ") else name
-
-
-def _axes(ax: Any, **layout: Any) -> Any:
-    if ax is not None:
-        return ax
-    try:
-        import matplotlib.pyplot as plt
-    except ImportError as error:
-        raise ImportError('tercet.plot needs matplotlib: pip install "tercet[plot]".') from error
-    return plt.subplots(layout="constrained", **layout)[1]

@@ -111,7 +111,7 @@ def eigsh(
     array([40., 41., 42.])
     """
     _check("eigsh", k, seed, errors, None if sigma is None or which is _LOWEST else which)
-    if np.iscomplexobj(sigma):
+    if sigma is not None and np.iscomplexobj(sigma):
         raise TypeError(f"eigsh: sigma must be real, as the eigenvalues are, not {sigma}.")
     own, start = aslinearoperator(a), None if x0 is None else as_operand(x0, "x0")
     metric = None if overlap is None else aslinearoperator(overlap)

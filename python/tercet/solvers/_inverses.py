@@ -66,12 +66,12 @@ class _Inverse(LinearOperator, sets_origin=True):
         self._define(
             Recipe(make, real=REAL_OF[matrix.dtype], place=home, follows=source, origin=origin)
         )
-        self._replay(given, matrix)
+        self._replay(matrix, given)
 
-    def _replay(self, given: Any, matrix: Matrix) -> None:
+    def _replay(self, matrix: Matrix, given: Any = None) -> None:
         """Follow this matrix. A pickle has both it and the values that were last factorised."""
         origin, self._matrix = self._recipe.origin, matrix
-        self._source.given = given
+        self._source.given = matrix if given is None else given
         origin.arguments = [Matrix._wrap(self._source.state, "serial")]
         origin.changes = [(matrix,)]
 
@@ -91,7 +91,7 @@ class _Inverse(LinearOperator, sets_origin=True):
         except BaseException:
             self._source.state = old
             raise
-        self._replay(given, matrix)
+        self._replay(matrix, given)
 
 
 class Preconditioner(_Inverse, sets_origin=True):

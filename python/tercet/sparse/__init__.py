@@ -47,13 +47,15 @@ class _Values:
     def __init__(self, native: _native.Matrix) -> None:
         self.state = native
         self.source: _Origin | None = None
+        #: For a supercell: its model, its shape and which axes wrap.
+        self.sample: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It comes back as a matrix, once for all the views in a pickle."""
         native = self.state
         state = native.as_given(_native.Device("cpu"))
         is_lost = isinstance(self.source, Source | LostSource) and not is_sorted(*state[0])
-        mark = [True] if is_lost else []
+        mark = [is_lost, self.sample] if self.sample else [True] if is_lost else []
         return _pickles.reduced("sparse.Matrix", native.shape, *state, *mark)
 
 
@@ -101,6 +103,7 @@ class Matrix(_pickles.Extensible):
         if isinstance(a, Matrix):
             self._start(a._plain(a.dtype if dtype is None else supported(dtype)), backend)
             self._values.source = None if a._is_adjoint else a._values.source
+            self._values.sample = a._values.sample
         else:
             native = _build(a, shape, dtype)
             self._start(native, backend)
@@ -118,8 +121,10 @@ class Matrix(_pickles.Extensible):
         return self
 
     @classmethod
-    def _wrap(cls, native: _native.Matrix, backend: str | None) -> Self:
-        return cls.__new__(cls)._start(native, backend)
+    def _wrap(cls, native: _native.Matrix, backend: str | None, sample: Any = None) -> Self:
+        made = cls.__new__(cls)._start(native, backend)
+        made._values.sample = sample
+        return made
 
     @classmethod
     def from_ldu(
@@ -255,7 +260,8 @@ class Matrix(_pickles.Extensible):
         parts = None if factor is None else [complex(factor).real, complex(factor).imag]
         right = None if other is None else other._plain(other.dtype)
         native = self._plain(self.dtype).combined(parts, right, NAMES[dtype])
-        return Matrix._wrap(native, self._backend or terms[-1]._backend)
+        sample = None if factor is None else self._values.sample or terms[-1]._values.sample
+        return Matrix._wrap(native, self._backend or terms[-1]._backend, sample)
 
     def diagonal(self) -> NDArray[Any]:
         """Return a copy of the diagonal on the host, with 0 where there is no entry."""
@@ -335,13 +341,20 @@ class Matrix(_pickles.Extensible):
 
     @classmethod
     def _restore(
-        cls, shape: Any, places: Any, values: Any, faces: int | None, is_lost: bool = False
+        cls,
+        shape: Any,
+        places: Any,
+        values: Any,
+        faces: int | None,
+        is_lost: bool = False,
+        sample: Any = None,
     ) -> Matrix:
         rows, columns = places
         if faces is None:
             made = cls((values, (rows, columns)), shape=shape)
             if is_lost:
                 made._values.source = LostSource()
+            made._values.sample = sample
             return made
         parts = np.split(values, [faces, faces + shape[0]])
         return cls.from_ldu(columns[:faces], rows[:faces], *parts)

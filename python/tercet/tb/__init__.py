@@ -21,7 +21,6 @@ from tercet._base import reads
 from tercet._base.convert import (
     COMPLEX_OF,
     DType,
-    as_integers,
     as_numbers,
     as_reals,
     precision,
@@ -29,10 +28,14 @@ from tercet._base.convert import (
 )
 from tercet.linalg import EighResult
 from tercet.sparse import Matrix
+from tercet.tb._arguments import along_axes, axis_of, fluxes, in_precision, k_points, projectors
 from tercet.tb._filling import FermiLevel, density_matrix, described, fermi_level, rpa
+from tercet.tb._topology import Topology
+from tercet.tb._transport import HallEstimate, Transport
 
 __all__ = [
     "FermiLevel",
+    "HallEstimate",
     "Model",
     "SampledPath",
     "density_matrix",
@@ -59,7 +62,7 @@ class SampledPath(_pickles.Fields):
     """The label of each corner. A jump from U to K is ``"U|K"``."""
 
 
-class Model(_pickles.Extensible):
+class Model(Transport, Topology, _pickles.Extensible):
     """A periodic tight-binding model. It is immutable, and can be pickled.
 
     Parameters
@@ -78,6 +81,9 @@ class Model(_pickles.Extensible):
     tolerance : float, optional
         How far an element of H(−R) may lie from that of H(R)ᴴ; the two are then averaged. By
         default 1e-9 of the largest hopping, or 1e-6 of it for hoppings in single precision.
+    hermitian : bool
+        With False the hoppings are taken as they are, and `bands` are complex. Such a model also
+        has its `hamiltonian`, slabs and supercells.
 
     Notes
     -----
@@ -106,6 +112,7 @@ class Model(_pickles.Extensible):
         positions: ArrayLike | None = None,
         position_matrix: ArrayLike | None = None,
         tolerance: float | None = None,
+        hermitian: bool = True,
     ) -> None:
         cells = _matrix(cells, "cells", "(r, d)")
         if not np.all((cells == np.round(cells)) & (np.abs(cells) < 2**31)):
@@ -121,6 +128,7 @@ class Model(_pickles.Extensible):
             "position_matrix": matrix,
             "unplaced": None,
             "path": None,
+            "hermitian": bool(hermitian),
         }
         self._native = _native.Model(
             cells.astype(np.int32).tolist(),
@@ -144,6 +152,11 @@ class Model(_pickles.Extensible):
     def orbitals(self) -> int:
         """The number of orbitals in a cell, and so of bands."""
         return self._native.sizes[2]
+
+    @property
+    def hermitian(self) -> bool:
+        """Whether H(−R) is the conjugate transpose of H(R)."""
+        return self._native.is_hermitian
 
     @property
     def cells(self) -> NDArray[np.int64]:
@@ -193,6 +206,24 @@ class Model(_pickles.Extensible):
         native = self._native.with_hoppings(wide, _tolerance(hoppings, tolerance))
         return self._extended(Model._wrap(native))
 
+    def slab(self, axis: int, layers: int) -> Model:
+        """Return a film of ``layers`` cells along an axis, which has one dimension fewer.
+
+        Orbital ``m`` of layer ``l`` is number ``l * n + m``. The hoppings are cut at both faces.
+        """
+        (count,) = along_axes("slab: layers", [layers], [True])
+        return Model._wrap(self._native.slab(axis_of("slab", axis, self.dimensions), count))
+
+    def enlarged(self, shape: int | Sequence[int], *, flux: ArrayLike = 0.0) -> Model:
+        """Return the same crystal with a cell of ``shape`` cells, perhaps in a magnetic field.
+
+        The arguments and the orbitals' order are those of `supercell`. The new cell must hold a
+        whole number of flux quanta.
+        """
+        counts = along_axes("enlarged: the shape", shape, self._native.hopping_axes())
+        counts += [1] * (self.dimensions - len(counts))
+        return Model._wrap(self._native.enlarged(counts, fluxes(flux)))
+
     def path(self, spec: str | None = None, *, points: int = 400) -> SampledPath:
         """Return about ``points`` evenly spaced k-points that include every corner of a path.
 
@@ -218,11 +249,11 @@ class Model(_pickles.Extensible):
         backend: str | None = None,
     ) -> Any:
         """Return H(k), of shape ``(..., n, n)``."""
-        call, points = self._prepare("hamiltonian", k, [2], dtype, out, backend)
+        call, points = self._prepare("hamiltonian", k, [(True, self._square)], dtype, out, backend)
         self._native.hamiltonian(call.device, points, call.targets[0])
         return call.finish()[0]
 
-    def bands(
+    def velocity(
         self,
         k: ArrayLike | Array,
         *,
@@ -230,12 +261,52 @@ class Model(_pickles.Extensible):
         out: AnyArray | None = None,
         backend: str | None = None,
     ) -> Any:
+        """Return ħv = i[H, r] in the basis of `hamiltonian`, of shape ``(..., d, n, n)``.
+
+        It has the Cartesian components of the lattice vectors, in eV·Å for a Wannier90 model. It
+        needs `lattice` and `positions`, and uses `position_matrix` if the model has one.
+        """
+        components = self.dimensions if self.lattice is None else self.lattice.shape[1]
+        member = [(True, (components, *self._square))]
+        call, points = self._prepare("velocity", k, member, dtype, out, backend)
+        self._native.velocity(call.device, points, call.targets[0])
+        return call.finish()[0]
+
+    def bands(
+        self,
+        k: ArrayLike | Array,
+        *,
+        project: ArrayLike | None = None,
+        dtype: DTypeLike | None = None,
+        out: AnyArray | tuple[AnyArray, AnyArray] | None = None,
+        backend: str | None = None,
+    ) -> Any:
         """Return the ascending band energies, of shape ``(..., n)``.
 
         H(k) is built and diagonalised in chunks, so memory beyond the result does not grow with k.
+        The energies of a model that is not Hermitian are complex, in the order of their real parts.
+
+        Parameters
+        ----------
+        project : array_like, optional
+            Hermitian operators ``(count, n, n)``. The result is then ``(energies, weights)``, with
+            each state's ⟨ψ|O|ψ⟩ in ``(..., n, count)``. One operator, or its diagonal ``(n,)``,
+            gives no last axis.
         """
-        call, points = self._prepare("bands", k, [1], dtype, out, backend)
-        self._native.solve(call.device, points, call.targets[0], None)
+        row = (self.orbitals,)
+        if project is not None:
+            operators, axis = projectors(project, self.orbitals)
+            members = [(False, row), (False, row + axis)]
+            call, points = self._prepare("bands", k, members, dtype, out, backend)
+            energies, weights = call.targets
+            weights = weights if axis else weights[..., None]
+            self._native.projected_bands(call.device, points, operators, energies, weights)
+            return tuple(call.finish())
+        call, points = self._prepare("bands", k, [(not self.hermitian, row)], dtype, out, backend)
+        if self.hermitian:
+            self._native.solve(call.device, points, call.targets[0], None)
+        else:
+            self._native.complex_bands(call.device, points, call.targets[0])
         return call.finish()[0]
 
     def eigh(
@@ -247,7 +318,8 @@ class Model(_pickles.Extensible):
         backend: str | None = None,
     ) -> EighResult[Any]:
         """Return the band energies, and the states as the columns of an ``(..., n, n)`` array."""
-        call, points = self._prepare("eigh", k, [1, 2], dtype, out, backend)
+        members = [(False, (self.orbitals,)), (True, self._square)]
+        call, points = self._prepare("eigh", k, members, dtype, out, backend)
         self._native.solve(call.device, points, call.targets[0], call.targets[1])
         return EighResult(*call.finish())
 
@@ -257,10 +329,11 @@ class Model(_pickles.Extensible):
         mesh: int | Sequence[int],
         *,
         sigma: float | None = None,
+        project: ArrayLike | None = None,
         dtype: DTypeLike | None = None,
         out: NDArray[Any] | None = None,
         backend: str | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """Return the density of states for each cell and unit of energy, which integrates to n.
 
         Parameters
@@ -273,15 +346,23 @@ class Model(_pickles.Extensible):
         sigma : float, optional
             The standard deviation of the Gaussian that each level becomes. By default, twice the
             mean spacing of ``energies``.
+        project : array_like, optional
+            Operators, as in `bands`. The result is then ``(density, parts)``, where ``parts``
+            counts each state with its weights, on a last axis.
         """
         real = precision(dtype)
         energies = as_reals(energies, "energies").astype(real, copy=False)
-        counts = _along_axes("dos: the mesh", mesh, self._native.hopping_axes())
-        counts += [1] * (self.dimensions - len(counts))
+        counts = self._mesh("dos", mesh)
         if sigma is None:
             if energies.size < 2 or not 0 < np.ptp(energies) < np.inf:
                 raise ValueError("dos: give sigma, since the energies have no finite spacing.")
             sigma = 2 * float(np.ptp(energies)) / (energies.size - 1)
+        if project is not None:
+            if out is not None:
+                raise TypeError("dos: with project it has two results, and takes no out.")
+            (operators, axis), device = projectors(project, self.orbitals), _native.Device(backend)
+            density, parts = self._native.projected_dos(device, energies, counts, sigma, operators)
+            return density, parts.reshape(energies.shape + axis)
         workload = self._workload("dos", math.prod(counts), real)
         if isinstance(adopted(out), Array):
             raise TypeError("dos: the density is summed on the host, so out must be a NumPy array.")
@@ -324,13 +405,13 @@ class Model(_pickles.Extensible):
             conjugate. By default they do if the model has positions. An operator that is not
             Hermitian may already hold such factors, so it is then refused until this is given.
         """
-        k = _k_points(k, dtype)
+        k = k_points(k, dtype)
         real = k.dtype
         line = as_reals(energies, "energies")
         # The phases tell apart wave vectors that differ by whole turns.
         has_phases = self.positions is not None and (phases is None or phases)
         is_host = not isinstance(q, Array)
-        shift = _in_precision(as_reals(q, "q").astype(real) if has_phases and is_host else q, real)
+        shift = in_precision(as_reals(q, "q").astype(real) if has_phases and is_host else q, real)
         given = [as_operand(a, "a"), as_operand(a if b is None else b, "b")]
         stacks = [
             (x[None] if x.ndim == 2 else x).astype(COMPLEX_OF[real], copy=False) for x in given
@@ -356,78 +437,6 @@ class Model(_pickles.Extensible):
         chi = call.finish()[0]
         return chi if line.ndim == 1 else chi.reshape(shape)
 
-    def berry_curvature(
-        self,
-        bands: int | Sequence[int],
-        mesh: int | Sequence[int],
-        *,
-        axes: tuple[int, int] = (0, 1),
-        origin: ArrayLike | None = None,
-        dtype: DTypeLike | None = None,
-        backend: str | None = None,
-    ) -> NDArray[Any]:
-        """Return Ω = ∂₁A₂ − ∂₂A₁, with A = i⟨u|∂u⟩, over each plaquette of a mesh.
-
-        It is in fractional coordinates, so its mean is 2π times the Chern number. Entry ``[i, j]``
-        is the mean from ``(i, j) / mesh`` to ``(i + 1, j + 1) / mesh``. It uses `positions` and
-        `position_matrix`, if the model has them. Bands that touch others raise ``ValueError``, and
-        a mesh too coarse to follow the states `tercet.ConvergenceError`.
-
-        Parameters
-        ----------
-        bands : int or sequence of int
-            One band's index, or those of a group of neighbours, such as ``range(filled)``.
-        axes : (int, int)
-            The components of k that run over the mesh. Exchanging them changes the sign.
-        origin : (d,) array_like, optional
-            The first point, which also fixes the other components: by default Γ.
-        """
-        plane = self._plane("berry_curvature", bands, axes, origin, dtype)
-        counts = _plane_mesh("berry_curvature", mesh)
-        return self._native.berry_curvature(_native.Device(backend), plane, counts)
-
-    def chern_number(
-        self,
-        bands: int | Sequence[int],
-        mesh: int | Sequence[int] | None = None,
-        *,
-        axes: tuple[int, int] = (0, 1),
-        origin: ArrayLike | None = None,
-        dtype: DTypeLike | None = None,
-        backend: str | None = None,
-    ) -> int:
-        """Return the Chern number, under the terms of `berry_curvature`.
-
-        Without a mesh, one is doubled until two in a row are fine enough and agree.
-        """
-        plane = self._plane("chern_number", bands, axes, origin, dtype)
-        counts = None if mesh is None else _plane_mesh("chern_number", mesh)
-        return self._native.chern_number(_native.Device(backend), plane, counts)
-
-    def _plane(
-        self,
-        kernel: str,
-        bands: int | Sequence[int],
-        axes: tuple[int, int],
-        origin: ArrayLike | None,
-        dtype: DTypeLike | None,
-    ) -> dict[str, Any]:
-        n, given = self.orbitals, np.atleast_1d(as_integers(bands, "bands"))
-        group = np.sort(np.where(given < 0, given + n, given))
-        is_run = group.ndim == 1 and group.size and (np.diff(group) == 1).all()
-        if not (is_run and group[0] >= 0 and group[-1] < n):
-            raise ValueError(f"{kernel}: bands must be neighbours among the {n}, not {bands}.")
-        if len(axes) != 2 or not all(0 <= operator.index(axis) < 2**31 for axis in axes):
-            raise ValueError(f"{kernel}: axes must be two components of k, not {axes}.")
-        start = np.zeros(self.dimensions) if origin is None else as_reals(origin, "origin")
-        return {
-            "first_band": int(group[0]),
-            "last_band": int(group[-1]),
-            "axes": list(axes),
-            "origin": start.ravel().tolist(),
-            "dtype": precision(dtype).name,
-        }
-
     def supercell(
         self,
         shape: int | Sequence[int],
@@ -436,10 +445,11 @@ class Model(_pickles.Extensible):
         disorder: float = 0.0,
         seed: int = 0,
         onsite: ArrayLike | None = None,
+        flux: ArrayLike = 0.0,
         dtype: DTypeLike | None = None,
         backend: str | None = None,
     ) -> Matrix:
-        """Return the Hamiltonian of a finite sample, which is real if the hoppings are.
+        """Return the Hamiltonian of a finite sample, which is real if its hoppings are.
 
         Its sites are those of an array of shape ``(*shape, n)``, in row-major order.
 
@@ -454,10 +464,14 @@ class Model(_pickles.Extensible):
             Anderson's W: each site gains an energy drawn evenly from (−W/2, W/2).
         onsite : array_like, optional
             An energy to add to each site, flat or broadcast to ``(*shape, n)``.
+        flux : float or (3,) array_like
+            A magnetic field on electrons, as the quanta h/e through a cell's face: that of the
+            first two axes, or the one opposite each of three. A face of the sample that wraps both
+            ways must hold a whole number. It needs `positions`.
         dtype : dtype, optional
             The precision. A complex type also makes a real matrix complex.
         """
-        given = _along_axes("supercell: the shape", shape, self._native.hopping_axes())
+        given = along_axes("supercell: the shape", shape, self._native.hopping_axes())
         counts, wraps = given + [1] * (self.dimensions - len(given)), np.asarray(periodic)
         if wraps.dtype.kind not in "biu" or wraps.shape not in ((), (len(given),), (len(counts),)):
             raise ValueError(f"supercell: periodic must be a flag for each axis, not {periodic!r}.")
@@ -468,10 +482,16 @@ class Model(_pickles.Extensible):
                 onsite = np.broadcast_to(onsite, (*given, self.orbitals)).ravel()
         if not 0 <= operator.index(seed) < 2**64:
             raise ValueError(f"supercell: the seed must be from 0 to 2⁶⁴ − 1, not {seed}.")
-        kind = supported(dtype) if self._native.is_real else COMPLEX_OF[precision(dtype)]
-        potential = {"disorder": disorder, "seed": seed, "onsite": onsite}
+        field = fluxes(flux)
+        is_real = self._native.is_real and not any(field)
+        kind = supported(dtype) if is_real else COMPLEX_OF[precision(dtype)]
+        potential = {"disorder": disorder, "seed": seed, "onsite": onsite, "flux": field}
         native = self._native.supercell(_native.Device("cpu"), counts, flags, potential, kind.name)
-        return Matrix._wrap(native, backend)
+        return Matrix._wrap(native, backend, (Model._wrap(self._native), counts, flags))
+
+    @property
+    def _square(self) -> tuple[int, int]:
+        return self.orbitals, self.orbitals
 
     def _workload(self, kernel: str, points: int, real: DType) -> Callable[[], _native.Workload]:
         return lambda: self._native.workload(kernel, min(points, 2**62), real == np.float64)
@@ -480,21 +500,20 @@ class Model(_pickles.Extensible):
         self,
         kernel: str,
         k: ArrayLike | Array,
-        orbital_axes: list[int],
+        members: Sequence[tuple[bool, tuple[int, ...]]],
         dtype: DTypeLike | None,
         out: object,
         backend: str | None,
     ) -> tuple[_native.Call, AnyArray]:
-        """Check a call. An output with 1 orbital axis is real, and one with 2 is complex."""
-        k = _k_points(k, dtype)
+        """Check a call. For each output, ``members`` says if it is complex, and its last axes."""
+        k = k_points(k, dtype)
         real = k.dtype
         if k.shape[-1:] != (self.dimensions,):
             raise ValueError(
                 f"{kernel}: this model takes k-points of shape (..., {self.dimensions}), "
                 f"but the shape is {k.shape}."
             )
-        types = {1: real, 2: COMPLEX_OF[real]}
-        specs = [(k.shape[:-1] + (self.orbitals,) * axes, types[axes]) for axes in orbital_axes]
+        specs = [(k.shape[:-1] + axes, COMPLEX_OF[real] if two else real) for two, axes in members]
         workload = self._workload(kernel, k.size // self.dimensions, real)
         return _native.Call(kernel, [k], specs, out, backend, workload), k
 
@@ -502,8 +521,10 @@ class Model(_pickles.Extensible):
         native = self._native
         geometry = native.lattice(), native.positions(), native.path()
         state: list[Any] = [self.cells, self.hoppings, *geometry]
-        if self.position_matrix is not None or native.unplaced():
+        if self.position_matrix is not None or native.unplaced() or not self.hermitian:
             state += self.position_matrix, native.unplaced()
+        if not self.hermitian:
+            state.append(False)
         return _pickles.reduced("tb.Model", *state)
 
     @classmethod
@@ -516,6 +537,7 @@ class Model(_pickles.Extensible):
         path: Any,
         position_matrix: Any = None,
         unplaced: str | None = None,
+        hermitian: bool = True,
     ) -> Model:
         hoppings = hoppings.astype(np.complex128, copy=False)
         geometry = {
@@ -524,6 +546,7 @@ class Model(_pickles.Extensible):
             "position_matrix": position_matrix,
             "unplaced": unplaced,
             "path": path,
+            "hermitian": hermitian,
         }
         return cls._wrap(_native.Model(cells.tolist(), hoppings, geometry, math.inf))
 
@@ -570,43 +593,3 @@ def _tolerance(hoppings: NDArray[Any], given: float | None) -> float | None:
 def _frozen(array: NDArray[Any]) -> NDArray[Any]:
     array.flags.writeable = False
     return array
-
-
-def _plane_mesh(kernel: str, mesh: int | Sequence[int]) -> list[int]:
-    if np.ndim(mesh) != 0 and np.shape(mesh) != (2,):
-        raise ValueError(f"{kernel}: the mesh needs a count for each of two axes, not {mesh}.")
-    return _along_axes(f"{kernel}: the mesh", mesh, [True, True])
-
-
-def _along_axes(name: str, shape: int | Sequence[int], has_hoppings: list[bool]) -> list[int]:
-    """Return a count for each axis, but perhaps for some at the end that have no hoppings."""
-    given: Any = shape
-    if np.ndim(given) == 0:
-        used = np.trim_zeros(has_hoppings, "b") or [True] * len(has_hoppings)
-        given = [given if hops else 1 for hops in used]
-    counts = [operator.index(count) for count in given]
-    if len(counts) > len(has_hoppings) or any(has_hoppings[len(counts) :]) or not counts:
-        raise ValueError(f"{name} needs {len(has_hoppings)} counts, not {shape}.")
-    if not all(0 < count < 2**63 for count in counts):
-        raise ValueError(f"{name} needs positive counts, not {shape}.")
-    return counts
-
-
-def _k_points(k: ArrayLike | Array, dtype: DTypeLike | None) -> AnyArray:
-    """Return k in the precision of the call, which resident points set unless ``dtype`` does."""
-    if isinstance(k := adopted(k), Array):
-        k = as_operand(k, "k")
-        dtype = k.dtype if dtype is None else dtype
-    return _in_precision(k, precision(dtype))
-
-
-def _in_precision(k: ArrayLike | Array, real: DType) -> AnyArray:
-    """Convert k-points. On the host whole turns go first, to save the digits of a single."""
-    if isinstance(k, Array):
-        return k.astype(real, copy=False)
-    k = as_reals(k, "k")
-    if k.dtype.itemsize <= real.itemsize:
-        return k.astype(real, copy=False)
-    with np.errstate(invalid="ignore"):
-        reduced: NDArray[Any] = (k - np.round(k)).astype(real)
-    return reduced

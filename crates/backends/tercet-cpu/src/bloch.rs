@@ -1,19 +1,26 @@
-//! Bloch phases, with one cell in each lane.
+//! Bloch phases: with one cell in each lane, or for many cells as products of a factor for each axis, with one point in each.
 
 use fearless_simd::prelude::*;
 use tercet_core::contracts::{BlochPhases, sincos_series};
-use tercet_core::{Call, Result, View, ViewMut};
+use tercet_core::{Call, Result, Scalar, View, ViewMut};
 
 use crate::Cpu;
 use crate::level::dispatch;
-use crate::pack::{Lane, Vector, constant};
+use crate::pack::{Element, Lane, Pack, Vector, constant};
 use crate::pool::items_in_a_task;
 use crate::scratch::Scratch;
+use crate::strided::Target;
+use crate::transpose::{Rows, store_rows};
 
 const NANOS_A_PHASE: f64 = 0.8;
+
+/// Factors repay themselves if each serves this many cells. With more than three axes their roundings would add up too far.
+const CELLS_FOR_A_FACTOR: usize = 3;
+const MAX_FACTORED_AXES: usize = 3;
+
 const SERIES: [f64; 18] = sincos_series();
 
-impl<R: Lane> BlochPhases<R> for Cpu {
+impl<R: Lane + Element + Scalar<Real = R>> BlochPhases<R> for Cpu {
     fn bloch_phases(
         &self,
         call: &Call<'_>,
@@ -23,17 +30,101 @@ impl<R: Lane> BlochPhases<R> for Cpu {
     ) -> Result<()> {
         let (points, dimensions, count) = (k.shape()[0], cells.shape()[0], cells.shape()[1]);
         let nanos = (count + 16) as f64 * NANOS_A_PHASE;
-        let task = items_in_a_task(nanos, 8);
+        let task = items_in_a_task(nanos, 16);
         let tasks = k
             .as_slice()?
             .chunks(task * dimensions)
             .zip(phases.into_slice()?.chunks_mut(task * 2 * count));
         let cells = cells.as_slice()?;
+        let factors = Factors::of(cells, count);
         self.pool.run(call, points as f64 * nanos, tasks, |(k, phases)| {
-            dispatch!(self.level.token, simd => fill(simd, k, cells, count, phases));
+            match &factors {
+                Some(factors) => dispatch!(self.level.token, simd => factors.fill(simd, k, phases)),
+                None => dispatch!(self.level.token, simd => fill(simd, k, cells, count, phases)),
+            }
             Ok(())
         })
     }
+}
+
+/// The distinct components of the cells.
+struct Factors<R> {
+    dimensions: usize,
+    /// Each with its axis. The first stands for the axes that are not there.
+    components: Vec<(usize, R)>,
+    /// Those of each cell, with its last axis last.
+    cells: Vec<[usize; MAX_FACTORED_AXES]>,
+}
+
+impl<R: Lane + Element + Scalar<Real = R>> Factors<R> {
+    fn of(cells: &[R], count: usize) -> Option<Self> {
+        let dimensions = cells.len() / count;
+        let missing = MAX_FACTORED_AXES.checked_sub(dimensions)?;
+        let components = vec![(0, R::of(0.0))];
+        let mut made = Self { dimensions, components, cells: vec![[0; MAX_FACTORED_AXES]; count] };
+        for (axis, row) in cells.chunks(count).enumerate() {
+            let first = made.components.len();
+            for (cell, &own) in made.cells.iter_mut().zip(row) {
+                let known = made.components[first..].iter().position(|other| other.1 == own);
+                cell[missing + axis] = known.map_or(made.components.len(), |place| first + place);
+                made.components.extend(known.is_none().then_some((axis, own)));
+                if made.components.len() > (count / CELLS_FOR_A_FACTOR).min(256) {
+                    return None;
+                }
+            }
+        }
+        Some(made)
+    }
+
+    #[inline(always)]
+    fn fill<S: Simd>(&self, simd: S, k: &[R], phases: &mut [R]) {
+        let (lanes, count, zero) =
+            (Vector::<S, R>::LEN, self.cells.len(), constant::<S, R>(simd, 0.0));
+        let mut factors = Scratch::new(self.components.len(), (zero, zero));
+        let mut found = Scratch::new(2 * count, zero);
+        let (cosines, sines) = found.split_at_mut(count);
+        let target = Target::new(phases);
+        for (index, points) in k.chunks(lanes * self.dimensions).enumerate() {
+            let mut k = [zero; MAX_FACTORED_AXES];
+            for (lane, point) in points.chunks_exact(self.dimensions).enumerate() {
+                k.iter_mut().zip(point).for_each(|(all, &own)| all[lane] = own);
+            }
+            for (factor, &(axis, own)) in factors.iter_mut().zip(&self.components) {
+                *factor = cos_sin::<S, R>(simd, (k[axis] - k[axis].round_ties_even()) * own);
+            }
+            // Neighbouring cells mostly differ only along the last axis.
+            let (mut before, mut partial) = ([usize::MAX; 2], (zero, zero));
+            for ((&[a, b, c], cos), sin) in self.cells.iter().zip(&mut *cosines).zip(&mut *sines) {
+                if before != [a, b] {
+                    (before, partial) = ([a, b], times::<S, R>(factors[a], factors[b]));
+                }
+                (*cos, *sin) = times::<S, R>(partial, factors[c]);
+            }
+            for (part, own) in [&*cosines, &*sines].into_iter().enumerate() {
+                let start = (2 * index * lanes + part) * count;
+                let rows = Rows {
+                    start,
+                    count: points.len() / self.dimensions,
+                    len: count,
+                    pitch: 2 * count,
+                };
+                store_rows(
+                    simd,
+                    target,
+                    rows,
+                    #[inline(always)]
+                    |cell| Pack::<S, R>::from_real(own[cell]),
+                );
+            }
+        }
+    }
+}
+
+type Turn<S, R> = (Vector<S, R>, Vector<S, R>);
+
+#[inline(always)]
+fn times<S: Simd, R: Lane>((a, b): Turn<S, R>, (c, d): Turn<S, R>) -> Turn<S, R> {
+    (a.mul_sub(c, b * d), a.mul_add(d, b * c))
 }
 
 #[inline(always)]

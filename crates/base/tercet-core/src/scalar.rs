@@ -23,22 +23,26 @@ pub enum DType {
 
 impl DType {
     /// Whether the type has an imaginary part.
+    #[inline]
     pub const fn is_complex(self) -> bool {
         matches!(self, Self::Complex32 | Self::Complex64)
     }
 
     /// Whether its parts are `f64`.
+    #[inline]
     pub const fn is_double(self) -> bool {
         matches!(self, Self::F64 | Self::Complex64)
     }
 
     /// Bytes in one element.
+    #[inline]
     pub const fn size(self) -> usize {
         4 << (self.is_complex() as usize + self.is_double() as usize)
     }
 
     /// Real numbers in one element.
     #[doc(hidden)]
+    #[inline]
     pub const fn parts(self) -> usize {
         1 + self.is_complex() as usize
     }

@@ -29,7 +29,9 @@ fn doubles<R: Real>(numbers: impl IntoIterator<Item = R>) -> Vec<f64> {
 }
 
 pub fn phases<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    for (dimensions, count, reach) in [(1, 1, 1.0), (2, 7, 3.0), (3, 67, 9.0), (8, 17, 1000.0)] {
+    for (dimensions, count, reach) in
+        [(1, 1, 1.0), (2, 7, 3.0), (3, 67, 9.0), (2, 61, 4.0), (3, 131, 5.0), (8, 17, 1000.0)]
+    {
         let cells: Vec<R> = (0..dimensions * count)
             .map(|_| R::of((trial.random.real() * reach).ceil() + f64::from(count == 1)))
             .collect();

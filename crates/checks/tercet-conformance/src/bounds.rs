@@ -153,3 +153,15 @@ pub fn propagation<T: Scalar>(len: usize, steps: u64, rtol: f64, phase: f64) -> 
 
 /// A special function errs by at most this many ε of its value, and of its change if an argument moves by its own size.
 pub const SPECIAL: f64 = 32.0;
+
+/// A sum over pairs of bands, relative to the sum of its terms' sizes. `condition` is the bands' size over the least gap or
+/// broadening. The two states of a pair and its two denominators each move by the eigensolver's error over that.
+pub fn conductivity<R: Real>(order: usize, condition: f64) -> f64 {
+    4.0 * condition * eigh::<R>(order)
+}
+
+/// The Kubo–Bastin sum, relative to `e²/ħ`. A moment errs by a rounding for each step, and the derivative of the Green's
+/// function weighs it by its index. The errors of the moments add as their squares do.
+pub fn sample_conductivity<R: Real>(moments: usize) -> f64 {
+    (moments as f64).powi(3) * R::epsilon().widen()
+}

@@ -34,6 +34,7 @@ mod response;
 mod sparse;
 mod spread;
 mod tally;
+mod transport;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -147,7 +148,7 @@ fn cases<T: Scalar>() -> Vec<Case> {
         ("kpm", "time evolution", chebyshev::evolution::<T>),
     ];
     if T::DTYPE.is_complex() {
-        cases.extend::<[Case; 22]>([
+        cases.extend::<[Case; 25]>([
             ("green", "fused decimation, where there is one", optional::decimation::<T::Real>),
             ("propagate", "the Adams passes", passes::multistep::<T::Real>),
             ("green", "leads, where decimation fails too", green::leads::<T::Real>),
@@ -159,6 +160,9 @@ fn cases<T: Scalar>() -> Vec<Case> {
             ),
             ("response", "Fermi levels and density matrices", response::occupations::<T::Real>),
             ("response", "Berry curvature and Chern numbers", response::curvature::<T::Real>),
+            ("response", "Hall and optical sums in closed form", transport::sums::<T::Real>),
+            ("response", "Wannier centres and Z₂", transport::invariants::<T::Real>),
+            ("kpm", "the conductivity of a sample", transport::sample::<T::Real>),
             ("propagate", "phases in closed form, by each stepper", propagation::phases::<T::Real>),
             ("propagate", "a soliton", propagation::soliton::<T::Real>),
             ("propagate", "every response against the oracle", propagation::responses::<T::Real>),

@@ -6,10 +6,12 @@ mod bands;
 mod bench;
 mod check;
 mod common;
+mod conductivity;
 mod dos;
 pub mod events;
 mod info;
 mod propagate;
+mod spacing;
 mod svg;
 
 use std::ffi::OsString;
@@ -34,6 +36,8 @@ enum Command {
     Bands(bands::Arguments),
     /// Compute the density of states of a Matrix Market file or a Wannier90 model
     Dos(dos::Arguments),
+    /// Compute the Hall or the optical conductivity of a Wannier90 model
+    Conductivity(conductivity::Arguments),
     /// Take a pulse through a fibre, into an HDF5 file with snapshots
     Propagate(propagate::Arguments),
     /// Show the build, the threads, the SIMD level and the devices
@@ -67,6 +71,7 @@ pub fn run(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = tracing::subscriber::with_default(messages, || match command {
         Command::Bands(arguments) => bands::run(&arguments, &common),
         Command::Dos(arguments) => dos::run(&arguments, &common),
+        Command::Conductivity(arguments) => conductivity::run(&arguments, &common),
         Command::Propagate(arguments) => propagate::run(&arguments, &common),
         Command::Info(arguments) => info::run(&arguments, &common),
         Command::Bench(arguments) => bench::run(&arguments, &common),

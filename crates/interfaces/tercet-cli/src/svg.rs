@@ -160,6 +160,12 @@ pub fn side_by_side(
     writeln!(out, "</svg>")
 }
 
+/// One line of a key, at the top right.
+pub fn legend(out: &mut dyn Write, line: usize, colour: &str, name: &str) -> io::Result<()> {
+    let place = (RIGHT - 12.0, TOP + 22.0 + 18.0 * line as f64);
+    text(out, place, &format!(r#"text-anchor="end" fill="{colour}""#), name)
+}
+
 /// Starts the group of curves.
 pub fn begin_lines(out: &mut dyn Write) -> io::Result<()> {
     writeln!(

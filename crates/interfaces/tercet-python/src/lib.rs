@@ -43,6 +43,7 @@ mod sparse;
 mod systems;
 mod tb;
 mod trace;
+mod transport;
 
 use std::ffi::OsString;
 
@@ -125,6 +126,14 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
         systems::solve_system
     );
     add_functions!(module, tb::fermi_level, tb::density_matrix, tb::rpa);
+    add_functions!(module, transport::hall_conductivity, transport::hall_conductivity_within);
+    add_functions!(
+        module,
+        transport::optical_conductivity,
+        transport::lead,
+        transport::surface_spectrum
+    );
+    add_functions!(module, transport::sample_conductivity, transport::conductivity_at);
     add_functions!(module, trace::operate, trace::operations_so_far, trace::record_host);
     add_functions!(
         module,

@@ -10,7 +10,7 @@ use tercet::tb::{
     SupercellOptions, SusceptibilityOptions,
 };
 
-use crate::array::export;
+use crate::array::{export, export_host};
 use crate::device::{Device, Workload};
 use crate::errors::OrRaise;
 use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
@@ -39,15 +39,17 @@ struct Geometry {
     /// Why it has no positions, if a file was at fault.
     unplaced: Option<String>,
     path: Option<Vec<(Point, Point)>>,
+    hermitian: bool,
 }
 
-/// What is added to the energies of a supercell's sites.
+/// What is added to a supercell.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Potential<'py> {
     disorder: f64,
     seed: u64,
     onsite: Option<PyReadonlyArray1<'py, f64>>,
+    flux: Vec<f64>,
 }
 
 /// The arguments of a susceptibility.
@@ -77,7 +79,7 @@ struct Plane {
 }
 
 #[pyclass(frozen, module = "tercet._native")]
-pub struct Model(tb::Model);
+pub struct Model(pub tb::Model);
 
 #[pymethods]
 impl Model {
@@ -89,8 +91,8 @@ impl Model {
         geometry: Geometry,
         tolerance: Option<f64>,
     ) -> PyResult<Self> {
-        let Geometry { lattice, positions, position_matrix, unplaced, path } = geometry;
-        let mut options = ModelOptions::default();
+        let Geometry { lattice, positions, position_matrix, unplaced, path, hermitian } = geometry;
+        let mut options = ModelOptions::default().hermitian(hermitian);
         if let Some(vectors) = lattice {
             options = options.lattice(Lattice::new(&vectors).or_raise()?);
         }
@@ -247,6 +249,96 @@ impl Model {
         })
     }
 
+    fn velocity(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        k: Operand,
+        mut velocity: Operand,
+    ) -> PyResult<()> {
+        with_real!(k.dtype, R => {
+            let (k, velocity) = (k.view::<R>()?, velocity.view_mut()?);
+            device.run(py, |device| self.0.velocity_into(device, k, velocity))
+        })
+    }
+
+    fn complex_bands(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        k: Operand,
+        mut energies: Operand,
+    ) -> PyResult<()> {
+        with_real!(k.dtype, R => {
+            let (k, energies) = (k.view::<R>()?, energies.view_mut()?);
+            device.run(py, |device| self.0.complex_bands_into(device, k, energies))
+        })
+    }
+
+    fn projected_bands(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        k: Operand,
+        operators: Operand,
+        mut energies: Operand,
+        mut weights: Operand,
+    ) -> PyResult<()> {
+        with_real!(k.dtype, R => {
+            let (k, operators) = (k.view::<R>()?, operators.view()?);
+            let outputs = [energies.view_mut()?, weights.view_mut()?];
+            device.run(py, |device| self.0.projected_bands_into(device, k, operators, outputs))
+        })
+    }
+
+    fn projected_dos(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        energies: Operand,
+        mesh: Vec<usize>,
+        sigma: f64,
+        operators: Operand,
+    ) -> PyResult<[Py<PyAny>; 2]> {
+        with_real!(energies.dtype, R => {
+            let (energies, operators, options) = (energies.view::<R>()?, operators.view()?, DosOptions::gaussian(sigma));
+            let found = device.run(py, |device| self.0.projected_dos(device, energies, &mesh, operators, &options))?;
+            Ok([export_host(py, found.total)?, export_host(py, found.weights)?])
+        })
+    }
+
+    fn slab(&self, py: Python<'_>, axis: usize, layers: usize) -> PyResult<Self> {
+        py.detach(|| self.0.slab(axis, layers)).map(Self).or_raise()
+    }
+
+    fn enlarged(&self, py: Python<'_>, shape: Vec<usize>, flux: Vec<f64>) -> PyResult<Self> {
+        py.detach(|| self.0.enlarged(&shape, &flux)).map(Self).or_raise()
+    }
+
+    fn wilson_loop(
+        &self,
+        py: Python<'_>,
+        device: &Device,
+        plane: Plane,
+        mesh: [usize; 2],
+    ) -> PyResult<Py<PyAny>> {
+        let (bands, options) = (plane.first_band..plane.last_band + 1, berry_options(&plane));
+        with_real!(parse_dtype(&plane.dtype)?, R => {
+            export_host(py, device.run(py, |device| self.0.wilson_loop::<R>(device, bands, mesh, &options))?)
+        })
+    }
+
+    fn z2(&self, py: Python<'_>, device: &Device, plane: Plane) -> PyResult<Vec<usize>> {
+        let bands = plane.first_band..plane.last_band + 1;
+        let found = with_real!(parse_dtype(&plane.dtype)?, R => device.run(py, |device| self.0.z2::<R>(device, bands)))?;
+        Ok(found.into_iter().map(usize::from).collect())
+    }
+
+    #[getter]
+    fn is_hermitian(&self) -> bool {
+        self.0.is_hermitian()
+    }
+
     #[getter]
     fn is_real(&self) -> bool {
         self.0.is_real()
@@ -264,6 +356,7 @@ impl Model {
         let mut options = SupercellOptions::default()
             .periodic(periodic)
             .disorder(potential.disorder)
+            .flux(&potential.flux)
             .seed(potential.seed);
         if let Some(onsite) = &potential.onsite {
             options = options.onsite(onsite.as_slice()?);
@@ -339,7 +432,7 @@ fn berry_options(plane: &Plane) -> BerryOptions {
     BerryOptions::default().axes(plane.axes).origin(&plane.origin)
 }
 
-fn level(Level { energy, share, width }: Level) -> FermiLevel {
+pub fn level(Level { energy, share, width }: Level) -> FermiLevel {
     let mut mu = FermiLevel::from(energy);
     (mu.share, mu.width) = (share, width);
     mu

@@ -209,7 +209,8 @@ pub mod kpm {
     //! ```
 
     pub use tercet_operators::kpm::{
-        Estimate, EvolveOptions, Kernel, MomentOptions, Moments, SeriesOptions, evolve, moments,
+        Conductivity, ConductivityOptions, Estimate, EvolveOptions, Geometry, Kernel,
+        MomentOptions, Moments, SeriesOptions, conductivity, evolve, moments,
     };
 }
 
@@ -504,9 +505,10 @@ pub mod tb {
 
     pub use tercet_io::read_wannier90;
     pub use tercet_quantum::tb::{
-        BerryOptions, DosOptions, FermiLevel, KPath, Lattice, Model, ModelOptions, PathPoint,
-        SampledPath, SupercellOptions, SusceptibilityOptions, density_matrix, density_matrix_into,
-        fermi_level, rpa, rpa_into,
+        BerryOptions, DosOptions, FermiLevel, HallEstimate, HallOptions, KPath, Lattice, Model,
+        ModelOptions, OpticalOptions, PathPoint, Projected, RefineOptions, SampledPath, Side,
+        SupercellOptions, SusceptibilityOptions, density_matrix, density_matrix_into, fermi_level,
+        rpa, rpa_into,
     };
 }
 

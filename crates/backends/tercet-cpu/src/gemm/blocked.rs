@@ -19,6 +19,9 @@ use crate::tuning::{GEMM_DEPTH, TILE_ROWS};
 /// From this many columns the left operand is read often enough to repay a compact copy.
 const COLUMNS_TO_REPAY_A_COPY: usize = 192;
 
+/// A poll reads the clock, which takes as long as a panel of a small product.
+const TERMS_BETWEEN_POLLS: usize = 1 << 13;
+
 /// One depth of terms.
 struct Pass<'a, T: Element> {
     multiplication: &'a Multiplication<'a, T>,
@@ -56,6 +59,7 @@ pub(super) fn run<S: Simd, T: Element>(
         a.conjugate || a.strides[2] != 1 || tile.columns.len() >= COLUMNS_TO_REPAY_A_COPY;
     let pitch = GEMM_DEPTH.min(tile.terms.len()) + 64 / size_of::<T>();
     let mut copy = Scratch::new(if is_copied { tile.rows.len() * pitch } else { 0 }, T::zero());
+    let mut unwatched = 0;
     for first in tile.terms.clone().step_by(GEMM_DEPTH) {
         let terms = first..tile.terms.end.min(first + GEMM_DEPTH);
         let left = if is_copied {
@@ -68,7 +72,11 @@ pub(super) fn run<S: Simd, T: Element>(
         let (pass, mut column) =
             (Pass { multiplication, tile, terms, left, beta, c }, tile.columns.start);
         while column < tile.columns.end {
-            call.poll()?;
+            unwatched += tile.rows.len() * pass.terms.len();
+            if unwatched >= TERMS_BETWEEN_POLLS {
+                unwatched = 0;
+                call.poll()?;
+            }
             column += match (tile.columns.end - column).div_ceil(lanes) {
                 8.. if const { is_wide_row::<[Pack<S, T>; 8], S, T>() } && is_wide => {
                     pass.panel::<S, 8>(simd, column)

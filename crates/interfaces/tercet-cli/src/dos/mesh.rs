@@ -3,16 +3,9 @@
 use tercet::tb::{DosOptions, Model};
 use tercet::{Real, View, Workload};
 
-use super::{MAX_POINTS, Table, spaced};
+use super::{MAX_POINTS, Table};
 use crate::common::{Common, Failure, Outcome, watched};
-
-/// The default mesh has about this many k-points, and fewer where they would take this many
-/// operations: some seconds on two cores.
-const POINTS: f64 = 250_000.0;
-const OPERATIONS: f64 = 2e10;
-
-/// The k-points that find the ends of the spectrum.
-const PROBES: usize = 512;
+use crate::spacing::{default_mesh, for_each_axis, probes, spaced};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "A model on a k-mesh")]
@@ -26,32 +19,6 @@ pub struct Arguments {
     sigma: Option<f64>,
 }
 
-/// A count for each axis. Those without hoppings may be left out at the end.
-pub fn for_each_axis(flag: &str, given: &[usize], model: &Model) -> Outcome<Vec<usize>> {
-    let hops = model.hopping_axes();
-    if given.contains(&0)
-        || (given.len() > 1 && hops.get(given.len()..).is_none_or(|rest| rest.contains(&true)))
-    {
-        return Err(Failure::Usage(format!(
-            "{flag} needs one positive count, or one for each axis with hoppings."
-        )));
-    }
-    let count = |axis: usize| match given {
-        &[all] if hops[axis] || !hops.contains(&true) => all,
-        [_] => 1,
-        _ => given.get(axis).copied().unwrap_or(1),
-    };
-    Ok((0..hops.len()).map(count).collect())
-}
-
-fn default_mesh(model: &Model) -> Outcome<Vec<usize>> {
-    let (n, axes) =
-        (model.orbitals() as f64, model.hopping_axes().iter().filter(|&&hops| hops).count());
-    let points = POINTS.min(OPERATIONS / (n * n * (6.0 * n + model.cells().len() as f64)));
-    let count = if axes == 0 { 1.0 } else { points.powf(1.0 / axes as f64).clamp(2.0, 4000.0) };
-    for_each_axis("--mesh", &[count as usize], model)
-}
-
 pub fn density<R: Real>(
     arguments: &super::Arguments,
     common: &Common,
@@ -60,14 +27,13 @@ pub fn density<R: Real>(
     let Arguments { mesh, sigma } = &arguments.mesh;
     let mesh = mesh
         .as_ref()
-        .map_or_else(|| default_mesh(model), |given| for_each_axis("--mesh", given, model))?;
+        .map_or_else(|| default_mesh(model, 1.0), |given| for_each_axis("--mesh", given, model))?;
     let total = mesh.iter().fold(1_usize, |total, &count| total.saturating_mul(count));
     let device = common.open(&Workload::bands::<R>(model, total))?;
 
-    // Bands often end at Γ or at a corner of the zone, which a mesh of eight has.
-    let k: Vec<R> =
-        (0..3 * PROBES).map(|at| R::of((((at / 3) >> (at % 3 * 3)) & 7) as f64 / 8.0)).collect();
-    let levels = model.bands(&watched(&device), View::from_slice(&k, [PROBES, 3])?)?.into_vec()?;
+    let k = probes::<R>();
+    let levels =
+        model.bands(&watched(&device), View::from_slice(&k, [k.len() / 3, 3])?)?.into_vec()?;
     let ends = |levels: &mut dyn Iterator<Item = &R>| {
         levels.fold((f64::MAX, f64::MIN), |(low, high), level| {
             (low.min(level.widen()), high.max(level.widen()))

@@ -14,6 +14,7 @@ use tercet::{Complex32, Complex64, Context, Scalar, Workload};
 use tercet_io::matrix_market::{Entries, has_banner};
 
 use crate::common::{Common, Failure, Outcome, Precision, check_outputs, watched, write_to};
+use crate::spacing::{for_each_axis, spaced};
 
 /// More energies than this would be a table of a gigabyte.
 const MAX_POINTS: i64 = 10_000_000;
@@ -140,7 +141,7 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
         let model = tercet::tb::read_wannier90(&arguments.file)?;
         match &arguments.sample.supercell {
             Some(shape) => {
-                let shape = mesh::for_each_axis("--supercell", shape, &model)?;
+                let shape = for_each_axis("--supercell", shape, &model)?;
                 expand(arguments, common, Source::Sample(model, shape), is_single)?
             }
             None if is_single => mesh::density::<f32>(arguments, common, &model)?,
@@ -153,12 +154,6 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
         .plot
         .iter()
         .try_for_each(|path| write_to(Some(path), |out| plot::draw(out, title, &table, !is_matrix)))
-}
-
-/// Evenly spaced energies, from the first to the last.
-fn spaced(low: f64, high: f64, points: usize) -> Vec<f64> {
-    let share = |index: usize| index as f64 / (points - 1) as f64;
-    (0..points).map(|index| low * (1.0 - share(index)) + high * share(index)).collect()
 }
 
 fn expand(

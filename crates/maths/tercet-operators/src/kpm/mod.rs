@@ -8,8 +8,10 @@
 
 mod bias;
 mod bounds;
+mod conductivity;
 mod evolve;
 mod fermi;
+mod geometry;
 mod hermitian;
 mod kernel;
 mod moments;
@@ -23,7 +25,9 @@ mod subject;
 mod sum;
 mod value;
 
+pub use conductivity::{Conductivity, ConductivityOptions, conductivity};
 pub use evolve::{EvolveOptions, evolve};
+pub use geometry::{Geometry, conductance_unit};
 pub use kernel::Kernel;
 pub use moments::moments;
 pub use options::MomentOptions;

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use tercet_arrays::batch::{Arg, Batch, Destinations};
+use tercet_arrays::elementwise::update_quietly;
 use tercet_core::{Array, Call, Complex64, Real, Result, View, ViewMut};
 use tercet_linalg::fused::axpby;
 use tercet_program::Function;
@@ -304,18 +305,18 @@ fn components<'a, R: Real>(
 }
 
 /// Lane `l` of site `i` is the sign of `uniform − ½`, for member `i` and element `first + l`.
-fn signs<R: Real>(
+pub(super) fn signs<R: Real>(
     call: &Call<'_>,
     seed: u64,
     first: usize,
     mask: Option<&Array<R>>,
     shape: [usize; 2],
 ) -> Result<Array<R>> {
-    let (mut drawn, mut signs) = (call.allocate::<R>(&shape)?, call.allocate::<R>(&shape)?);
-    call.real_kernels().uniform(call, seed, [0, first as u32], drawn.view_mut())?;
+    let mut signs = call.allocate::<R>(&shape)?;
+    call.real_kernels().uniform(call, seed, [0, first as u32], signs.view_mut())?;
     let size = mask.map_or(Arg::number(R::of(1.0)), |mask| mask.view().into());
     let sign = Function::new(|[u, size]| u.lt(0.5).select(-size, size))?;
-    map(call, &sign, &[drawn.view().into(), size], signs.view_mut().into_parts())?;
+    update_quietly(call, &sign, &[size], signs.view_mut())?;
     Ok(signs)
 }
 

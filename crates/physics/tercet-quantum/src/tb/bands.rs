@@ -5,12 +5,24 @@ use std::ops::Range;
 use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::{EighProblem, Triangle};
 use tercet_core::{
-    Array, Call, Context, Error, Reader, Real, Result, Scalar, Statuses, View, ViewMut, Writer,
+    Array, Call, Complex64, Context, Error, Reader, Real, Result, Scalar, Statuses, View, ViewMut,
+    Writer,
 };
 use tercet_linalg::eigh::Eigen;
 
 use super::Model;
 use super::bloch::BlochSum;
+use super::projection::Projection;
+
+/// A result with its parts on some operators.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Projected<R: Real> {
+    /// The band energies, or the whole density of states.
+    pub total: Array<R>,
+    /// It has the same shape, and then an axis for the operators.
+    pub weights: Array<R>,
+}
 
 impl Model {
     /// `H(k)`, of shape `(…, n, n)`, at the fractional k-points `k` of shape `(…, d)`.
@@ -22,7 +34,7 @@ impl Model {
         k: View<'_, R>,
     ) -> Result<Array<R::Complex>> {
         let sweep = Sweep::begin(self, device, "hamiltonian", &k)?;
-        let mut matrices = sweep.allocate(2)?;
+        let mut matrices = sweep.allocate(&[self.orbitals(); 2])?;
         sweep.form(matrices.view_mut())?;
         Ok(matrices)
     }
@@ -40,7 +52,7 @@ impl Model {
     /// The ascending band energies, of shape `(…, n)`. Memory beyond the result does not grow with `k`.
     pub fn bands<R: Real>(&self, device: &Context, k: View<'_, R>) -> Result<Array<R>> {
         let sweep = Sweep::begin(self, device, "bands", &k)?.solvable()?;
-        let mut energies = sweep.allocate(1)?;
+        let mut energies = sweep.allocate(&[self.orbitals()])?;
         sweep.solve(energies.view_mut(), None)?;
         Ok(energies)
     }
@@ -58,7 +70,8 @@ impl Model {
     /// The band energies, and the states as the columns of an array of shape `(…, n, n)`.
     pub fn eigh<R: Real>(&self, device: &Context, k: View<'_, R>) -> Result<Eigen<R::Complex>> {
         let sweep = Sweep::begin(self, device, "eigh", &k)?.solvable()?;
-        let (mut energies, mut states) = (sweep.allocate(1)?, sweep.allocate(2)?);
+        let n = self.orbitals();
+        let (mut energies, mut states) = (sweep.allocate(&[n])?, sweep.allocate(&[n, n])?);
         sweep.solve(energies.view_mut(), Some(states.view_mut()))?;
         Ok(Eigen::new(energies, states, Statuses::default()))
     }
@@ -72,6 +85,34 @@ impl Model {
         states: ViewMut<'_, R::Complex>,
     ) -> Result<()> {
         Sweep::begin(self, device, "eigh", &k)?.solvable()?.solve(energies, Some(states))
+    }
+
+    /// The band energies, and `⟨ψ|O|ψ⟩` as `(…, n, count)` for the Hermitian `operators` `(count, n, n)` on the host.
+    pub fn projected_bands<R: Real>(
+        &self,
+        device: &Context,
+        k: View<'_, R>,
+        operators: View<'_, Complex64>,
+    ) -> Result<Projected<R>> {
+        let sweep = Sweep::begin(self, device, "bands", &k)?.solvable()?;
+        let (n, projection) =
+            (self.orbitals(), Projection::new(&sweep.call, operators, self.orbitals())?);
+        let (mut total, mut weights) =
+            (sweep.allocate(&[n])?, sweep.allocate(&[n, projection.count])?);
+        sweep.project(&projection, [total.view_mut(), weights.view_mut()])?;
+        Ok(Projected { total, weights })
+    }
+
+    /// [`projected_bands`](Self::projected_bands), into the caller's outputs.
+    pub fn projected_bands_into<R: Real>(
+        &self,
+        device: &Context,
+        k: View<'_, R>,
+        operators: View<'_, Complex64>,
+        outputs: [ViewMut<'_, R>; 2],
+    ) -> Result<()> {
+        let sweep = Sweep::begin(self, device, "bands", &k)?.solvable()?;
+        sweep.project(&Projection::new(&sweep.call, operators, self.orbitals())?, outputs)
     }
 
     /// The eigenproblems of `points` k-points.
@@ -118,9 +159,9 @@ impl<R: Real> States<R> {
 }
 
 /// A call whose k-points have been checked.
-struct Sweep<'a, R> {
+pub(super) struct Sweep<'a, R> {
     model: &'a Model,
-    call: Call<'a>,
+    pub call: Call<'a>,
     k: &'a View<'a, R>,
     batch_shape: &'a [usize],
     points: usize,
@@ -131,7 +172,7 @@ fn times(points: &Range<usize>, size: usize) -> Range<usize> {
 }
 
 impl<'a, R: Real> Sweep<'a, R> {
-    fn begin(
+    pub fn begin(
         model: &'a Model,
         device: &'a Context,
         kernel: &'static str,
@@ -152,34 +193,25 @@ impl<'a, R: Real> Sweep<'a, R> {
     }
 
     fn solvable(self) -> Result<Self> {
-        self.call.kernels::<R::Complex>().admit_order(&self.call, self.model.orbitals())?;
-        Ok(self)
+        self.model.admit::<R>(&self.call).map(|()| self)
     }
 
-    /// An output with `axes` orbital axes for each k-point.
-    fn allocate<T: Scalar>(&self, axes: usize) -> Result<Array<T>> {
-        self.call.allocate_beside(
-            self.k,
-            &[self.batch_shape, &[self.model.orbitals(); 2][..axes]].concat(),
-        )
+    /// An output with these axes for each k-point.
+    pub fn allocate<T: Scalar>(&self, member: &[usize]) -> Result<Array<T>> {
+        self.call.allocate_beside(self.k, &[self.batch_shape, member].concat())
     }
 
-    fn writer<'v, T: Scalar>(
+    pub fn writer<'v, T: Scalar>(
         &'v self,
         name: &str,
         output: &'v mut ViewMut<'_, T>,
-        axes: usize,
+        member: &[usize],
     ) -> Result<Writer<'v, T>> {
-        self.call.check_shape(
-            name,
-            output.shape(),
-            self.batch_shape,
-            &[self.model.orbitals(); 2][..axes],
-        )?;
+        self.call.check_shape(name, output.shape(), self.batch_shape, member)?;
         Writer::new(&self.call, output.view_mut())
     }
 
-    fn for_each_chunk(
+    pub fn for_each_chunk(
         &self,
         mut work: impl FnMut(&mut BlochSum<'_, R>, View<'_, R>, Range<usize>) -> Result<()>,
     ) -> Result<()> {
@@ -195,11 +227,33 @@ impl<'a, R: Real> Sweep<'a, R> {
 
     fn form(&self, mut matrices: ViewMut<'_, R::Complex>) -> Result<()> {
         let size = self.model.orbitals().pow(2);
-        let mut matrices = self.writer("Hamiltonians", &mut matrices, 2)?;
+        let mut matrices =
+            self.writer("Hamiltonians", &mut matrices, &[self.model.orbitals(); 2])?;
         self.for_each_chunk(|sum, k, points| {
             sum.write(k, matrices.window(times(&points, size))?)?;
             self.call.advance(points.len());
             matrices.commit(times(&points, size))
+        })
+    }
+
+    fn project(&self, projection: &Projection<R>, outputs: [ViewMut<'_, R>; 2]) -> Result<()> {
+        let (call, n, [mut energies, mut weights]) = (&self.call, self.model.orbitals(), outputs);
+        let mut energies = self.writer("energies", &mut energies, &[n])?;
+        let mut weights = self.writer("weights", &mut weights, &[n, projection.count])?;
+        self.for_each_chunk(|sum, k, points| {
+            let k = k.reshape([points.len(), self.model.dimensions()])?;
+            let states = States::new(call, self.model, sum, k)?;
+            let found = projection.weights(call, states.vectors.view())?;
+            for (own, writer) in [(&states.energies, &mut energies), (&found, &mut weights)] {
+                let place = times(&points, own.view().layout().len() / points.len());
+                call.transfer(
+                    own.view(),
+                    writer.window(place.clone())?.reshape(own.view().shape())?,
+                )?;
+                writer.commit(place)?;
+            }
+            call.advance(points.len());
+            Ok(())
         })
     }
 
@@ -209,9 +263,9 @@ impl<'a, R: Real> Sweep<'a, R> {
         mut states: Option<ViewMut<'_, R::Complex>>,
     ) -> Result<()> {
         let (call, n) = (&self.call, self.model.orbitals());
-        let mut energies = self.writer("energies", &mut energies, 1)?;
+        let mut energies = self.writer("energies", &mut energies, &[n])?;
         let mut states =
-            states.as_mut().map(|states| self.writer("states", states, 2)).transpose()?;
+            states.as_mut().map(|states| self.writer("states", states, &[n, n])).transpose()?;
         self.for_each_chunk(|sum, k, points| {
             let part = call.kernels().eigh(
                 call,

@@ -6,6 +6,7 @@
 
 use std::f64::consts::TAU;
 
+use tercet_arrays::temporary::Temporary;
 use tercet_core::contracts::Reduction;
 use tercet_core::{Call, Complex64, Real, Result, View, host_zeros};
 use tercet_linalg::stack::{combined, product, reduced};
@@ -46,7 +47,21 @@ impl Connection {
         Ok(Some(Self([along(axes[0])?, along(axes[1])?])))
     }
 
-    /// Its two components at the points `(points, d)`, for the states `(points, n, m)` there.
+    /// A component times the states `(points, n, m)` at the points `(points, d)`.
+    pub fn applied<R: Real>(
+        &self,
+        call: &Call<'_>,
+        side: usize,
+        k: View<'_, R>,
+        states: View<'_, R::Complex>,
+    ) -> Result<Temporary<R::Complex>> {
+        let (points, n) = (states.shape()[0], states.shape()[1]);
+        let mut matrices = Temporary::new(call, &[points, n, n])?;
+        BlochSum::new(&self.0[side], call, points)?.write_all(k, matrices.view_mut())?;
+        product(call, &matrices, states)
+    }
+
+    /// Its two components for those states.
     pub fn at<R: Real>(
         &self,
         call: &Call<'_>,
@@ -54,23 +69,14 @@ impl Connection {
         states: View<'_, R::Complex>,
     ) -> Result<[Vec<f64>; 2]> {
         let [points, n, m] = [0, 1, 2].map(|axis| states.shape()[axis]);
-        let component = |operator: &Model| -> Result<Vec<f64>> {
-            let mut bloch = BlochSum::<R>::new(operator, call, points)?;
-            let mut values = Vec::new();
-            for first in (0..points).step_by(bloch.chunk) {
-                let some = first..points.min(first + bloch.chunk);
-                let count = some.len();
-                let own = states.clone().slice(0, some.clone(), 1)?;
-                let matrices = bloch.evaluate(k.clone().slice(0, some, 1)?)?;
-                let applied = product(call, matrices.reshape([count, n, n])?, own.clone())?;
-                let terms = combined(call, [own, applied.view()], |[u, v]| u.conj() * v)?;
-                let sums =
-                    reduced(call, Reduction::Sum, terms.view().into_parts(), [count, n * m, 2])?;
-                values.extend(sums.into_iter().step_by(2));
-            }
-            Ok(values)
+        let component = |side: usize| -> Result<Vec<f64>> {
+            let applied = self.applied(call, side, k.clone(), states.clone())?;
+            let terms = combined(call, [states.clone(), applied.view()], |[u, v]| u.conj() * v)?;
+            let sums =
+                reduced(call, Reduction::Sum, terms.view().into_parts(), [points, n * m, 2])?;
+            Ok(sums.into_iter().step_by(2).collect())
         };
-        Ok([component(&self.0[0])?, component(&self.0[1])?])
+        Ok([component(0)?, component(1)?])
     }
 }
 

@@ -3,14 +3,16 @@
 use std::f64::consts::TAU;
 
 use tercet_core::{
-    Array, Call, Context, Error, Reader, Real, Result, Scalar, View, ViewMut, Writer, host_zeros,
+    Array, Call, Complex64, Context, Error, Real, Result, Scalar, View, ViewMut, host_zeros,
 };
+use tercet_linalg::stack::fetch;
 
 use super::Model;
-use super::bloch::BlochSum;
-
-/// A mesh of this many points would take days.
-const MAX_MESH_POINTS: usize = 1 << 40;
+use super::bands::Projected;
+use super::mesh::Mesh;
+use super::projection::Projection;
+use super::series::{Piece, Series};
+use super::terms::Terms;
 
 /// Beyond this many standard deviations a Gaussian is below 10⁻¹⁷ of its peak.
 const REACH: f64 = 9.0;
@@ -63,73 +65,88 @@ impl Model {
         density: ViewMut<'_, R>,
         options: &DosOptions,
     ) -> Result<()> {
-        let sigma = options.sigma;
-        let (n, dimensions) = (self.orbitals(), self.dimensions());
-        let total = mesh.iter().try_fold(1usize, |total, &points| total.checked_mul(points));
-        if mesh.len() != dimensions
-            || !total.is_some_and(|total| (1..=MAX_MESH_POINTS).contains(&total))
-        {
-            return Err(Error::invalid(format!(
-                "dos: the mesh needs {dimensions} positive counts, with at most 2^40 points in all; found {mesh:?}."
-            )));
-        }
-        let axes = mesh.iter().zip(self.hopping_axes());
-        let mesh: Vec<usize> = axes.map(|(&count, hops)| if hops { count } else { 1 }).collect();
-        let total: usize = mesh.iter().product();
+        self.densities(device, (energies, mesh), None, density, options).map(drop)
+    }
+
+    /// [`dos`](Self::dos), and the same with each state weighed by `⟨ψ|O|ψ⟩`, for the Hermitian `operators` `(count, n, n)`.
+    pub fn projected_dos<R: Real>(
+        &self,
+        device: &Context,
+        energies: View<'_, R>,
+        mesh: &[usize],
+        operators: View<'_, Complex64>,
+        options: &DosOptions,
+    ) -> Result<Projected<R>> {
+        let shape =
+            [energies.shape(), &operators.shape()[..operators.shape().len().min(1)]].concat();
+        let mut total = Array::host_zeros(energies.shape())?;
+        let parts =
+            self.densities(device, (energies, mesh), Some(operators), total.view_mut(), options)?;
+        Ok(Projected { total, weights: Array::from_vec(parts, shape)? })
+    }
+
+    /// Returns the projected ones, as `(energies, operators)`.
+    fn densities<R: Real>(
+        &self,
+        device: &Context,
+        (energies, mesh): (View<'_, R>, &[usize]),
+        operators: Option<View<'_, Complex64>>,
+        density: ViewMut<'_, R>,
+        &DosOptions { sigma }: &DosOptions,
+    ) -> Result<Vec<R>> {
+        let mesh = Mesh::new("dos", self, mesh, false)?;
         if !(sigma.is_normal() && sigma > 0.0) {
             return Err(Error::invalid(format!(
                 "dos: sigma must be positive and finite, not {sigma}."
             )));
         }
-        let given = energies.host_memory()?;
-        let positions =
-            energies.layout().runs(0..energies.layout().len()).flat_map(|run| run.positions());
-        let values = positions.map(|at| given[at].widen());
-        let mut sum = GaussianSum::new(values, energies.layout().len(), sigma)?;
+        let (given, len) = (energies.host_memory()?, energies.layout().len());
+        let start = || {
+            let positions = energies.layout().runs(0..len).flat_map(|run| run.positions());
+            GaussianSum::new(positions.map(|at| given[at].widen()), len, sigma)
+        };
+        let mut whole = start()?;
 
-        let call = Call::begin(device, "dos", R::Complex::DTYPE, total)?;
-        call.kernels::<R::Complex>().admit_order(&call, n)?;
+        let call = Call::begin(device, "dos", R::Complex::DTYPE, mesh.points())?;
+        self.admit::<R>(&call)?;
         call.check_shape("density", density.shape(), energies.shape(), &[])?;
         let (density, layout) = density.into_host_memory()?;
-        let mut bloch = BlochSum::<R>::new(self, &call, total)?;
-        let (mut k, mut levels) =
-            (host_zeros(bloch.chunk * dimensions)?, host_zeros(bloch.chunk * n)?);
-        for first in (0..total).step_by(bloch.chunk) {
-            let points = bloch.chunk.min(total - first);
-            let (k, levels) = (&mut k[..points * dimensions], &mut levels[..points * n]);
-            mesh_points(&mesh, first, k);
-            let mut reader = Reader::new(&call, View::from_slice(k, [k.len()])?)?;
-            let mut writer = Writer::new(&call, ViewMut::from_slice(levels, [points * n])?)?;
-            let matrices = bloch.evaluate(reader.read(0..k.len())?)?;
-            let statuses = call.kernels().eigh(
-                &call,
-                &self.problem(points),
-                matrices,
-                writer.window(0..points * n)?,
-                None,
-            )?;
-            statuses.raise("dos", "Hamiltonian", &[])?;
-            writer.commit(0..points * n)?;
-            levels.iter().try_for_each(|level| sum.add(&call, level.widen()))?;
-        }
-        let weight = 1.0 / (total as f64 * sigma * TAU.sqrt());
+        let projection =
+            operators.map(|all| Projection::<R>::new(&call, all, self.orbitals())).transpose()?;
+        let count = projection.as_ref().map_or(0, |own| own.count);
+        let mut parts = (0..count).map(|_| start()).collect::<Result<Vec<_>>>()?;
+        let work = |call: &Call<'_>, piece: Piece<R>| {
+            let (levels, states) = piece.solved(call, self, projection.is_some())?;
+            let weights = match projection.as_ref().zip(states) {
+                Some((own, states)) => fetch::<R>(call, own.weights(call, states.view())?.view())?,
+                None => Vec::new(),
+            };
+            Ok([fetch::<R>(call, levels.view())?, weights])
+        };
+        let series = Series::of(&call, &Terms::bare(self), &[])?;
+        mesh.visit(&call, &series, &work, &mut |[levels, weights]: [Vec<R>; 2]| {
+            levels.iter().try_for_each(|level| whole.add(&call, level.widen(), 1.0))?;
+            for (index, part) in parts.iter_mut().enumerate() {
+                let mut states = levels.iter().zip(weights[index..].iter().step_by(count));
+                states.try_for_each(|(level, weight)| {
+                    part.add(&call, level.widen(), weight.widen())
+                })?;
+            }
+            Ok(())
+        })?;
+
+        let weight = 1.0 / (mesh.points() as f64 * sigma * TAU.sqrt());
         let positions = layout.runs(0..layout.len()).flat_map(|run| run.positions());
         positions
-            .zip(sum.finish(&call)?)
+            .zip(whole.finish(&call)?)
             .for_each(|(at, value)| density[at] = R::of(value * weight));
-        call.finish();
-        Ok(())
-    }
-}
-
-/// Fills `k` with consecutive points of the mesh, in row-major order from point `first`.
-fn mesh_points<R: Real>(mesh: &[usize], first: usize, k: &mut [R]) {
-    for (offset, point) in k.chunks_mut(mesh.len()).enumerate() {
-        let mut index = first + offset;
-        for (coordinate, &count) in point.iter_mut().zip(mesh).rev() {
-            *coordinate = R::of((index % count) as f64 / count as f64);
-            index /= count;
+        let mut projected = host_zeros(len * count)?;
+        for (index, part) in parts.into_iter().enumerate() {
+            let slots = projected.iter_mut().skip(index).step_by(count);
+            slots.zip(part.finish(&call)?).for_each(|(slot, value)| *slot = R::of(value * weight));
         }
+        call.finish();
+        Ok(projected)
     }
 }
 
@@ -169,7 +186,7 @@ impl GaussianSum {
         })
     }
 
-    fn add(&mut self, call: &Call<'_>, level: f64) -> Result<()> {
+    fn add(&mut self, call: &Call<'_>, level: f64, weight: f64) -> Result<()> {
         if self.bins.is_empty() {
             let start =
                 self.energies.partition_point(|(energy, _)| (energy - level) / self.sigma < -REACH);
@@ -177,14 +194,14 @@ impl GaussianSum {
                 .iter()
                 .map(|&(energy, place)| ((energy - level) / self.sigma, place));
             for (x, place) in distances.take_while(|&(x, _)| x <= REACH) {
-                self.sums[place] += (-0.5 * x * x).exp();
+                self.sums[place] += weight * (-0.5 * x * x).exp();
             }
             return call.poll();
         }
         let x = (level - self.origin) / self.sigma;
         let bin = (x / BIN_WIDTH + 0.5) as usize;
         if let Some(moments) = self.bins.get_mut(bin).filter(|_| x >= 0.0) {
-            let (delta, mut power) = (x - bin as f64 * BIN_WIDTH, 1.0);
+            let (delta, mut power) = (x - bin as f64 * BIN_WIDTH, weight);
             for moment in moments {
                 *moment += power;
                 power *= delta;

@@ -58,6 +58,11 @@ impl Lattice {
         &self.vectors
     }
 
+    /// The volume of a cell, or its area or length.
+    pub fn volume(&self) -> f64 {
+        self.triangular.iter().enumerate().map(|(axis, row)| row[axis]).product()
+    }
+
     /// The fractional coordinates of a Cartesian vector, or of its projection on a sheet or a wire.
     pub fn fractional(&self, cartesian: &[f64]) -> Vec<f64> {
         let mut along: Vec<f64> = self.basis.iter().map(|unit| dot(unit, cartesian)).collect();

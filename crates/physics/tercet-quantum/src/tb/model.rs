@@ -26,6 +26,7 @@ pub struct ModelOptions {
     unplaced: Option<String>,
     path: Option<KPath>,
     tolerance: Option<f64>,
+    is_general: bool,
 }
 
 impl ModelOptions {
@@ -75,6 +76,12 @@ impl ModelOptions {
     #[must_use]
     pub fn tolerance(self, tolerance: f64) -> Self {
         Self { tolerance: Some(tolerance), ..self }
+    }
+
+    /// With `false`, the hoppings are taken as they are, and the model has [complex bands](Model::complex_bands).
+    #[must_use]
+    pub fn hermitian(self, hermitian: bool) -> Self {
+        Self { is_general: !hermitian, ..self }
     }
 }
 
@@ -145,7 +152,8 @@ impl Model {
                 )));
             }
         }
-        let asymmetry = check_hermitian(&places, &summed, orbitals, options.tolerance)?;
+        let tolerance = if options.is_general { Some(f64::INFINITY) } else { options.tolerance };
+        let asymmetry = check_hermitian(&places, &summed, orbitals, tolerance)?;
         let mut options = options.clone();
         if let Some(given) = options.position_matrix.take() {
             let matrix =
@@ -251,17 +259,21 @@ impl Model {
         self.0.options.unplaced.as_deref()
     }
 
-    /// Refuses a call that depends on the positions, if the model was given some that cannot be used.
-    pub(super) fn check_placed(&self, kernel: &str) -> Result<()> {
-        let lacks_lattice = self.position_matrix().is_some() && self.lattice().is_none();
-        let reason = lacks_lattice.then_some(
-            "they are Cartesian, and the model has no lattice. Give it one, as a .win file beside a Wannier90 model does",
-        );
-        self.unplaced().or(reason).map_or(Ok(()), |reason| {
-            Err(Error::invalid(format!(
-                "{kernel}: it needs the orbitals' positions, but {reason}."
-            )))
-        })
+    /// Whether `H(−R)` is `H(R)ᴴ`.
+    pub fn is_hermitian(&self) -> bool {
+        !self.0.options.is_general
+    }
+
+    /// The cells, with their numbers, that have a hopping, or an element of the position matrix if that counts.
+    pub(super) fn used_cells(&self, with_positions: bool) -> Result<Vec<(usize, &[i32])>> {
+        let matrices = [Some(self.hoppings()), self.position_matrix().filter(|_| with_positions)];
+        let all = matrices.iter().flatten().map(View::as_slice).collect::<Result<Vec<_>>>()?;
+        let is_used = |index: usize| {
+            let mut blocks =
+                all.iter().flat_map(|own| own.chunks(own.len() / self.cells().len()).nth(index));
+            blocks.any(|block| block.iter().any(|entry| *entry != Complex64::ZERO))
+        };
+        Ok(self.cells().enumerate().filter(|own| is_used(own.0)).collect())
     }
 
     /// Whether any hopping runs along each axis. Along the others, the bands are flat.
@@ -406,7 +418,7 @@ fn check_hermitian(
                     None => format!("the cell {opposite:?} is missing"),
                 };
                 return Err(Error::invalid(format!(
-                    "Model: not Hermitian: H({cell:?})[{i}, {j}] is {entry}, but {found}. List both R and -R, with H(-R) the conjugate transpose of H(R)."
+                    "Model: not Hermitian: H({cell:?})[{i}, {j}] is {entry}, but {found}. List both R and -R, with H(-R) the conjugate transpose of H(R), or say that the model is not Hermitian."
                 )));
             }
         }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use tercet_arrays::random::{Stream, uniform};
 use tercet_core::{Call, Complex64, Context, Error, Real, Result, Scalar, View, host_zeros};
+use tercet_operators::kpm::Geometry;
 use tercet_operators::sparse::{MAX_EXTENT, Matrix};
 
 use super::Model;
+use super::flux::Field;
 
 /// The member of a seed's stream that disorder is drawn from. No random vector uses it, so one seed
 /// can serve both.
@@ -20,6 +22,7 @@ pub struct SupercellOptions<'a> {
     disorder: f64,
     seed: u64,
     onsite: Option<&'a [f64]>,
+    flux: Vec<f64>,
 }
 
 impl<'a> SupercellOptions<'a> {
@@ -45,6 +48,15 @@ impl<'a> SupercellOptions<'a> {
     #[must_use]
     pub fn onsite(self, onsite: &'a [f64]) -> Self {
         Self { onsite: Some(onsite), ..self }
+    }
+
+    /// A magnetic field, as the flux quanta `h/e` through a cell's face: that of the first two axes, or for three axes
+    /// the face opposite each. The carriers are electrons, and a positive flux points along `a₁ × a₂`.
+    ///
+    /// A face of the sample that wraps both ways must hold a whole number of quanta. It needs the orbitals' positions.
+    #[must_use]
+    pub fn flux(self, flux: &[f64]) -> Self {
+        Self { flux: flux.to_vec(), ..self }
     }
 }
 
@@ -74,26 +86,16 @@ impl Model {
         options: &SupercellOptions<'_>,
     ) -> Result<Matrix<T>> {
         let (n, dimensions) = (self.orbitals(), self.dimensions());
-        let periodic = options.periodic.clone().unwrap_or_else(|| vec![true; dimensions]);
-        if shape.len() != dimensions || shape.contains(&0) {
-            return Err(invalid(format!(
-                "the shape needs {dimensions} positive counts, not {shape:?}"
-            )));
-        }
-        if periodic.len() != dimensions {
-            return Err(invalid(format!(
-                "periodic needs {dimensions} flags, not {}",
-                periodic.len()
-            )));
-        }
-        if !(T::DTYPE.is_complex() || self.is_real()) {
+        let periodic = self.wrapping(shape, options)?;
+        let field = Field::new("supercell", self, &options.flux, (shape, &periodic))?;
+        if !(T::DTYPE.is_complex() || (self.is_real() && field.is_none())) {
             return Err(invalid(format!(
                 "the hoppings are complex, and {} would drop their imaginary parts",
                 T::DTYPE
             )));
         }
         let has_energies = options.disorder != 0.0 || options.onsite.is_some();
-        let hops = self.hops(shape, &periodic, has_energies)?;
+        let hops = self.hops((shape, &periodic), has_energies, field.is_none())?;
         let cells = shape.iter().fold(1_usize, |cells, &count| cells.saturating_mul(count));
         let most = cells.saturating_mul(hops.iter().map(Vec::len).sum());
         if most.max(cells.saturating_mul(n)) > MAX_EXTENT {
@@ -112,10 +114,14 @@ impl Model {
             for hop in &hops[site % n] {
                 let column = neighbour(&cell, &hop.shift, shape, &periodic)
                     .map(|cell| cell * n + hop.orbital);
-                row.extend(column.map(|column| (column, hop.value)));
+                let value = field.as_ref().map_or(hop.value, |field| {
+                    hop.value * field.phase(&cell, &hop.shift, [site % n, hop.orbital])
+                });
+                row.extend(column.map(|column| (column, value)));
             }
             row.sort_unstable_by_key(|entry| entry.0);
-            for &(column, value) in &row {
+            for same in row.chunk_by(|a, b| a.0 == b.0) {
+                let (column, value) = (same[0].0, same.iter().map(|own| own.1).sum::<Complex64>());
                 let energy = if column == site && has_energies { energies[site] } else { 0.0 };
                 (indices[kept], values[kept]) = (column as u32, (value + energy).convert());
                 kept += 1;
@@ -136,21 +142,73 @@ impl Model {
         )
     }
 
-    /// Each orbital's hoppings, averaged with their mirrors, and summed where they wrap onto one site.
+    /// Where the sites of a [`supercell`](Self::supercell) lie, for [`conductivity`](tercet_operators::kpm::conductivity).
+    ///
+    /// It needs the lattice and the orbitals' positions. Along an axis that wraps, the sample must be over twice as long as any hop.
+    pub fn geometry(&self, shape: &[usize], options: &SupercellOptions<'_>) -> Result<Geometry> {
+        let (kernel, n, d) = ("conductivity", self.orbitals(), self.dimensions());
+        let (lattice, positions) = (self.needed_lattice(kernel)?, self.needed_positions(kernel)?);
+        let wraps = self.wrapping(shape, options)?.into_iter().zip(self.hopping_axes());
+        let periodic: Vec<bool> = wraps.map(|(wraps, hops)| wraps && hops).collect();
+        for (cell, block) in self.cells().zip(self.hoppings().as_slice()?.chunks(n * n)) {
+            for at in (0..n * n).filter(|&at| block[at] != Complex64::ZERO) {
+                let hop = |axis: usize| {
+                    f64::from(cell[axis]) + positions[at % n][axis] - positions[at / n][axis]
+                };
+                if let Some(axis) = (0..d).find(|&axis| {
+                    periodic[axis] && 2.0 * hop(axis).abs() + 1e-6 > shape[axis] as f64
+                }) {
+                    return Err(Error::invalid(format!(
+                        "{kernel}: a hop spans half of the sample's {} cells along axis {axis}, or more. Use a larger one.",
+                        shape[axis]
+                    )));
+                }
+            }
+        }
+        let sites = shape.iter().fold(n, |sites, &count| sites.saturating_mul(count));
+        let (mut places, mut cell) = (host_zeros::<f64>(sites.saturating_mul(d))?, vec![0; d]);
+        for places in places.chunks_mut(n * d) {
+            for (at, place) in places.iter_mut().enumerate() {
+                *place = (cell[at % d] as f64 + positions[at / d][at % d]) / shape[at % d] as f64;
+            }
+            count_on(&mut cell, shape);
+        }
+        let edges = lattice.vectors().iter().zip(shape);
+        let edges: Vec<Vec<f64>> =
+            edges.map(|(own, &count)| own.iter().map(|x| x * count as f64).collect()).collect();
+        Geometry::new(&edges, &periodic, places)
+    }
+
+    /// Checks a shape, and returns whether each axis wraps.
+    fn wrapping(&self, shape: &[usize], options: &SupercellOptions<'_>) -> Result<Vec<bool>> {
+        let dimensions = self.dimensions();
+        let periodic = options.periodic.clone().unwrap_or_else(|| vec![true; dimensions]);
+        if shape.len() != dimensions || shape.contains(&0) {
+            return Err(invalid(format!(
+                "the shape needs {dimensions} positive counts, not {shape:?}"
+            )));
+        } else if periodic.len() != dimensions {
+            return Err(invalid(format!(
+                "periodic needs {dimensions} flags, not {}",
+                periodic.len()
+            )));
+        }
+        Ok(periodic)
+    }
+
+    /// Each orbital's hoppings, averaged with their mirrors. If `folded`, those that wrap onto one site are summed.
     fn hops(
         &self,
-        shape: &[usize],
-        periodic: &[bool],
+        (shape, periodic): (&[usize], &[bool]),
         with_diagonal: bool,
+        folded: bool,
     ) -> Result<Vec<Vec<Hop>>> {
         let (n, all) = (self.orbitals(), self.hoppings().as_slice()?);
         let wrapped = |cell: Vec<i64>| -> Vec<i64> {
             let axes = cell.into_iter().zip(shape).zip(periodic);
-            axes.map(
-                |((shift, &count), &wraps)| {
-                    if wraps { shift.rem_euclid(count.min(1 << 40) as i64) } else { shift }
-                },
-            )
+            axes.map(|((shift, &count), &wraps)| {
+                if wraps && folded { shift.rem_euclid(count.min(1 << 40) as i64) } else { shift }
+            })
             .collect()
         };
         let opposite = |shift: &[i64]| wrapped(shift.iter().map(|shift| -shift).collect());
@@ -164,14 +222,13 @@ impl Model {
         }
         let mut hops: Vec<Vec<Hop>> = (0..n).map(|_| Vec::new()).collect();
         for (shift, block) in &blocks {
-            let fits = shift
-                .iter()
-                .zip(shape)
-                .all(|(shift, &count)| (shift.unsigned_abs() as usize) < count);
+            let fits = (0..shape.len())
+                .all(|axis| periodic[axis] || (shift[axis].unsigned_abs() as usize) < shape[axis]);
             let mirror = &blocks[&opposite(shift)];
             for at in (0..n * n).filter(|_| fits) {
                 // The average comes last, so that the matrix is Hermitian to the last bit.
-                let value = block[at] / 2.0 + mirror[at % n * n + at / n].conj() / 2.0;
+                let mean = block[at] / 2.0 + mirror[at % n * n + at / n].conj() / 2.0;
+                let value = if self.is_hermitian() { mean } else { block[at] };
                 let is_diagonal = at / n == at % n && shift.iter().all(|&shift| shift == 0);
                 if value != Complex64::ZERO || (is_diagonal && with_diagonal) {
                     hops[at / n].push(Hop { shift: shift.clone(), orbital: at % n, value });
@@ -210,12 +267,15 @@ fn energies<R: Real>(
     Ok(energies)
 }
 
-/// The number of the cell at `cell + shift`, unless that lies past an open end. On an axis that
-/// wraps, the shift is from 0 to below its length.
+/// The number of the cell at `cell + shift`, unless that lies past an open end.
 fn neighbour(cell: &[usize], shift: &[i64], shape: &[usize], periodic: &[bool]) -> Option<usize> {
     (0..cell.len()).try_fold(0, |number, axis| {
-        let at = cell[axis].checked_add_signed(shift[axis] as isize)?;
-        let at = if at < shape[axis] { at } else { periodic[axis].then(|| at - shape[axis])? };
+        let (at, count) = (cell[axis] as i64 + shift[axis], shape[axis] as i64);
+        let at = if (0..count).contains(&at) {
+            at
+        } else {
+            periodic[axis].then(|| at.rem_euclid(count))?
+        } as usize;
         Some(number * shape[axis] + at)
     })
 }

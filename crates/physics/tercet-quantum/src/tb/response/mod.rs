@@ -113,7 +113,7 @@ impl Model {
         let members =
             (k.layout().len() / self.dimensions()) * (q.layout().len() / self.dimensions());
         let call = Call::begin(device, KERNEL, R::Complex::DTYPE, members)?;
-        call.kernels::<R::Complex>().admit_order(&call, self.orbitals())?;
+        self.admit::<R>(&call)?;
         call.check_shape("susceptibility", chi.shape(), &shape, &[])?;
         call.check_place(chi.buffer())?;
         if chi.layout().is_empty() {

@@ -1,0 +1,45 @@
+"""A strong topological insulator: its indices, its Wannier centres and its surface.
+
+Run it as `python examples/topological_insulator.py`, which writes topological_insulator.png.
+"""
+
+import numpy as np
+
+import tercet as tc
+
+ONE, X, Y, Z = np.array(
+    [[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]]
+)
+
+
+def insulator(mass: float = -2.0) -> tc.tb.Model:
+    """Return two orbitals with spin on a cubic lattice, whose bands are inverted at Γ."""
+    cells, hoppings = [np.zeros(3, int)], [mass * np.kron(Z, ONE).astype(complex)]
+    for cell, spin in zip(np.eye(3, dtype=int), (X, Y, Z), strict=True):
+        block = (np.kron(Z, ONE) - 1j * np.kron(X, spin)) / 2
+        cells += [cell, -cell]
+        hoppings += [block, block.conj().T]
+    return tc.tb.Model(cells, hoppings, lattice=5 * np.eye(3), positions=np.zeros((4, 3)))
+
+
+def main() -> None:
+    import matplotlib.pyplot as plt
+
+    model = insulator()
+    print("Z₂ indices:", model.z2(range(2)))
+    figure, axes = plt.subplots(2, 2, figsize=(10, 8), layout="constrained")
+    tc.plot.wannier_centres(model.wilson_loop(range(2), 80), ax=axes[0, 0])
+
+    slab, energies = model.slab(2, 12), np.linspace(-3, 3, 200)
+    path = slab.path("X 1/2 0, G, M 1/2 1/2", points=120)
+    tc.plot.bands(slab, path, project=np.arange(48) < 4, labels=["First layer"], ax=axes[0, 1])
+    spectrum = model.surface_spectrum(2, path.k, energies, 0.02)
+    tc.plot.surface_spectrum(path, energies, spectrum, ax=axes[1, 0])
+
+    omega = np.linspace(0, 10, 200)
+    tc.plot.conductivity(omega, model.optical_conductivity(omega, 60, mu=0, eta=0.1), ax=axes[1, 1])
+    figure.savefig("topological_insulator.png")
+
+
+if __name__ == "__main__":
+    main()
