@@ -72,11 +72,7 @@ def as_system(model: tc.tb.Model) -> Any:
 def by_wannierberri(system: Any, calculator: Any, transform: int) -> Array:
     import wannierberri
 
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.chdir(folder),
-        contextlib.redirect_stdout(io.StringIO()),
-    ):
+    with contextlib.redirect_stdout(io.StringIO()):
         grid = wannierberri.Grid(system, NKdiv=SIDE // transform, NKFFT=transform)
         options = {"parallel": False, "use_irred_kpt": False, "symmetrize": False}
         found: Array = (
@@ -86,10 +82,15 @@ def by_wannierberri(system: Any, calculator: Any, transform: int) -> Array:
 
 
 def conductivity(_: int) -> None:
+    if plain := iron():
+        # WannierBerri writes files where it is imported and run.
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            compare(plain)
+
+
+def compare(plain: tc.tb.Model) -> None:
     from wannierberri.calculators import dynamic, static
 
-    if not (plain := iron()):
-        return
     logging.disable(logging.WARNING)
     print(f"Microseconds a k-point on {SIDE}³. The difference is a share of the largest entry.\n")
     header("bands", "sum", "Tercet", "WannierBerri", "ratio", "difference")

@@ -82,9 +82,24 @@ def test_equal_energies_give_no_nan_and_no_noise():
     assert abs(haldane(0).hall_conductivity([-1, 0, 1e-17, 1], 6)).max() < 1e-9 * QUANTUM
     assert abs(kane_mele(0, 0).hall_conductivity([-1, 0, 5], 12, 0.01)).max() < 1e-9 * QUANTUM
     assert np.isfinite(haldane(0).optical_conductivity([0, 1], 6, mu=0, eta=0.1)).all()
-    # The cone's two states have curvatures of 10¹⁸, which must cancel once both are full.
-    full = haldane(0, 1e-9).hall_conductivity([0.5, 5], 6)
+    # The cone's two states have curvatures of 10¹⁰, which must cancel once both are full.
+    full = haldane(0, 1e-5).hall_conductivity([0.5, 5], 6)
     assert abs(full).max() < 1e-9 * QUANTUM
+
+
+def test_a_rounded_dirac_point_does_not_rule_a_mesh():
+    plain = haldane(0)
+    hoppings = 2.7 * plain.hoppings
+    hoppings[0] -= 1e-6 * (1 - np.eye(2))
+    sigma = plain.with_hoppings(hoppings).optical_conductivity(0.5, 300, mu=0, eta=0.1)
+    assert sigma[0, 0].real == pytest.approx(np.pi * QUANTUM / 4, rel=0.02)
+
+
+def test_a_gap_that_the_mesh_does_not_resolve_is_reported(caplog):
+    haldane().hall_conductivity([0, 1], 60)
+    assert not caplog.records
+    haldane(1e-3).hall_conductivity(0, 60)
+    assert "Give rtol" in caplog.text
 
 
 def test_the_static_optical_sum_is_the_hall_sum():
@@ -201,6 +216,8 @@ def test_geometry_is_asked_for_where_the_answer_depends_on_it():
         (lambda m: m.hall_conductivity(0), "either a mesh"),
         (lambda m: m.hall_conductivity(0, 9, rtol=0.1), "either a mesh"),
         (lambda m: m.hall_conductivity(0, rtol=0), "rtol must be"),
+        (lambda m: m.hall_conductivity(0, rtol=0.1, dtype="float32"), "double precision"),
+        (lambda m: m.optical_conductivity(1, 9, mu=[0, 1], eta=1), "one number"),
         (lambda m: m.hall_conductivity([0, np.nan], 9), "mu must be finite"),
         (lambda m: m.hall_conductivity(0, 9, -1), "temperature"),
         (lambda m: m.hall_conductivity(0, 2**30), "2\\^40"),

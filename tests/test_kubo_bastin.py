@@ -45,7 +45,8 @@ def test_the_mean_is_kubo_and_greenwoods_sum_over_broadened_levels(dtype):
     expected = (
         np.trapezoid(slope * (peaks * (squares @ peaks)).sum(0), energies) * 2 * np.pi**2 / 64
     )
-    assert found.at(0.5, temperature).value / QUANTUM == pytest.approx(expected, rel=0.05)
+    mean = found.at(0.5, temperature)
+    assert abs(mean.value - expected * QUANTUM) < 3 * mean.error < 0.25 * mean.value
 
 
 def test_backends_draw_the_same_vectors(backend):
@@ -82,6 +83,7 @@ def test_sums_pickles_and_given_positions_have_the_same_geometry():
     [
         ({"sample": sp.eye_array(9)}, "where the sites are"),
         ({"sample": haldane().supercell(6, periodic=(True, False)), "directions": "xy"}, "along y"),
+        ({"sample": square().supercell(4) + square().supercell((2, 8))}, "where the sites are"),
         ({"sample": square().supercell(2)}, "larger one"),
         ({"sample": haldane(positions=None).supercell(6)}, "positions"),
         ({"sample": haldane().supercell(6) * 1j}, "not Hermitian"),

@@ -76,7 +76,9 @@ def test_an_invariant_of_bands_that_touch_raises():
 def test_z2_needs_time_reversal():
     twice = haldane()
     twice = tc.tb.Model(twice.cells, np.kron(twice.hoppings, np.eye(2)))
-    for model in (kane_mele(0, zeeman=0.05), twice, random_crystal(4, 2)):
+    magnetic = kane_mele(0.1, zeeman=0.02)
+    raised = magnetic.hoppings + ~magnetic.cells.any(1)[:, None, None] * 50 * np.eye(4)
+    for model in (magnetic, magnetic.with_hoppings(raised), twice, random_crystal(4, 2)):
         with pytest.raises(ValueError, match="time-reversal"):
             model.z2([0, 1])
     with pytest.raises(ValueError, match="Kramers"):

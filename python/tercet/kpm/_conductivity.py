@@ -68,11 +68,11 @@ def conductivity(
     for name, count in counts.items():
         if not 0 <= operator.index(count) < 2**64:
             raise ValueError(f"conductivity: {name} must be from 0 to 2⁶⁴ − 1, not {count}.")
-    axes = ["xyz012".find(str(own).lower()) for own in directions if len(str(own)) == 1]
-    if len(axes) != 2 or len(directions) != 2 or min(axes) < 0:
+    names = [str(own).lower() for own in directions] if np.iterable(directions) else []
+    if len(names) != 2 or not set(names) <= set("xyz012"):
         raise ValueError(f'conductivity: directions are two axes, such as "xy", not {directions}.')
     trace = counts | _sites(h._values.sample, positions, box)
-    trace["directions"] = [axis % 3 for axis in axes]
+    trace["directions"] = ["xyz012".index(name) % 3 for name in names]
     device = _native.Device(h._backend if backend is None else backend)
     edges, parts = _native.sample_conductivity(device, h._plain(h.dtype), trace)
     return Conductivity(edges, parts.reshape(-1, len(edges) - 1))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, count, pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -30,8 +30,8 @@ def bands(
 
     In place of the model it takes energies of shape ``(points, bands)``, with their sampled path.
     With the operators ``project`` it draws fat bands: a dot on each state, whose area is its
-    weight, in one colour for each operator. A negative weight is a hollow dot. ``labels`` name the
-    operators in a legend.
+    weight, in one colour for each operator. Negative weights take the next colour. ``labels`` name
+    the operators in a legend.
     """
     weights = np.zeros((0, 0, 0))
     if isinstance(model, Model):
@@ -54,14 +54,20 @@ def bands(
     defaults = {} if project is None or style else {"color": "0.3", "linewidth": 0.6}
     ax.plot(np.tile(x, y.shape[1]), y.T.ravel(), **defaults | style)
     keys, places = [], (np.broadcast_to(path.distances[:, None], energies.shape), energies)
-    for index, own in enumerate(np.moveaxis(np.atleast_3d(weights), 2, 0)):
-        colour = f"C{index}"
-        keys.append(ax.scatter(*places, _DOT * np.maximum(own, 0), colour, alpha=0.5, lw=0))
-        if (own < -1e-6).any():
-            sizes = _DOT * np.maximum(-own, 0)
-            ax.scatter(*places, sizes, facecolors="none", edgecolors=colour, lw=0.4)
-    if len(labels) and keys:
-        for text in ax.legend(keys, list(labels)).get_texts():
+    names, colours = (
+        [labels] if isinstance(labels, str) else list(labels),
+        map("C{}".format, count()),
+    )
+    for own, name in zip(
+        np.moveaxis(np.atleast_3d(weights), 2, 0), chain(names, repeat("")), strict=False
+    ):
+        for sign, mark in [(1, " > 0"), (-1, " < 0")] if (own < -1e-6).any() else [(1, "")]:
+            dots = ax.scatter(
+                *places, _DOT * np.maximum(sign * own, 0), next(colours), alpha=0.5, lw=0
+            )
+            keys += [(dots, name + mark)] if name else []
+    if keys:
+        for text in ax.legend(*zip(*keys, strict=True)).get_texts():
             text.set(parse_math=False, usetex=False)
     return _along(ax, path)
 

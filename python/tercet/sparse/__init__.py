@@ -260,7 +260,7 @@ class Matrix(_pickles.Extensible):
         parts = None if factor is None else [complex(factor).real, complex(factor).imag]
         right = None if other is None else other._plain(other.dtype)
         native = self._plain(self.dtype).combined(parts, right, NAMES[dtype])
-        sample = None if factor is None else self._values.sample or terms[-1]._values.sample
+        sample = None if factor is None else _shared_sample([term._values.sample for term in terms])
         return Matrix._wrap(native, self._backend or terms[-1]._backend, sample)
 
     def diagonal(self) -> NDArray[Any]:
@@ -525,3 +525,11 @@ def _build(a: Any, shape: tuple[int, int] | None, dtype: DTypeLike | None) -> _n
         raise ValueError(f"sparse matrix: {shape} is not the shape of a matrix.")
     indices = _indices(first, second)
     return _native.Matrix(form, extents.tolist(), *indices, _converted(values, dtype))
+
+
+def _shared_sample(samples: list[Any]) -> Any:
+    """Return the supercell of a sum: that of its terms, unless theirs have their sites apart."""
+    known = [own for own in samples if own]
+    places = [(shape, wraps, model.lattice, model.positions) for model, shape, wraps in known]
+    are_alike = all(all(map(np.array_equal, places[0], own)) for own in places)
+    return known[0] if known and are_alike else None

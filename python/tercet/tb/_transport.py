@@ -116,6 +116,8 @@ class Transport:
         Its units and its mesh are those of `hall_conductivity`. It has no Drude term. ``eta`` is
         the half-width of each transition's Lorentzian. It needs `lattice` and `positions`.
         """
+        if np.ndim(mu):
+            raise TypeError("optical_conductivity: mu must be one number.")
         energies = doubles(omega, "omega")
         found = _native.optical_conductivity(
             _native.Device(backend),

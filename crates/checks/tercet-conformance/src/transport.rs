@@ -102,15 +102,14 @@ pub fn sums<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
 }
 
 pub fn invariants<R: Real>(trial: &mut Trial<'_>) -> Result<()> {
-    let found = model(1.0, 1)?.hall_conductivity_within::<R>(
-        trial.device,
-        &[0.0],
-        1e-3,
-        &Default::default(),
-    )?;
-    let sign = closed_form([9, 14]).map(|own| own[1]).sum::<f64>().signum();
-    let error = (found.value.as_slice()?[2].widen() / conductance_unit(2) * TAU + sign).abs();
-    trial.tally.within(error, 1e-3, || "the refined Hall sum".into());
+    if R::DTYPE.is_double() {
+        let options = Default::default();
+        let found =
+            model(1.0, 1)?.hall_conductivity_within::<R>(trial.device, &[0.0], 1e-6, &options)?;
+        let sign = closed_form([9, 14]).map(|own| own[1]).sum::<f64>().signum();
+        let error = (found.value.as_slice()?[2].widen() / conductance_unit(2) * TAU + sign).abs();
+        trial.tally.within(error, 1e-6, || "the refined Hall sum".into());
+    }
     // Inversion fixes the centres on two lines, at the orbitals or half a cell away.
     let centres =
         model(1.0, 1)?.wilson_loop::<R>(trial.device, 0..1, [30, 2], &Default::default())?;

@@ -26,7 +26,7 @@ fn invalid(kernel: &str, problem: impl std::fmt::Display) -> Error {
     Error::invalid(format!("{kernel}: {problem}."))
 }
 
-fn check_eta(kernel: &str, eta: f64) -> Result<()> {
+pub(crate) fn check_eta(kernel: &str, eta: f64) -> Result<()> {
     if eta > 0.0 && eta.is_finite() {
         return Ok(());
     }

@@ -10,8 +10,8 @@ use tercet_core::{Complex64, Error, Result};
 
 use super::Model;
 
-/// A flux within this share of one that fits is taken as that, so that a few digits of a fraction will not do.
-const FLUX_ROUNDING: f64 = 1e-9;
+/// A flux within this share of one that fits is taken as that, which allows for a fraction in single precision.
+const FLUX_ROUNDING: f64 = 1e-7;
 
 pub(super) struct Field {
     faces: Vec<([usize; 2], f64)>,

@@ -135,6 +135,7 @@ impl Model {
         eta: f64,
     ) -> Result<Array<R>> {
         let (kernel, count) = ("surface_spectrum", energies.len());
+        crate::green::check_eta(kernel, eta)?;
         let stack = Stack::new(kernel, self, axis, k)?;
         let (n, order, points) =
             (self.orbitals(), stack.order(), stack.batch.iter().product::<usize>());

@@ -86,7 +86,7 @@ pub(super) fn unsure(message: String) -> Error {
 
 pub(super) fn touching(kernel: &str, band: usize, k: &[f64]) -> Error {
     Error::invalid(format!(
-        "{kernel}: bands {} and {band} touch at k = {k:.4?}, so the group has no curvature of its own.",
+        "{kernel}: bands {} and {band} touch at k = {k:.4?}, so the group has no Berry phase of its own.",
         band - 1
     ))
 }

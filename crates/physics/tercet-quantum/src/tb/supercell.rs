@@ -51,7 +51,8 @@ impl<'a> SupercellOptions<'a> {
     }
 
     /// A magnetic field, as the flux quanta `h/e` through a cell's face: that of the first two axes, or for three axes
-    /// the face opposite each. The carriers are electrons, and a positive flux points along `a₁ × a₂`.
+    /// the face opposite each. The carriers are electrons, and a positive flux passes the face as `a₁ × a₂` does. In three
+    /// dimensions one number leaves the other faces without flux, so its field is parallel to `a₃`.
     ///
     /// A face of the sample that wraps both ways must hold a whole number of quanta. It needs the orbitals' positions.
     #[must_use]

@@ -16,8 +16,8 @@ use super::{BerryOptions, Model};
 
 const KERNEL: &str = "z2";
 
-/// A Kramers pair may be split by this share of the bands' size, as it is in a Wannier model that was not symmetrised.
-const MAX_SPLITTING: f64 = 1e-3;
+/// A Kramers pair may be split by this share of the group's width and gap, as in a Wannier model that was not symmetrised.
+const MAX_SPLITTING: f64 = 2e-3;
 
 /// The pairs of centres may together be split by this share of a cell.
 const MAX_PAIR_DISTANCE: f64 = 0.05;
@@ -93,6 +93,11 @@ fn levels<R: Real>(call: &Call<'_>, model: &Model, k: &[f64]) -> Result<Vec<f64>
     Ok(levels.as_slice()?.iter().map(|level| level.widen()).collect())
 }
 
+/// The bands just above the group's gaps.
+fn edges(bands: &Range<usize>, n: usize) -> Vec<usize> {
+    [bands.start, bands.end].into_iter().filter(|own| (1..n).contains(own)).collect()
+}
+
 fn check_kramers<R: Real>(call: &Call<'_>, model: &Model, bands: &Range<usize>) -> Result<()> {
     let (d, n) = (model.dimensions(), model.orbitals());
     if bands.start % 2 == 1 || bands.end % 2 == 1 {
@@ -101,8 +106,13 @@ fn check_kramers<R: Real>(call: &Call<'_>, model: &Model, bands: &Range<usize>) 
         )));
     }
     let k: Vec<f64> = (0..d << d).map(|at| ((at / d) >> (at % d) & 1) as f64 / 2.0).collect();
-    let tolerance = MAX_SPLITTING * model.reach()?;
-    for (levels, k) in levels::<R>(call, model, &k)?.chunks(n).zip(k.chunks(d)) {
+    let (all, edges) = (levels::<R>(call, model, &k)?, edges(bands, n));
+    let lowest = |of: &dyn Fn(&[f64]) -> f64| all.chunks(n).map(of).fold(f64::INFINITY, f64::min);
+    let width = -lowest(&|own| -own[bands.end - 1]) - lowest(&|own| own[bands.start]);
+    let gap = edges.iter().map(|&band| lowest(&|own| own[band] - own[band - 1])).reduce(f64::min);
+    let rounding = 64.0 * epsilon::<R>(call)? * model.reach()?;
+    let tolerance = MAX_SPLITTING * (width + gap.unwrap_or(0.0)) + rounding;
+    for (levels, k) in all.chunks(n).zip(k.chunks(d)) {
         let split =
             levels[bands.clone()].chunks(2).fold(0.0, |most, own| (own[1] - own[0]).max(most));
         if split > tolerance {
@@ -142,8 +152,7 @@ fn parity<R: Real>(plane: &Plane<'_>, mesh: [usize; 2]) -> Result<Count> {
 /// Halves the boxes in which the group's gaps could close, until none is left.
 fn check_gap<R: Real>(call: &Call<'_>, model: &Model, bands: &Range<usize>) -> Result<()> {
     let (n, least) = (model.orbitals(), 64.0 * epsilon::<R>(call)? * model.reach()?);
-    let edges: Vec<_> =
-        [bands.start, bands.end].into_iter().filter(|own| (1..n).contains(own)).collect();
+    let edges = edges(bands, n);
     let coordinate = |point: usize, axis: usize| point / FIRST_MESH.pow(axis as u32) % FIRST_MESH;
     let mut k: Vec<f64> = (0..3 * FIRST_MESH.pow(3))
         .map(|at| coordinate(at / 3, at % 3) as f64 / FIRST_MESH as f64)

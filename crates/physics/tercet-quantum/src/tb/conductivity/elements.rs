@@ -20,6 +20,10 @@ use crate::tb::terms::{Term, Terms};
 /// A level above all bands, in units of their size.
 const FAR_ABOVE: f64 = 1e18;
 
+/// On a mesh, levels within this share of the bands' size are equal. A model's file is rounded by about that, which opens a
+/// gap at a Dirac point, and a mesh that holds the point would be ruled by it.
+pub(super) const EQUAL_ON_A_MESH: f64 = 1e-6;
+
 /// What all k-points share. Energies and lengths are in the units of its terms.
 pub(super) struct Setting<'a, R> {
     pub terms: Terms<'a>,
@@ -40,7 +44,7 @@ impl<'a, R: Real> Setting<'a, R> {
         call: &Call<'_>,
         model: &'a Model,
         (mu, temperature): (FermiLevel, f64),
-        with_curl: bool,
+        (with_curl, equal): (bool, f64),
     ) -> Result<Self> {
         check_state(call.kernel(), mu, temperature)?;
         model.admit::<R>(call)?;
@@ -58,7 +62,7 @@ impl<'a, R: Real> Setting<'a, R> {
             stack,
             heat,
             margin: (4.0 - epsilon.ln()) * heat.temperature + heat.blur,
-            equal: reach * epsilon.powf(2.0 / 3.0),
+            equal: reach * epsilon.powf(2.0 / 3.0).max(equal),
             unit: conductance_unit(model.dimensions()) * terms.length / volume * terms.length,
             terms,
         })

@@ -3,6 +3,8 @@
 //! Two bands that nearly touch have huge curvatures of opposite sign, whose sum would be lost in rounding. So it forms the
 //! curvature `Cⱼ` of the bands up to `j` from the pairs across that gap alone, and weighs it by `f(eⱼ) − f(eⱼ₊₁)`.
 
+use std::f64::consts::TAU;
+
 use tercet_arrays::arrays::{reduce_within, scan_within};
 use tercet_arrays::batch::Arg;
 use tercet_arrays::temporary::{Temporary, clear};
@@ -11,11 +13,11 @@ use tercet_core::{Array, Call, Context, Error, Real, Result, Scalar, View, host_
 use tercet_linalg::stack::{fetch, mapped, product, transposed};
 use tercet_program::{ComplexExpr, Function};
 
-use super::elements::{Elements, Pair, Setting, apply_by_rows};
+use super::elements::{EQUAL_ON_A_MESH, Elements, Pair, Setting, apply_by_rows};
 use crate::tb::Model;
 use crate::tb::mesh::Mesh;
 use crate::tb::series::{Piece, cut};
-use crate::tb::terms::Term;
+use crate::tb::terms::{Term, dot};
 
 pub(super) const KERNEL: &str = "hall_conductivity";
 
@@ -24,6 +26,9 @@ const WEIGHTS_AT_ONCE: usize = 1 << 15;
 
 /// A band reaches this share of its range in a box beyond what the nodes see. A temperature above that smooths its edge.
 const BEYOND_THE_NODES: f64 = 0.12;
+
+/// No part of the zone truly holds more quanta than this for each band.
+const MAX_QUANTA: f64 = 2.0;
 
 /// Options of [`Model::hall_conductivity`].
 #[derive(Clone, Debug, Default)]
@@ -57,10 +62,18 @@ impl Model {
         let hall = Hall::<R>::new(&call, self, (mu, options.temperature.unwrap_or(0.0)), 3)?;
         let (mut total, mut seen) = (host_zeros::<f64>(3 * mu.len())?, hall.nothing_seen());
         let work = |call: &Call<'_>, piece| hall.sums(call, piece, None);
+        let mut largest = 0.0_f64;
         mesh.visit(&call, &hall.setting.series, &work, &mut |part: Sums| {
+            largest = part.values.iter().fold(largest, |most, own| most.max(own.abs()));
             total.iter_mut().zip(&part.values).for_each(|(sum, own)| *sum += own);
             hall.check_gaps(&mut seen, &part.ranges)
         })?;
+        let quanta = largest / mesh.points() as f64 / hall.quantum();
+        if quanta > MAX_QUANTA * self.orbitals() as f64 {
+            tracing::warn!(
+                "{KERNEL}: a few k-points add {quanta:.0} e²/h, so the mesh does not resolve a narrow gap. Give rtol in its place."
+            );
+        }
         call.finish();
         hall.conductivity(&total, mesh.points() as f64)
     }
@@ -108,7 +121,9 @@ impl<'a, R: Real> Hall<'a, R> {
             )));
         }
         let checked = mu.iter().copied().find(|mu| !mu.is_finite()).unwrap_or(0.0);
-        let setting = Setting::new(call, model, (checked.into(), temperature), true)?;
+        // A sum that watches the metric resolves any gap.
+        let equal = if parts == 3 { EQUAL_ON_A_MESH } else { 0.0 };
+        let setting = Setting::new(call, model, (checked.into(), temperature), (true, equal))?;
         Ok(Self {
             mu: mu.iter().map(|&mu| setting.scaled(mu)).collect(),
             parts,
@@ -124,6 +139,16 @@ impl<'a, R: Real> Hall<'a, R> {
     pub fn conductivity(&self, sums: &[f64], points: f64) -> Result<Array<R>> {
         let values = sums.iter().map(|sum| R::of(0.0 - self.setting.unit * (sum / points)));
         Array::from_vec(values.collect(), [self.mu.len(), 3])
+    }
+
+    /// The mean curvature of a Chern number of 1, on the smallest face of the cell.
+    pub fn quantum(&self) -> f64 {
+        let terms = &self.setting.terms;
+        let scaled: Vec<_> =
+            terms.vectors.iter().map(|own| own.map(|x| x / terms.length)).collect();
+        let faces = scaled.iter().zip(scaled.iter().cycle().skip(1));
+        let areas = faces.map(|(&a, &b)| (dot(a, a) * dot(b, b) - dot(a, b).powi(2)).sqrt());
+        areas.fold(f64::INFINITY, f64::min) / TAU
     }
 
     pub fn nothing_seen(&self) -> Vec<[f64; 2]> {

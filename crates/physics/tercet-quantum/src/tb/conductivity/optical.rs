@@ -8,7 +8,7 @@ use tercet_core::{Array, Call, Complex64, Context, Error, Real, Result, Scalar, 
 use tercet_linalg::stack::{add_product, fetch, mapped};
 use tercet_program::{Expr, Function};
 
-use super::elements::{Elements, Pair, Setting, apply_by_rows};
+use super::elements::{EQUAL_ON_A_MESH, Elements, Pair, Setting, apply_by_rows};
 use crate::tb::mesh::Mesh;
 use crate::tb::occupation::number;
 use crate::tb::series::{Piece, cut};
@@ -106,16 +106,20 @@ impl<'a, R: Real> Kubo<'a, R> {
         omega: &[f64],
         options: &OpticalOptions,
     ) -> Result<Self> {
-        let setting = Setting::new(call, model, (options.mu, options.temperature), false)?;
+        let setting =
+            Setting::new(call, model, (options.mu, options.temperature), (false, EQUAL_ON_A_MESH))?;
         let unit = setting.terms.energy;
         let is_double = tercet_linalg::stack::epsilon::<R>(call)? == f64::EPSILON;
         let (ratio, eta) = (MAX_RATIO[usize::from(is_double)], options.eta / unit);
-        if !(ratio.recip()..ratio).contains(&eta)
-            || !omega.iter().all(|own| own.abs() / unit < ratio)
+        if !(ratio.recip()..ratio).contains(&eta) {
+            return Err(Error::invalid(format!(
+                "{KERNEL}: eta must be positive, and in the hoppings' unit, not {}.",
+                options.eta
+            )));
+        } else if let Some(own) = omega.iter().find(|&own| !(-ratio..ratio).contains(&(own / unit)))
         {
             return Err(Error::invalid(format!(
-                "{KERNEL}: eta must be positive, and both it and omega finite and in the hoppings' unit. Here eta is {}.",
-                options.eta
+                "{KERNEL}: omega must be finite, and in the hoppings' unit, not {own}."
             )));
         }
         let of_a_pair = setting.of_a_pair(4, |Pair { levels, is_apart, d, a }, rest| {

@@ -4,8 +4,6 @@
 //! curvature falls off as 1/k³. But the quantum metric, which bounds the curvature, falls off as 1/k² whatever the gap is.
 //! So where the states turn much within a box, the metric's whole integral counts as error.
 
-use std::f64::consts::TAU;
-
 use tercet_core::{
     Array, Call, Context, Error, ErrorKind, Real, Result, Scalar, Status, host_zeros, setters,
 };
@@ -13,7 +11,6 @@ use tercet_core::{
 use super::hall::{Hall, KERNEL, Sums};
 use crate::tb::Model;
 use crate::tb::series::Grids;
-use crate::tb::terms::dot;
 
 /// Gauss's four nodes on (0, 1), and their weights.
 const NODES: [f64; 4] = [
@@ -104,7 +101,7 @@ impl Model {
     /// [`hall_conductivity`](Self::hall_conductivity) on k-points that it chooses, more densely where the curvature is sharp.
     ///
     /// The error is at most `rtol` times the largest entry, or times `e²/h` for each layer if that is more. It fails if that
-    /// takes too many points.
+    /// takes too many points, and refuses single precision.
     pub fn hall_conductivity_within<R: Real>(
         &self,
         device: &Context,
@@ -113,8 +110,12 @@ impl Model {
         options: &RefineOptions,
     ) -> Result<HallEstimate<R>> {
         let call = Call::begin(device, KERNEL, R::Complex::DTYPE, 1)?;
-        let least = 64.0 * tercet_linalg::stack::epsilon::<R>(&call)?;
-        if !(least..1.0).contains(&rtol) {
+        let least = 64.0 * f64::EPSILON;
+        if tercet_linalg::stack::epsilon::<R>(&call)? > f64::EPSILON {
+            return Err(Error::invalid(format!(
+                "{KERNEL}: rtol needs double precision, since single takes a narrow gap for none."
+            )));
+        } else if !(least..1.0).contains(&rtol) {
             return Err(Error::invalid(format!(
                 "{KERNEL}: rtol must be from {least:.1e} to below 1, not {rtol}."
             )));
@@ -139,7 +140,7 @@ impl Model {
             let [squares, hidden] =
                 [0, 1].map(|kind| cells.iter().map(|own| own.errors[kind]).sum::<f64>());
             error = (DEVIATIONS * squares.sqrt()).max(change) + hidden;
-            let goal = rtol * largest(zone.total.iter().copied()).max(zone.quantum());
+            let goal = rtol * largest(zone.total.iter().copied()).max(zone.hall.quantum());
             if error <= goal {
                 call.finish();
                 let value = zone.hall.conductivity(&zone.total, 1.0)?;
@@ -191,16 +192,6 @@ impl<'a, R: Real> Zone<'a, R> {
         });
         let (total, seen) = (host_zeros(3 * levels)?, hall.nothing_seen());
         Ok(Self { call, hall, axes, edges, longest, rule, total, seen })
-    }
-
-    /// The mean curvature of a Chern number of 1, on the smallest face of the cell.
-    fn quantum(&self) -> f64 {
-        let terms = &self.hall.setting.terms;
-        let scaled: Vec<_> =
-            terms.vectors.iter().map(|own| own.map(|x| x / terms.length)).collect();
-        let faces = scaled.iter().zip(scaled.iter().cycle().skip(1));
-        let areas = faces.map(|(&a, &b)| (dot(a, a) * dot(b, b) - dot(a, b).powi(2)).sqrt());
-        areas.fold(f64::INFINITY, f64::min) / TAU
     }
 
     fn points_in_a_split(&self) -> usize {
