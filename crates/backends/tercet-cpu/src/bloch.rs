@@ -18,6 +18,9 @@ const NANOS_A_PHASE: f64 = 0.8;
 const CELLS_FOR_A_FACTOR: usize = 3;
 const MAX_FACTORED_AXES: usize = 3;
 
+/// More factors than this outgrow L1.
+const MAX_FACTORS: usize = 256;
+
 const SERIES: [f64; 18] = sincos_series();
 
 impl<R: Lane + Element + Scalar<Real = R>> BlochPhases<R> for Cpu {
@@ -48,39 +51,44 @@ impl<R: Lane + Element + Scalar<Real = R>> BlochPhases<R> for Cpu {
 }
 
 /// The distinct components of the cells.
-struct Factors<R> {
+struct Factors<R: 'static> {
     dimensions: usize,
     /// Each with its axis. The first stands for the axes that are not there.
-    components: Vec<(usize, R)>,
+    components: Scratch<(usize, R)>,
+    used: usize,
     /// Those of each cell, with its last axis last.
-    cells: Vec<[usize; MAX_FACTORED_AXES]>,
+    cells: Scratch<[usize; MAX_FACTORED_AXES]>,
 }
 
 impl<R: Lane + Element + Scalar<Real = R>> Factors<R> {
     fn of(cells: &[R], count: usize) -> Option<Self> {
         let dimensions = cells.len() / count;
         let missing = MAX_FACTORED_AXES.checked_sub(dimensions)?;
-        let components = vec![(0, R::of(0.0))];
-        let mut made = Self { dimensions, components, cells: vec![[0; MAX_FACTORED_AXES]; count] };
+        let most = (count / CELLS_FOR_A_FACTOR).min(MAX_FACTORS);
+        let mut components = Scratch::new(most, (0, R::of(0.0)));
+        *components.first_mut()? = (0, R::of(0.0));
+        let mut factored = Scratch::new(count, [0; MAX_FACTORED_AXES]);
+        factored.fill([0; MAX_FACTORED_AXES]);
+        let mut used = 1;
         for (axis, row) in cells.chunks(count).enumerate() {
-            let first = made.components.len();
-            for (cell, &own) in made.cells.iter_mut().zip(row) {
-                let known = made.components[first..].iter().position(|other| other.1 == own);
-                cell[missing + axis] = known.map_or(made.components.len(), |place| first + place);
-                made.components.extend(known.is_none().then_some((axis, own)));
-                if made.components.len() > (count / CELLS_FOR_A_FACTOR).min(256) {
-                    return None;
+            let first = used;
+            for (cell, &own) in factored.iter_mut().zip(row) {
+                let known = components[first..used].iter().position(|other| other.1 == own);
+                cell[missing + axis] = known.map_or(used, |place| first + place);
+                if known.is_none() {
+                    *components.get_mut(used)? = (axis, own);
+                    used += 1;
                 }
             }
         }
-        Some(made)
+        Some(Self { dimensions, components, used, cells: factored })
     }
 
     #[inline(always)]
     fn fill<S: Simd>(&self, simd: S, k: &[R], phases: &mut [R]) {
         let (lanes, count, zero) =
             (Vector::<S, R>::LEN, self.cells.len(), constant::<S, R>(simd, 0.0));
-        let mut factors = Scratch::new(self.components.len(), (zero, zero));
+        let mut factors = Scratch::new(self.used, (zero, zero));
         let mut found = Scratch::new(2 * count, zero);
         let (cosines, sines) = found.split_at_mut(count);
         let target = Target::new(phases);
@@ -89,7 +97,7 @@ impl<R: Lane + Element + Scalar<Real = R>> Factors<R> {
             for (lane, point) in points.chunks_exact(self.dimensions).enumerate() {
                 k.iter_mut().zip(point).for_each(|(all, &own)| all[lane] = own);
             }
-            for (factor, &(axis, own)) in factors.iter_mut().zip(&self.components) {
+            for (factor, &(axis, own)) in factors.iter_mut().zip(&*self.components) {
                 *factor = cos_sin::<S, R>(simd, (k[axis] - k[axis].round_ties_even()) * own);
             }
             // Neighbouring cells mostly differ only along the last axis.

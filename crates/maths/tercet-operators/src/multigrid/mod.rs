@@ -2,7 +2,7 @@
 //!
 //! The [`hierarchy`] is built on the host, in double precision. On each level the [`smoother`] is a polynomial, so it needs
 //! only products. Unknowns with a strong [`connection`] form [`aggregates`], on each of which the [`near_null`] vectors
-//! span the next level. The [`transfer`] between the two is that span, smoothed. The [`cycle`] then runs on any backend.
+//! span the next level. The [`transfer`] between the two is that [`tentative`] span, smoothed. The [`cycle`] then runs on any backend.
 
 mod aggregates;
 mod coarsest;
@@ -11,6 +11,7 @@ mod cycle;
 mod hierarchy;
 mod near_null;
 mod smoother;
+mod tentative;
 mod transfer;
 
 use std::fmt;

@@ -5,8 +5,8 @@ use tercet_core::{Call, Result, Scalar};
 use super::aggregates::NONE;
 use super::connection::Connections;
 use super::modulus;
-use super::near_null::Tentative;
 use super::smoother::Smoother;
+use super::tentative::Tentative;
 use crate::sparse::{Accumulator, Host, Rows, by_rows};
 
 /// The step `ω`. The usual 4/3 is over the top of the spectrum of `WA`, which on most levels is well below 1.
