@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import FULL, ROOT, python, tercet
+from helpers import FULL, python, tercet
 
 import tercet as tc
 
@@ -17,25 +17,6 @@ pytestmark = pytest.mark.skipif(
     (sys.platform, platform.machine()) != ("linux", "x86_64"),
     reason="the emulator is for x86-64 Linux",
 )
-
-
-@pytest.fixture(scope="session")
-def emulator():
-    folder = ROOT / "target" / "tmp" / "emulator"
-    subprocess.run([ROOT / "tests" / "emulator" / "build", folder], check=True)
-    return folder
-
-
-@pytest.fixture
-def emulated(emulator, tmp_path, monkeypatch):
-    """Point new processes at the emulator, with the compiled kernels so far and no checks."""
-    (emulator / "cache" / "kernels").mkdir(parents=True, exist_ok=True)
-    (tmp_path / "kernels").symlink_to(emulator / "cache" / "kernels")
-    for name in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "TERCET_VENDOR_LIBRARIES"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("TERCET_CACHE_DIR", str(tmp_path))
-    monkeypatch.setenv("TERCET_CUDA_PATH", str(emulator))
-    monkeypatch.setenv("TERCET_HIP_PATH", str(emulator))
 
 
 def info(name, **environment):

@@ -111,18 +111,19 @@ int record(Event* event) {
     return 0;
 }
 
-}
-
-thread_local int last_hip_error = 0;
-
-int enqueue(bool is_hip, std::function<int()> work) {
-    Context* context = current(is_hip);
+int append(Context* context, std::function<int()> work) {
     if (!context) return NO_CONTEXT;
     std::lock_guard held(context->lock);
     context->queue.push_back(std::move(work));
     context->queued++;
     return context->fault;
 }
+
+}
+
+thread_local int last_hip_error = 0;
+
+int enqueue(bool is_hip, std::function<int()> work) { return append(current(is_hip), std::move(work)); }
 
 // Defines a function under both vendors' names, with `is_hip` saying which was called.
 #define BOTH(cuda, hip, parameters, ...) \
@@ -157,7 +158,8 @@ BOTH(cuLaunchKernel, hipModuleLaunchKernel,
      (const Kernel* kernel, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned down, unsigned deep, unsigned, void*, void** arguments, void** extra),
      return y * z * down * deep != 1 || extra ? INVALID : launch(is_hip, prepare(kernel, x, threads, arguments));)
 BOTH(cuEventCreate, hipEventCreateWithFlags, (Event** event, unsigned), *event = new Event{current(is_hip)}; return 0;)
-BOTH(cuEventRecord, hipEventRecord, (Event* event, void*), return event->context == current(is_hip) ? record(event) : INVALID;)
+BOTH(cuEventRecord, hipEventRecord, (Event* event, Context* stream),
+     if (event->context != current(is_hip)) return INVALID; if (stream) event->context = stream; return record(event);)
 BOTH(cuEventSynchronize, hipEventSynchronize, (Event* event), return finish(event->context, event->after);)
 BOTH(cuEventQuery, hipEventQuery, (Event* event), return query(event);)
 BOTH(cuEventDestroy_v2, hipEventDestroy, (Event* event), return delete event, 0;)
@@ -169,7 +171,13 @@ BOTH(cuGraphLaunch, hipGraphLaunch, (Graph* graph, void*),
      graph_launches++; int status = 0; for (auto& node : *graph) status = enqueue(is_hip, node); return status;)
 BOTH(cuGraphExecDestroy, hipGraphExecDestroy, (Graph* graph), return delete graph, 0;)
 BOTH(cuGraphDestroy, hipGraphDestroy, (Graph* graph), return delete graph, 0;)
-BOTH(cuStreamSynchronize, hipStreamSynchronize, (void*), return finish(current(is_hip));)
+// A caller's stream is a queue of its own, which runs only when something waits for it.
+BOTH(cuStreamCreate, hipStreamCreateWithFlags, (Context** stream, unsigned), return *stream = new Context, 0;)
+BOTH(cuLaunchHostFunc, hipLaunchHostFunc, (Context* stream, void (*work)(void*), void* data),
+     return append(stream, [=] { return work(data), 0; });)
+BOTH(cuStreamWaitEvent, hipStreamWaitEvent, (Context* stream, Event* event, unsigned),
+     return append(stream ? stream : current(is_hip), [mark = *event] { return finish(mark.context, mark.after); });)
+BOTH(cuStreamSynchronize, hipStreamSynchronize, (Context* stream), return finish(stream ? stream : current(is_hip));)
 BOTH(cuCtxSynchronize, hipDeviceSynchronize, (), return finish(current(is_hip));)
 
 EXPORT int cuDevicePrimaryCtxRetain(Context** context, int) { return *context = new Context, 0; }

@@ -2,6 +2,8 @@
 //!
 //! A sleeping thread takes as long to wake as a small transform takes in all. Here a caller never
 //! waits for one: a seat that nobody has taken when the work runs out is withdrawn.
+//!
+//! `tests/loom` runs this file under loom, with its own `sync`.
 
 #![expect(unsafe_code, reason = "lasting threads run a closure that borrows from its caller")]
 
@@ -9,27 +11,22 @@ use std::any::Any;
 use std::cell::Cell;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::sync::PoisonError;
+use std::sync::atomic::Ordering::SeqCst;
 
-use crate::tuning::STAY_AWAKE;
+use crate::sync::{
+    Arc, AtomicUsize, Condvar, Mutex, MutexGuard, doze, linger, thread, thread_local,
+};
 
-const POLL_WHILE_WAITING: Duration = Duration::from_millis(20);
+type Work<'a> = &'a (dyn Fn() + Sync);
 
 struct Errand {
-    /// It is called only while `busy` counts the call, and its caller outlasts that.
-    work: Mutex<*const (dyn Fn() + Sync)>,
+    /// It is there, and is called, only while its caller waits in [`Crew::run`].
+    work: Mutex<Option<Work<'static>>>,
     busy: AtomicUsize,
-    caller: Thread,
+    caller: thread::Thread,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
-
-// SAFETY: the closure is `Sync`, and all else is safe to share.
-unsafe impl Send for Errand {}
-// SAFETY: as above.
-unsafe impl Sync for Errand {}
 
 thread_local! {
     /// This thread's last job, so that its next allocates nothing.
@@ -59,14 +56,6 @@ fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Waits awake, for a short time at most, while `is_waiting` holds.
-fn linger(is_waiting: impl Fn() -> bool) {
-    let start = Instant::now();
-    while is_waiting() && start.elapsed() < STAY_AWAKE {
-        thread::yield_now();
-    }
-}
-
 impl Shared {
     fn take_seat(&self) -> Option<Arc<Errand>> {
         let mut has_lingered = false;
@@ -93,9 +82,7 @@ impl Shared {
     fn serve(&self) {
         while let Some(errand) = self.take_seat() {
             let work = *lock(&errand.work);
-            // SAFETY: the seat was counted in `busy` under the lock. `Crew::run` withdraws the other
-            // seats under that lock, and returns only when `busy` is 0.
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(unsafe { &*work })) {
+            if let Some(Err(panic)) = work.map(|work| catch_unwind(AssertUnwindSafe(work))) {
                 *lock(&errand.panic) = Some(panic);
             }
             if errand.busy.fetch_sub(1, SeqCst) == 1 {
@@ -116,16 +103,15 @@ impl Crew {
     }
 
     /// Runs `work` here and on up to `helpers` other threads, and calls `poll` while it waits for them.
-    pub fn run(&self, helpers: usize, work: &(dyn Fn() + Sync), poll: impl Fn()) {
-        // SAFETY: only the lifetime changes. Nothing below can unwind or return while a helper may
-        // still call the closure.
-        let erased =
-            unsafe { std::mem::transmute::<&(dyn Fn() + Sync), *const (dyn Fn() + Sync)>(work) };
+    pub fn run(&self, helpers: usize, work: Work<'_>, poll: impl Fn()) {
+        // SAFETY: only the lifetime changes. A helper counts itself in `busy` under the board's lock. The other seats
+        // are withdrawn under that lock, and nothing below can unwind or return until `busy` is 0.
+        let erased = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
         let errand = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
-            let (work, caller) = (Mutex::new(erased), thread::current());
+            let (work, caller) = (Mutex::default(), thread::current());
             Arc::new(Errand { work, busy: AtomicUsize::new(0), caller, panic: Mutex::default() })
         });
-        *lock(&errand.work) = erased;
+        *lock(&errand.work) = Some(erased);
         let sleepers =
             self.change(|seats| seats.extend(std::iter::repeat_n(errand.clone(), helpers)));
         (0..sleepers.min(helpers)).for_each(|_| self.0.posted.notify_one());
@@ -133,9 +119,10 @@ impl Crew {
         self.change(|seats| seats.retain(|seat| !Arc::ptr_eq(seat, &errand)));
         linger(|| errand.busy.load(SeqCst) > 0);
         while errand.busy.load(SeqCst) > 0 {
-            thread::park_timeout(POLL_WHILE_WAITING);
+            doze();
             outcome = outcome.and_then(|()| catch_unwind(AssertUnwindSafe(&poll)));
         }
+        *lock(&errand.work) = None;
         if let Some(panic) = outcome.err().or_else(|| lock(&errand.panic).take()) {
             resume_unwind(panic);
         }

@@ -31,6 +31,7 @@ mod scratch;
 mod sparse;
 mod spread;
 mod strided;
+mod sync;
 mod transpose;
 mod tuning;
 

@@ -110,7 +110,8 @@ impl Pool {
         work: impl FnOnce(&W) -> O,
     ) -> Result<O> {
         let process = Process::current();
-        if let Some(started) = slot.load_full().filter(|started| started.process == process)
+        let before = slot.load_full();
+        if let Some(started) = before.as_ref().filter(|started| started.process == process)
             && let Some(workers) = &started.workers
         {
             return Ok(work(workers));
@@ -119,7 +120,8 @@ impl Pool {
             let message = format!("cpu: could not start {} threads ({cause}). Ask for fewer, as with TERCET_THREADS=1.", self.threads);
             Error::new(ErrorKind::Threads, message)
         })?;
-        slot.store(Some(Arc::new(Started { process, workers: Some(workers) })));
+        // Of several callers that start threads at once, all but one give theirs up unused.
+        slot.compare_and_swap(&before, Some(Arc::new(Started { process, workers: Some(workers) })));
         self.with(slot, start, work)
     }
 }

@@ -142,4 +142,13 @@ pub trait Driver: Any + Send + Sync {
     unsafe fn borrow(&self, _address: u64, _bytes: usize, _owner: Owner) -> Option<Handle> {
         None
     }
+
+    /// Makes the second stream wait for what the first has been given so far, if the API has streams.
+    ///
+    /// # Safety
+    /// Each must be a stream of this device, or 0 for the driver's own.
+    #[expect(unsafe_code, reason = "a stream cannot be checked")]
+    unsafe fn order(&self, _streams: [usize; 2]) -> Option<Result<()>> {
+        None
+    }
 }

@@ -352,6 +352,14 @@ impl DeviceMemory for Memory {
         let buffer = Buffer { memory: self.clone(), bytes, handle, is_shared: true.into() };
         Ok((Box::new(buffer), before / dtype.size()))
     }
+
+    #[expect(unsafe_code, reason = "a stream cannot be checked")]
+    unsafe fn order(&self, call: &Call<'_>, streams: [usize; 2]) -> Result<()> {
+        self.check_process()?;
+        self.queue().submit(call)?;
+        // SAFETY: by the caller's word.
+        unsafe { self.driver().order(streams) }.unwrap_or_else(|| Err(self.unshareable("a stream")))
+    }
 }
 
 impl Buffer {

@@ -172,6 +172,13 @@ pub trait DeviceMemory {
         len: usize,
         owner: Owner,
     ) -> Result<(Box<dyn DeviceBuffer>, usize)>;
+
+    /// Makes later work on the second stream follow all work so far on the first. The host does not wait.
+    ///
+    /// # Safety
+    /// Each must be a CUDA or HIP stream of this device, or 0 for the one that Tercet works on.
+    #[expect(unsafe_code, reason = "a stream cannot be checked")]
+    unsafe fn order(&self, call: &Call<'_>, streams: [usize; 2]) -> Result<()>;
 }
 
 type Upcast<K> = for<'a> fn(&'a (dyn Backend + 'static)) -> &'a K;

@@ -279,6 +279,12 @@ impl<'a> Session<'a> {
         self.holder(array)?.store(&array.into(), out)
     }
 
+    /// Copies between two arrays of one type and shape, each of which is the caller's own or resident.
+    pub fn copy_into(&'a self, array: &Array, out: &mut Array) -> Result<()> {
+        out.check_destination("copy", array.element(), array.shape())?;
+        self.site("copy", [array, out], || Ok(None))?.store(&array.into(), out)
+    }
+
     /// The array on the call's backend, or else on its own, in any type.
     ///
     /// Without `copy`, a resident array is copied only if something changes, and the caller's own always is.

@@ -1,5 +1,7 @@
 //! Errors, in the classes that a language's own exceptions tell apart.
 
+use std::fmt;
+
 /// The result of a dynamic call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -21,10 +23,26 @@ pub enum Error {
     },
     /// An operand is no matrix, or is not square.
     Matrix(String),
+    /// A member of a batch failed, where NumPy raises its error of linear algebra whatever the cause.
+    Member(tercet::Error),
     /// An integer does not fit its type.
     Overflow(String),
     /// An integer is divided by zero.
     ZeroDivision(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Call(error) | Self::Member(error) => error.fmt(f),
+            Self::Axis { axis, axes } => write!(f, "an array of {axes} axes has no axis {axis}."),
+            Self::Type(message)
+            | Self::Index(message)
+            | Self::Matrix(message)
+            | Self::Overflow(message)
+            | Self::ZeroDivision(message) => f.write_str(message),
+        }
+    }
 }
 
 impl From<tercet::Error> for Error {

@@ -2,11 +2,11 @@
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use tercet::Real;
+use tercet_dynamic::kernels::planewave;
 
 use crate::device::{Device, Workload};
 use crate::errors::OrRaise;
-use crate::operand::{Operand, parse_dtype, with_real, with_scalar};
+use crate::operand::{Operand, parse_dtype, with_scalar};
 
 #[pyfunction]
 pub fn fft_workload(dtype: &str, points: usize, batch: usize) -> PyResult<Workload> {
@@ -38,10 +38,8 @@ impl Basis {
         x: Operand,
         mut y: Operand,
     ) -> PyResult<()> {
-        with_real!(x.dtype, R => {
-            let x = x.view::<<R as Real>::Complex>()?;
-            let y = y.view_mut()?;
-            device.run(py, |device| if to_grid { self.0.to_grid_into(device, x, y) } else { self.0.from_grid_into(device, x, y) })
+        device.run_dynamic(py, |device| {
+            planewave::transform(device, &self.0, to_grid, &x.array, &mut y.array)
         })
     }
 
@@ -53,10 +51,8 @@ impl Basis {
         weights: Vec<f64>,
         mut y: Operand,
     ) -> PyResult<()> {
-        with_real!(x.dtype, R => {
-            let x = x.view::<<R as Real>::Complex>()?;
-            let y = y.view_mut()?;
-            device.run(py, |device| self.0.density_into(device, x, &weights, y))
+        device.run_dynamic(py, |device| {
+            planewave::density(device, &self.0, &x.array, &weights, &mut y.array)
         })
     }
 }

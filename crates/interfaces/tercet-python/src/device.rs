@@ -51,7 +51,16 @@ impl Device {
         py: Python<'_>,
         work: impl FnOnce(&Context) -> tercet::Result<O> + Send,
     ) -> PyResult<O> {
-        run_watched(py, &self.reporter, |watch| Ok(work(&watch(self.context.clone()))?))
+        self.run_dynamic(py, |device| Ok(work(device)?))
+    }
+
+    /// The same for work on dynamic arrays.
+    pub fn run_dynamic<O: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Context) -> tercet_dynamic::Result<O> + Send,
+    ) -> PyResult<O> {
+        run_watched(py, &self.reporter, |watch| work(&watch(self.context.clone())))
     }
 }
 

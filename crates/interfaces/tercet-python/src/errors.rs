@@ -72,6 +72,7 @@ impl<T> OrRaise<T> for tercet_dynamic::Result<T> {
             Type(message) => PyTypeError::new_err(message),
             Index(message) => PyIndexError::new_err(message),
             Axis { axis, axes } => AxisError::new_err((axis, axes)),
+            Member(error) => LinAlgError::new_err(error.to_string()),
             Matrix(message) => LinAlgError::new_err(message),
             Overflow(message) => PyOverflowError::new_err(message),
             ZeroDivision(message) => PyZeroDivisionError::new_err(message),

@@ -84,6 +84,7 @@ pub fn transform(
         lengths: Integers::axes(&lengths),
         axes: Integers::axes(&axes),
         normalization,
+        plan: None,
     };
     let out = Destinations::new(name, out, 1)?;
     out.deliver_one(

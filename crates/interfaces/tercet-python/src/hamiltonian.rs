@@ -4,17 +4,17 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use tercet::planewave::{self, Waves};
 use tercet::tb::Lattice;
-use tercet_dynamic::Either;
+use tercet_dynamic::kernels;
 
 use crate::basis::Basis;
 use crate::device::Device;
 use crate::errors::OrRaise;
-use crate::operand::{Operand, with_kind, with_real};
+use crate::operand::Operand;
 use crate::operator::Operator;
 
 /// A change makes a new one, which shares the rest.
 #[pyclass(frozen, module = "tercet._native")]
-pub struct Hamiltonian(Either);
+pub struct Hamiltonian(kernels::planewave::Hamiltonian);
 
 #[pymethods]
 impl Hamiltonian {
@@ -26,11 +26,10 @@ impl Hamiltonian {
         kinetic: Operand,
         potential: Operand,
     ) -> PyResult<Self> {
-        with_real!(kinetic.dtype, R => with_kind!(potential, R, T => {
-            let kinetic = kinetic.view::<R>()?;
-            let potential = potential.view::<T>()?;
-            device.run(py, |device| planewave::Hamiltonian::new(device, &basis.0, kinetic, potential)).map(Either::new::<R>).map(Self)
-        }))
+        let make = kernels::planewave::Hamiltonian::new;
+        device
+            .run_dynamic(py, |device| make(device, &basis.0, &kinetic.array, &potential.array))
+            .map(Self)
     }
 
     fn with_projectors(
@@ -40,12 +39,11 @@ impl Hamiltonian {
         projectors: Operand,
         couplings: Operand,
     ) -> PyResult<Self> {
-        with_real!(self.0.real, R => with_kind!(projectors, R, T => with_kind!(couplings, R, U => {
-            let own = self.0.get::<planewave::Hamiltonian<R>>().or_raise()?;
-            let projectors = projectors.view::<T>()?;
-            let couplings = couplings.view::<U>()?;
-            device.run(py, |device| own.with_projectors(device, projectors, couplings)).map(Either::new::<R>).map(Self)
-        })))
+        device
+            .run_dynamic(py, |device| {
+                self.0.with_projectors(device, &projectors.array, &couplings.array)
+            })
+            .map(Self)
     }
 
     fn with_potential(
@@ -54,22 +52,15 @@ impl Hamiltonian {
         device: &Device,
         potential: Operand,
     ) -> PyResult<Self> {
-        with_real!(self.0.real, R => with_kind!(potential, R, T => {
-            let mut next = self.0.get::<planewave::Hamiltonian<R>>().or_raise()?.clone();
-            let potential = potential.view::<T>()?;
-            device.run(py, |device| next.set_potential(device, potential)).map(|()| Self(Either::new::<R>(next)))
-        }))
+        device.run_dynamic(py, |device| self.0.with_potential(device, &potential.array)).map(Self)
     }
 
     fn operator(&self) -> PyResult<Operator> {
-        with_real!(self.0.real, R => Ok(Operator::wrap(self.0.get::<planewave::Hamiltonian<R>>().or_raise()?.operator().clone())))
+        self.0.operator().map(Operator).or_raise()
     }
 
     fn preconditioner(&self, py: Python<'_>, device: &Device, energy: f64) -> PyResult<Operator> {
-        with_real!(self.0.real, R => {
-            let own = self.0.get::<planewave::Hamiltonian<R>>().or_raise()?;
-            device.run(py, |device| own.preconditioner(device, energy)).map(Operator::wrap)
-        })
+        device.run_dynamic(py, |device| self.0.preconditioner(device, energy)).map(Operator)
     }
 }
 

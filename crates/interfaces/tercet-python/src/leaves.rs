@@ -100,7 +100,7 @@ constructors! {
 
 #[pyfunction]
 fn op_sparse(matrix: &Matrix) -> PyResult<Operator> {
-    with_scalar!(matrix.0.dtype(), T => Ok(Operator::wrap(ops::Operator::sparse(matrix.typed::<T>()?))))
+    matrix.0.operator().map(Operator).or_raise()
 }
 
 /// A diagonal, or else a dense matrix.

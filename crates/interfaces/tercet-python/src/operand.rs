@@ -108,7 +108,7 @@ impl FromPyObject<'_, '_> for Single {
 
 /// An array of one of the four types, for a typed call.
 pub struct Operand {
-    array: Array,
+    pub array: Array,
     pub dtype: DType,
 }
 

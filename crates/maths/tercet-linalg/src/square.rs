@@ -18,7 +18,7 @@ pub(crate) fn with_remedy(error: Error) -> Error {
         kind @ ErrorKind::Member { status: Status::NotHermitian, .. } => Error::new(
             kind,
             format!(
-                "{error} Average it with its adjoint, or name the one triangle to read: UPLO in Python, triangle in Rust."
+                "{error} Average it with its adjoint, or name the one triangle to read: UPLO in Python, triangle in Rust and C."
             ),
         ),
         _ => error,

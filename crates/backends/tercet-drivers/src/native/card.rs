@@ -38,8 +38,7 @@ impl Card {
     pub fn open(runtime: Arc<Runtime>, listing: &Listing) -> Result<Arc<Self>> {
         let (api, mut context) = (runtime.vendor.api(), Opaque::default());
         if let Selector::Cuda(contexts) = &runtime.selector {
-            // SAFETY: it writes one handle.
-            let status = unsafe { (contexts.retain)(&mut context, listing.handle) };
+            let status = (contexts.retain)(&mut context, listing.handle);
             runtime.checked(status).map_err(|cause| {
                 let message = format!(
                     "{api}: {} would not open ({cause}). Use the cpu backend.",
@@ -102,31 +101,28 @@ impl Card {
                 let popped = self.checked((contexts.pop)(&mut Opaque::default()));
                 outcome.and_then(|output| popped.map(|()| output))
             },
-            // SAFETY: they read or write one integer.
-            Selector::Hip(devices) => unsafe {
+            Selector::Hip(devices) => {
                 let mut before = 0;
                 self.checked((devices.current)(&mut before))?;
                 self.checked((devices.select)(self.handle))?;
                 let outcome = work(&self.runtime.call);
                 let restored = self.checked((devices.select)(before));
                 outcome.and_then(|output| restored.map(|()| output))
-            },
+            }
         }
     }
 
     /// Waits for every stream of the card, other libraries' too, and then releases something.
     pub fn release(&self, release: impl FnOnce(&Functions) -> Status) {
         let _ = self.current(|call| {
-            // SAFETY: it takes no argument.
-            self.checked(unsafe { (call.wait_for_all)() })?;
+            self.checked((call.wait_for_all)())?;
             self.checked(release(call))
         });
     }
 
     pub fn allocate(self: &Arc<Self>, bytes: usize) -> Result<Allocation> {
         let mut address = 0;
-        // SAFETY: it writes one address.
-        self.current(|call| self.checked(unsafe { (call.allocate)(&mut address, bytes.max(1)) }))?;
+        self.current(|call| self.checked((call.allocate)(&mut address, bytes.max(1))))?;
         Ok(Allocation { card: self.clone(), address, bytes, owner: None })
     }
 

@@ -115,10 +115,7 @@ impl Driver for NativeDriver {
             // SAFETY: the default stream always exists.
             return card.current(|call| card.checked(unsafe { (call.wait_for_stream)(STREAM) }));
         };
-        card.current(|call| {
-            // SAFETY: it writes one handle.
-            card.checked(unsafe { (call.new_event)(&mut event, EVENT_WITHOUT_TIMING) })
-        })?;
+        card.current(|call| card.checked((call.new_event)(&mut event, EVENT_WITHOUT_TIMING)))?;
         let is_done = || {
             // SAFETY: the event is this card's.
             card.current(|call| match unsafe { (call.query_event)(event) } {
@@ -158,5 +155,19 @@ impl Driver for NativeDriver {
 
     unsafe fn borrow(&self, address: u64, bytes: usize, owner: Owner) -> Option<Handle> {
         Some(Arc::new(self.card.borrow(address, bytes, owner)))
+    }
+
+    unsafe fn order(&self, [first, then]: [usize; 2]) -> Option<Result<()>> {
+        let (card, mut event) = (&self.card, Opaque::default());
+        Some(card.current(|call| {
+            card.checked((call.new_event)(&mut event, EVENT_WITHOUT_TIMING))?;
+            // SAFETY: the streams are this card's by the caller's word, and the driver frees the event once it has passed.
+            unsafe {
+                let ordered = card
+                    .checked((call.record_event)(event, first))
+                    .and_then(|()| card.checked((call.hold_stream)(then, event, 0)));
+                ordered.and(card.checked((call.destroy_event)(event)))
+            }
+        }))
     }
 }

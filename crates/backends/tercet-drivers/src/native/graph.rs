@@ -61,8 +61,7 @@ pub struct Graphs(Vec<(Standing, Vec<Launch>)>);
 impl Graph {
     fn new(card: &Arc<Card>, launches: &[Launch]) -> Result<Self> {
         let (call, mut graph) = (&card.runtime.call, Opaque::default());
-        // SAFETY: it writes one handle.
-        card.checked(unsafe { (call.new_graph)(&mut graph, 0) })?;
+        card.checked((call.new_graph)(&mut graph, 0))?;
         let (mut made, mut last) =
             (Self { card: card.clone(), graph, executable: None }, Opaque::default());
         for (index, launch) in launches.iter().enumerate() {

@@ -24,20 +24,35 @@ pub struct Opaque(usize);
 pub type Signature = (&'static str, &'static [usize]);
 
 /// Declares a table of functions, each under NVIDIA's name and then AMD's, or under its only name.
+///
+/// Those in the `safe` block take only numbers and references, and answer any wrong number with a status.
 macro_rules! functions {
-    ($visibility:vis struct $table:ident { $($field:ident = $($name:literal)|+ ($($argument:ty),*);)* }) => {
+    (
+        $visibility:vis struct $table:ident { $($field:ident = $($name:literal)|+ ($($argument:ty),*);)* }
+        $(safe { $($safe_field:ident = $($safe_name:literal)|+ ($($safe_argument:ty),*);)* })?
+    ) => {
         $visibility struct $table {
             $($visibility $field: unsafe extern "C" fn($($argument),*) -> $crate::native::loading::Status,)*
+            $($(pub $safe_field: extern "C" fn($($safe_argument),*) -> $crate::native::loading::Status,)*)?
         }
 
         impl $table {
             $visibility fn load(library: &'static libloading::Library, vendor: $crate::native::Vendor) -> Result<Self, String> {
+                use $crate::native::loading::function;
                 // SAFETY: each is declared as its vendor declares it, and the library is never closed.
-                unsafe { Ok(Self { $($field: $crate::native::loading::function(library, vendor.pick(&[$($name),+]))?,)* }) }
+                unsafe {
+                    Ok(Self {
+                        $($field: function(library, vendor.pick(&[$($name),+]))?,)*
+                        $($($safe_field: function(library, vendor.pick(&[$($safe_name),+]))?,)*)?
+                    })
+                }
             }
 
             $visibility fn signatures(vendor: $crate::native::Vendor) -> Vec<$crate::native::loading::Signature> {
-                vec![$((vendor.pick(&[$($name),+]), const { &[$(size_of::<$argument>()),*] })),*]
+                vec![
+                    $((vendor.pick(&[$($name),+]), const { &[$(size_of::<$argument>()),*] }),)*
+                    $($((vendor.pick(&[$($safe_name),+]), const { &[$(size_of::<$safe_argument>()),*] }),)*)?
+                ]
             }
         }
     };

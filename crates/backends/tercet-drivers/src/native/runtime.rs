@@ -13,17 +13,9 @@ pub const STREAM: usize = 0;
 
 functions! {
     pub struct Functions {
-        init = "cuInit" | "hipInit" (c_uint);
-        version = "cuDriverGetVersion" | "hipRuntimeGetVersion" (*mut c_int);
         explain = "cuGetErrorString" | "hipDrvGetErrorString" (c_int, *mut *const c_char);
-        count = "cuDeviceGetCount" | "hipGetDeviceCount" (*mut c_int);
-        device = "cuDeviceGet" | "hipDeviceGet" (*mut c_int, c_int);
         name = "cuDeviceGetName" | "hipDeviceGetName" (*mut u8, c_int, c_int);
-        attribute = "cuDeviceGetAttribute" | "hipDeviceGetAttribute" (*mut c_int, c_int, c_int);
-        memory = "cuDeviceTotalMem_v2" | "hipDeviceTotalMem" (*mut usize, c_int);
-        allocate = "cuMemAlloc_v2" | "hipMalloc" (*mut Address, usize);
         free = "cuMemFree_v2" | "hipFree" (Address);
-        allocate_pinned = "cuMemHostAlloc" | "hipHostMalloc" (*mut *mut u8, usize, c_uint);
         upload = "cuMemcpyHtoDAsync_v2" | "hipMemcpyHtoDAsync" (Address, *const u8, usize, usize);
         download = "cuMemcpyDtoHAsync_v2" | "hipMemcpyDtoHAsync" (*mut u8, Address, usize, usize);
         copy = "cuMemcpyDtoDAsync_v2" | "hipMemcpyDtoDAsync" (Address, Address, usize, usize);
@@ -33,11 +25,9 @@ functions! {
         function = "cuModuleGetFunction" | "hipModuleGetFunction" (*mut Opaque, Opaque, *const c_char);
         launch = "cuLaunchKernel" | "hipModuleLaunchKernel"
             (Opaque, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, usize, *mut *mut c_void, *mut *mut c_void);
-        new_event = "cuEventCreate" | "hipEventCreateWithFlags" (*mut Opaque, c_uint);
         record_event = "cuEventRecord" | "hipEventRecord" (Opaque, usize);
         query_event = "cuEventQuery" | "hipEventQuery" (Opaque);
         destroy_event = "cuEventDestroy_v2" | "hipEventDestroy" (Opaque);
-        new_graph = "cuGraphCreate" | "hipGraphCreate" (*mut Opaque, c_uint);
         add_kernel = "cuGraphAddKernelNode_v2" | "hipGraphAddKernelNode"
             (*mut Opaque, Opaque, *const Opaque, usize, *const c_void);
         instantiate = "cuGraphInstantiateWithFlags" | "hipGraphInstantiateWithFlags" (*mut Opaque, Opaque, u64);
@@ -46,24 +36,40 @@ functions! {
         destroy_graph = "cuGraphDestroy" | "hipGraphDestroy" (Opaque);
         wait_for_event = "cuEventSynchronize" | "hipEventSynchronize" (Opaque);
         wait_for_stream = "cuStreamSynchronize" | "hipStreamSynchronize" (usize);
+        hold_stream = "cuStreamWaitEvent" | "hipStreamWaitEvent" (usize, Opaque, c_uint);
+    }
+    safe {
+        init = "cuInit" | "hipInit" (c_uint);
+        version = "cuDriverGetVersion" | "hipRuntimeGetVersion" (&mut c_int);
+        count = "cuDeviceGetCount" | "hipGetDeviceCount" (&mut c_int);
+        device = "cuDeviceGet" | "hipDeviceGet" (&mut c_int, c_int);
+        attribute = "cuDeviceGetAttribute" | "hipDeviceGetAttribute" (&mut c_int, c_int, c_int);
+        memory = "cuDeviceTotalMem_v2" | "hipDeviceTotalMem" (&mut usize, c_int);
+        allocate = "cuMemAlloc_v2" | "hipMalloc" (&mut Address, usize);
+        allocate_pinned = "cuMemHostAlloc" | "hipHostMalloc" (&mut *mut u8, usize, c_uint);
+        new_event = "cuEventCreate" | "hipEventCreateWithFlags" (&mut Opaque, c_uint);
+        new_graph = "cuGraphCreate" | "hipGraphCreate" (&mut Opaque, c_uint);
         wait_for_all = "cuCtxSynchronize" | "hipDeviceSynchronize" ();
     }
 }
 
 functions! {
     pub struct Contexts {
-        retain = "cuDevicePrimaryCtxRetain" (*mut Opaque, c_int);
         push = "cuCtxPushCurrent_v2" (Opaque);
         pop = "cuCtxPopCurrent_v2" (*mut Opaque);
+    }
+    safe {
+        retain = "cuDevicePrimaryCtxRetain" (&mut Opaque, c_int);
     }
 }
 
 functions! {
-    pub struct Devices {
-        current = "hipGetDevice" (*mut c_int);
+    pub struct Devices {}
+    safe {
+        current = "hipGetDevice" (&mut c_int);
         select = "hipSetDevice" (c_int);
         last_error = "hipGetLastError" ();
-        properties = "hipGetDevicePropertiesR0600" (*mut u64, c_int);
+        properties = "hipGetDevicePropertiesR0600" (&mut [u64; PROPERTIES_BYTES / 8], c_int);
     }
 }
 
@@ -124,8 +130,7 @@ impl Runtime {
         };
         let mut runtime =
             Self { vendor, call: Functions::load(library, vendor)?, selector, version: 0 };
-        // SAFETY: it writes one integer, and needs no card.
-        let status = unsafe { (runtime.call.version)(&mut runtime.version) };
+        let status = (runtime.call.version)(&mut runtime.version);
         runtime.checked(status).map(|()| runtime)
     }
 
@@ -133,8 +138,7 @@ impl Runtime {
     /// it for one of their own.
     pub fn forget_error(&self) {
         if let Selector::Hip(devices) = &self.selector {
-            // SAFETY: it takes no argument.
-            let _ = unsafe { (devices.last_error)() };
+            let _ = (devices.last_error)();
         }
     }
 
@@ -156,12 +160,9 @@ impl Runtime {
     /// The cards in the driver's order. It has applied its own `…_VISIBLE_DEVICES`.
     pub fn cards(&self) -> Result<Vec<Listing>, String> {
         let mut count = 0;
-        // SAFETY: the first takes no flag, and the second writes one integer.
-        let status = unsafe {
-            match (self.call.init)(0) {
-                Status(0) => (self.call.count)(&mut count),
-                failure => failure,
-            }
+        let status = match (self.call.init)(0) {
+            Status(0) => (self.call.count)(&mut count),
+            failure => failure,
         };
         if status == NO_DEVICE {
             return Ok(Vec::new());
@@ -172,17 +173,13 @@ impl Runtime {
 
     fn card(&self, ordinal: c_int) -> Result<Listing, String> {
         let (mut handle, mut name, mut bytes) = (0, [0; 256], 0);
-        // SAFETY: each writes to a place of the size that it is told or expects.
-        unsafe {
-            self.checked((self.call.device)(&mut handle, ordinal))?;
-            self.checked((self.call.name)(name.as_mut_ptr(), 255, handle))?;
-            self.checked((self.call.memory)(&mut bytes, handle))?;
-        }
+        self.checked((self.call.device)(&mut handle, ordinal))?;
+        // SAFETY: the array has more room than the function is told.
+        self.checked(unsafe { (self.call.name)(name.as_mut_ptr(), 255, handle) })?;
+        self.checked((self.call.memory)(&mut bytes, handle))?;
         let attribute = |which| {
             let mut value = 0;
-            // SAFETY: it writes one integer.
-            self.checked(unsafe { (self.call.attribute)(&mut value, which, handle) })
-                .map(|()| value)
+            self.checked((self.call.attribute)(&mut value, which, handle)).map(|()| value)
         };
         let architecture = match &self.selector {
             Selector::Cuda(_) => {
@@ -190,8 +187,7 @@ impl Runtime {
             }
             Selector::Hip(devices) => {
                 let mut properties = [0u64; PROPERTIES_BYTES / 8];
-                // SAFETY: the array has the struct's size and alignment, which its name fixes.
-                self.checked(unsafe { (devices.properties)(properties.as_mut_ptr(), handle) })?;
+                self.checked((devices.properties)(&mut properties, handle))?;
                 text(&bytemuck::cast_slice(&properties)[ARCHITECTURE_NAME])
             }
         };

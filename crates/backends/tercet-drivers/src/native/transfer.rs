@@ -31,11 +31,8 @@ impl Piece {
     fn new(card: &Card) -> Result<Self> {
         let (call, mut piece) =
             (&card.runtime.call, Self { memory: std::ptr::null_mut(), done: Opaque::default() });
-        // SAFETY: each writes one pointer.
-        unsafe {
-            card.checked((call.allocate_pinned)(&mut piece.memory, PIECE_BYTES, 0))?;
-            card.checked((call.new_event)(&mut piece.done, EVENT_WITHOUT_TIMING))?;
-        }
+        card.checked((call.allocate_pinned)(&mut piece.memory, PIECE_BYTES, 0))?;
+        card.checked((call.new_event)(&mut piece.done, EVENT_WITHOUT_TIMING))?;
         Ok(piece)
     }
 

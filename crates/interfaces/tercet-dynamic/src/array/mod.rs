@@ -237,7 +237,7 @@ impl Array {
     }
 
     /// Refuses it as the destination that a caller names for a result.
-    pub(crate) fn check_destination(
+    pub fn check_destination(
         &self,
         kernel: &str,
         element: ElementType,

@@ -21,6 +21,15 @@ impl Array {
         Ok(Self { layout: Layout::strided(&shape, &strides, offset, usize::MAX)?, ..self.clone() })
     }
 
+    /// Some elements of a contiguous array, from the one at `first`, under any extents and strides that stay inside it.
+    pub fn strided(&self, shape: &[usize], strides: &[isize], first: usize) -> Result<Self> {
+        assert!(self.layout.is_contiguous());
+        let is_distinct = Layout::strided(shape, strides, first, self.size())?.is_one_to_one();
+        let axes = shape.iter().copied().zip(strides.iter().copied());
+        let view = self.with_axes(axes, self.layout.offset().saturating_add(first))?;
+        Ok(if is_distinct { view } else { view.read_only() })
+    }
+
     /// The extent and the stride of an axis.
     pub(crate) fn along(&self, axis: usize) -> (usize, isize) {
         (self.shape()[axis], self.layout.strides()[axis])

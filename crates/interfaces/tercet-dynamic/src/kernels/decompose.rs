@@ -142,7 +142,7 @@ fn rank_options(rcond: Option<f64>, on_error: OnError) -> RankOptions {
 /// These functions of NumPy's raise its own error for a matrix that is not finite, and programs catch that.
 fn as_in_numpy(error: tercet::Error) -> Error {
     match error.kind() {
-        ErrorKind::Member { status: Status::NotFinite, .. } => Error::Matrix(error.to_string()),
+        ErrorKind::Member { status: Status::NotFinite, .. } => Error::Member(error),
         _ => error.into(),
     }
 }

@@ -5,8 +5,10 @@
 mod blas;
 mod decompose;
 mod factorise;
+pub mod inverses;
 mod krylov;
 mod operator;
+pub mod planewave;
 mod random;
 mod sparse;
 mod transform;
@@ -15,6 +17,6 @@ pub use blas::{Gemm, NormOrder};
 pub use decompose::{Decomposition, LeastSquares};
 pub use factorise::{Eigenproblem, QrMode, Triangular};
 pub use krylov::{AnyProximal, Descent, Iteration, Pairs, Search, Solution};
-pub use operator::vector_type;
+pub use operator::{spaces, vector_type};
 pub use sparse::{Algebra, SparseMatrix};
 pub use transform::{Family, Transform};

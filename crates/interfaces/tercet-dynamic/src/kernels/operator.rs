@@ -13,7 +13,7 @@ use crate::shape::{Shape, Tuple};
 use crate::{with_parts, with_real};
 
 /// The domain and the codomain of an operator.
-pub(super) fn spaces(operator: &Either) -> Result<[&Space; 2]> {
+pub fn spaces(operator: &Either) -> Result<[&Space; 2]> {
     with_real!(operator.real, R => operator.get::<Operator<R>>().map(|a| [a.domain(), a.codomain()]))
 }
 

@@ -4,11 +4,13 @@ use std::any::Any;
 use std::sync::Arc;
 
 use arc_swap::ArcSwapOption;
+use tercet::ops::Operator;
 use tercet::sparse::Matrix;
 use tercet::{Complex32, Complex64, Context, DType, Scalar};
 
 use super::operator::Product;
 use crate::array::Array;
+use crate::either::Either;
 use crate::error::{Result, refuse};
 use crate::promotion::{computed, floating, promote};
 use crate::session::Session;
@@ -73,6 +75,11 @@ impl SparseMatrix {
             refuse!(Type, "expected {}, found {}", T::DTYPE, self.dtype());
         };
         Ok(matrix)
+    }
+
+    /// The matrix as an operator.
+    pub fn operator(&self) -> Result<Either> {
+        with_scalar!(self.dtype(), T => Ok(Either::new::<<T as Scalar>::Real>(Operator::sparse(self.typed::<T>()?))))
     }
 
     fn multiply<T: Scalar, V: Scalar<Real = T::Real>>(

@@ -46,6 +46,8 @@ pub struct Transform<'a> {
     pub axes: Option<&'a [isize]>,
     /// Which direction is scaled.
     pub normalization: Normalization,
+    /// A plan of these lengths and this scaling that the caller keeps. Without it, the latest few are kept here.
+    pub plan: Option<&'a Plan>,
 }
 
 impl Transform<'_> {
@@ -199,7 +201,10 @@ impl<'a> Session<'a> {
             out,
             workload,
         )?;
-        let plan = plan(axes, lengths, how.normalization);
+        let plan = match how.plan {
+            Some(own) => Arc::new(own.clone().axes(axes)),
+            None => plan(axes, lengths, how.normalization),
+        };
         let device = &site.context;
         let y = &mut outputs.targets[0];
         match (how.family, how.is_inverse) {
