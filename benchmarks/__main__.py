@@ -53,6 +53,7 @@ TABLES = {
     "compressor": "the search for the best GDD",
     "beams": "a step of a capillary and of free space",
     "beams_memory": "the peak memory of those",
+    "c": "a small call from C and from Rust",
     "gpu": "complex128 eigenvalues and eigenvectors, resident on a GPU",
     "gpu_types": "other types, resident on a GPU",
     "gpu_bands": "band structures on a GPU",
@@ -66,7 +67,7 @@ TABLES = {
 CORES = {
     **dict.fromkeys(["eigh_types", "eigh_check", "eigh_steps", "optics", "compressor"], (1,)),
     **dict.fromkeys(["arrays", "arrays_single", "programs", "programs_special", "ode"], (1,)),
-    **dict.fromkeys(["fits", "fits_ode", "general", "dense_other", "fft_other"], (1,)),
+    **dict.fromkeys(["fits", "fits_ode", "general", "dense_other", "fft_other", "c"], (1,)),
     **dict.fromkeys(["eigh", "eigh_single", "bands", "sparse", "fft", "fft_pruned"], (1, 2)),
     **dict.fromkeys(["dense", "operators", "operators_hamiltonian", "beams", "multigrid"], (1, 2)),
     **dict.fromkeys(

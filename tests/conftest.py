@@ -1,10 +1,11 @@
 import functools
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import EXAMPLE
+from helpers import EXAMPLE, ROOT
 
 import tercet as tc
 
@@ -69,3 +70,31 @@ def graphene(tmp_path):
     """A copy of the example's _hr.dat, with its .win beside it."""
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
     return tmp_path / "graphene_hr.dat"
+
+
+@pytest.fixture(scope="session")
+def emulator():
+    folder = ROOT / "target" / "tmp" / "emulator"
+    subprocess.run([ROOT / "tests" / "emulator" / "build", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def emulated(emulator, tmp_path, monkeypatch):
+    """Point new processes at the emulator, with the compiled kernels so far and no checks."""
+    (emulator / "cache" / "kernels").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "kernels").symlink_to(emulator / "cache" / "kernels")
+    for name in ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "TERCET_VENDOR_LIBRARIES"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("TERCET_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("TERCET_CUDA_PATH", str(emulator))
+    monkeypatch.setenv("TERCET_HIP_PATH", str(emulator))
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    """Where `scripts/test` has installed the C libraries. In CI, the lack of them is a failure."""
+    if "TERCET_TEST_PREFIX" not in os.environ:
+        stop = pytest.fail if "CI" in os.environ else pytest.skip
+        stop("TERCET_TEST_PREFIX does not name a prefix with the C libraries")
+    return Path(os.environ["TERCET_TEST_PREFIX"])

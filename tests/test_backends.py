@@ -1,5 +1,4 @@
 import doctest
-import importlib
 import importlib.metadata
 import inspect
 import logging
@@ -79,6 +78,12 @@ def test_check_build_notices_a_mismatched_extension(monkeypatch, backend):
     monkeypatch.setattr("tercet._base.build.__version__", "0.0.0")
     with pytest.raises(tc.Error, match="Reinstall"):
         tc.check_build()
+
+
+def test_the_wheel_lists_its_third_party_licences():
+    listed = importlib.metadata.distribution("tercet").read_text("licenses/LICENSE-THIRD-PARTY")
+    assert re.search(r"^faer \S+: MIT$", listed, re.MULTILINE)
+    assert "== libloading, LICENSE ==" in listed
 
 
 def test_the_docstrings_examples_run():

@@ -30,6 +30,7 @@ const LIBRARIES: &[(&str, &[&str])] = &[
     ),
     ("tercet", &["uom"]),
     ("tercet-dynamic", &["arc-swap"]),
+    ("tercet-c", &["libc"]),
     ("tercet-cli", &["clap", "indicatif", "same-file", "serde_json", "signal-hook"]),
     ("tercet-fuzz", &["tempfile"]),
     ("tercet-python", &["numpy", "pyo3"]),
