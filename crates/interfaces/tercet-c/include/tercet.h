@@ -579,7 +579,7 @@ tercet_status tercet_from_grid(const tercet_device *device,
                                const tercet_array *grid,
                                const tercet_array *coefficients);
 
-// Sums weights[b] |psi_b(r)|^2 over the bands of `coefficients` (bands, waves), into the real `density` (n0, n1, n2).
+// Sums `weights[b] |psi_b(r)|^2` over the bands of `coefficients` (bands, waves), into the real `density` (n0, n1, n2).
 tercet_status tercet_density(const tercet_device *device,
                              const tercet_basis *basis,
                              const tercet_array *coefficients,
@@ -612,7 +612,7 @@ tercet_status tercet_hamiltonian_preconditioner(const tercet_device *device,
                                                 double energy,
                                                 tercet_operator **preconditioner);
 
-// Makes a matrix whose row i has values[k] in column indices[k], for k from offsets[i] up to offsets[i + 1].
+// Makes a matrix whose row i has `values[k]` in column `indices[k]`, for k from `offsets[i]` up to `offsets[i + 1]`.
 // `base` is the first index: 0 in C, and usually 1 in Fortran. Repeated entries are added. The arrays are copied.
 tercet_status tercet_sparse_csr(const tercet_device *device,
                                 int64_t rows,
@@ -623,7 +623,7 @@ tercet_status tercet_sparse_csr(const tercet_device *device,
                                 const tercet_array *values,
                                 tercet_operator **matrix);
 
-// Makes a matrix that has values[k] in row row_indices[k] and column column_indices[k].
+// Makes a matrix that has `values[k]` in row `row_indices[k]` and column `column_indices[k]`.
 tercet_status tercet_sparse_coo(const tercet_device *device,
                                 int64_t rows,
                                 int64_t columns,
@@ -633,8 +633,8 @@ tercet_status tercet_sparse_coo(const tercet_device *device,
                                 const tercet_array *values,
                                 tercet_operator **matrix);
 
-// Makes the matrix of a finite-volume code. Internal face f puts upper[f] at (owner[f], neighbour[f]), and
-// lower[f] at (neighbour[f], owner[f]). For a symmetric matrix, `lower` and `upper` may be the same array.
+// Makes the matrix of a finite-volume code. Internal face f puts `upper[f]` at `(owner[f], neighbour[f])`, and
+// `lower[f]` at `(neighbour[f], owner[f])`. For a symmetric matrix, `lower` and `upper` may be the same array.
 tercet_status tercet_sparse_ldu(const tercet_device *device,
                                 int32_t base,
                                 const tercet_array *owner,

@@ -213,7 +213,7 @@ pub extern "C" fn tercet_from_grid(
     })
 }
 
-/// Sums weights[b] |psi_b(r)|^2 over the bands of `coefficients` (bands, waves), into the real `density` (n0, n1, n2).
+/// Sums `weights[b] |psi_b(r)|^2` over the bands of `coefficients` (bands, waves), into the real `density` (n0, n1, n2).
 #[unsafe(no_mangle)]
 pub extern "C" fn tercet_density(
     device: Option<&Device>,

@@ -67,7 +67,7 @@ impl Device {
     }
 }
 
-/// Makes a matrix whose row i has values[k] in column indices[k], for k from offsets[i] up to offsets[i + 1].
+/// Makes a matrix whose row i has `values[k]` in column `indices[k]`, for k from `offsets[i]` up to `offsets[i + 1]`.
 /// `base` is the first index: 0 in C, and usually 1 in Fortran. Repeated entries are added. The arrays are copied.
 #[unsafe(no_mangle)]
 pub extern "C" fn tercet_sparse_csr(
@@ -95,7 +95,7 @@ pub extern "C" fn tercet_sparse_csr(
     })
 }
 
-/// Makes a matrix that has values[k] in row row_indices[k] and column column_indices[k].
+/// Makes a matrix that has `values[k]` in row `row_indices[k]` and column `column_indices[k]`.
 #[unsafe(no_mangle)]
 pub extern "C" fn tercet_sparse_coo(
     device: Option<&Device>,
@@ -123,8 +123,8 @@ pub extern "C" fn tercet_sparse_coo(
     })
 }
 
-/// Makes the matrix of a finite-volume code. Internal face f puts upper[f] at (owner[f], neighbour[f]), and
-/// lower[f] at (neighbour[f], owner[f]). For a symmetric matrix, `lower` and `upper` may be the same array.
+/// Makes the matrix of a finite-volume code. Internal face f puts `upper[f]` at `(owner[f], neighbour[f])`, and
+/// `lower[f]` at `(neighbour[f], owner[f])`. For a symmetric matrix, `lower` and `upper` may be the same array.
 #[unsafe(no_mangle)]
 pub extern "C" fn tercet_sparse_ldu(
     device: Option<&Device>,
