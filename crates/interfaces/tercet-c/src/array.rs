@@ -6,9 +6,8 @@ use smallvec::SmallVec;
 use tercet::DType;
 use tercet_core::Layout;
 use tercet_dynamic::shape::{Shape, Tuple};
-use tercet_dynamic::{Array, ElementType, Error, Result};
+use tercet_dynamic::{Array, ElementType, Error, Place, Result};
 
-use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::pointers::{choice, count, required, slice};
 use crate::status::refuse;
@@ -44,6 +43,12 @@ const TYPES: [(i32, ElementType); 6] = [
     (TERCET_INT32, ElementType::I32),
     (TERCET_INT64, ElementType::I64),
 ];
+
+/// Elements of one type in a device's memory. `tercet_resident_array` describes an array in it.
+pub struct Buffer {
+    pub(crate) array: Array,
+    pub(crate) place: Place,
+}
 
 /// Describes an array, and owns nothing. Element (i, j, ...) is number `offset + i*strides[0] + j*strides[1] + ...`
 /// of `data` or of `buffer`. Exactly one of those two is set, unless the array is empty.

@@ -4,18 +4,12 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use tercet_core::{Call, Layout};
-use tercet_dynamic::{Array, ElementType, Number, Place};
+use tercet_dynamic::{Array, ElementType, Number};
 
-use crate::array::{self, Description};
+use crate::array::{self, Buffer, Description};
 use crate::device::{Device, call, make, memory};
 use crate::pointers::{count, free, required};
 use crate::status::{Status, refuse};
-
-/// Elements of one type in a device's memory. `tercet_resident_array` describes an array in it.
-pub struct Buffer {
-    pub(crate) array: Array,
-    pub(crate) place: Place,
-}
 
 /// Makes a buffer of `len` zeros, of a real or complex type.
 #[unsafe(no_mangle)]
