@@ -26,6 +26,8 @@ def test_every_function_refuses_null_pointers(c):
             else fillers[kind.kind]
             for kind in signature.args
         ]
+        if name == "tercet_apply":
+            arguments[1] = c.PLAIN
         result = function(*arguments)
         if signature.result.cname == "int32_t" and name != "tercet_device_threads":
             is_whole = name == "tercet_synchronize" and device

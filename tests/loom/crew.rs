@@ -17,37 +17,10 @@ mod sync {
 
     pub use loom::sync::atomic::AtomicUsize;
     pub use loom::sync::{Condvar, Mutex, MutexGuard};
-    pub use thread::doze;
+    pub use loom::thread;
 
-    /// Loom's own `unpark` also wakes a thread that waits for a lock, so the token is kept here.
-    pub mod thread {
-        pub use loom::thread::Builder;
-
-        use super::{Arc, Condvar, Mutex};
-
-        #[derive(Clone, Default)]
-        pub struct Thread(Arc<(Mutex<bool>, Condvar)>);
-
-        loom::thread_local!(static CURRENT: Thread = Thread::default());
-
-        pub fn current() -> Thread {
-            CURRENT.with(Thread::clone)
-        }
-
-        impl Thread {
-            pub fn unpark(&self) {
-                *self.0.0.lock().unwrap() = true;
-                self.0.1.notify_one();
-            }
-        }
-
-        pub fn doze() {
-            let (token, given) = &*current().0;
-            let mut token = token.lock().unwrap();
-            while !std::mem::take(&mut *token) {
-                token = given.wait(token).unwrap();
-            }
-        }
+    pub fn doze<'a, V>(signal: &Condvar, guard: MutexGuard<'a, V>) -> MutexGuard<'a, V> {
+        signal.wait(guard).unwrap()
     }
 
     pub fn linger(is_waiting: impl Fn() -> bool) {

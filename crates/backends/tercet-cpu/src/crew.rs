@@ -20,11 +20,13 @@ use crate::sync::{
 
 type Work<'a> = &'a (dyn Fn() + Sync);
 
+#[derive(Default)]
 struct Errand {
     /// It is there, and is called, only while its caller waits in [`Crew::run`].
     work: Mutex<Option<Work<'static>>>,
     busy: AtomicUsize,
-    caller: thread::Thread,
+    is_caller_asleep: Mutex<bool>,
+    finished: Condvar,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -49,11 +51,25 @@ struct Shared {
     posted: Condvar,
 }
 
-/// The threads end when it is dropped.
-pub struct Crew(Arc<Shared>);
+/// Dropping it waits for its threads to end, so that a program which has freed its devices has none left.
+#[derive(Default)]
+pub struct Crew {
+    shared: Arc<Shared>,
+    helpers: Vec<thread::JoinHandle<()>>,
+}
 
 fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Errand {
+    fn doze(&self) {
+        let mut is_asleep = lock(&self.is_caller_asleep);
+        if self.busy.load(SeqCst) > 0 {
+            *is_asleep = true;
+            *doze(&self.finished, is_asleep) = false;
+        }
+    }
 }
 
 impl Shared {
@@ -85,8 +101,8 @@ impl Shared {
             if let Some(Err(panic)) = work.map(|work| catch_unwind(AssertUnwindSafe(work))) {
                 *lock(&errand.panic) = Some(panic);
             }
-            if errand.busy.fetch_sub(1, SeqCst) == 1 {
-                errand.caller.unpark();
+            if errand.busy.fetch_sub(1, SeqCst) == 1 && *lock(&errand.is_caller_asleep) {
+                errand.finished.notify_one();
             }
         }
     }
@@ -94,10 +110,11 @@ impl Shared {
 
 impl Crew {
     pub fn start(helpers: usize) -> io::Result<Self> {
-        let crew = Self(Arc::default());
+        let mut crew = Self::default();
         for index in 0..helpers {
-            let shared = crew.0.clone();
-            thread::Builder::new().name(format!("tercet-{index}")).spawn(move || shared.serve())?;
+            let shared = crew.shared.clone();
+            let builder = thread::Builder::new().name(format!("tercet-{index}"));
+            crew.helpers.push(builder.spawn(move || shared.serve())?);
         }
         Ok(crew)
     }
@@ -107,19 +124,16 @@ impl Crew {
         // SAFETY: only the lifetime changes. A helper counts itself in `busy` under the board's lock. The other seats
         // are withdrawn under that lock, and nothing below can unwind or return until `busy` is 0.
         let erased = unsafe { std::mem::transmute::<Work<'_>, Work<'static>>(work) };
-        let errand = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(|| {
-            let (work, caller) = (Mutex::default(), thread::current());
-            Arc::new(Errand { work, busy: AtomicUsize::new(0), caller, panic: Mutex::default() })
-        });
+        let errand = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         *lock(&errand.work) = Some(erased);
         let sleepers =
             self.change(|seats| seats.extend(std::iter::repeat_n(errand.clone(), helpers)));
-        (0..sleepers.min(helpers)).for_each(|_| self.0.posted.notify_one());
+        (0..sleepers.min(helpers)).for_each(|_| self.shared.posted.notify_one());
         let mut outcome = catch_unwind(AssertUnwindSafe(work));
         self.change(|seats| seats.retain(|seat| !Arc::ptr_eq(seat, &errand)));
         linger(|| errand.busy.load(SeqCst) > 0);
         while errand.busy.load(SeqCst) > 0 {
-            doze();
+            errand.doze();
             outcome = outcome.and_then(|()| catch_unwind(AssertUnwindSafe(&poll)));
         }
         *lock(&errand.work) = None;
@@ -131,16 +145,20 @@ impl Crew {
 
     /// Returns the number of sleeping threads.
     fn change(&self, change: impl FnOnce(&mut Vec<Arc<Errand>>)) -> usize {
-        let mut board = lock(&self.0.board);
+        let mut board = lock(&self.shared.board);
         change(&mut board.seats);
-        self.0.open.store(board.seats.len(), SeqCst);
+        self.shared.open.store(board.seats.len(), SeqCst);
         board.sleepers
     }
 }
 
 impl Drop for Crew {
     fn drop(&mut self) {
-        lock(&self.0.board).is_closed = true;
-        self.0.posted.notify_all();
+        lock(&self.shared.board).is_closed = true;
+        self.shared.posted.notify_all();
+        for helper in self.helpers.drain(..) {
+            // A helper catches the panics of its work, and has none of its own.
+            let _ = helper.join();
+        }
     }
 }

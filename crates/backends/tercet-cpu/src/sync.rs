@@ -1,5 +1,6 @@
 //! What the [`crew`](crate::crew) needs of threads and of the clock, apart so that a model checker can stand in.
 
+use std::sync::PoisonError;
 pub use std::sync::atomic::AtomicUsize;
 pub use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -17,7 +18,7 @@ pub fn linger(is_waiting: impl Fn() -> bool) {
     }
 }
 
-/// Sleeps until the thread is unparked, or it is time to poll.
-pub fn doze() {
-    thread::park_timeout(POLL_WHILE_WAITING);
+/// Sleeps until it is notified, or it is time to poll.
+pub fn doze<'a, V>(signal: &Condvar, guard: MutexGuard<'a, V>) -> MutexGuard<'a, V> {
+    signal.wait_timeout(guard, POLL_WHILE_WAITING).unwrap_or_else(PoisonError::into_inner).0
 }

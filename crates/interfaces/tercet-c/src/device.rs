@@ -71,7 +71,7 @@ impl Device {
         };
         let scope = Scope { devices: Some(threads::devices(threads)), ..Scope::default() };
         let name =
-            name.map_or_else(|| scope.backend().to_string(), |name| name.to_string_lossy().into());
+            name.map_or_else(Scope::backend_of_environment, |name| name.to_string_lossy().into());
         let (_, place) = scope.devices().open(&name)?;
         let (context, _) = scope.devices().open(place.address())?;
         // It holds the caller's own arrays.

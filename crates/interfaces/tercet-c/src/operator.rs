@@ -64,6 +64,12 @@ impl Device {
     }
 }
 
+fn adjoint(own: &Either) -> Result<Either> {
+    Ok(with_real!(own.real, R => {
+        Either::new::<R>(own.get::<tercet::ops::Operator<R>>()?.adjoint()?)
+    }))
+}
+
 /// Frees an operator. A preconditioner that was made from it stays valid.
 #[unsafe(no_mangle)]
 pub extern "C" fn tercet_operator_free(a: Option<Box<Operator>>) {
@@ -84,13 +90,11 @@ pub extern "C" fn tercet_apply(
         let (state, x, y) =
             (device.operator("a", a)?, device.array("x", x)?, [device.array("y", y)?]);
         let own = &state.operator;
-        match &state.origin {
-Origin::Matrix(matrix) => session.sparse_product(matrix, is_adjoint, &x, &y),
-_ if is_adjoint => {
-let adjoint = with_real!(own.real, R => Either::new::<R>(own.get::<tercet::ops::Operator<R>>()?.adjoint()?));
-session.apply_operator(&adjoint, &x, false, &y)
-}
-_ => session.apply_operator(own, &x, false, &y),
-}.map(drop)
+        let written = match &state.origin {
+            Origin::Matrix(matrix) => session.sparse_product(matrix, is_adjoint, &x, &y),
+            _ if is_adjoint => session.apply_operator(&adjoint(own)?, &x, false, &y),
+            _ => session.apply_operator(own, &x, false, &y),
+        };
+        written.map(drop)
     })
 }

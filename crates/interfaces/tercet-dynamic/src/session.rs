@@ -15,11 +15,8 @@ const CPU: &str = "cpu";
 static DEVICES: LazyLock<ArcSwap<Devices>> =
     LazyLock::new(|| ArcSwap::from_pointee(Devices::new(None, false, 0)));
 
-static BACKEND: LazyLock<ArcSwap<String>> = LazyLock::new(|| {
-    let named =
-        normalised(&std::env::var_os("TERCET_BACKEND").unwrap_or_default().to_string_lossy());
-    ArcSwap::from_pointee(if named.is_empty() { CPU.to_owned() } else { named })
-});
+static BACKEND: LazyLock<ArcSwap<String>> =
+    LazyLock::new(|| ArcSwap::from_pointee(Scope::backend_of_environment()));
 
 fn normalised(name: &str) -> String {
     name.trim().to_lowercase()
@@ -37,7 +34,14 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// The backend for calls that name none. The process starts with `TERCET_BACKEND`, or else `cpu`.
+    /// The backend that a process starts with: `TERCET_BACKEND`, or else `cpu`.
+    pub fn backend_of_environment() -> String {
+        let named = std::env::var_os("TERCET_BACKEND").unwrap_or_default();
+        let name = normalised(&named.to_string_lossy());
+        if name.is_empty() { CPU.to_owned() } else { name }
+    }
+
+    /// The backend for calls that name none.
     pub fn backend(&self) -> Arc<String> {
         self.backend.clone().unwrap_or_else(|| BACKEND.load_full())
     }
