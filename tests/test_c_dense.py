@@ -56,6 +56,13 @@ def test_gemm_in_every_form(c, dtype):
     assert_near(out, a @ b)
 
 
+@pytest.mark.parametrize("beta", [0, 1])
+def test_real_factors_go_into_a_complex_product(c, beta):
+    a, out = random((3, 3), "float64"), np.full((3, 3), 1j)
+    c.gemm(c.PLAIN, c.PLAIN, 1, a, a, beta, out)
+    assert_near(out, a @ a + 1j * beta)
+
+
 def test_gemm_with_complex_factors(c):
     a, out = random((3, 3), "complex128"), laid_out(np.eye(3, dtype=complex), "columns")
     c.gemm_complex(c.PLAIN, c.ADJOINT, (1, 2), a, a, (0, -1), out)

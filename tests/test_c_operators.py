@@ -1,6 +1,7 @@
 """Sparse matrices, solvers, callbacks and plane waves through the C interface, against SciPy."""
 
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -197,6 +198,29 @@ def test_bands_go_to_a_grid_in_either_order(c, waves):
         assert_allclose(grid, expected, atol=1e-12)
         assert_allclose(back, bands, atol=1e-13)
         assert_allclose(density, np.tensordot(weights, abs(expected) ** 2, 1), atol=1e-11)
+
+
+def test_two_changes_of_a_hamiltonian_at_once_are_both_kept(c, waves):
+    basis, kinetic, phases = waves
+    n, flat = len(kinetic), np.ones(phases.shape[1:])
+    h, x, y = (
+        c.operator("hamiltonian_create", basis, kinetic, flat),
+        np.eye(1, n) + 0j,
+        blank(n, complex),
+    )
+    # Many projectors take long enough for the other change to fall within theirs.
+    projectors = np.repeat(x, 20_000, axis=0)
+    for size in range(1, 20):
+        couplings = np.full(len(projectors), size / len(projectors))
+        other = threading.Thread(
+            target=c.hamiltonian_set_projectors, args=(h, projectors, couplings)
+        )
+        other.start()
+        time.sleep(1e-4 * size)
+        c.hamiltonian_set_potential(h, 100 * size * flat)
+        other.join()
+        c.apply(c.PLAIN, h, x[0], y)
+        assert y[0] == pytest.approx(kinetic[0] + 101 * size)
 
 
 def test_a_hamiltonian_is_its_matrix(c, waves):

@@ -16,7 +16,7 @@ import tercet as tc
 COMPILERS = {
     ".c": ["cc", "-std=gnu11", "-fopenmp"],
     ".cpp": ["c++", "-std=c++20", "-Wno-missing-field-initializers"],
-    ".f90": ["gfortran", "-std=f2018", "-O2", "-fcheck=bounds"],
+    ".f90": ["gfortran", "-std=f2018", "-O2", "-fcheck=all", "-fopenmp"],
 }
 SETTINGS = "TERCET_THREADS", "OMP_", "OMPI_", "MPI_", "SLURM_", "PALS_"
 
@@ -136,6 +136,14 @@ def test_the_wrapper_and_the_module(prefix, tmp_path):
     assert run(build(prefix, ROOT / "tests/c/module.f90", tmp_path)).strip() == tc.__version__
 
 
+def test_a_caller_may_trap_and_flush(prefix, tmp_path):
+    assert run(build(prefix, ROOT / "tests/c/traps.c", tmp_path)) == ""
+
+
+def test_each_thread_of_a_fortran_program_reads_its_own_error(prefix, tmp_path):
+    assert numbers(run(build(prefix, ROOT / "tests/c/threads.f90", tmp_path))) == [0]
+
+
 def test_fortran_refuses_an_array_that_is_no_target(prefix, tmp_path):
     source = tmp_path / "loose.f90"
     source.write_text(
@@ -187,7 +195,7 @@ def test_mpi_ranks_share_out_the_cores(threaded):
     launcher = Path(sys.executable).with_name("mpiexec")
     if not launcher.exists():
         pytest.skip("the package mpich is not installed")
-    share = min(max(os.cpu_count() // 2, 1), int(numbers(run(threaded))[0]))
+    share = max(numbers(run(threaded))[0] // 2, 1)
     assert numbers(run(launcher, "-n", 2, threaded))[::2] == [share] * 2
 
 

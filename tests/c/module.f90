@@ -32,6 +32,7 @@ program checks
   call require(tercet_device_name(device) == "cpu", "its name")
   call require(tercet_device_threads(device) == 1, "its threads")
   call sections
+  call components
   call batches
   call transforms
   call operators
@@ -44,6 +45,19 @@ contains
     logical, intent(in) :: holds
     character(*), intent(in) :: what
     if (.not. holds) error stop what
+  end subroutine
+
+  subroutine components
+    type cell
+      real(dp) :: p, q, r
+    end type
+    type(cell), target :: cells(3)
+    complex(dp), target :: z(3)
+
+    cells = cell(1, 2, 3)
+    z = [(4, 7), (5, 8), (6, 9)]
+    call tercet_check(tercet_copy(device, tercet_array(z%im), tercet_array(cells%q)))
+    call require(all(nint([cells%p, cells%q, cells%r]) == [1, 1, 1, 7, 8, 9, 3, 3, 3]), "a component")
   end subroutine
 
   subroutine sections

@@ -3,7 +3,7 @@
 module tercet
   use, intrinsic :: iso_c_binding
   implicit none
-  private :: described, text, of_float32, of_float64, of_complex64, &
+  private :: described, fetch, strlen, of_float32, of_float64, of_complex64, &
     of_complex128, of_int32, of_int64
 
   ! Start of what scripts/header writes from tercet.h.
@@ -44,6 +44,8 @@ module tercet
   integer(c_int32_t), parameter :: TERCET_LARGEST = 1
   integer(c_int32_t), parameter :: TERCET_LARGEST_MAGNITUDE = 2
   integer(c_int32_t), parameter :: TERCET_NEAREST = 3
+  integer(c_int32_t), parameter :: DEFAULT = 8064
+  integer(c_int32_t), parameter :: DEFAULT = 0
   integer(c_int32_t), parameter :: TERCET_OK = 0
   integer(c_int32_t), parameter :: TERCET_INVALID_ARGUMENT = 1
   integer(c_int32_t), parameter :: TERCET_WRONG_TYPE = 2
@@ -78,6 +80,10 @@ module tercet
   end type
 
   type, bind(C) :: tercet_operator
+    type(c_ptr) :: handle = c_null_ptr
+  end type
+
+  type, bind(C) :: State
     type(c_ptr) :: handle = c_null_ptr
   end type
 
@@ -350,7 +356,7 @@ module tercet
       import
       type(tercet_device), value :: device
     end subroutine
-    function tercet_raw_device_name(device) &
+    pure function tercet_raw_device_name(device) &
         bind(C, name="tercet_device_name")
       import
       type(tercet_device), value :: device
@@ -613,12 +619,12 @@ module tercet
       type(tercet_array), intent(in) :: upper
       integer(c_int32_t) :: tercet_sparse_set_ldu
     end function
-    function tercet_raw_last_error() &
+    pure function tercet_raw_last_error() &
         bind(C, name="tercet_last_error")
       import
       type(c_ptr) :: tercet_raw_last_error
     end function
-    function tercet_raw_version() &
+    pure function tercet_raw_version() &
         bind(C, name="tercet_version")
       import
       type(c_ptr) :: tercet_raw_version
@@ -629,6 +635,14 @@ module tercet
   ! Describes an array or a section where it lies. The array needs the TARGET or the POINTER attribute.
   interface tercet_array
     module procedure of_float32, of_float64, of_complex64, of_complex128, of_int32, of_int64
+  end interface
+
+  interface
+    pure function strlen(address) bind(C)
+      import
+      type(c_ptr), value :: address
+      integer(c_size_t) :: strlen
+    end function
   end interface
 
   abstract interface
@@ -645,7 +659,7 @@ contains
 
   ! Tercet's batch axes come first, and Fortran's last. This keeps the first `rank` axes as one member, such as
   ! 2 for the matrices of a(n, n, count) and 1 for the vectors of w(n, count), and moves the others to the front.
-  function tercet_batch(array, rank) result(d)
+  recursive function tercet_batch(array, rank) result(d)
     type(tercet_array), intent(in) :: array
     integer, intent(in) :: rank
     type(tercet_array) :: d
@@ -662,7 +676,7 @@ contains
   end function
 
   ! Stops the program with the last error, unless the status is TERCET_OK.
-  subroutine tercet_check(status)
+  recursive subroutine tercet_check(status)
     integer(c_int32_t), intent(in) :: status
     character(:), allocatable :: message
 
@@ -671,7 +685,7 @@ contains
     error stop message
   end subroutine
 
-  function tercet_device_open(name, options, device) result(status)
+  recursive function tercet_device_open(name, options, device) result(status)
     character(*), intent(in), optional :: name
     type(tercet_device_options), intent(in), optional :: options
     type(tercet_device), intent(out) :: device
@@ -686,7 +700,7 @@ contains
 
   ! As FFTW's Fortran interface does, it transforms the first axes, and a real transform halves the very first.
   ! `axes` names others, counted from 1, and then the first of those is halved.
-  function tercet_fft_plan_create(kind, lengths, scaling, plan, axes) result(status)
+  recursive function tercet_fft_plan_create(kind, lengths, scaling, plan, axes) result(status)
     integer(c_int32_t), intent(in) :: kind, scaling
     integer, intent(in) :: lengths(:)
     type(tercet_fft_plan), intent(out) :: plan
@@ -700,43 +714,38 @@ contains
     status = tercet_raw_fft_plan_create(kind, n, int(lengths(n:1:-1), c_int64_t), [own(n:1:-1)], scaling, plan)
   end function
 
-  function tercet_device_name(device) result(name)
+  ! These three texts have stated lengths, since gfortran keeps a deferred one in a variable that threads share.
+  recursive function tercet_device_name(device) result(name)
     type(tercet_device), intent(in) :: device
-    character(:), allocatable :: name
+    character(strlen(tercet_raw_device_name(device))) :: name
 
-    name = text(tercet_raw_device_name(device))
+    call fetch(tercet_raw_device_name(device), name)
   end function
 
-  function tercet_last_error() result(message)
-    character(:), allocatable :: message
+  recursive function tercet_last_error() result(message)
+    character(strlen(tercet_raw_last_error())) :: message
 
-    message = text(tercet_raw_last_error())
+    call fetch(tercet_raw_last_error(), message)
   end function
 
-  function tercet_version() result(version)
-    character(:), allocatable :: version
+  recursive function tercet_version() result(version)
+    character(strlen(tercet_raw_version())) :: version
 
-    version = text(tercet_raw_version())
+    call fetch(tercet_raw_version(), version)
   end function
 
-  function text(address)
+  recursive subroutine fetch(address, text)
     type(c_ptr), intent(in) :: address
-    character(:), allocatable :: text
+    character(*), intent(out) :: text
     character(kind=c_char), pointer :: letters(:)
-    integer :: n
 
-    call c_f_pointer(address, letters, [huge(n)])
-    n = 0
-    do while (letters(n + 1) /= c_null_char)
-      n = n + 1
-    end do
-    allocate (character(n) :: text)
-    text = transfer(letters(:n), text)
-  end function
+    call c_f_pointer(address, letters, [len(text)])
+    text = transfer(letters, text)
+  end subroutine
 
   ! A section of more than four axes, or with a step that is no whole number of elements, gets an ndim that
   ! every call refuses.
-  function described(at, dtype, bytes, extents) result(d)
+  recursive function described(at, dtype, bytes, extents) result(d)
     type(c_ptr), intent(in) :: at(0:)
     integer(c_int32_t), intent(in) :: dtype
     integer, intent(in) :: bytes
@@ -755,37 +764,38 @@ contains
     end do
   end function
 
-  function of_float32(a) result(d)
+  ! Without bind(C), gfortran loses the stride of a component, such as cells%pressure or z%im.
+  recursive function of_float32(a) result(d) bind(C, name="")
     real(c_float), pointer, intent(in) :: a(..)
     integer(c_int32_t), parameter :: dtype = TERCET_FLOAT32
     include "tercet_describe.inc"
   end function
 
-  function of_float64(a) result(d)
+  recursive function of_float64(a) result(d) bind(C, name="")
     real(c_double), pointer, intent(in) :: a(..)
     integer(c_int32_t), parameter :: dtype = TERCET_FLOAT64
     include "tercet_describe.inc"
   end function
 
-  function of_complex64(a) result(d)
+  recursive function of_complex64(a) result(d) bind(C, name="")
     complex(c_float_complex), pointer, intent(in) :: a(..)
     integer(c_int32_t), parameter :: dtype = TERCET_COMPLEX64
     include "tercet_describe.inc"
   end function
 
-  function of_complex128(a) result(d)
+  recursive function of_complex128(a) result(d) bind(C, name="")
     complex(c_double_complex), pointer, intent(in) :: a(..)
     integer(c_int32_t), parameter :: dtype = TERCET_COMPLEX128
     include "tercet_describe.inc"
   end function
 
-  function of_int32(a) result(d)
+  recursive function of_int32(a) result(d) bind(C, name="")
     integer(c_int32_t), pointer, intent(in) :: a(..)
     integer(c_int32_t), parameter :: dtype = TERCET_INT32
     include "tercet_describe.inc"
   end function
 
-  function of_int64(a) result(d)
+  recursive function of_int64(a) result(d) bind(C, name="")
     integer(c_int64_t), pointer, intent(in) :: a(..)
     integer(c_int32_t), parameter :: dtype = TERCET_INT64
     include "tercet_describe.inc"

@@ -2,11 +2,11 @@
 ! neighbour along each axis.
     type(tercet_array) :: d
     type(c_ptr) :: at(0:4)
-    integer :: l(rank(a)), n(rank(a))
+    integer(c_int64_t) :: l(rank(a)), n(rank(a))
 
     at = c_null_ptr
-    l = lbound(a)
-    n = min(l + 1, ubound(a))
+    l = lbound(a, kind=c_int64_t)
+    n = min(l + 1, ubound(a, kind=c_int64_t))
     if (size(a, kind=c_int64_t) > 0) then
       select rank (a)
       rank (1)

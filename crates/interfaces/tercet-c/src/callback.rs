@@ -10,6 +10,7 @@ use tercet_dynamic::{Either, with_scalar};
 use crate::array::dtype;
 use crate::buffer::address;
 use crate::device::{Device, Stream, make};
+use crate::floating::with_callers;
 use crate::operator::{Operator, Origin, State};
 use crate::pointers::{count, required};
 use crate::status::Status;
@@ -65,9 +66,9 @@ impl Function {
         })?;
         let count = x.shape()[0] as i64;
         // SAFETY: the two hold `count` vectors of the type and the lengths that the caller has declared.
-        let run = |x: *const T, y: *mut T| match unsafe {
+        let run = |x: *const T, y: *mut T| match with_callers(|| unsafe {
             function(self.given.context, count, x.cast(), y.cast())
-        } {
+        }) {
             0 => Ok(()),
             code => Err(Error::new(ErrorKind::Cancelled, format!("the callback returned {code}."))),
         };

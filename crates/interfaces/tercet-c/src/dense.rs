@@ -85,7 +85,6 @@ fn gemm<'a>(
 ) -> Result<()> {
     let (a, b, c) = (device.array("a", a)?, device.array("b", b)?, device.array("c", c)?);
     let forms = [form("form_a", forms[0])?, form("form_b", forms[1])?];
-    let adds = factors[1] != [0.0; 2];
     let [alpha, beta] = factors.map(|[re, im]| {
         if im == 0.0 { Number::Real(re) } else { Number::Complex(Complex64::new(re, im)) }
     });
@@ -94,7 +93,7 @@ fn gemm<'a>(
             if is_turned { ([&b, &a], [forms[1], forms[0]]) } else { ([&a, &b], forms) };
         let c = [turn(&c)?];
         session
-            .gemm([&turn(a)?, &turn(b)?], adds.then_some(&c[0]), &Gemm { alpha, beta, forms }, &c)
+            .gemm([&turn(a)?, &turn(b)?], Some(&c[0]), &Gemm { alpha, beta, forms }, &c)
             .map(drop)
     })
 }

@@ -13,6 +13,7 @@ pub mod callback;
 pub mod dense;
 pub mod device;
 pub mod fft;
+mod floating;
 pub mod inverses;
 pub mod iterative;
 pub mod operator;

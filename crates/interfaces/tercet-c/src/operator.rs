@@ -1,6 +1,6 @@
 //! The handle of every linear operator.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tercet_dynamic::kernels::SparseMatrix;
 use tercet_dynamic::kernels::inverses::Multigrid;
@@ -18,6 +18,7 @@ use crate::status::Status;
 pub struct Operator {
     place: Place,
     state: Mutex<Arc<State>>,
+    changing: Mutex<()>,
 }
 
 pub(crate) struct State {
@@ -36,7 +37,16 @@ pub(crate) enum Origin {
 
 impl Operator {
     pub(crate) fn new(device: &Device, state: State) -> Self {
-        Self { place: device.place.clone(), state: Mutex::new(Arc::new(state)) }
+        Self {
+            place: device.place.clone(),
+            state: Mutex::new(Arc::new(state)),
+            changing: Mutex::new(()),
+        }
+    }
+
+    /// A change that keeps a part of the state holds this from reading it to replacing it, or could undo another.
+    pub(crate) fn turn_to_change(&self) -> MutexGuard<'_, ()> {
+        self.changing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn replace(&self, state: State) {

@@ -273,6 +273,7 @@ pub extern "C" fn tercet_hamiltonian_set_potential(
 ) -> Status {
     call("tercet_hamiltonian_set_potential", device, |device, _| {
         let potential = device.array("potential", potential)?;
+        let _turn = required("hamiltonian", hamiltonian)?.turn_to_change();
         let changed = with_hamiltonian(device, hamiltonian, |own| {
             own.with_potential(&device.context, &potential)
         })?;
@@ -293,6 +294,7 @@ pub extern "C" fn tercet_hamiltonian_set_projectors(
     call("tercet_hamiltonian_set_projectors", device, |device, _| {
         let (projectors, couplings) =
             (device.array("projectors", projectors)?, device.array("couplings", couplings)?);
+        let _turn = required("hamiltonian", hamiltonian)?.turn_to_change();
         let changed = with_hamiltonian(device, hamiltonian, |own| {
             own.with_projectors(&device.context, &projectors, &couplings)
         })?;

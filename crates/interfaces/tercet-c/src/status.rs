@@ -7,6 +7,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use tercet::ErrorKind;
 use tercet_dynamic::{Error, Result};
 
+use crate::floating::with_defaults;
+
 /// What a call returns: `TERCET_OK`, or the kind of its failure. `tercet_last_error` has the text.
 pub type Status = i32;
 
@@ -44,6 +46,14 @@ pub const TERCET_NOT_HERMITIAN: Status = 21;
 pub const TERCET_BREAKDOWN: Status = 22;
 
 thread_local!(static LAST: RefCell<CString> = RefCell::default());
+
+/// What the shared messages say in Python's terms, and the same in C's.
+const PHRASES: [(&str, &str); 4] = [
+    (": out must", ": an output must"),
+    ("two arrays in out", "two outputs"),
+    ("pass b[..., None]", "give b a last axis of extent 1"),
+    (" Convert the values with astype.", ""),
+];
 
 /// Returns an error of a wrong argument, with a formatted message.
 macro_rules! refuse {
@@ -86,7 +96,7 @@ pub(crate) fn of(error: &Error) -> Status {
 
 /// Runs the body of a C function. A failure, or a panic, becomes a status and this thread's last error.
 pub(crate) fn guard(function: &str, body: impl FnOnce() -> Result<()>) -> Status {
-    let (status, message) = match catch_unwind(AssertUnwindSafe(body)) {
+    let (status, message) = match with_defaults(|| catch_unwind(AssertUnwindSafe(body))) {
         Ok(Ok(())) => return TERCET_OK,
         Ok(Err(error)) => (of(&error), error.to_string()),
         Err(panic) => {
@@ -99,6 +109,7 @@ pub(crate) fn guard(function: &str, body: impl FnOnce() -> Result<()>) -> Status
     // The C function's name takes the place of its kernel's.
     let kernel = message.split_once(": ").filter(|(kernel, _)| function.contains(kernel));
     let text = format!("{function}: {}", kernel.map_or(&*message, |parts| parts.1));
+    let text = PHRASES.iter().fold(text, |text, (python, c)| text.replace(python, c));
     let _ = LAST
         .try_with(|last| last.replace(CString::new(text.replace('\0', " ")).unwrap_or_default()));
     status

@@ -24,18 +24,33 @@ fn first_number(variables: &[&str]) -> Option<usize> {
     })
 }
 
-/// The cores of the whole node, whichever of them this process is bound to.
-fn cores_of_node() -> Option<usize> {
-    #[cfg(unix)]
-    // SAFETY: it takes a constant, and returns a number.
-    return usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }).ok();
-    #[cfg(not(unix))]
+/// The cores that this process is bound to, and those of the launcher that has started it.
+#[cfg(target_os = "linux")]
+fn bindings() -> Option<[usize; 2]> {
+    let cores = |process| {
+        // SAFETY: zeros are an empty set, and the call writes no more than its size.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            let status = libc::sched_getaffinity(process, size_of_val(&set), &mut set);
+            (status == 0).then(|| libc::CPU_COUNT(&set) as usize)
+        }
+    };
+    Some([cores(0)?, cores(std::os::unix::process::parent_id() as libc::pid_t)?])
+}
+
+#[cfg(not(target_os = "linux"))]
+fn bindings() -> Option<[usize; 2]> {
     None
+}
+
+/// A rank that its launcher has bound gets a share of the launcher's cores. Any other shares those that it may use.
+fn share(allowed: usize, bindings: Option<[usize; 2]>, ranks: usize) -> usize {
+    bindings.filter(|[own, launcher]| own < launcher).map_or(allowed, |cores| cores[1]) / ranks
 }
 
 pub fn default_budget() -> Result<usize> {
     let allowed = ThreadCount::Auto.resolve()?;
-    let share = || Some(cores_of_node().unwrap_or(allowed) / first_number(&LOCAL_RANKS)?);
+    let share = || Some(share(allowed, bindings(), first_number(&LOCAL_RANKS)?));
     Ok(match first_number(&["TERCET_THREADS"]) {
         Some(_) => allowed,
         None => first_number(&BUDGETS).or_else(share).unwrap_or(allowed).clamp(1, allowed),
@@ -53,4 +68,16 @@ pub fn devices(threads: usize) -> Arc<Devices> {
         open.push(Arc::downgrade(&devices));
         devices
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::share;
+
+    #[test]
+    fn ranks_share_the_cores_of_their_job_and_not_of_the_node() {
+        assert_eq!(share(16, Some([16, 16]), 16), 1, "unbound, in a job of 16 cores");
+        assert_eq!(share(16, Some([128, 128]), 4), 4, "unbound, with a quota of 16 cores");
+        assert_eq!(share(64, Some([64, 128]), 8), 16, "bound to one of two sockets");
+    }
 }

@@ -52,12 +52,12 @@ fn describe(values: Vec<f64>, dtype: i32, shape: &[i64], order: i32) -> Descript
     }
 }
 
-/// The largest allocation of a call on positive definite matrices, two outputs like them, and real vectors.
+/// The largest allocation of a call on positive definite matrices, two outputs like them, real vectors, and two of columns.
 ///
 /// It runs on a new thread, which has kept no working memory from earlier calls.
 fn largest(
     order: i32,
-    call: impl Fn(Option<&Device>, [Option<&Description>; 4]) -> Status + Sync,
+    call: impl Fn(Option<&Device>, [Option<&Description>; 6]) -> Status + Sync,
 ) -> usize {
     let measure = || {
         let mut device = MaybeUninit::uninit();
@@ -85,8 +85,10 @@ fn largest(
         });
         let values =
             describe(vec![0.0; BYTES / 8], TERCET_FLOAT64, &[BATCH, ORDER], TERCET_ROW_MAJOR);
+        let [x, y] = [(); 2]
+            .map(|()| describe(vec![1.0; BYTES / 8], TERCET_COMPLEX128, &[BATCH, ORDER, 1], order));
         LARGEST.set(0);
-        assert_eq!(call(Some(&device), [&a, &b, &c, &values].map(Some)), TERCET_OK);
+        assert_eq!(call(Some(&device), [&a, &b, &c, &values, &x, &y].map(Some)), TERCET_OK);
         LARGEST.get()
     };
     std::thread::scope(|scope| scope.spawn(measure).join().unwrap())
@@ -118,15 +120,18 @@ fn no_call_allocates_a_copy_in_either_order() {
         let found = [
             (
                 "gemm",
-                largest(order, |device, [a, b, c, _]| tercet_gemm(device, 0, 2, 1.0, a, b, 0.5, c)),
+                largest(order, |device, [a, b, c, ..]| {
+                    tercet_gemm(device, 0, 2, 1.0, a, b, 0.5, c)
+                }),
             ),
             (
                 "eigh",
-                largest(order, |device, [a, v, _, w]| tercet_eigh(device, a, None, None, w, v)),
+                largest(order, |device, [a, v, _, w, ..]| tercet_eigh(device, a, None, None, w, v)),
             ),
+            ("solve", largest(order, |device, [a, .., b, x]| tercet_solve(device, a, b, x))),
             ("inv", largest(order, |device, [a, b, ..]| tercet_inv(device, a, b))),
             ("cholesky", largest(order, |device, [a, l, ..]| tercet_cholesky(device, 0, a, l))),
-            ("svd", largest(order, |device, [a, u, vh, s]| tercet_svd(device, a, u, s, vh))),
+            ("svd", largest(order, |device, [a, u, vh, s, ..]| tercet_svd(device, a, u, s, vh))),
             ("expm", largest(order, |device, [a, b, ..]| tercet_expm(device, a, b))),
             ("fft", largest(order, |device, [x, y, ..]| transform(device, x, y))),
             ("fft in place", largest(order, |device, [x, ..]| transform(device, x, x))),

@@ -193,6 +193,17 @@ pub(crate) fn nothing<'a, T: Scalar>() -> Result<(View<'a, T>, ViewMut<'a, T>)> 
     Ok((View::from_slice(&[], [0])?, ViewMut::from_slice(&mut [], [0])?))
 }
 
+/// Square matrices that are stored by columns, as their transposes and `true`, so that they need no copy.
+fn as_stored<T: Scalar>(a: View<'_, T>) -> (View<'_, T>, bool) {
+    let turned = match *a.shape() {
+        [ref batch @ .., rows, columns] if rows == columns && !a.layout().is_contiguous() => {
+            a.clone().swap_axes(batch.len(), batch.len() + 1).ok()
+        }
+        _ => None,
+    };
+    turned.filter(|own| own.layout().is_contiguous()).map_or((a, false), |own| (own, true))
+}
+
 impl<'a, T: Scalar> Systems<'a, T> {
     fn general(
         device: &'a Context,
@@ -202,7 +213,9 @@ impl<'a, T: Scalar> Systems<'a, T> {
     ) -> Result<Self> {
         let (kernel, operation) =
             if b.is_some() { ("solve", Operation::Solve) } else { ("inv", Operation::Invert) };
-        Self::begin(device, kernel, (operation, Reading::default()), a, b, options.on_error)
+        let (a, transposed) = as_stored(a);
+        let reading = Reading { transposed, ..Reading::default() };
+        Self::begin(device, kernel, (operation, reading), a, b, options.on_error)
     }
 
     fn triangular(

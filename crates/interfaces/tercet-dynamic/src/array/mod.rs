@@ -260,7 +260,12 @@ impl Array {
 
     fn check_type<T: Scalar>(&self) -> Result<()> {
         if self.element != T::DTYPE.into() {
-            refuse!(Type, "expected {}, found {}", T::DTYPE, self.element);
+            refuse!(
+                Type,
+                "an array is {}, but must be {} like the others.",
+                self.element,
+                T::DTYPE
+            );
         }
         Ok(())
     }
