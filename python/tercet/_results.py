@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from tercet import _native
+from tercet._base.display import Displayed
 from tercet._pickles import Fields
 
 
@@ -56,7 +57,7 @@ _SOLVED = np.True_, Status.OK
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome(Fields):
+class Outcome(Fields, Displayed):
     """These are NumPy arrays of the batch's shape, wherever the other fields are."""
 
     success: Any
@@ -65,6 +66,24 @@ class Outcome(Fields):
     """Each member's `tercet.Status`."""
     backend: str
     """Where it was computed."""
+
+    def _title(self) -> str:
+        codes, counts = np.unique(self.status, return_counts=True)
+        ends = [
+            f"{count:,} {Status(code).name}"
+            for code, count in zip(codes, counts, strict=True)
+            if code != Status.OK
+        ]
+        solved = f"{np.count_nonzero(self.success):,} of {np.size(self.success):,} solved"
+        if not np.ndim(self.status):
+            solved, ends = "solved" if self.success else f"failed as {Status(codes[0]).name}", []
+        return f"{type(self).__name__} on {self.backend}: {', '.join([solved, *ends])}"
+
+    def _values(self) -> dict[str, Any]:
+        values = super()._values()
+        # The title has the status, and the answer comes before its cost.
+        names = [name for name in values if name not in Outcome.__match_args__]
+        return {name: values[name] for name in sorted(names, key=lambda name: name == "nfev")}
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 from tercet import _native, _pickles
 from tercet._arrays.array import AnyArray, Array, as_operand
 from tercet._base.convert import COMPLEX_OF, DType, as_integers, as_numbers, as_reals
+from tercet._base.display import Displayed
 from tercet.kpm._conductivity import Conductivity, conductivity
 from tercet.kpm._estimate import Estimate
 from tercet.ops._operator import (
@@ -43,7 +44,7 @@ __all__ = [
 
 
 @dataclass(frozen=True, eq=False)
-class Density(_pickles.Fields):
+class Density(_pickles.Fields, Displayed):
     """A density of states."""
 
     energies: NDArray[Any]

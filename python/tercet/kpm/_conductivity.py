@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,18 +12,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native, _pickles
 from tercet._base.convert import as_reals
+from tercet._base.display import Displayed
 from tercet.kpm._estimate import Estimate
 from tercet.sparse import _as_matrix
 
 
 @dataclass(frozen=True, eq=False)
-class Conductivity(_pickles.Fields):
+class Conductivity(_pickles.Fields, Displayed):
     """What the states of each energy add to a conductivity. Make it with `conductivity`."""
 
-    edges: NDArray[np.float64] = field(repr=False)
+    edges: NDArray[np.float64]
     """The ascending ends of the cells of energy."""
-    parts: NDArray[np.float64] = field(repr=False)
+    parts: NDArray[np.float64]
     """A row of cells for each random vector, and then one for the mean with half the moments."""
+
+    def _title(self) -> str:
+        return f"Conductivity from {len(self.parts) - 1} random vectors: see .at(mu, temperature)"
 
     def at(self, mu: ArrayLike, temperature: float = 0.0) -> Estimate:
         """Return the conductivity at each Fermi level, in S/m, or in S for two dimensions.

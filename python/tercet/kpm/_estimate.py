@@ -8,10 +8,11 @@ from typing import Any
 from numpy.typing import NDArray
 
 from tercet import _pickles
+from tercet._base.display import Displayed
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate(_pickles.Fields):
+class Estimate(_pickles.Fields, Displayed):
     """A result from moments."""
 
     value: NDArray[Any]

@@ -10,14 +10,19 @@ from numpy.typing import ArrayLike
 
 from tercet import _native, _pickles
 from tercet._base.convert import as_reals
-from tercet.optics._media import Raman
+from tercet._base.display import Constructed
+from tercet.optics._media import UNITS, Raman
 from tercet.propagation._stepping import floats
 
 ROOM = 293.15
 
 
+class _Matter(_pickles.Fields, Constructed):
+    _UNITS = UNITS
+
+
 @dataclass(frozen=True, eq=False)
-class Gas(_pickles.Fields):
+class Gas(_Matter):
     """An ideal gas, with its properties at 1 bar and 273.15 K.
 
     It is ``"He"``, ``"Ne"``, ``"Ar"``, ``"Kr"``, ``"Xe"``, ``"N2"``, ``"air"``, or your own.
@@ -111,7 +116,7 @@ class Gas(_pickles.Fields):
 
 
 @dataclass(frozen=True, eq=False)
-class Solid(_pickles.Fields):
+class Solid(_Matter):
     """A solid for `FreeSpace`: ``"silica"``, ``"CaF2"``, ``"sapphire"``, ``"YAG"``, or your own.
 
     Examples

@@ -14,11 +14,28 @@ from numpy.typing import ArrayLike, NDArray
 
 from tercet import _native, _pickles
 from tercet._base.convert import as_reals, count_or_none
+from tercet._base.display import Constructed
 from tercet.propagation._stepping import floats
 
 LIGHT = 299_792_458.0
 
 Curve = ArrayLike | Callable[[NDArray[np.float64], float], ArrayLike]
+
+
+#: Of the fields of media and results, as they print.
+UNITS = {
+    **dict.fromkeys(["length", "radius", "gap", "z", "reached", "wavelengths"], "m"),
+    **dict.fromkeys(["energy", "ionisation_energy", "band_gap"], "J"),
+    **dict.fromkeys(["duration", "shock", "collision_time"], "s"),
+    "electron_density": "m⁻³",
+    "gamma": "1/(W·m)",
+    "gdd": "s²",
+    "loss": "m⁻¹",
+    "peak_intensity": "W/m²",
+    "peak_power": "W",
+    "pressure": "Pa",
+    "temperature": "K",
+}
 
 
 @dataclass(frozen=True)
@@ -159,8 +176,10 @@ class Absorber(_pickles.Fields):
     """The share of a cross-section's width or diameter at each edge."""
 
 
-class Medium(_pickles.Fields, abc.ABC):
+class Medium(_pickles.Fields, Constructed, abc.ABC):
     """What a pulse travels through."""
+
+    _UNITS = UNITS
 
     def __post_init__(self) -> None:
         self._made()

@@ -12,12 +12,13 @@ from numpy.typing import ArrayLike, NDArray
 from tercet import _native, _pickles
 from tercet._arrays.array import Array, as_operand
 from tercet._base.convert import COMPLEX_OF, REAL_OF
-from tercet.optics._media import Grid
+from tercet._base.display import Displayed
+from tercet.optics._media import UNITS, Grid
 from tercet.propagation._stepping import floats
 
 
 @dataclass(frozen=True, eq=False)
-class Compressed(_pickles.Fields):
+class Compressed(_pickles.Fields, Displayed):
     """The result of `compress`. Its numbers have the shape of the field's leading axes."""
 
     field: Any
@@ -28,6 +29,8 @@ class Compressed(_pickles.Fields):
     """The highest power, in W, between the grid's times too."""
     duration: Any
     """From the first to the last time at which the power is half of that, in s."""
+
+    _UNITS = UNITS
 
 
 def read_pulse(

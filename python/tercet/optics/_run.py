@@ -17,7 +17,7 @@ from tercet import _native
 from tercet._arrays.array import Array, as_operand
 from tercet._base.convert import COMPLEX_OF, REAL_OF, count_or_none, precision
 from tercet.fft import fft
-from tercet.optics._media import Absorber, Grid, Medium
+from tercet.optics._media import UNITS, Absorber, Grid, Medium
 from tercet.propagation._stepping import Stepped, Stepping, floats, stepped, stepping
 
 Path = str | os.PathLike[str]
@@ -57,6 +57,16 @@ class Propagation(Stepped):
     """The field in each mode of a capillary or a guide, on an axis after that of the planes."""
     nodes: int | None = None
     """The nodes at which their responses were formed."""
+
+    _UNITS = UNITS
+
+    def _rows(self) -> dict[str, str]:
+        rows = super()._rows()
+        for name in "z", "energy", "peak_power", "duration", "peak_intensity", "electron_density":
+            if np.ndim(along := getattr(self, name)) == 1 and len(along) > 1:
+                rows[name] = f"{along[0]:.4g} → {along[-1]:.4g} {UNITS[name]}"
+        rows["z"] += f", {len(self.z)} save planes"
+        return {name: text for name, text in rows.items() if name not in ("areas", "coordinates")}
 
     def spectrum(self) -> NDArray[Any]:
         """Return the energy for each hertz, in J/Hz, at ``grid.omega`` on the field's last axis.

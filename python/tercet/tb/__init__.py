@@ -26,6 +26,7 @@ from tercet._base.convert import (
     precision,
     supported,
 )
+from tercet._base.display import Displayed
 from tercet.linalg import EighResult
 from tercet.sparse import Matrix
 from tercet.tb._arguments import along_axes, axis_of, fluxes, in_precision, k_points, projectors
@@ -49,7 +50,7 @@ _SINGLE_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class SampledPath(_pickles.Fields):
+class SampledPath(_pickles.Fields, Displayed):
     """The k-points of a path, and the axis to plot them on."""
 
     k: NDArray[np.float64]
@@ -62,7 +63,7 @@ class SampledPath(_pickles.Fields):
     """The label of each corner. A jump from U to K is ``"U|K"``."""
 
 
-class Model(Transport, Topology, _pickles.Extensible):
+class Model(Transport, Topology, _pickles.Extensible, Displayed):
     """A periodic tight-binding model. It is immutable, and can be pickled.
 
     Parameters
@@ -557,9 +558,17 @@ class Model(Transport, Topology, _pickles.Extensible):
             object.__setattr__(made, name, copy.deepcopy(value, memo))
         return made
 
-    def __repr__(self) -> str:
+    def _title(self) -> str:
         cells, dimensions, orbitals = self._native.sizes
-        return f"<Model: {orbitals} orbitals, {cells} cells, {dimensions} dimensions>"
+        counts = {"orbital": orbitals, "cell": cells, "dimension": dimensions}
+        sizes = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
+        return f"{type(self).__name__}: {sizes}{'' if self.hermitian else ', not Hermitian'}"
+
+    def _values(self) -> dict[str, Any]:
+        return {"lattice": self.lattice, "positions": self.positions}
+
+    def _rows(self) -> dict[str, str]:
+        return dict.fromkeys(self._values(), "unknown") | super()._rows()
 
 
 def read_wannier90(path: str | os.PathLike[str]) -> Model:

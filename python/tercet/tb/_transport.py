@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tercet import _native, _pickles
 from tercet._base.convert import count_or_none, precision
+from tercet._base.display import Displayed
 from tercet.tb._arguments import along_axes, axis_of, doubles
 from tercet.tb._filling import described
 
@@ -18,7 +19,7 @@ _SIDES = "low", "high", "bulk"
 
 
 @dataclass(frozen=True, eq=False)
-class HallEstimate(_pickles.Fields):
+class HallEstimate(_pickles.Fields, Displayed):
     """A Hall conductivity to a tolerance."""
 
     value: NDArray[Any]
