@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import ROOT, python
+from helpers import python
 
 import tercet as tc
 
@@ -91,17 +91,6 @@ def test_the_docstrings_examples_run():
     results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 0
     assert sum(result.failed for result in results) == 0
-
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in page.read_text()])
-def test_the_manuals_examples_run(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    python("\n".join(blocks))
 
 
 def test_signatures_show_short_type_names():

@@ -123,9 +123,9 @@ def propagate(
         A number of evenly spaced planes with both ends, or their positions.
     output : path, optional
         An HDF5 file for the planes and for snapshots, from which `resume` goes on.
-    method : {"adams", "rk", "frozen"}
+    method : {"adams", "rk", "cf4", "frozen"}
         Exponential Adams, the default, or Dormand–Prince in the interaction picture. Coupled modes
-        take the latter: with commutator-free propagators, or "frozen" for a section.
+        take the latter: with commutator-free propagators, also called "cf4", or "frozen".
     steps : int or array_like, optional
         A fixed schedule, on which all members go in lockstep: a number of steps, or their ends.
     max_steps : int, optional
