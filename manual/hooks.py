@@ -1,6 +1,7 @@
 """MkDocs' hooks. Pages are written to be read in the repository, and these fit them to the site."""
 
 import html
+import importlib.resources
 import posixpath
 import re
 from typing import Any
@@ -35,6 +36,9 @@ def on_files(files: Any, config: Any) -> None:
     for path in (path for pattern in DOWNLOADS for path in ROOT.glob(pattern) if path.is_file()):
         place = path.relative_to(ROOT).as_posix()
         files.append(File.generated(config, place, abs_src_path=str(path)))
+    # MathML needs a font that is made for it, and many systems have none.
+    font = importlib.resources.files("ziamath") / "fonts/STIXTwoMath-Regular.ttf"
+    files.append(File.generated(config, "math.ttf", content=font.read_bytes()))
 
 
 def place_of(name: str) -> str:
