@@ -50,7 +50,7 @@ def main(plot: str, is_quick: bool = False) -> None:
     figure = Figure((9, 3.3), layout="constrained")
     titles, volumes = (
         ["Truth", "Least squares", "With the penalty"],
-        reconstruct(20 if is_quick else 64),
+        reconstruct(28 if is_quick else 64),
     )
     for axes, title, volume in zip(figure.subplots(1, 3), titles, volumes, strict=True):
         axes.imshow(abs(volume).max(axis=0), cmap="gray", vmin=0, vmax=1)

@@ -1,7 +1,8 @@
 """An extension of Griffe, which reads the package's source for the reference."""
 
-import importlib
 import inspect
+import itertools
+import pkgutil
 import re
 from typing import Any
 
@@ -15,9 +16,9 @@ class Docstrings(griffe.Extension):
     def on_attribute_instance(self, *, attr: griffe.Attribute, **_: Any) -> None:
         """Describe a function that another has made, such as `tercet.sin`, as it is at run time."""
         parent = attr.parent
-        if parent is None or not parent.is_module or attr.name.startswith("_"):
+        if parent is None or attr.name.startswith("_"):
             return
-        value = getattr(importlib.import_module(parent.path), attr.name, None)
+        value = getattr(pkgutil.resolve_name(parent.path), attr.name, None)
         if inspect.isfunction(value):
             parameters = [
                 griffe.Parameter(
@@ -36,3 +37,18 @@ class Docstrings(griffe.Extension):
         if obj.docstring:
             text, heading, examples = obj.docstring.value.partition("Examples\n--------")
             obj.docstring.value = DOCTEST.sub(r"```pycon\n\g<0>\n```", text) + heading + examples
+
+    def on_object(self, *, obj: griffe.Object, **_: Any) -> None:
+        """Join parameters that share a text, and leave their defaults to the signature.
+
+        Griffe would guess a default from the first of several names, or of several choices.
+        """
+        for section in obj.docstring.parsed if obj.docstring else []:
+            if isinstance(section, griffe.DocstringSectionParameters):
+                groups = [
+                    [*group]
+                    for _, group in itertools.groupby(section.value, lambda own: own.description)
+                ]
+                section.value = [group[0] for group in groups]
+                for first, group in zip(section.value, groups, strict=True):
+                    first.name, first.value = ", ".join(own.name for own in group), None

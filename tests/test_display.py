@@ -53,6 +53,7 @@ def test_a_model_says_what_it_knows_of_its_geometry():
     chain = tc.tb.Model([[1], [-1]], [[[-1.0]], [[-2.0]]], lattice=[[2.5]], hermitian=False)
     assert cells(chain) == [
         ["Model: 1 orbital, 2 cells, 1 dimension, not Hermitian"],
+        ["hoppings", "[[[-1+0j]], [[-2+0j]]]"],
         ["lattice", "[[2.5]]"],
         ["positions", "unknown"],
     ]
@@ -63,7 +64,7 @@ def test_a_medium_prints_as_the_call_that_makes_it():
     capillary = Capillary(125e-6, 1 / 3, gas=Gas("Ar", ionisation=False), pressure=1e5)
     assert repr(capillary) == (
         "Capillary(radius=0.000125, length=0.3333333333333333, "
-        "gas=Gas(name='Ar', ionisation=False), pressure=100000.0)"
+        "gas=Gas(name='Ar', fit='borzsonyi', ionisation=False), pressure=100000.0)"
     )
     assert eval(repr(capillary)).gamma(800e-9) == capillary.gamma(800e-9)
     assert ["pressure", "100000 Pa"] in cells(capillary)
@@ -84,6 +85,29 @@ def test_a_pulse_prints_its_two_ends_with_units():
     assert ["z", "0 → 1 m, 3 save planes"] in cells(run)
     both = propagate(Fibre(1.0, [0], 0), grid, np.stack([pulse, 2 * pulse]))
     assert ["peak_power", "[[1, 1], [4, 4]] W"] in cells(both)
+
+
+def test_a_medium_keeps_its_digits_and_a_none_that_is_no_default():
+    betas = [np.float64(-2e-26 / 3)] * 10
+    assert eval(repr(Fibre(1.0, betas, 0))).betas == betas
+    assert ["wall_index", "None"] in cells(Capillary(1e-4, 1.0, wall_index=None))
+
+
+def test_a_users_subclass_prints():
+    @dataclasses.dataclass(frozen=True, eq=False)
+    class Doped(Fibre):
+        dopant: tuple = (1.0, 2.0)
+
+    class Chain(tc.tb.Model):
+        _values = _rows = _title = 3
+
+    assert "dopant=([1.0, 1.0], 2.0)" in repr(Doped(1.0, [0], 0, (np.ones(2), 2.0)))
+    assert repr(Chain([[0]], [[[1.0]]])).startswith("Chain: 1 orbital")
+
+
+def test_an_ensemble_counts_the_members_that_an_event_ended():
+    found = tc.integrate.solve_ivp(lambda t, y: [-1], (0, 2), [[1], [3]], events=lambda t, y: y[0])
+    assert cells(found)[0] == ["Trajectories on cpu: 2 of 2 solved, 1 ended by an event"]
 
 
 def test_a_name_stays_text_in_a_notebook():

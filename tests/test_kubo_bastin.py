@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 
 import numpy as np
@@ -33,7 +34,7 @@ def test_the_mean_is_kubo_and_greenwoods_sum_over_broadened_levels(dtype):
     squares = abs(u.conj().T @ (((x - x[:, None] + 4) % side - 4) * h) @ u) ** 2
 
     # The levels are broadened as in the density of states, over the same interval.
-    found = conductivity(sample, terms, num_vectors=200)
+    found = conductivity(sample, terms, num_vectors=600)
     centre, radius = (
         found.edges[[0, -1]].mean(),
         np.ptp(found.edges) / 2 / np.cos(np.arccos(1 / 1.05) / 2),
@@ -45,7 +46,9 @@ def test_the_mean_is_kubo_and_greenwoods_sum_over_broadened_levels(dtype):
     expected = (
         np.trapezoid(slope * (peaks * (squares @ peaks)).sum(0), energies) * 2 * np.pi**2 / 64
     )
-    mean = found.at(0.5, temperature)
+    # The expected sum has the same broadening, so only the error of the random vectors counts.
+    rows = found.parts[:-1]
+    mean = dataclasses.replace(found, parts=np.vstack([rows, rows.mean(0)])).at(0.5, temperature)
     assert abs(mean.value - expected * QUANTUM) < 3 * mean.error < 0.25 * mean.value
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import inspect
 import re
 import shutil
 import subprocess
@@ -56,9 +57,21 @@ def test_no_link_is_broken_and_no_page_loads_from_the_network(site):
 
 def test_the_reference_has_every_public_function_and_method(site):
     anchors = set().union(*(Links(path).anchors for path in site.glob("reference/*/index.html")))
-    for module in tc.linalg, tc.optics, tc.optimize, tc.tb:
-        assert {f"{module.__name__}.{name}" for name in module.__all__} <= anchors
-    assert {"tercet.sin", "tercet.scan", "tercet.tb.Model.hall_conductivity"} <= anchors
+    modules = [tc, *(value for value in map(vars(tc).get, tc.__all__) if inspect.ismodule(value))]
+    for module in modules:
+        for name in (name for name in module.__all__ if not name.startswith("_")):
+            value, path = getattr(module, name), f"{module.__name__}.{name}"
+            if inspect.isfunction(value) or getattr(value, "__module__", "").startswith("tercet"):
+                methods = inspect.getmembers(value, inspect.isfunction)
+                names = {f"{path}.{own}" for own, _ in methods if not own.startswith("_")}
+                assert names | {path} <= anchors
+    assert {"tercet.sin", "tercet.Array.sum", "tercet.linalg.SVDResult.Vh"} <= anchors
+
+
+def test_the_reference_guesses_no_default(site):
+    page = (site / "reference/kpm/index.html").read_text()
+    assert "num_vectors, seed, first_vector" in page
+    assert not re.search(r"default:\s*<code>", page)
 
 
 class Quiet(http.server.SimpleHTTPRequestHandler):

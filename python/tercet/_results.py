@@ -67,20 +67,17 @@ class Outcome(Fields, Displayed):
     backend: str
     """Where it was computed."""
 
-    def _title(self) -> str:
-        codes, counts = np.unique(self.status, return_counts=True)
-        ends = [
-            f"{count:,} {Status(code).name}"
-            for code, count in zip(codes, counts, strict=True)
-            if code != Status.OK
-        ]
+    def _display_title(self) -> str:
+        failures = np.extract(np.logical_not(self.success), self.status)
+        codes, counts = np.unique(failures, return_counts=True)
+        ends = [f"{count:,} {Status(code).name}" for code, count in zip(codes, counts, strict=True)]
         solved = f"{np.count_nonzero(self.success):,} of {np.size(self.success):,} solved"
         if not np.ndim(self.status):
             solved, ends = "solved" if self.success else f"failed as {Status(codes[0]).name}", []
         return f"{type(self).__name__} on {self.backend}: {', '.join([solved, *ends])}"
 
-    def _values(self) -> dict[str, Any]:
-        values = super()._values()
+    def _display_values(self) -> dict[str, Any]:
+        values = super()._display_values()
         # The title has the status, and the answer comes before its cost.
         names = [name for name in values if name not in Outcome.__match_args__]
         return {name: values[name] for name in sorted(names, key=lambda name: name == "nfev")}

@@ -14,40 +14,45 @@ import numpy as np
 
 #: An array of up to this many elements is written out.
 _MOST_WRITTEN = 9
+#: So is a list of this many items, and another object whose text has this many letters.
+_MOST_LISTED, _LONGEST_TEXT = 20, 200
 #: Finding the range of a larger array would make printing slow, or read it from a file.
 _MOST_SCANNED = 2_000_000
 
 
-def brief(value: Any) -> str:
-    """Return one line for any value."""
+def brief(value: Any, is_exact: bool = False) -> str:
+    """Return one line for any value. With ``is_exact``, a number keeps all its digits."""
     if isinstance(value, Displayed):
-        return value._line()
+        return value._display_line()
     if isinstance(value, np.ndarray | np.generic):
-        return _array(np.asarray(value))
-    if isinstance(value, float | complex):
+        is_written = 0 < value.size <= _MOST_WRITTEN
+        return brief(value.tolist(), is_exact) if is_written else _array(np.asarray(value))
+    if isinstance(value, float | complex) and not is_exact:
         return f"{value:.8g}"
+    if isinstance(value, tuple | list | Mapping) and len(value) > _MOST_LISTED:
+        return f"<{len(value):,} items>"
     if isinstance(value, tuple | list):
-        if len(value) > _MOST_WRITTEN:
-            return f"<{len(value):,} items>"
-        items = ", ".join(map(brief, value))
+        items = ", ".join(brief(item, is_exact) for item in value)
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{key!r}: {brief(item)}' for key, item in value.items())}}}"
+    if isinstance(value, Mapping):
+        pairs = (f"{key!r}: {brief(item, is_exact)}" for key, item in value.items())
+        return f"{{{', '.join(pairs)}}}"
     if callable(value) and hasattr(value, "__name__"):
         return f"<function {value.__name__.strip('<>')}>"
-    return repr(value)
+    text = repr(value)
+    is_short = isinstance(value, str) or (len(text) <= _LONGEST_TEXT and "\n" not in text)
+    return text if is_short else f"<{type(value).__name__}>"
 
 
 def _array(values: np.ndarray[Any, Any]) -> str:
-    if 0 < values.size <= _MOST_WRITTEN:
-        return brief(values.tolist())
     text = f"{values.dtype} {values.shape}"
     if 0 < values.size <= _MOST_SCANNED:
         if values.dtype == bool:
             text += f", {np.count_nonzero(values):,} true"
-        elif values.dtype.kind in "iuf":
-            low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-            text += f", {low:.4g} to {high:.4g}"
+        elif values.dtype.kind in "iuf" and not np.isnan(values).all():
+            text += f", {np.nanmin(values):.4g} to {np.nanmax(values):.4g}"
+        elif values.dtype.kind == "c" and not np.isnan(values).all():
+            text += f", moduli up to {np.nanmax(np.abs(values)):.4g}"
         if values.dtype.kind in "fc" and (missing := np.count_nonzero(np.isnan(values))):
             text += f", {missing:,} NaN"
     return f"<{text}>"
@@ -66,36 +71,42 @@ class Displayed:
         # A dataclass replaces an inherited method, but not one of its own.
         cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
 
-    def _title(self) -> str:
+    def _display_title(self) -> str:
         return type(self).__name__
 
-    def _values(self) -> dict[str, Any]:
+    def _display_values(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        return {field.name: getattr(self, field.name) for field in fields if field.repr}
-
-    def _line(self) -> str:
-        """Return what stands for it within another object."""
-        return f"<{self._title()}>"
-
-    def _rows(self) -> dict[str, str]:
+        values = {field.name: getattr(self, field.name) for field in fields if field.repr}
         return {
-            name: f"{brief(value)} {self._UNITS.get(name, '')}".rstrip()
-            for name, value in self._values().items()
+            name: value
+            for name, value in values.items()
             if value is not None and not (isinstance(value, tuple | dict) and not value)
         }
 
+    def _display_line(self) -> str:
+        """Return what stands for it within another object."""
+        return f"<{self._display_title()}>"
+
+    def _display_rows(self) -> dict[str, str]:
+        return {
+            name: f"{brief(value)} {self._UNITS.get(name, '')}".rstrip()
+            for name, value in self._display_values().items()
+        }
+
     def __repr__(self) -> str:
-        rows = self._rows()
+        rows = self._display_rows()
         width = max(map(len, rows), default=0)
-        return "\n".join([self._title(), *(f"  {name:{width}}  {rows[name]}" for name in rows)])
+        return "\n".join(
+            [self._display_title(), *(f"  {name:{width}}  {rows[name]}" for name in rows)]
+        )
 
     def _repr_html_(self) -> str:
         left = 'style="text-align: left"'
         rows = "".join(
             f"<tr><th {left}>{html.escape(name)}</th><td {left}>{html.escape(text)}</td></tr>"
-            for name, text in self._rows().items()
+            for name, text in self._display_rows().items()
         )
-        title = f'<tr><th colspan="2" {left}>{html.escape(self._title())}</th></tr>'
+        title = f'<tr><th colspan="2" {left}>{html.escape(self._display_title())}</th></tr>'
         return f"<table><thead>{title}</thead><tbody>{rows}</tbody></table>"
 
 
@@ -104,24 +115,21 @@ class Constructed(Displayed):
 
     __slots__ = ()
 
-    def _values(self) -> dict[str, Any]:
+    def _display_values(self) -> dict[str, Any]:
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
-        defaults = {field.name: field.default for field in fields}
-        positional = [field.name for field in fields if not field.kw_only]
-        values = super()._values()
+        shown = sorted(
+            (field for field in fields if field.repr), key=lambda field: bool(field.kw_only)
+        )
         return {
-            name: values[name]
-            for name in sorted(values, key=lambda name: name not in positional)
-            if type(values[name]) is not type(defaults[name]) or values[name] != defaults[name]
+            field.name: value
+            for field in shown
+            if brief(value := getattr(self, field.name), True) != brief(field.default, True)
         }
 
-    def _line(self) -> str:
-        arguments = (f"{name}={_exact(value)}" for name, value in self._values().items())
-        return f"{self._title()}({', '.join(arguments)})"
+    def _display_line(self) -> str:
+        values = self._display_values()
+        arguments = (f"{name}={brief(value, True)}" for name, value in values.items())
+        return f"{self._display_title()}({', '.join(arguments)})"
 
     def __repr__(self) -> str:
-        return self._line()
-
-
-def _exact(value: Any) -> str:
-    return repr(value) if type(value) is float else brief(value)
+        return self._display_line()

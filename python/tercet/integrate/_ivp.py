@@ -25,7 +25,10 @@ _EVALUATIONS = 500
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DenseOutput(Fields):
-    """A solution as a function of time. It lies on the host, wherever it was computed."""
+    """A solution as a function of time. It lies on the host, wherever it was computed.
+
+    Call it as ``sol(t)``, for the states as ``(*batch, n, *t.shape)``.
+    """
 
     _coefficients: NDArray[Any]
 
@@ -52,7 +55,8 @@ class Trajectories(Result):
     y: Any
     """The states at ``t``, as ``(*batch, n, len(t))``. NaN marks times that a member missed."""
     t: Any
-    """``t_eval``. Without that, it is ``t_final`` on an axis of its own."""
+    """``t_eval``. Without that, it is the end of the span or the time of the event, on an axis
+    of its own."""
     error: Any
     """The sum of the steps' estimated errors, without their growth or decay in the system."""
     event: Any
@@ -70,6 +74,11 @@ class Trajectories(Result):
     """With ``sensitivities``, the derivatives of ``y_final`` as ``(*batch, n, len(args))``."""
     dy_dy0: Any = None
     """Its derivatives by the first state, as ``(*batch, n, n)``."""
+
+    def _display_title(self) -> str:
+        ended = np.count_nonzero(self.event >= 0)
+        count = f"{ended:,} " if np.ndim(self.event) else ""
+        return super()._display_title() + (f", {count}ended by an event" if ended else "")
 
 
 @retracing
@@ -132,8 +141,10 @@ def solve_ivp(
     sensitivities : bool
         Whether to find the derivatives of ``y_final`` by ``args`` and by ``y0``. They include the
         shift of any event's time. A complex number counts by its real part.
-    first_step, max_step : float, optional
-        The length of the first step, and the greatest.
+    first_step : float, optional
+        The length of the first step.
+    max_step : float, optional
+        The greatest length of a step.
     max_steps : int, optional
         The most steps for each member: by default a million, and for ``"rk4"`` no limit to speak
         of.

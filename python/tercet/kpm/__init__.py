@@ -61,17 +61,15 @@ class Moments:
 
     They are immutable, and can be pickled. The methods that sum them share these arguments:
 
-    kernel : {"auto", "jackson", "lorentz", "fejer", None}
-        With N moments and bounds of half-width a, Jackson's turns a level into nearly a Gaussian
-        of standard deviation up to πa/N, and Lorentz's into nearly a Lorentzian of half-width up
-        to ``damping``·a/N. None is refused unless the series has converged to 1e-6 by itself.
-        ``"auto"`` is None wherever that would be accepted, and elsewhere Lorentz's for a Green's
-        function and Jackson's for the others.
-    num_moments : int, optional
-        Use only the first moments, for a lower resolution.
-    average : bool, optional
-        Whether to give the mean of the rows, or each on a first axis. By default vectors are
-        averaged, and sites and pairs are not.
+    - ``kernel`` is ``"auto"``, ``"jackson"``, ``"lorentz"``, ``"fejer"`` or None. With N moments
+      and bounds of half-width a, Jackson's turns a level into nearly a Gaussian of standard
+      deviation up to πa/N, and Lorentz's into nearly a Lorentzian of half-width up to
+      ``damping``·a/N. None is refused unless the series has converged to 1e-6 by itself.
+      ``"auto"`` is None wherever that would be accepted, and elsewhere Lorentz's for a Green's
+      function and Jackson's for the others.
+    - ``num_moments`` takes only the first moments, for a lower resolution.
+    - ``average`` says whether to give the mean of the rows, or each on a first axis. By default
+      vectors are averaged, and sites and pairs are not.
     """
 
     _native: _native.Moments

@@ -26,8 +26,8 @@ class Conductivity(_pickles.Fields, Displayed):
     parts: NDArray[np.float64]
     """A row of cells for each random vector, and then one for the mean with half the moments."""
 
-    def _title(self) -> str:
-        return f"Conductivity from {len(self.parts) - 1} random vectors: see .at(mu, temperature)"
+    def _display_title(self) -> str:
+        return "Conductivity: call .at(mu, temperature) for its value"
 
     def at(self, mu: ArrayLike, temperature: float = 0.0) -> Estimate:
         """Return the conductivity at each Fermi level, in S/m, or in S for two dimensions.

@@ -125,7 +125,7 @@ class Difference(LinearOperator):
     """A finite difference along one axis, which keeps the shape.
 
     ``kind`` is ``"forward"``, ``"backward"``, ``"central"`` or ``"second"``. ``boundary`` says what
-    lies beyond the ends, as in `tercet.stencil`.
+    lies beyond the ends, as in `tercet.stencil`. For a hard wall, use ``"zero"``.
 
     >>> Difference(4) @ [0, 1, 4, 9]
     array([1., 3., 5., 0.])

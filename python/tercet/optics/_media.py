@@ -27,6 +27,7 @@ UNITS = {
     **dict.fromkeys(["length", "radius", "gap", "z", "reached", "wavelengths"], "m"),
     **dict.fromkeys(["energy", "ionisation_energy", "band_gap"], "J"),
     **dict.fromkeys(["duration", "shock", "collision_time"], "s"),
+    "betas": "sᵏ/m",
     "electron_density": "m⁻³",
     "gamma": "1/(W·m)",
     "gdd": "s²",

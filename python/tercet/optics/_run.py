@@ -60,12 +60,12 @@ class Propagation(Stepped):
 
     _UNITS = UNITS
 
-    def _rows(self) -> dict[str, str]:
-        rows = super()._rows()
+    def _display_rows(self) -> dict[str, str]:
+        rows = super()._display_rows()
         for name in "z", "energy", "peak_power", "duration", "peak_intensity", "electron_density":
             if np.ndim(along := getattr(self, name)) == 1 and len(along) > 1:
                 rows[name] = f"{along[0]:.4g} → {along[-1]:.4g} {UNITS[name]}"
-        rows["z"] += f", {len(self.z)} save planes"
+        rows["z"] += f", {len(self.z)} save plane{'s' * (len(self.z) != 1)}"
         return {name: text for name, text in rows.items() if name not in ("areas", "coordinates")}
 
     def spectrum(self) -> NDArray[Any]:
@@ -138,8 +138,10 @@ def propagate(
         warning that names a grid that would do. With False it goes on, with that warning.
     storage : dtype, optional
         With "float32", an ``output`` holds its planes in single precision.
-    overwrite, resume : bool
-        What to do with an ``output`` that is there. It is resumed only if its physics is the same.
+    overwrite : bool
+        Whether to replace an ``output`` that is there.
+    resume : bool
+        Whether to go on from an ``output`` that is there. Its physics must be the same.
     snapshot_every : float
         Seconds between snapshots. There is also one at each plane, and on Ctrl-C or SIGTERM.
     dtype : dtype, optional
@@ -207,7 +209,7 @@ def resume(
     """Go on from the last snapshot in an output of `propagate`, on any backend.
 
     It returns all the planes, so it also reads a finished run. What is not given stays as it was,
-    and a change is logged and recorded in the file.
+    except ``max_steps``, and a change is logged and recorded in the file.
     """
     device, file = _native.Device(backend), _file(path, (False, True), snapshot_every, False)
     options = _stepping(method, rtol, steps, max_steps, watch)

@@ -66,7 +66,7 @@ def find_root(
     ----------
     f : callable
         ``f(x, *args)``, which changes sign between the ends. A change of sign at a pole or a jump
-        is reported as `Status.POLE <tercet.Status>`.
+        is reported as `tercet.Status.POLE`.
     bracket : (lo, hi)
         The ends, in either order.
     args : tuple
@@ -198,7 +198,7 @@ def polyroots(c: ArrayLike | Array, *, backend: str | None = None) -> Polynomial
     The coefficients are on the last axis, in the rising order of `numpy.polynomial`. Up to the
     cubic the roots come from closed forms that do not cancel. Each is the exact root of a
     polynomial whose coefficients differ by about ``4nε`` of their size. A last coefficient of 0 is
-    `Status.SINGULAR <tercet.Status>`.
+    `tercet.Status.SINGULAR`.
 
     >>> polyroots([[-6, 11, -6, 1], [0, -4, 0, 1]]).x.real.round(12) + 0
     array([[ 1.,  2.,  3.],

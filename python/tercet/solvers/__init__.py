@@ -2,16 +2,13 @@
 
 An operator is anything that `tercet.ops.aslinearoperator` takes. The five Krylov solvers share:
 
-b : (n,) or (n, k) array_like
-    One right-hand side, or columns, or an array of the operator's codomain's shape.
-x0 : array_like, optional
-    The first guess, by default 0.
-rtol, atol : float
-    They stop at ``norm(b - a @ x) <= max(rtol * norm(b), atol)``, which is recomputed to be sure.
-maxiter : int, optional
-    The most iterations, over all restarts: by default ten for each unknown.
-M : operator or {"jacobi", "amg", "ilu0", "ic0"}, optional
-    An approximate inverse. A GPU refuses the last two. `Preconditioner` keeps one.
+- ``b`` is one right-hand side, or k of them as ``(n, k)``, or an array of the codomain's shape.
+- ``x0`` is the first guess, by default 0.
+- ``rtol`` and ``atol``: they stop at ``norm(b - a @ x) <= max(rtol * norm(b), atol)``, which is
+  recomputed to be sure.
+- ``maxiter`` is the most iterations, over all restarts: by default ten for each unknown.
+- ``M`` is an approximate inverse: an operator, ``"jacobi"``, ``"amg"``, ``"ilu0"`` or ``"ic0"``. A
+  GPU refuses the last two. `Preconditioner` keeps one.
 
 A system that does not converge raises nothing, and does not alter the others: see ``.success``.
 

@@ -117,7 +117,10 @@ def cg(
     out: AnyArray | None = None,
     backend: str | None = None,
 ) -> Solution:
-    """Solve ``a @ x = b`` by conjugate gradients, for definite Hermitian ``a`` and ``M``."""
+    """Solve ``a @ x = b`` by conjugate gradients, for definite Hermitian ``a`` and ``M``.
+
+    `tercet.solvers` describes the arguments.
+    """
     return _solve(_Iteration("cg", atol), a, b, x0, rtol, maxiter, M, out, backend)
 
 
@@ -133,7 +136,10 @@ def minres(
     out: AnyArray | None = None,
     backend: str | None = None,
 ) -> Solution:
-    """Solve ``a @ x = b`` for any Hermitian ``a``. ``M`` must be positive definite."""
+    """Solve ``a @ x = b`` for any Hermitian ``a``. ``M`` must be positive definite.
+
+    `tercet.solvers` describes the arguments.
+    """
     return _solve(_Iteration("minres", atol), a, b, x0, rtol, maxiter, M, out, backend)
 
 
@@ -149,7 +155,10 @@ def bicgstab(
     out: AnyArray | None = None,
     backend: str | None = None,
 ) -> Solution:
-    """Solve ``a @ x = b`` for any square ``a``, with two products an iteration."""
+    """Solve ``a @ x = b`` for any square ``a``, with two products an iteration.
+
+    `tercet.solvers` describes the arguments.
+    """
     return _solve(_Iteration("bicgstab", atol), a, b, x0, rtol, maxiter, M, out, backend)
 
 
@@ -166,7 +175,10 @@ def gmres(
     out: AnyArray | None = None,
     backend: str | None = None,
 ) -> Solution:
-    """Solve ``a @ x = b`` for any square ``a``, keeping up to ``restart`` vectors."""
+    """Solve ``a @ x = b`` for any square ``a``, keeping up to ``restart`` vectors.
+
+    `tercet.solvers` describes the arguments.
+    """
     return _solve(
         _Iteration("gmres", atol, count_or_none(restart, "restart") or 20),
         a,

@@ -234,9 +234,12 @@ class Model(Transport, Topology, _pickles.Extensible, Displayed):
         """
         if not 0 <= operator.index(points) < 2**63:
             raise ValueError(f"path: points must be at least 2, not {points}.")
+        example = f'"G, X 1/2{" 0" * (self.dimensions - 1)}"'
+        if not isinstance(spec, str | None):
+            raise TypeError(f"path: give a text, such as {example}. `bands` takes any k-points.")
         sampled = self._native.sample(spec, points)
         if sampled is None:
-            raise ValueError('path: this model has none. Give one, such as "G 0 0 0, X 1/2 0 0".')
+            raise ValueError(f"path: this model has none. Give one, such as {example}.")
         k, distances, corners = sampled
         ticks, labels = zip(*corners, strict=True)
         return SampledPath(k.reshape(-1, self.dimensions), distances, np.array(ticks), labels)
@@ -461,8 +464,10 @@ class Model(Transport, Topology, _pickles.Extensible, Displayed):
             cell. A single number serves each axis that has hoppings.
         periodic : bool or sequence of bool
             Whether each axis wraps round, or is open.
-        disorder, seed
+        disorder : float
             Anderson's W: each site gains an energy drawn evenly from (−W/2, W/2).
+        seed : int
+            It picks those energies.
         onsite : array_like, optional
             An energy to add to each site, flat or broadcast to ``(*shape, n)``.
         flux : float or (3,) array_like
@@ -558,17 +563,19 @@ class Model(Transport, Topology, _pickles.Extensible, Displayed):
             object.__setattr__(made, name, copy.deepcopy(value, memo))
         return made
 
-    def _title(self) -> str:
+    def _display_title(self) -> str:
         cells, dimensions, orbitals = self._native.sizes
         counts = {"orbital": orbitals, "cell": cells, "dimension": dimensions}
         sizes = ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
         return f"{type(self).__name__}: {sizes}{'' if self.hermitian else ', not Hermitian'}"
 
-    def _values(self) -> dict[str, Any]:
-        return {"lattice": self.lattice, "positions": self.positions}
+    def _display_values(self) -> dict[str, Any]:
+        return {"hoppings": self.hoppings, "lattice": self.lattice, "positions": self.positions}
 
-    def _rows(self) -> dict[str, str]:
-        return dict.fromkeys(self._values(), "unknown") | super()._rows()
+    def _display_rows(self) -> dict[str, str]:
+        return {
+            name: text.replace("None", "unknown") for name, text in super()._display_rows().items()
+        }
 
 
 def read_wannier90(path: str | os.PathLike[str]) -> Model:

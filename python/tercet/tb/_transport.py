@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, overload
+from typing import Any, ClassVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -28,6 +28,8 @@ class HallEstimate(_pickles.Fields, Displayed):
     """An estimate of the largest error of any entry."""
     points: int
     """The k-points that it took."""
+
+    _UNITS: ClassVar = {"value": "for (σ_yz, σ_zx, σ_xy), in S/m, or in S for a sheet"}
 
 
 class Transport:

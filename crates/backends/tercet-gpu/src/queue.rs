@@ -155,13 +155,15 @@ impl Queue {
 
     pub fn launch(&self, call: &Call<'_>, launch: &Prepared, occasion: Occasion) -> Result<()> {
         self.make_room(call, launch.seconds)?;
-        let pending =
-            &mut *if occasion == Occasion::First { self.ready(call)? } else { self.pending() };
         if occasion == Occasion::First {
+            // The earlier work goes first, so that any wait for it can be cancelled.
+            self.submit(call)?;
+            let pending = &mut *self.ready(call)?;
             self.hand_over(call, pending)?;
             call.count(Traffic::Submissions, 1);
             return self.driver.submit(std::slice::from_ref(&launch.command), 0..0);
         }
+        let pending = &mut *self.pending();
         let recurs = occasion == Occasion::Replay && self.tuning.graphs > 0;
         self.add(call, pending, launch.command.clone(), recurs)?;
         if launch.is_shared { self.hand_over(call, pending) } else { Ok(()) }

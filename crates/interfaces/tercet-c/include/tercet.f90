@@ -3,7 +3,7 @@
 module tercet
   use, intrinsic :: iso_c_binding
   implicit none
-  private :: described, fetch, strlen, of_float32, of_float64, of_complex64, &
+  private :: described, fetch, of_float32, of_float64, of_complex64, &
     of_complex128, of_int32, of_int64
 
   ! Start of what scripts/header writes from tercet.h.
@@ -44,8 +44,6 @@ module tercet
   integer(c_int32_t), parameter :: TERCET_LARGEST = 1
   integer(c_int32_t), parameter :: TERCET_LARGEST_MAGNITUDE = 2
   integer(c_int32_t), parameter :: TERCET_NEAREST = 3
-  integer(c_int32_t), parameter :: DEFAULT = 8064
-  integer(c_int32_t), parameter :: DEFAULT = 0
   integer(c_int32_t), parameter :: TERCET_OK = 0
   integer(c_int32_t), parameter :: TERCET_INVALID_ARGUMENT = 1
   integer(c_int32_t), parameter :: TERCET_WRONG_TYPE = 2
@@ -80,10 +78,6 @@ module tercet
   end type
 
   type, bind(C) :: tercet_operator
-    type(c_ptr) :: handle = c_null_ptr
-  end type
-
-  type, bind(C) :: State
     type(c_ptr) :: handle = c_null_ptr
   end type
 
@@ -638,10 +632,11 @@ module tercet
   end interface
 
   interface
-    pure function strlen(address) bind(C)
+    pure function tercet_raw_length(address) &
+      bind(C, name="strlen")
       import
       type(c_ptr), value :: address
-      integer(c_size_t) :: strlen
+      integer(c_size_t) :: tercet_raw_length
     end function
   end interface
 
@@ -717,19 +712,19 @@ contains
   ! These three texts have stated lengths, since gfortran keeps a deferred one in a variable that threads share.
   recursive function tercet_device_name(device) result(name)
     type(tercet_device), intent(in) :: device
-    character(strlen(tercet_raw_device_name(device))) :: name
+    character(tercet_raw_length(tercet_raw_device_name(device))) :: name
 
     call fetch(tercet_raw_device_name(device), name)
   end function
 
   recursive function tercet_last_error() result(message)
-    character(strlen(tercet_raw_last_error())) :: message
+    character(tercet_raw_length(tercet_raw_last_error())) :: message
 
     call fetch(tercet_raw_last_error(), message)
   end function
 
   recursive function tercet_version() result(version)
-    character(strlen(tercet_raw_version())) :: version
+    character(tercet_raw_length(tercet_raw_version())) :: version
 
     call fetch(tercet_raw_version(), version)
   end function

@@ -133,8 +133,6 @@ typedef struct tercet_fft_plan tercet_fft_plan;
 // at once. If one of them gives it new values, a call that has begun keeps the old ones.
 typedef struct tercet_operator tercet_operator;
 
-typedef struct State State;
-
 // Describes an array, and owns nothing. Element (i, j, ...) is number `offset + i*strides[0] + j*strides[1] + ...`
 // of `data` or of `buffer`. Exactly one of those two is set, unless the array is empty.
 typedef struct {
@@ -253,10 +251,6 @@ typedef struct {
   // If it is not 0, `vectors` holds the first guesses. Otherwise it is not read.
   int32_t use_guess;
 } tercet_eigsh_options;
-
-#define DEFAULT 8064
-
-#define DEFAULT 0
 
 // The call succeeded.
 #define TERCET_OK 0

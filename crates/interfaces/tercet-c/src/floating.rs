@@ -10,10 +10,10 @@ use std::cell::Cell;
 mod registers {
     use std::arch::asm;
 
-    pub type State = u32;
-    pub const DEFAULT: State = 0x1f80;
+    pub(super) type State = u32;
+    pub(super) const DEFAULT: State = 0x1f80;
 
-    pub fn exchange(new: State) -> State {
+    pub(super) fn exchange(new: State) -> State {
         let mut old = 0;
         // SAFETY: it reads one word and writes one. Rust code runs only between two exchanges, with the defaults.
         unsafe {
@@ -27,10 +27,10 @@ mod registers {
 mod registers {
     use std::arch::asm;
 
-    pub type State = [u64; 2];
-    pub const DEFAULT: State = [0; 2];
+    pub(super) type State = [u64; 2];
+    pub(super) const DEFAULT: State = [0; 2];
 
-    pub fn exchange(new: State) -> State {
+    pub(super) fn exchange(new: State) -> State {
         let (control, flags);
         // SAFETY: it touches no memory. Rust code runs only between two exchanges, with the defaults.
         unsafe {
@@ -45,10 +45,10 @@ mod registers {
 
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod registers {
-    pub type State = u32;
-    pub const DEFAULT: State = 0;
+    pub(super) type State = u32;
+    pub(super) const DEFAULT: State = 0;
 
-    pub fn exchange(new: State) -> State {
+    pub(super) fn exchange(new: State) -> State {
         new
     }
 }

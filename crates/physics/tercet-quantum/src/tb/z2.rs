@@ -43,9 +43,13 @@ impl Model {
     /// band anywhere, or if the model has no Kramers pairs.
     pub fn z2<R: Real>(&self, device: &Context, bands: Range<usize>) -> Result<Vec<u8>> {
         let (d, n) = (self.dimensions(), self.orbitals());
-        if !(2..=3).contains(&d) || bands.is_empty() || bands.end > n {
+        if !(2..=3).contains(&d) {
             return Err(Error::invalid(format!(
-                "{KERNEL}: it needs two or three dimensions and some of the {n} bands, not {d} and {bands:?}."
+                "{KERNEL}: the model must have two or three dimensions, not {d}. Ask the crystal, and not its ribbon."
+            )));
+        } else if bands.is_empty() || bands.end > n {
+            return Err(Error::invalid(format!(
+                "{KERNEL}: the bands must be some of the model's {n}, counted from 0."
             )));
         }
         let call = Call::begin(device, KERNEL, R::Complex::DTYPE, 1)?;
@@ -102,7 +106,9 @@ fn check_kramers<R: Real>(call: &Call<'_>, model: &Model, bands: &Range<usize>) 
     let (d, n) = (model.dimensions(), model.orbitals());
     if bands.start % 2 == 1 || bands.end % 2 == 1 {
         return Err(Error::invalid(format!(
-            "{KERNEL}: the bands must be whole Kramers pairs, from an even index to an odd one, not {bands:?}. The model needs both spins."
+            "{KERNEL}: the bands must be whole Kramers pairs, from an even index to an odd one, not from {} to {}. List all the filled bands, of both spins.",
+            bands.start,
+            bands.end - 1
         )));
     }
     let k: Vec<f64> = (0..d << d).map(|at| ((at / d) >> (at % d) & 1) as f64 / 2.0).collect();
