@@ -35,6 +35,7 @@ def c(cores: int) -> None:
         "gemm": (a @ a)[0, 0],
         "eigh": np.linalg.eigvalsh(a)[-1],
         "solve": 1,
+        "solve_four": 1,
         "fft": np.fft.fft(a.ravel())[1].real,
         "sparse": a[0, 0] * a[0, 3],
     }

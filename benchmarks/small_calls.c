@@ -45,7 +45,8 @@ int main(int count, char **arguments) {
     const tercet_array values = tercet_host_array(w, TERCET_FLOAT64, 1, square, order);
     TIME("gemm", tercet_gemm(device, TERCET_PLAIN, TERCET_PLAIN, 1, &matrix, &matrix, 0, &result), b[0]);
     TIME("eigh", tercet_eigh(device, &matrix, NULL, NULL, &values, &result), w[N - 1]);
-    TIME("solve", tercet_solve(device, &matrix, &matrix, &result), b[0]);
+    TIME("solve", tercet_solve(device, &matrix, &vector, &values), w[0]);
+    TIME("solve_four", tercet_solve(device, &matrix, &matrix, &result), b[0]);
 
     tercet_fft_plan *plan;
     check(tercet_fft_plan_create(TERCET_FFT_COMPLEX, 1, whole, NULL, TERCET_SCALE_BACKWARD, &plan));

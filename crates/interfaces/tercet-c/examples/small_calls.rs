@@ -40,6 +40,10 @@ fn main() -> Result<()> {
         eigh_into(&device, matrix()?, values, vectors, &Default::default()).map(|_| w[N - 1])
     })?;
     time("solve", || {
+        let (b, x) = (View::from_slice(&a[..N], [N, 1])?, ViewMut::from_slice(&mut w, [N, 1])?);
+        solve_into(&device, matrix()?, b, x, &Default::default()).map(|_| w[0])
+    })?;
+    time("solve_four", || {
         let x = ViewMut::from_slice(&mut b, [N, N])?;
         solve_into(&device, matrix()?, matrix()?, x, &Default::default()).map(|_| b[0])
     })?;

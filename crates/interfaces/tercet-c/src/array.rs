@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 
-use smallvec::SmallVec;
 use tercet::DType;
 use tercet_core::Layout;
 use tercet_dynamic::shape::{Shape, Tuple};
@@ -109,28 +108,35 @@ impl Description {
         Self { ndim, ..made }
     }
 
-    fn layout(&self, name: &str, element: ElementType) -> Result<(Shape, SmallVec<[isize; 5]>)> {
+    /// Fills in its extents and strides, and returns their number.
+    #[inline]
+    fn layout(
+        &self,
+        name: &str,
+        element: ElementType,
+        shape: &mut [usize; TERCET_MAX_AXES],
+        strides: &mut [isize; TERCET_MAX_AXES],
+    ) -> Result<usize> {
         let Some(given) = usize::try_from(self.ndim).ok().and_then(|ndim| self.shape.get(..ndim))
         else {
             refuse!(
                 "{name} is no array: it needs 0 to {TERCET_MAX_AXES} axes, a shape and a known order."
             )
         };
-        let Some(shape) =
-            given.iter().map(|&extent| extent.try_into().ok()).collect::<Option<Shape>>()
-        else {
-            refuse!("{name} has the shape {}, with a negative extent.", Tuple(given))
-        };
-        let mut strides: SmallVec<[isize; 5]> =
-            self.strides[..shape.len()].iter().map(|&own| own as isize).collect();
-        if strides.iter().all(|&stride| stride == 0) {
-            strides = Layout::contiguous(&shape)?.strides().into();
+        if given.iter().any(|&extent| extent < 0) {
+            refuse!("{name} has the shape {}, with a negative extent.", Tuple(given));
         }
-        let axes = || shape.iter().zip(&strides).filter(|axis| *axis.0 > 1);
+        (*shape, *strides) =
+            (self.shape.map(|own| own as usize), self.strides.map(|own| own as isize));
+        let (shape, strides) = (&shape[..given.len()], &mut strides[..given.len()]);
+        if strides.iter().all(|&stride| stride == 0) {
+            strides.copy_from_slice(Layout::contiguous(shape)?.strides());
+        }
+        let axes = || shape.iter().zip(&*strides).filter(|axis| *axis.0 > 1);
         if !shape.contains(&0) && axes().any(|axis| *axis.1 == 0) {
             refuse!(
                 "{name} has the strides {}, and only an axis of extent 1 may have 0.",
-                Tuple(&strides)
+                Tuple(strides)
             );
         }
         let reach =
@@ -140,11 +146,11 @@ impl Description {
         {
             refuse!(
                 "{name} reaches further than any memory, with the shape {} and the strides {}.",
-                Tuple(&shape),
-                Tuple(&strides)
+                Tuple(shape),
+                Tuple(strides)
             );
         }
-        Ok((shape, strides))
+        Ok(given.len())
     }
 
     /// The array of any type, for one call on this device.
@@ -155,7 +161,9 @@ impl Description {
                 self.dtype
             )));
         };
-        let (shape, strides) = self.layout(name, element)?;
+        let (mut shape, mut strides) = ([0; TERCET_MAX_AXES], [0; TERCET_MAX_AXES]);
+        let ndim = self.layout(name, element, &mut shape, &mut strides)?;
+        let (shape, strides) = (&shape[..ndim], &strides[..ndim]);
         // SAFETY: the caller describes only buffers that it has not freed.
         if let Some(buffer) = unsafe { self.buffer.as_ref() } {
             device.check_owns(name, &buffer.place)?;
@@ -167,10 +175,10 @@ impl Description {
                     buffer.array.element()
                 )));
             }
-            return buffer.array.strided(&shape, &strides, count("an offset", self.offset)?);
+            return buffer.array.strided(shape, strides, count("an offset", self.offset)?);
         }
         if shape.contains(&0) {
-            return Array::on_host(element, &shape, false, None);
+            return Array::on_host(element, shape, false, None);
         } else if self.data.is_null() {
             refuse!("{name} has neither data nor a buffer: both are NULL.");
         } else if !self.data.addr().is_multiple_of(element.real().size()) {
@@ -179,12 +187,13 @@ impl Description {
         let first =
             self.data.cast::<u8>().wrapping_offset(self.offset as isize * element.size() as isize);
         // SAFETY: it is aligned, and the caller describes only memory that outlasts the call. No result keeps it.
-        unsafe { Array::borrow(first, element, &shape, &strides, Box::new(())) }
+        unsafe { Array::borrow(first, element, shape, strides, Box::new(())) }
     }
 }
 
 impl Device {
     /// A real or complex array that a call needs.
+    #[inline]
     pub(crate) fn array(&self, name: &str, given: Option<&Description>) -> Result<Array> {
         let array = required(name, given)?.checked(name, self)?;
         if array.element().dtype().is_some() {

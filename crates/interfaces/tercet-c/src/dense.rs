@@ -1,5 +1,7 @@
 //! Dense products, solvers and eigenproblems. The last two axes are a matrix, and any before them are a batch.
 
+use std::slice::from_ref;
+
 use tercet::Complex64;
 use tercet::linalg::{CholeskyOptions, Form, Triangle};
 use tercet_dynamic::kernels::{Decomposition, Eigenproblem, Gemm, QrMode};
@@ -48,12 +50,13 @@ pub struct EighOptions {
     count: i64,
 }
 
-fn form(name: &str, constant: i32) -> Result<Form> {
+/// How a factor is taken in a product, and in the transpose of that product.
+fn form(name: &str, constant: i32) -> Result<[Form; 2]> {
     let known = [
-        (TERCET_PLAIN, Form::Plain),
-        (TERCET_TRANSPOSE, Form::Transpose),
-        (TERCET_ADJOINT, Form::Adjoint),
-        (TERCET_CONJUGATE, Form::Conjugate),
+        (TERCET_PLAIN, [Form::Plain, Form::Transpose]),
+        (TERCET_TRANSPOSE, [Form::Transpose, Form::Plain]),
+        (TERCET_ADJOINT, [Form::Adjoint, Form::Conjugate]),
+        (TERCET_CONJUGATE, [Form::Conjugate, Form::Adjoint]),
     ];
     choice(name, constant, &known)
 }
@@ -89,12 +92,11 @@ fn gemm<'a>(
         if im == 0.0 { Number::Real(re) } else { Number::Complex(Complex64::new(re, im)) }
     });
     in_order(is_by_columns(&c), |is_turned, turn| {
+        let forms = forms.map(|form| form[usize::from(is_turned)]);
         let ([a, b], forms) =
             if is_turned { ([&b, &a], [forms[1], forms[0]]) } else { ([&a, &b], forms) };
-        let c = [turn(&c)?];
-        session
-            .gemm([&turn(a)?, &turn(b)?], Some(&c[0]), &Gemm { alpha, beta, forms }, &c)
-            .map(drop)
+        let c = turn(&c)?;
+        session.gemm([a, b], Some(&c), &Gemm { alpha, beta, forms }, from_ref(&c)).map(drop)
     })
 }
 
@@ -107,9 +109,9 @@ fn commuting<'a>(
 ) -> Result<()> {
     let is_matrix = what == Decomposition::Expm;
     in_order(is_by_columns(if is_matrix { &out[0] } else { a }), |_, turn| {
-        let turned = is_matrix.then(|| turn(&out[0]).map(|own| [own])).transpose()?;
+        let turned = is_matrix.then(|| turn(&out[0])).transpose()?;
         session
-            .decompose(what, &turn(a)?, device.on_error, turned.as_ref().map_or(out, |own| own))
+            .decompose(what, &*turn(a)?, device.on_error, turned.as_deref().map_or(out, from_ref))
             .map(drop)
     })
 }
@@ -203,7 +205,7 @@ pub extern "C" fn tercet_inv(
     call("tercet_inv", device, |device, session| {
         let (a, inverse) = (device.array("a", a)?, device.array("inverse", inverse)?);
         in_order(is_by_columns(&inverse), |_, turn| {
-            session.inv(&turn(&a)?, device.on_error, &[turn(&inverse)?]).map(drop)
+            session.inv(&*turn(&a)?, device.on_error, from_ref(&*turn(&inverse)?)).map(drop)
         })
     })
 }
@@ -221,7 +223,9 @@ pub extern "C" fn tercet_cholesky(
         in_order(is_by_columns(&l), |is_turned, turn| {
             let options =
                 CholeskyOptions::default().triangle(half(triangle, is_turned)?).upper(is_turned);
-            session.cholesky(&turn(&a)?, &options.on_error(device.on_error), &[turn(&l)?]).map(drop)
+            session
+                .cholesky(&*turn(&a)?, &options.on_error(device.on_error), from_ref(&*turn(&l)?))
+                .map(drop)
         })
     })
 }
@@ -266,21 +270,25 @@ pub extern "C" fn tercet_eigh(
         let transposes = vectors.as_ref().is_some_and(|own| is_mendable(own) && is_by_columns(own));
         let is_free = transposes
             || vectors.as_ref().is_none_or(|own| is_mendable(own) && own.layout().is_contiguous());
-        let rows = vectors
-            .as_ref()
-            .map(|own| if transposes { own.transposed() } else { Ok(own.clone()) })
-            .transpose()?;
+        let mut out = smallvec::SmallVec::<[_; 2]>::new();
+        out.push(values);
+        if let Some(vectors) = vectors {
+            out.push(if transposes { vectors.transposed()? } else { vectors });
+        }
         in_order(is_free && is_by_columns(&a), |is_turned, turn| {
             let triangle = half(options.triangle, is_turned)?;
             let problem = Eigenproblem {
-                has_vectors: rows.is_some(),
+                has_vectors: out.len() > 1,
                 triangle,
                 subset,
                 on_error: device.on_error,
             };
-            let mut out: smallvec::SmallVec<[_; 2]> =
-                [values.clone()].into_iter().chain(rows.clone()).collect();
-            session.eigh(&turn(&a)?, b.as_ref().map(turn).transpose()?.as_ref(), &problem, &out)?;
+            session.eigh(
+                &*turn(&a)?,
+                b.as_ref().map(turn).transpose()?.as_deref(),
+                &problem,
+                &out,
+            )?;
             out.get_mut(1)
                 .filter(|_| is_turned || transposes)
                 .map_or(Ok(()), |own| turn_in_place(own, is_turned, transposes))
@@ -330,9 +338,9 @@ pub extern "C" fn tercet_svd(
             session
                 .decompose(
                     what,
-                    &turn(&a)?,
+                    &*turn(&a)?,
                     device.on_error,
-                    &[turn(left)?, s.clone(), turn(right)?],
+                    &[turn(left)?.into_owned(), s.clone(), turn(right)?.into_owned()],
                 )
                 .map(drop)
         })

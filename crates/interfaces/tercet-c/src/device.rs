@@ -69,13 +69,14 @@ impl Device {
             0 => threads::default_budget()?,
             threads => threads,
         };
-        let scope = Scope { devices: Some(threads::devices(threads)), ..Scope::default() };
+        let mut scope = Scope { devices: Some(threads::devices(threads)), ..Scope::default() };
         let name =
             name.map_or_else(Scope::backend_of_environment, |name| name.to_string_lossy().into());
         let (_, place) = scope.devices().open(&name)?;
         let (context, _) = scope.devices().open(place.address())?;
         // It holds the caller's own arrays.
         scope.devices().open("cpu")?;
+        scope.only_device = place.is_host().then(|| (context.clone(), place.clone()));
         let stream = Stream(options.map_or(0, |options| options.stream.addr()));
         stream.join(&context, false)?;
         let gives_nan = options.is_some_and(|options| options.nan_for_failures != 0);

@@ -110,6 +110,9 @@ impl FftPlan {
             normalization: *normalization,
             plan: Some(plan),
         };
+        if order.is_sorted() {
+            return session.transform(x, &how, std::slice::from_ref(y)).map(drop);
+        }
         session.transform(&x.permuted(Some(&order))?, &how, &[y.permuted(Some(&order))?]).map(drop)
     }
 }

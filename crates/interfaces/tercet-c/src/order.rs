@@ -1,5 +1,7 @@
 //! Column-major arrays, as the row-major transposes that kernels take without a copy.
 
+use std::borrow::Cow;
+
 use tercet::Scalar;
 use tercet_dynamic::{Array, Result, with_scalar};
 
@@ -10,16 +12,16 @@ const TILE: usize = 16;
 
 /// Whether its matrices are stored by columns, one after another, and not also by rows.
 pub fn is_by_columns(array: &Array) -> bool {
-    !array.layout().is_contiguous()
-        && array.transposed().is_ok_and(|own| own.layout().is_contiguous())
+    let (layout, Some(row)) = (array.layout(), array.ndim().checked_sub(2)) else { return false };
+    !layout.is_contiguous() && layout.swap_axes(row, row + 1).is_ok_and(|own| own.is_contiguous())
 }
 
-pub fn transposed(array: &Array) -> Result<Array> {
-    array.transposed()
+pub fn transposed(array: &Array) -> Result<Cow<'_, Array>> {
+    array.transposed().map(Cow::Owned)
 }
 
-pub fn as_given(array: &Array) -> Result<Array> {
-    Ok(array.clone())
+pub fn as_given(array: &Array) -> Result<Cow<'_, Array>> {
+    Ok(Cow::Borrowed(array))
 }
 
 /// Runs `work` on transposes if `is_turned`. It gets that flag, and the function that turns an array so.
@@ -27,7 +29,7 @@ pub fn as_given(array: &Array) -> Result<Array> {
 /// Arguments that are wrong are tried again as they were given, so that the message speaks of those.
 pub fn in_order(
     is_turned: bool,
-    work: impl Fn(bool, fn(&Array) -> Result<Array>) -> Result<()>,
+    mut work: impl FnMut(bool, fn(&Array) -> Result<Cow<'_, Array>>) -> Result<()>,
 ) -> Result<()> {
     match is_turned.then(|| work(true, transposed)) {
         Some(Err(error)) if status::of(&error) == TERCET_INVALID_ARGUMENT => work(false, as_given),

@@ -31,6 +31,8 @@ pub struct Scope {
     pub devices: Option<Arc<Devices>>,
     /// Where calls are recorded.
     pub records: Vec<Record>,
+    /// A device of the host on which every call runs. Looking one up takes as long as a small kernel.
+    pub only_device: Option<(Context, Place)>,
 }
 
 impl Scope {
@@ -96,15 +98,21 @@ pub struct Site<'a> {
 impl<'a> Session<'a> {
     /// The site of the backend with this name.
     pub fn open(&'a self, name: &str) -> Result<Site<'a>> {
-        let (context, place) = self.scope.devices().open(name)?;
+        self.scope.devices().open(name).map(|(context, place)| self.at(context, place))
+    }
+
+    fn at(&'a self, context: Context, place: Place) -> Site<'a> {
         let recorded =
             self.scope.records.iter().fold(context, |context, record| context.with_record(record));
-        Ok(Site { session: self, context: (self.watch)(recorded), place })
+        Site { session: self, context: (self.watch)(recorded), place }
     }
 
     /// The site that holds an array. For one of the caller's own, that is the CPU.
     pub fn holder(&'a self, array: &Array) -> Result<Site<'a>> {
-        self.open(array.home().map_or(CPU, Place::address))
+        match &self.scope.only_device {
+            Some((context, place)) => Ok(self.at(context.clone(), place.clone())),
+            None => self.open(array.home().map_or(CPU, Place::address)),
+        }
     }
 
     /// The backend that the call names, unless it leaves the choice open.
@@ -120,6 +128,9 @@ impl<'a> Session<'a> {
         arrays: impl IntoIterator<Item = &'r Array>,
         workload: impl FnOnce() -> Result<Option<Workload>>,
     ) -> Result<Site<'a>> {
+        if let Some((context, place)) = &self.scope.only_device {
+            return Ok(self.at(context.clone(), place.clone()));
+        }
         let mut homes = arrays.into_iter().filter_map(Array::home).peekable();
         let Some(first) = homes.peek() else {
             let name = self

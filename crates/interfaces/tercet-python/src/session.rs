@@ -88,6 +88,7 @@ pub fn current_scope(py: Python<'_>) -> PyResult<(Scope, Reporter)> {
             .iter()
             .map(|record| record.0.clone())
             .collect(),
+        only_device: None,
     };
     Ok((own, scope.getattr("progress")?.extract::<Option<Py<PyAny>>>()?.map(Arc::new)))
 }

@@ -16,13 +16,12 @@ impl Array {
         self.buffer()?.addresses().map(|addresses| addresses.start as usize..addresses.end as usize)
     }
 
-    /// The address of the element at a position, which for other buffers counts from their start.
-    fn address_of(&self, position: usize) -> usize {
+    /// The address of its memory, which for other buffers is 0.
+    #[inline]
+    fn origin(&self) -> usize {
         match &*self.memory {
-            Memory::Host(host) => host.start().addr() + position * self.element.size(),
-            Memory::Device(_) => {
-                self.shared_addresses().map_or(0, |all| all.start) + position * self.stored_size()
-            }
+            Memory::Host(host) => host.start().addr(),
+            Memory::Device(_) => self.shared_addresses().map_or(0, |all| all.start),
         }
     }
 
@@ -30,9 +29,10 @@ impl Array {
         if self.buffer().is_some() { self.element.carrier().size() } else { self.element.size() }
     }
 
+    #[inline]
     fn addresses(&self) -> Range<usize> {
-        let span = self.layout.span();
-        self.address_of(span.start)..self.address_of(span.end)
+        let (span, origin, size) = (self.span(), self.origin(), self.stored_size());
+        origin + span.start * size..origin + span.end * size
     }
 
     /// Whether one call must not read one of the two and write the other.
@@ -51,16 +51,17 @@ impl Array {
 
     /// Whether the two are the same elements in the same order.
     pub fn is_same_view(&self, other: &Self) -> bool {
-        self.overlaps(other)
-            && (self.element, self.shape(), self.layout.strides())
-                == (other.element, other.shape(), other.layout.strides())
-            && self.addresses() == other.addresses()
+        self.addresses() == other.addresses()
+            && self.element == other.element
+            && self.shape().iter().eq(other.shape())
+            && self.layout.strides().iter().eq(other.layout.strides())
+            && self.overlaps(other)
     }
 
     /// Whether the two have a byte in common, which is a finer test than [`overlaps`](Self::overlaps).
     pub fn shares_elements(&self, other: &Self) -> bool {
         let both = meet(&self.addresses(), &other.addresses());
-        if !self.overlaps(other) || both.is_empty() {
+        if both.is_empty() || !self.overlaps(other) {
             return false;
         }
         let mut taken = vec![0_u64; both.len().div_ceil(64)];
@@ -70,7 +71,7 @@ impl Array {
 
     /// Its bytes in a range of addresses, counted from the start of that.
     fn bytes_within(&self, range: &Range<usize>) -> impl Iterator<Item = usize> {
-        let origin = self.address_of(0);
+        let origin = self.origin();
         let size = self.stored_size();
         let starts = self
             .layout

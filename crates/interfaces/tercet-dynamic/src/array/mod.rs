@@ -49,6 +49,18 @@ fn check_axes(shape: &[usize]) -> Result<()> {
     Ok(())
 }
 
+/// The layout of the two usual orders, by rows or by columns, which need none of the checks of any other.
+#[inline]
+fn packed(shape: &[usize], strides: &[isize]) -> Option<Layout> {
+    let layout = match (shape, strides) {
+        (&[rows, columns], &[1, _]) if rows > 1 && columns > 1 => {
+            Layout::contiguous(&[columns, rows]).ok()?.swap_axes(0, 1).ok()?
+        }
+        _ => Layout::contiguous(shape).ok()?,
+    };
+    layout.strides().iter().eq(strides).then_some(layout)
+}
+
 impl Array {
     /// A contiguous array in fresh host memory, which is zero or is to be written before it is read.
     pub fn on_host(
@@ -93,22 +105,22 @@ impl Array {
         strides: &[isize],
         owner: Owner,
     ) -> Result<Self> {
-        let behind = shape
-            .iter()
-            .zip(strides)
-            .map(|(&extent, &stride)| extent.saturating_sub(1) * stride.min(0).unsigned_abs());
-        let layout = Layout::strided(shape, strides, behind.sum(), usize::MAX)?;
+        let (layout, is_writeable) = match packed(shape, strides) {
+            Some(layout) => (layout, true),
+            None => {
+                let behind = shape.iter().zip(strides).map(|(&extent, &stride)| {
+                    extent.saturating_sub(1) * stride.min(0).unsigned_abs()
+                });
+                let layout = Layout::strided(shape, strides, behind.sum(), usize::MAX)?;
+                let is_distinct = layout.is_one_to_one();
+                (layout, is_distinct)
+            }
+        };
         let memory = Memory::Host(Host::borrowed(
             first.wrapping_sub(layout.offset() * element.size()),
             owner,
         ));
-        Ok(Self {
-            memory: Arc::new(memory),
-            element,
-            is_writeable: layout.is_one_to_one(),
-            layout,
-            home: None,
-        })
+        Ok(Self { memory: Arc::new(memory), element, is_writeable, layout, home: None })
     }
 
     /// Takes over the result of a typed call. One in a device's memory needs that device as its home.
@@ -213,9 +225,22 @@ impl Array {
             && self.buffer().is_some_and(|buffer| buffer.addresses().is_some())
     }
 
+    /// [`Layout::span`] in one pass. A small call needs it for each pair of its arrays, and this layout cannot overflow.
+    #[inline]
+    fn span(&self) -> Range<usize> {
+        let mut span = self.layout.offset()..self.layout.offset() + 1;
+        for (&extent, &stride) in self.shape().iter().zip(self.layout.strides()) {
+            let Some(steps) = extent.checked_sub(1) else { return 0..0 };
+            let end = if stride < 0 { &mut span.start } else { &mut span.end };
+            *end = end.wrapping_add_signed((steps as isize).wrapping_mul(stride));
+        }
+        span
+    }
+
     /// The bytes that it spans, and its layout within them.
+    #[inline]
     fn extent(&self) -> Result<(Range<usize>, Layout)> {
-        let span = self.layout.span();
+        let span = self.span();
         let size = self.element.size();
         let layout = match span.start {
             0 => self.layout.clone(),

@@ -10,6 +10,12 @@ use crate::error::{Result, refuse};
 use crate::shape::{self, Shape, Tuple};
 
 impl Array {
+    #[inline]
+    fn with_layout(&self, layout: Layout) -> Self {
+        let (memory, home) = (self.memory.clone(), self.home.clone());
+        Self { memory, element: self.element, layout, home, is_writeable: self.is_writeable }
+    }
+
     /// Its memory under these extents and strides, which reach no element outside it.
     pub(crate) fn with_axes(
         &self,
@@ -18,7 +24,7 @@ impl Array {
     ) -> Result<Self> {
         let (shape, strides): (Shape, SmallVec<[isize; 5]>) = axes.into_iter().unzip();
         check_axes(&shape)?;
-        Ok(Self { layout: Layout::strided(&shape, &strides, offset, usize::MAX)?, ..self.clone() })
+        Ok(self.with_layout(Layout::strided(&shape, &strides, offset, usize::MAX)?))
     }
 
     /// Some elements of a contiguous array, from the one at `first`, under any extents and strides that stay inside it.
@@ -47,11 +53,16 @@ impl Array {
 
     /// Every `step`-th element of such a range.
     pub(crate) fn every(&self, axis: usize, range: Range<usize>, step: usize) -> Result<Self> {
-        Ok(Self { layout: self.layout.slice(axis, range, step as isize)?, ..self.clone() })
+        Ok(self.with_layout(self.layout.slice(axis, range, step as isize)?))
     }
 
     /// With an axis of extent 1 at this place.
     pub(crate) fn with_axis(&self, place: usize) -> Result<Self> {
+        if let ([len], [1], 0, 1) =
+            (self.shape(), self.layout.strides(), self.layout.offset(), place)
+        {
+            return Ok(self.with_layout(Layout::contiguous(&[*len, 1])?));
+        }
         let axes = |range: Range<usize>| range.map(|axis| self.along(axis));
         self.with_axes(
             axes(0..place).chain([(1, 0)]).chain(axes(place..self.ndim())),
@@ -70,7 +81,7 @@ impl Array {
     pub fn reshaped(&self, shape: &[usize]) -> Result<Option<Self>> {
         check_axes(shape)?;
         if self.layout.is_contiguous() {
-            return Ok(Some(Self { layout: self.layout.reshape(shape)?, ..self.clone() }));
+            return Ok(Some(self.with_layout(self.layout.reshape(shape)?)));
         }
         // Each run of evenly spaced elements can be cut into new axes, but no new axis can span two runs.
         let [merged, _] = Layout::merge_axes(&self.layout, &self.layout);
@@ -105,7 +116,7 @@ impl Array {
         if self.ndim() < 2 {
             refuse!(Value, "mT needs two axes or more, but the shape is {}.", Tuple(self.shape()));
         }
-        self.with_last(&[self.ndim() - 1, self.ndim() - 2])
+        Ok(self.with_layout(self.layout.swap_axes(self.ndim() - 1, self.ndim() - 2)?))
     }
 
     /// With some axes moved to other places, and the rest in their order.
