@@ -274,7 +274,9 @@ def test_a_torn_snapshot_gives_way_to_the_one_before(path):
 def launched(path, call):
     # A shell's background job inherits an ignored SIGINT.
     start = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
-    script = f"{start}; import tercet as tc, pulses; path = {str(path)!r}; print(flush=True); {call}"
+    script = (
+        f"{start}; import tercet as tc, pulses; path = {str(path)!r}; print(flush=True); {call}"
+    )
     child = subprocess.Popen(
         [sys.executable, "-c", script],
         cwd=ROOT / "tests",
