@@ -1,5 +1,7 @@
 //! The Kerr and Raman responses to a field at the times.
 
+use std::sync::{Mutex, PoisonError};
+
 use tercet_arrays::batch::Arg;
 use tercet_arrays::elementwise::apply_within;
 use tercet_arrays::temporary::{Temporary, clear};
@@ -41,6 +43,8 @@ pub struct Cubic<'a, R: Real> {
     signs: Temporary<R>,
     /// `e^(−2iω₀t)`, for an envelope's third harmonic.
     carrier: Option<Temporary<R::Complex>>,
+    /// On a device, the drive of a lone pulse. Its padding stays 0, which saves a launch in each evaluation.
+    lone_drive: Option<Mutex<Temporary<R>>>,
 }
 
 /// The trace of `Re a_p a_q*`, and then Stokes' parameters 1 and 2 for two components, or its columns for three. A
@@ -127,8 +131,13 @@ impl<'a, R: Real> Cubic<'a, R> {
         let carrier = || -> Vec<_> {
             grid.times().iter().map(|t| Complex64::cis(-2.0 * grid.omega0() * t)).collect()
         };
+        let zeros = || -> Result<_> {
+            let mut row = Temporary::<R>::new(call, &[1, 1, problem.padded])?;
+            clear(call, row.view_mut()).map(|()| Mutex::new(row))
+        };
         Ok(Self {
             problem,
+            lone_drive: (count > 0 && call.place().is_some()).then(zeros).transpose()?,
             padded: Transforms::new(problem.padded),
             channels: (0..count).map(channel).collect::<Result<_>>()?,
             response: (!is_folded).then(|| response(problem, count, is_blended)).transpose()?,
@@ -158,7 +167,11 @@ impl<'a, R: Real> Cubic<'a, R> {
         };
         let (mut form, device) =
             (Temporary::<R>::new(call, &[nodes, rows, padded])?, &call.within());
-        if let Some(field) = alone(field) {
+        let kept = self.lone_drive.as_ref().filter(|_| nodes * rows == 1);
+        let mut kept = kept.map(|own| own.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(kept) = &mut kept {
+            apply_within(call, &channel.drive, &args, kept.view_mut().slice(2, 0..points, 1)?)?;
+        } else if let Some(field) = alone(field) {
             let scale = R::of(if T::DTYPE.is_complex() { 1.0 } else { 2.0 });
             for (row, own) in
                 form.view_mut().into_slice()?.chunks_mut(padded).zip(field.chunks(points))
@@ -173,7 +186,8 @@ impl<'a, R: Real> Cubic<'a, R> {
         let shape = [nodes, rows, padded / 2 + 1];
         let (mut half, mut filtered) =
             (Temporary::new(call, &shape)?, Temporary::new(call, &shape)?);
-        self.padded.forward.rfft_into(device, form.view(), half.view_mut())?;
+        let drive = kept.as_deref().unwrap_or(&form);
+        self.padded.forward.rfft_into(device, drive.view(), half.view_mut())?;
         let own = channel.number * shape[2]..(channel.number + 1) * shape[2];
         let blended =
             blend.and_then(|own| own.filters.as_ref()).map(|all| all.view().slice(0, own, 1));
