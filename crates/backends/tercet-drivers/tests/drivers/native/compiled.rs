@@ -30,13 +30,14 @@ fn store() -> Store {
     Store::at(Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled"))
 }
 
-/// Each kernel in each type, for both targets. The full test adds all other variants, for each in turn.
+/// Each kernel in each type, for the targets in turn. The full test takes both, and adds all other variants.
 fn compile_all(compiler: &Compiler, targets: [&str; 2]) {
     let (is_full, mut count) = (std::env::var_os("TERCET_TEST_FULL").is_some(), 0);
-    for family in kernels() {
+    for (index, family) in kernels().into_iter().enumerate() {
         let (longest, others) = family.split_last().unwrap();
         let others = others.iter().filter(|_| is_full).zip(targets.into_iter().cycle());
-        for (text, target) in targets.map(|target| (longest, target)).into_iter().chain(others) {
+        let chosen = if is_full { &targets[..] } else { &targets[index % 2..][..1] };
+        for (text, target) in chosen.iter().map(|&target| (longest, target)).chain(others) {
             let code = compiler
                 .compile(text, target, &store())
                 .unwrap_or_else(|log| panic!("{log}\n{text}"));
