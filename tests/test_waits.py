@@ -1,6 +1,7 @@
 """How often a GPU is launched and waited for. That decides its speed, and needs no card."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -158,8 +159,7 @@ def test_a_large_factorisation_goes_by_panels():
     assert (log.launches <= 50, log.waits) == (True, 1)
 
 
-@pytest.mark.parametrize(("order", "count"), [(1, 20_001), (4, 500), (12, 50), (32, 8)])
-def test_a_lead_is_decimated_and_corrected_on_the_device(order, count):
+def counts_of_a_lead(order, count):
     # Chains side by side, in a random basis. At E = 0 decimation fails, and is corrected.
     basis = np.linalg.qr(random_numbers((order, order), "complex128"))[0]
     centres, energies = np.arange(order) / order, np.linspace(0, 2.9, count)
@@ -170,7 +170,17 @@ def test_a_lead_is_decimated_and_corrected_on_the_device(order, count):
     np.testing.assert_allclose(
         found.surface.numpy(), basis * exact[:, None] @ basis.conj().T, atol=1e-6
     )
-    assert (log.launches <= 6, log.waits <= 3) == (True, True)
+    return log.launches, log.waits
+
+
+@pytest.mark.parametrize(("order", "count"), [(1, 20_001), (4, 500), (12, 50), (32, 8)])
+def test_a_lead_is_decimated_and_corrected_on_the_device(order, count):
+    # A launch is cut off by its estimated time, which would make this a test of the machine's load.
+    script = f"import test_waits; print(*test_waits.counts_of_a_lead({order}, {count}))"
+    settings = {"TERCET_GPU_TUNING": "launch_ms=10000", "PYTHONPATH": str(Path(__file__).parent)}
+    launches, waits = map(int, python(script, **settings).split())
+    assert launches <= 6
+    assert waits <= 3
 
 
 @pytest.mark.parametrize(
