@@ -21,7 +21,7 @@ BARS = [
     ("10⁶ roots", "numba", "Against compiled loops", "10⁶ Kepler, `find_root`"),
     ("Lorenz ensemble", "heyoka", "Differential equations", "Lorenz, 10⁵ | heyoka"),
     ("FFT of 128³", "FFTW", "CPU: transforms", "128³"),
-    ("Matrix product, order 1024", "MKL", "CPU: dense algebra", "1024² | complex128"),
+    ("Matrix product, order 1024", "OpenBLAS", "CPU: dense algebra", "1024² | complex128"),
     ("GMRES", "SciPy", "CPU: operators and iterative solvers", "gmres"),
     ("7-point stencil", "numba", "Against compiled loops", "7-point"),
     ("One FFT of 1024 points", "FFTW", "CPU: transforms", "one line of 1024"),
