@@ -98,6 +98,32 @@ def test_growth_after_an_underflow_is_refused(method, dtype, middle, backend):
     assert np.isnan(found.y_final).all()
 
 
+@pytest.mark.parametrize(("dtype", "middle"), [("float64", 45), ("float32", 16)])
+@pytest.mark.parametrize("cause", ["max_step", "oscillation", "slow time"])
+def test_short_steps_do_not_hide_growth_after_an_underflow(method, dtype, middle, cause, backend):
+    """They follow the decay until it sticks at a subnormal number, or is flushed to 0."""
+    unit = 1e9 if cause == "slow time" else 1
+    rate = 100 if cause == "oscillation" else 0
+
+    def f(t, y):
+        return [dip(t / unit, y, middle)[0] / unit, rate * y[2], -rate * y[1]]
+
+    options = {} if rate else {"max_step": 0.005 * unit}
+    span, start = (0, 2 * middle * unit), np.ones(3, dtype)
+    found = solve_ivp(f, span, start, method=method, backend=backend, **options)
+    assert found.status == tc.Status.NOT_CONVERGED
+
+
+def test_an_underflowed_component_does_not_seed_the_one_that_it_drives(method, backend):
+    """The second falls to e⁻⁹⁰⁰ with the first, and then grows by e⁸⁰⁰."""
+
+    def f(t, y):
+        return [-10 * y[0], np.where(t < 90, 1e12 * y[0] - 20 * y[1], 10 * y[1])]
+
+    options = {"t_stops": [90], "max_step": 0.02, "method": method, "backend": backend}
+    assert solve_ivp(f, (0, 170), [1, 1e11], **options).status == tc.Status.NOT_CONVERGED
+
+
 def test_a_decay_that_never_matters_again_stays_cheap(method, backend):
     def chain(t, y):
         return [-10 * y[0], 10 * y[0] - y[1], y[1]]

@@ -417,14 +417,18 @@ impl Solver for Integrator<'_> {
             .zip(doubts.as_ref())
             .map(|(floors, doubts)| {
                 let is_followed = |i| doubts.is_followed(i, &step, &attempt, given.terms);
-                floors.raised(
+                let (raised, mut levels) = floors.raised(
                     &step,
                     &attempt,
                     given.rtol,
                     (shortest, is_sudden),
                     is_followed,
                     self.precision,
-                )
+                );
+                for (i, level) in levels.iter_mut().enumerate() {
+                    *level = level.greater(doubts.excused(i, given.terms));
+                }
+                (raised, levels)
             })
             .unzip();
         let atols = given.atols_above(levels.as_deref());
@@ -475,7 +479,7 @@ impl Solver for Integrator<'_> {
         let h = is_fixed.select(state.h, proposed.lesser(longest).greater(self.resolution(end)));
 
         let whole = Position {
-            y: attempt.y.clone(),
+            y: review.as_ref().map_or(&attempt.y, |review| &review.y).clone(),
             t: end,
             last_log: lands.select(old.last_log, log.greater(-13.0)),
             error: old.error + largest,

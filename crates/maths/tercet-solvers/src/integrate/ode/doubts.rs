@@ -4,6 +4,9 @@
 //! and nothing magnifies it. So each component carries the share of its value that the floor has
 //! put in doubt. Once that doubt matters the member ends, and is solved again with floors that are
 //! dropped wherever a component has sunk. In that second pass only underflow casts doubt.
+//!
+//! A component that underflows may become 0, or stick at a number that is too coarse to grow. Then nothing would show
+//! that it should grow back. So it is kept at a bottom above that range, wholly in doubt.
 
 use tercet_program::{Condition, Expr, Precision};
 
@@ -22,6 +25,9 @@ const LOST: f64 = 1e-2;
 
 /// A component that holds its size over this many of its own decay times is in a steady state with the others.
 const STEADY: f64 = 10.0;
+
+/// A component that comes to its bottom from over this many times higher has not decayed there, but has met 0.
+const STEEPEST_DECAY: f64 = 1e6;
 
 /// In one step a doubt grows to at most these many times what its first slope suggests: where a
 /// drive is seen to set in, and anywhere.
@@ -50,6 +56,8 @@ pub struct Doubts {
 /// The doubts after a step.
 pub struct Review {
     pub doubts: Doubts,
+    /// The new state, with no decaying component below its bottom.
+    pub y: Vec<Expr>,
     /// Whether the answer can no longer be trusted.
     pub matters: Condition,
     /// Whether the steps no longer follow some component.
@@ -80,6 +88,22 @@ impl Doubts {
         // An algebraic one is found anew in each step, so it has no digits to lose.
         Condition::from(!step.system.is_algebraic(i))
             & step.size(i, attempt).lt(DEPTH * self.peaks[i])
+    }
+
+    /// A size of a component that is lost in the rounding of its floor.
+    fn negligible(&self, i: usize, precision: Precision) -> Expr {
+        self.peaks[i] * (DEPTH * precision.epsilon())
+    }
+
+    /// The least size at which a component's slope, and its change in a step, are still normal numbers.
+    fn bottom(&self, i: usize, Terms { span, precision, .. }: Terms) -> Expr {
+        let level = span.greater(1.0) * (precision.tiny() / precision.epsilon().sqrt());
+        level.lesser(self.negligible(i, precision))
+    }
+
+    /// An error that a step may always make in a component. One that has underflowed needs no digits.
+    pub fn excused(&self, i: usize, terms: Terms) -> Expr {
+        self.shares[i].gt(LOST).select(self.bottom(i, terms), 0.0)
     }
 
     /// Whether a step holds a component to `rtol`, in spite of its floor.
@@ -153,20 +177,25 @@ impl Doubts {
     ) -> Review {
         let Terms { rtol, span, precision, .. } = terms;
         let mut doubts = Self { peaks: Vec::new(), shares: Vec::new() };
-        let (mut alarms, mut losses) = (Vec::new(), Vec::new());
+        let (mut y, mut alarms, mut losses) = (Vec::new(), Vec::new(), Vec::new());
         let effects = step.system.differential(&self.effects(step, attempt));
         let carried = self.carried(step, attempt, &effects);
         for (i, effect) in effects.into_iter().enumerate() {
             let size = step.size(i, attempt);
-            let is_floored = self.is_sunk(i, step, attempt)
-                & (!self.is_followed(i, step, attempt, terms) | (rtol * size).lt(precision.tiny()));
+            let (old, new, bottom) = (step.y[i], attempt.y[i], self.bottom(i, terms));
+            let is_sunk = self.is_sunk(i, step, attempt);
+            let underflows =
+                is_sunk & old.ne(0.0) & new.abs().lt(bottom) & size.lt(STEEPEST_DECAY * bottom);
+            let is_near_underflow =
+                (rtol * size).lt(precision.tiny()) | size.lt(HOVERING * bottom) | underflows;
+            let is_floored =
+                is_sunk & (!self.is_followed(i, step, attempt, terms) | is_near_underflow);
             let error = attempt.errors[0][i].abs();
             let added = error.gt(rtol * size).select(error / size, 0.0);
             let added = size.lt(precision.tiny()).select(1.0, added);
             let share = carried[i] + is_floored.select(added, 0.0);
             let share = match attempt.gains.get(i) {
                 Some(&gain) => {
-                    let (old, new) = (step.y[i], attempt.y[i]);
                     // It forgets its own errors at once, and has only the doubts of what drives it.
                     let is_steady =
                         (gain * step.h.abs()).lt(-STEADY) & (new - old).abs().lt(0.5 * old.abs());
@@ -175,11 +204,15 @@ impl Doubts {
                 }
                 None => share,
             };
-            let share = share.lesser(1.0);
+            // What is kept at its bottom also holds up the components that it drives.
+            let is_deep = is_sunk & size.lt(self.negligible(i, precision)) & size.gt(0.0);
+            let share = is_deep.select(((effect * step.h).abs() / size).greater(share), share);
+            let share = underflows.select(1.0, share.lesser(1.0));
+            y.push(underflows.select(bottom.copysign(new.eq(0.0).select(old, new)), new));
 
             let peak = size.greater(self.peaks[i]);
             let allowed = ALLOWANCE * rtol * peak + HOVERING * atols[i];
-            alarms.push((share * attempt.y[i].abs()).gt(allowed));
+            alarms.push((share * new.abs()).gt(allowed));
             alarms.push((effect.abs() * step.memory(attempt)).gt(allowed));
             if let Some(&gain) = attempt.gains.get(i) {
                 let is_lost = is_floored & share.gt(LOST);
@@ -189,7 +222,7 @@ impl Doubts {
             doubts.peaks.push(peak);
             doubts.shares.push(share);
         }
-        Review { doubts, matters: any(alarms), has_lost_one: any(losses) }
+        Review { doubts, y, matters: any(alarms), has_lost_one: any(losses) }
     }
 
     /// The state `y` with 0 for each component that is both sunk and in doubt, and whether there is one.
