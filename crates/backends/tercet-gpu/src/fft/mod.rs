@@ -1,18 +1,21 @@
 //! Fourier transforms: Stockham's passes, each as long as a workgroup can hold, and Bluestein's convolution for a
 //! length with a prime factor above 7. All twiddles are formed on the host.
 
+mod tile;
+
 use std::sync::Arc;
 
 use tercet_core::contracts::{Fft, Transform, around, is_smooth, root_of_unity};
 use tercet_core::{
     Array, Call, Complex64, Layout, Real, Result, Scalar, View, ViewMut, host_zeros,
 };
+use tile::Room;
 
 use crate::Gpu;
 use crate::device::{Device, Sweep};
 use crate::driver::{Library, Lines, Routine};
 use crate::shader::{Parameters, Shader};
-use crate::tuning::{MAX_FFT_FACTOR, SMALL_FFT_TILE, WIDE_GROUP};
+use crate::tuning::{MAX_FFT_FACTOR, WIDE_GROUP};
 
 const FLOPS_A_TERM: f64 = 24.0;
 
@@ -68,11 +71,6 @@ fn factors(n: usize, largest: usize) -> Vec<usize> {
         .unwrap_or_default()
 }
 
-/// The terms that each thread of a pass can hold whatever the radix, as in `fft_pass.wgsl`.
-fn held(len: usize) -> usize {
-    if len.is_power_of_two() { 16 } else { 14 }
-}
-
 fn padded(n: usize) -> usize {
     (2 * n - 1).next_power_of_two()
 }
@@ -83,8 +81,7 @@ struct Launcher<'a> {
     call: &'a Call<'a>,
     transform: Transform<'a>,
     has_library: bool,
-    /// The most terms that a workgroup's memory exchanges.
-    room: usize,
+    room: Room,
 }
 
 impl<'a> Launcher<'a> {
@@ -94,20 +91,18 @@ impl<'a> Launcher<'a> {
             / device.memory.stored(R::DTYPE).size()
             / 16
             * 16;
-        let room = fitting.min(device.tuning().fft_tile);
+        let room = Room {
+            terms: fitting.min(device.tuning().fft_tile),
+            threads: device.description().limits.threads,
+        };
         Self { device, call, transform, has_library: gpu.uses(Library::Fft), room }
-    }
-
-    /// The most terms in a workgroup's tile, for transforms of this length.
-    fn largest_tile(self, len: usize) -> usize {
-        self.room.min(self.device.description().limits.threads / 32 * 32 * held(len))
     }
 
     fn own_steps(self, sizes @ [_, n, _]: [usize; 3]) -> Vec<Step> {
         if !is_smooth(n) {
             return vec![Step::Convolution(sizes)];
         }
-        let (tile, mut span) = (self.largest_tile(n), 1);
+        let (tile, mut span) = (self.room.largest_tile(n), 1);
         let pass = |radix| {
             span *= radix;
             Step::Pass(sizes, radix, span / radix)
@@ -232,22 +227,13 @@ impl<'a> Launcher<'a> {
         source: Option<&View<'_, C>>,
         target: &View<'_, C>,
     ) -> Result<()> {
-        // Lines that lie side by side are read eight at once.
-        let wanted = if n * inner > radix { 8 * radix } else { radix };
-        let tile = self.largest_tile(radix).min(if wanted <= SMALL_FFT_TILE {
-            SMALL_FFT_TILE
-        } else {
-            usize::MAX
-        });
-        let (group, lines) =
-            (tile.div_ceil(held(radix)).next_multiple_of(32), target.layout().len() / radix);
-        let shader = Shader::new("fft_pass", self.device.memory.stored(C::DTYPE))
-            .constant("TILE", tile)
-            .flag("ODD", !radix.is_power_of_two());
-        let (roots, threads) = (self.table(Table::Roots, n)?, lines.div_ceil(tile / radix) * group);
+        let (tile, lines) =
+            (self.room.tile(radix, n * inner > radix), target.layout().len() / radix);
+        let (shader, group) = (tile.shader(self.device.memory.stored(C::DTYPE)), tile.threads);
+        let (roots, threads) = (self.table(Table::Roots, n)?, lines.div_ceil(tile.lines) * group);
         self.launch(
             (shader, group),
-            [n, inner, span, radix, lines],
+            [n, inner, span, 0, lines],
             source,
             [&roots.view(), target],
             threads,
