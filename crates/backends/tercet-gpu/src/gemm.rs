@@ -6,9 +6,10 @@ use tercet_core::{Call, Result, Scalar, View, ViewMut};
 use crate::Gpu;
 use crate::device::{Launch, Sweep};
 use crate::driver::{Factor, Form, Library, Routine};
+use crate::memory::Window;
 use crate::shader::{Parameters, Shader};
 use crate::tuning::{
-    ASSUMED_EFFICIENCY, MAX_SPLIT_RESULT, MAX_THIN_RESULT, THIN_DEPTH, WIDE_GROUP,
+    ASSUMED_EFFICIENCY, MAX_SPLIT_RESULT, MAX_THIN_RESULT, SPLIT_DEPTH, THIN_DEPTH, WIDE_GROUP,
 };
 
 /// A thread keeps this many sums, squared, as in `gemm.wgsl`.
@@ -34,6 +35,8 @@ const AXES: [[usize; 3]; 3] =
 enum Method {
     /// With this many threads across a tile.
     Tiles(usize),
+    /// The same where the tiles are too few, with about this many terms for a workgroup.
+    Split(usize, usize),
     /// With up to this many terms for a thread.
     Thin(usize),
 }
@@ -44,27 +47,38 @@ impl<T: Scalar> Gemm<T> for Gpu {
         if c.layout().is_empty() {
             return Ok(());
         }
-        let is_thin = m * n <= MAX_THIN_RESULT
-            || n == 1
-            || m == 1
-            || m * n <= MAX_SPLIT_RESULT.min(k / THIN_DEPTH);
-        let method = if is_thin && !product.row_by_row {
+        // A narrow `b`, as in a Bloch sum, gets a narrow tile.
+        let across = n.div_ceil(SIDE).next_power_of_two().clamp(2, THREADS_DOWN);
+        let depth = SPLIT_DEPTH.max(m * n / 16);
+        let method = if product.row_by_row {
+            Method::Tiles(across)
+        } else if m * n <= MAX_THIN_RESULT || n == 1 || m == 1 {
             Method::Thin(THIN_DEPTH * (m * n / MAX_THIN_RESULT).clamp(1, THIN_DEPTH))
+        } else if m * n <= MAX_SPLIT_RESULT && k >= 4 * depth {
+            Method::Split(across, depth)
         } else {
-            // A narrow `b`, as in a Bloch sum, gets a narrow tile.
-            Method::Tiles(n.div_ceil(SIDE).next_power_of_two().clamp(2, THREADS_DOWN))
+            Method::Tiles(across)
         };
         self.in_blocks(call, method, &product, &c)
     }
 }
 
 impl Method {
-    fn groups(self, [batch, m, k, n]: [usize; 4]) -> usize {
+    /// The threads that share a sum of `k` terms.
+    fn parts(self, k: usize) -> usize {
         match self {
-            Self::Tiles(across) => {
-                batch * m.div_ceil(THREADS_DOWN * SIDE) * n.div_ceil(across * SIDE)
+            Self::Tiles(_) => 1,
+            Self::Split(_, depth) | Self::Thin(depth) => k.div_ceil(depth).max(1),
+        }
+    }
+
+    fn groups(self, [batch, m, k, n]: [usize; 4]) -> usize {
+        let matrices = batch * self.parts(k);
+        match self {
+            Self::Tiles(across) | Self::Split(across, _) => {
+                matrices * m.div_ceil(THREADS_DOWN * SIDE) * n.div_ceil(across * SIDE)
             }
-            Self::Thin(depth) => (batch * m * n * k.div_ceil(depth).max(1)).div_ceil(WIDE_GROUP),
+            Self::Thin(_) => (matrices * m * n).div_ceil(WIDE_GROUP),
         }
     }
 }
@@ -162,6 +176,14 @@ impl Gpu {
                     self.seconds::<T>(sizes) > device.launch_seconds() && method.groups(sizes) > 1;
                 (is_slow || method.groups(sizes) > device.max_threads(1)).then_some(larger)
             }
+            Method::Split(_, depth) => {
+                let partial =
+                    sizes[BATCH] * method.parts(sizes[INNER]) * sizes[ROWS] * sizes[COLUMNS];
+                let is_large = self.seconds::<T>(sizes) > device.launch_seconds()
+                    || method.groups(sizes) > device.max_threads(1)
+                    || partial > visible;
+                (is_large && (sizes[BATCH] > 1 || sizes[INNER] > depth)).then_some(INNER)
+            }
             Method::Thin(depth) => (sizes[INNER] > depth
                 && method.groups(sizes) * WIDE_GROUP > visible)
                 .then_some(INNER),
@@ -219,49 +241,43 @@ impl Gpu {
             .words([!product.beta.is_zero(), conjugate[0], conjugate[1]].map(usize::from))
             .words([m, k, n])
             .words(placements);
-        let depth = match method {
-            Method::Thin(depth) => depth,
-            Method::Tiles(across) => {
-                // Each tile fits 16 KiB of workgroup memory.
-                let shader = &Shader::new("gemm", dtype)
-                    .constant("DOWN", THREADS_DOWN)
-                    .constant("ACROSS", across)
-                    .constant("DEPTH", 64 / dtype.size())
-                    .flag("A_BY_ROWS", a.layout().strides()[2] == 1)
-                    .flag("B_BY_ROWS", b.layout().strides()[2] == 1);
-                let (parameters, groups) = (parameters.words([0; 3]), method.groups(sizes));
-                return device.launch(
-                    call,
-                    &Launch { shader, parameters, windows: &windows, groups, seconds },
-                );
-            }
-        };
-        let thin = |partial: bool, finish: bool, parts: usize, windows| {
+        let parts = method.parts(k);
+        let thin = |finish: bool, windows: &[Window<'_>]| {
+            let (parts, seconds) = if finish { (1, 0.0) } else { (parts, seconds) };
             let shader = &Shader::new("gemm_thin", dtype)
                 .constant("GROUP", WIDE_GROUP)
-                .flag("PARTIAL", partial)
+                .flag("PARTIAL", parts > 1)
                 .flag("FINISH", finish);
             let (parameters, threads) = (parameters.clone().words([parts]), batch * parts * m * n);
-            let seconds = if finish { 0.0 } else { seconds };
-            device
-                .sweep(
-                    call,
-                    &Sweep { shader, parameters, windows, threads, group: WIDE_GROUP, seconds },
-                )
-                .map(drop)
+            let sweep = Sweep { shader, parameters, windows, threads, group: WIDE_GROUP, seconds };
+            device.sweep(call, &sweep).map(drop)
         };
-        let parts = k.div_ceil(depth);
-        if parts <= 1 {
-            return thin(false, false, 1, &windows);
+        let multiply = |windows: &[Window<'_>]| {
+            let (Method::Tiles(across) | Method::Split(across, _)) = method else {
+                return thin(false, windows);
+            };
+            // Each tile fits 16 KiB of workgroup memory.
+            let shader = &Shader::new("gemm", dtype)
+                .constant("DOWN", THREADS_DOWN)
+                .constant("ACROSS", across)
+                .constant("DEPTH", 64 / dtype.size())
+                .flag("PARTIAL", parts > 1)
+                .flag("A_BY_ROWS", a.layout().strides()[2] == 1)
+                .flag("B_BY_ROWS", b.layout().strides()[2] == 1);
+            let (parameters, groups) =
+                (parameters.clone().words([parts, 0, 0]), method.groups(sizes));
+            device.launch(call, &Launch { shader, parameters, windows, groups, seconds })
+        };
+        if parts == 1 {
+            return multiply(&windows);
         }
         let (partial, mut sums) =
             (call.allocate::<T>(&[batch * parts * m * n])?, call.allocate::<T>(&[batch * m * n])?);
-        let spread = [windows[0], windows[1], memory.window(&partial.view())?];
-        thin(true, false, parts, &spread)?;
+        multiply(&[windows[0], windows[1], memory.window(&partial.view())?])?;
         let reals = m * n * T::DTYPE.parts();
         let source = partial.view().into_parts().reshape([batch, parts, reals])?;
         let target = sums.view_mut().into_parts().reshape([batch, 1, reals])?;
         call.real_kernels().reduce(call, Reduction::Sum, source, target)?;
-        thin(false, true, 1, &[memory.window(&sums.view())?, windows[1], windows[2]])
+        thin(true, &[memory.window(&sums.view())?, windows[1], windows[2]])
     }
 }

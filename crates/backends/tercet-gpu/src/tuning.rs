@@ -164,17 +164,23 @@ pub const CHEBYSHEV_LANES: usize = 32;
 /// Elements of a Chebyshev step that one thread takes, over which its workgroup's sum spreads.
 pub const CHEBYSHEV_DEPTH: usize = 8;
 
-/// A product with a result of at most this many elements gives each sum threads of its own...
-pub const MAX_THIN_RESULT: usize = 256;
+/// A product with a result of up to this size has too few tiles, so several workgroups share each if its sums are long.
+pub const MAX_SPLIT_RESULT: usize = 256 * 256;
 
-/// ...as does one up to this size, if its sums are longer than that, since its tiles are too few.
-pub const MAX_SPLIT_RESULT: usize = 64 * 64;
+/// The terms that each of them takes, unless the result is large.
+pub const SPLIT_DEPTH: usize = 256;
+
+/// A product with a result of at most this many elements gives each sum threads of its own.
+pub const MAX_THIN_RESULT: usize = 256;
 
 /// The terms of such a sum that one thread takes, unless the result is large.
 pub const THIN_DEPTH: usize = 32;
 
 /// A shorter transform takes a tile of this many terms, so that more workgroups share a core.
 pub const SMALL_FFT_TILE: usize = 1024;
+
+/// The terms that a thread of a transform holds, and the most that it may if the workgroup would be too large.
+pub const FFT_TERMS_A_THREAD: [usize; 2] = [8, 16];
 
 /// The longest pass of a transform that needs several. A tile then holds four lines, whose terms fill a memory request.
 pub const MAX_FFT_FACTOR: usize = 1024;

@@ -2,6 +2,9 @@
 // workgroup memory. A thread keeps 4 × 4 sums in registers, and adds each one's terms in order, so a
 // row's bits depend on no other row.
 // Constants: DOWN and ACROSS (threads along a tile's sides), DEPTH, A_BY_ROWS, B_BY_ROWS.
+//
+// With PARTIAL, `parts` workgroups share a tile. Each sums every `parts`-th run of DEPTH terms, into c as
+// (members, parts, rows, columns).
 
 const SIDE = 4u;
 const GROUP = DOWN * ACROSS;
@@ -57,25 +60,34 @@ fn accumulate(sums: Quad, factor: Scalar, terms: Quad) -> Quad {
     );
 }
 
-fn store_row(member: u32, row: u32, column: u32, sums: Quad) {
-    store(member, row, column, sums.x);
-    store(member, row, column + ACROSS, sums.y);
-    store(member, row, column + 2u * ACROSS, sums.z);
-    store(member, row, column + 3u * ACROSS, sums.w);
+fn put(matrix: u32, row: u32, column: u32, sum: Scalar) {
+    if !PARTIAL {
+        store(matrix, row, column, sum);
+    } else if row < p.rows && column < p.columns {
+        c[(matrix * p.rows + row) * p.columns + column] = sum;
+    }
+}
+
+fn store_row(matrix: u32, row: u32, column: u32, sums: Quad) {
+    put(matrix, row, column, sums.x);
+    put(matrix, row, column + ACROSS, sums.y);
+    put(matrix, row, column + 2u * ACROSS, sums.z);
+    put(matrix, row, column + 3u * ACROSS, sums.w);
 }
 
 @compute @workgroup_size(GROUP)
 fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
     let tiles_across = (p.columns + TILE_COLUMNS - 1u) / TILE_COLUMNS;
     let tiles_down = (p.rows + TILE_ROWS - 1u) / TILE_ROWS;
-    let member = group.x / tiles_across / tiles_down;
+    let matrix = group.x / tiles_across / tiles_down;
+    let parts = select(1u, p.parts, PARTIAL);
     let top = group.x / tiles_across % tiles_down * TILE_ROWS;
     let left = group.x % tiles_across * TILE_COLUMNS;
     let y = thread / ACROSS;
     let x = thread % ACROSS;
     var sums = array<Quad, SIDE>();
-    for (var depth = 0u; depth < p.inner; depth += DEPTH) {
-        load_tiles(member, thread, top, left, depth);
+    for (var depth = matrix % parts * DEPTH; depth < p.inner; depth += parts * DEPTH) {
+        load_tiles(matrix / parts, thread, top, left, depth);
         workgroupBarrier();
         for (var l = 0u; l < DEPTH; l++) {
             let along = l * TILE_COLUMNS + x;
@@ -89,8 +101,8 @@ fn main(@builtin(workgroup_id) group: vec3<u32>, @builtin(local_invocation_index
         }
         workgroupBarrier();
     }
-    store_row(member, top + y, left + x, sums[0]);
-    store_row(member, top + y + DOWN, left + x, sums[1]);
-    store_row(member, top + y + 2u * DOWN, left + x, sums[2]);
-    store_row(member, top + y + 3u * DOWN, left + x, sums[3]);
+    store_row(matrix, top + y, left + x, sums[0]);
+    store_row(matrix, top + y + DOWN, left + x, sums[1]);
+    store_row(matrix, top + y + 2u * DOWN, left + x, sums[2]);
+    store_row(matrix, top + y + 3u * DOWN, left + x, sums[3]);
 }

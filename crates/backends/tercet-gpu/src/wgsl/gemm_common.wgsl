@@ -21,8 +21,9 @@ struct Parameters {
     c_member: u32,
     c_down: u32,
     c_across: u32,
-    // For the thin kernel: the threads that share a sum, and those of this launch.
+    // The threads that share a sum.
     parts: u32,
+    // For the thin kernel, the threads of this launch.
     first: u32,
     end: u32,
 }
