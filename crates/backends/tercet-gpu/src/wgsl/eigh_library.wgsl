@@ -31,10 +31,32 @@ fn measure(member: u32, column: u32) {
     atomicMax(&survey[member * SURVEY_WORDS + 2u], select(0u, NOT_FINITE_EXPONENT - largest, largest > 0u));
 }
 
+// A number between −1 and 1 that looks random.
+fn scrambled(seed: u32) -> Real {
+    var x = (seed + 1u) * 0x9e3779b9u;
+    x = (x ^ (x >> 15u)) * 0x85ebca6bu;
+    x = (x ^ (x >> 13u)) * 0xc2b2ae35u;
+    return Real(bitcast<i32>(x ^ (x >> 16u))) * 0x1p-31;
+}
+
+// An entry with `row ≥ column`, changed by about its rounding, and by at least ε/n of the matrix's largest.
+//
+// cuSOLVER squares a column's entries without scaling them. In a graded matrix, or one of low rank, the columns shrink
+// until those squares underflow, and its vectors are then not orthogonal. Noise gives every column a least size.
+fn jittered(entry: Scalar, row: u32, column: u32, exponent: u32) -> Scalar {
+    if exponent == 0u || exponent == NOT_FINITE_EXPONENT {
+        return entry;
+    }
+    let largest = power_of_two(i32(exponent) + scaling_power(exponent) - LARGEST_POWER);
+    let size = EPSILON * (larger_part(entry) + largest / Real(p.order));
+    return entry + make(size * scrambled(row * p.order + column), Real(0));
+}
+
 // Stage 1, a thread for each entry: the whole scaled matrix.
 fn spread(member: u32, row: u32, column: u32) {
     let exponents = vec2(surveyed(member, 0u), surveyed(member, 1u));
-    let entry = input_entry(member, max(row, column), min(row, column), exponents, hermitian_tolerance(exponents));
+    let given = input_entry(member, max(row, column), min(row, column), exponents, hermitian_tolerance(exponents));
+    let entry = jittered(given, max(row, column), min(row, column), exponents.x);
     work[(member * p.order + column) * p.order + row] = select(entry, conj(entry), row < column);
     for (var bit = 0u; bit < FINDING_BITS; bit++) {
         let own = findings & (1u << bit);
@@ -60,7 +82,12 @@ fn collect(member: u32, row: u32, column: u32) {
     let status = status_of(member, exponent);
     let which = member * p.order + p.subset_start + column;
     if row == 0u {
-        let value = spectra[which] * power_of_two(-scaling_power(exponent));
+        // Values that agree to rounding may come out of order.
+        var scaled = spectra[which];
+        for (var before = member * p.order; before < which; before++) {
+            scaled = max(scaled, spectra[before]);
+        }
+        let value = scaled * power_of_two(-scaling_power(exponent));
         values[p.values_start + member * p.subset_count + column] = select(p.nan, value, is_solved(status));
         if column == 0u {
             conclude(member, status);
