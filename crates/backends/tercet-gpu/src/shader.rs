@@ -117,13 +117,7 @@ impl Shader {
         let (width, digits, suffix) =
             if self.dtype.is_double() { (64, 52, "lu") } else { (32, 23, "u") };
         let (sign, tiny) = (1_u64 << (width - 1), 1 << digits);
-        let patterns = [
-            ("SIGN", sign),
-            ("SIZE", sign - 1),
-            ("INFINITY", sign - tiny),
-            ("ONE", sign / 2 - tiny),
-            ("TINY", tiny),
-        ];
+        let patterns = [("SIGN", sign), ("SIZE", sign - 1), ("ONE", sign / 2 - tiny)];
         let shader =
             self.define(format_args!("alias Bits = u{width};\n{}", include_str!("wgsl/bits.wgsl")));
         patterns.iter().fold(shader, |shader, (name, bits)| {

@@ -47,6 +47,11 @@ const PHASES: [&str; 24] = [
     "apply_reflection",
 ];
 
+/// A phase's number, or 0 for a kernel of its own.
+fn number(name: &str) -> usize {
+    PHASES.iter().position(|&known| known == name).unwrap_or_default()
+}
+
 /// The mark of a member that has passed all phases. Its cause of failure is in the bits below.
 const DONE: u32 = 8;
 
@@ -56,8 +61,15 @@ const FLOPS_AN_ITEM: f64 = 16.0;
 const OWN_SIZE: usize = 64;
 
 /// The bytes of a workgroup's, and its threads. Few sizes need few kernels.
-const TILES: [(usize, usize); 3] =
-    [(4 << 10, NARROW_GROUP), (24 << 10, FACTOR_GROUP), (48 << 10, FACTOR_GROUP)];
+const TILES: [(usize, usize); 4] = [
+    (6 << 10, NARROW_GROUP),
+    (12 << 10, 2 * NARROW_GROUP),
+    (24 << 10, FACTOR_GROUP),
+    (48 << 10, WIDE_GROUP),
+];
+
+/// Beside a tile lies the word for its member's failure, padded.
+const FAILURE_BYTES: usize = 16;
 
 /// A device may count an iteration for each loop of the other phases, which it passes over.
 const IDLE_LOOPS: usize = 12;
@@ -115,6 +127,8 @@ impl Crew {
             .constant("GROUP", self.group())
             .constant("OWN", own)
             .constant("TILE", tile)
+            .constant("ELIMINATION", number("eliminate"))
+            .constant("SUBSTITUTION", number("substitute"))
             .flag("BACK", matches!(self, Self::Kernel(_, true)))
             .flag("SOLVE", operation == Operation::Solve)
             .flag("SUBSTITUTE", operation == Operation::Substitute)
@@ -165,7 +179,8 @@ fn launches(
         }
     }
     if let [(crew @ Crew::Group, _)] = &mut launches[..] {
-        let room = device.description().limits.workgroup_bytes.min(tuning.factor_tile_bytes);
+        let fitting = device.description().limits.workgroup_bytes;
+        let room = (fitting - FAILURE_BYTES).min(tuning.factor_tile_bytes);
         let mut tiles =
             TILES.into_iter().map(|(bytes, threads)| (bytes.min(room) / dtype.size(), threads));
         *crew = tiles
@@ -204,9 +219,7 @@ impl<T: Scalar> Factorise<T> for Gpu {
             }
         }
 
-        let entry = |&Phase(name, step, items): &Phase| {
-            [PHASES.iter().position(|&known| known == name).unwrap_or_default(), step, items]
-        };
+        let entry = |&Phase(name, step, items): &Phase| [number(name), step, items];
         let entries: Vec<_> = schedule.iter().flat_map(entry).map(|word| word as u32).collect();
         let listed = memory.take(call, 4 * entries.len())?;
         memory.write_words(call, &listed, 0, &entries)?;

@@ -63,7 +63,10 @@ impl<'a> Plan<'a> {
         let is_blocked = is_blocked && rows.min(left) >= MIN_BLOCKED_ORDER;
         let checks = if is_checked(problem) { 5 * rows } else { 0 };
         let powers = notes.max(teams.saturating_mul(width)).max(checks);
-        let notes = powers.saturating_add(width).saturating_add(usize::from(is_blocked) * PANEL);
+        let inverses = if matches!(problem.operation, Operation::Qr { .. }) { 0 } else { rows };
+        let notes = [width, inverses, usize::from(is_blocked) * PANEL]
+            .into_iter()
+            .fold(powers, usize::saturating_add);
         Self {
             problem,
             powers,

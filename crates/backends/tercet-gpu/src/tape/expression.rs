@@ -13,17 +13,39 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 }
 
 /// The bits of a number, as the two words that `number` takes.
-pub fn words(value: f64, dtype: DType) -> [u32; 2] {
+fn words(value: f64, dtype: DType) -> [u32; 2] {
     let bits = if dtype.is_double() { value.to_bits() } else { (value as f32).to_bits().into() };
     [bits as u32, (bits >> 32) as u32]
 }
 
-/// WGSL has no infinity or NaN. A compiler would take a product with 0 to be 0, and would multiply
-/// large or small factors together first, where they may leave the range.
+/// Whether a factor is too near 1 to take a product out of range, wherever a compiler puts it.
+fn is_moderate(value: f64) -> bool {
+    (1e-5..1e5).contains(&value.abs())
+}
+
+/// Which operands of a node to hide from a compiler that reorders arithmetic, as Vulkan's do.
+///
+/// It would take `x·a·b` as `x·(a·b)`, where `a·b` may leave the range, and `x/49` as `x·(1/49)`, which is below 1 at 49.
+pub fn guarded_operands(node: &Node, nodes: &[Node]) -> [bool; 2] {
+    if !matches!(node.op, Op::Mul | Op::Div) {
+        return [false; 2];
+    }
+    let operands = [0, 1].map(|place| nodes[node.args[place] as usize].op);
+    let is_harmless = operands
+        .iter()
+        .any(|op| matches!(*op, Op::Constant(bits) if is_moderate(f64::from_bits(bits))));
+    [0, 1].map(|place| match operands[place] {
+        Op::Mul | Op::Div | Op::Neg | Op::Abs => !is_harmless,
+        Op::Constant(_) => node.op == Op::Div && place == 1,
+        _ => false,
+    })
+}
+
+/// WGSL has no infinity or NaN, and a compiler would take a product with 0 to be 0.
 fn literal(value: f64, dtype: DType) -> String {
     let (rounded, [low, high]) =
         (if dtype.is_double() { value } else { f64::from(value as f32) }, words(value, dtype));
-    if (1e-5..1e5).contains(&rounded.abs()) {
+    if is_moderate(rounded) {
         format!("Real({rounded:e})")
     } else {
         format!("number({low}u, {high}u)")
@@ -45,20 +67,23 @@ pub fn declaration(node: &Node) -> Option<String> {
 pub fn expression(
     node: &Node,
     dtype: DType,
+    guarded: [bool; 2],
     name: impl Fn(u32) -> String,
     truth: impl Fn(u32) -> String,
 ) -> String {
     let [a, b, c] =
         [0, 1, 2].map(|place| node.args.get(place).map_or(String::new(), |&arg| name(arg)));
     let truth = |place: usize| truth(node.args[place]);
+    let [left, right] = [(&a, guarded[0]), (&b, guarded[1])]
+        .map(|(name, is_held)| if is_held { format!("hold(v{name})") } else { format!("v{name}") });
     match node.op {
         Op::Constant(bits) => literal(f64::from_bits(bits), dtype),
         Op::Add => format!("v{a} + v{b}"),
         Op::Sub if a == b => format!("v{a} - hold(v{b})"),
         Op::Sub => format!("v{a} - v{b}"),
-        Op::Mul => format!("v{a} * v{b}"),
+        Op::Mul => format!("{left} * {right}"),
         Op::Div if a == b => format!("v{a} / hold(v{b})"),
-        Op::Div => format!("v{a} / v{b}"),
+        Op::Div => format!("{left} / {right}"),
         Op::Neg => format!("-v{a}"),
         Op::Abs => format!("abs(v{a})"),
         Op::Sqrt => format!("sqrt(v{a})"),

@@ -7,7 +7,7 @@ use tercet_core::contracts::{Boundary, Feed, Inputs};
 use tercet_core::{Call, DType, Error, ErrorKind, Real, Result, View};
 use tercet_program::{Precision, TURNS_IN_A_RADIAN};
 
-use super::expression::{list, words};
+use super::expression::list;
 use super::text::Text;
 use crate::device::Device;
 use crate::driver::MAX_PARAMETER_BYTES;
@@ -24,6 +24,7 @@ pub struct Kernel<'a> {
     pub dtype: DType,
     text: String,
     words: Vec<u32>,
+    values: Vec<f64>,
     declarations: BTreeSet<String>,
     pub windows: Vec<Window<'a>>,
 }
@@ -36,6 +37,7 @@ impl<'a> Kernel<'a> {
             dtype: device.memory.stored(R::DTYPE),
             text: String::new(),
             words: Vec::new(),
+            values: Vec::new(),
             declarations: BTreeSet::new(),
             windows,
         }
@@ -111,10 +113,15 @@ impl<'a> Kernel<'a> {
         format!("bitcast<i32>({})", self.word(value as u32))
     }
 
+    /// The scalars that take as much room as four words.
+    fn values_in_a_row(&self) -> usize {
+        16 / self.dtype.size()
+    }
+
     fn real(&mut self, value: f64) -> String {
-        let [low, high] = words(value, self.dtype);
-        let high = if self.dtype.is_double() { self.word(high) } else { "0u".to_owned() };
-        format!("number({}, {high})", self.word(low))
+        let (index, row) = (self.values.len(), self.values_in_a_row());
+        self.values.push(value);
+        format!("p.values[{}][{}]", index / row, index % row)
     }
 
     /// Declares a buffer.
@@ -241,10 +248,13 @@ impl<'a> Kernel<'a> {
             let value = self.real(boundary.constant(part));
             self.line(format_args!("fn outside{part}() -> Real {{ return {value}; }}"));
         }
-        self.words.resize(self.words.len().next_multiple_of(4), 0);
+        let row = self.values_in_a_row();
+        self.words.resize(self.words.len().max(1).next_multiple_of(4), 0);
+        self.values.resize(self.values.len().next_multiple_of(row), 0.0);
+        let rows = self.values.len() / row;
         let sizes = [
             ("arrays and tables", self.windows.len(), self.device.description().limits.bindings),
-            ("words of scalars and strides", self.words.len(), MAX_WORDS),
+            ("words of scalars and strides", self.words.len() + 4 * rows, MAX_WORDS),
             ("operations", operations, MAX_OPERATIONS),
         ];
         if let Some((what, found, limit)) =
@@ -258,14 +268,19 @@ impl<'a> Kernel<'a> {
             return Err(Error::new(ErrorKind::Refused, message));
         }
         let large_angle = Precision::of(self.dtype).large_angle();
-        let shader =
-            Shader::new(name, self.dtype).with_bits().constant("WORDS", self.words.len() / 4);
+        let shader = Shader::new(name, self.dtype)
+            .with_bits()
+            .constant("WORDS", self.words.len() / 4)
+            .constant("VALUES", rows)
+            .define(format_args!("alias Values = vec{row}<Real>;"));
         Ok(shader.define(format_args!("const LARGE_ANGLE = {large_angle:e};")).define(&self.text))
     }
 
     /// All but the range of members.
     pub fn parameters(&self, steps: usize, resume: bool) -> Parameters {
         let words = TURNS_IN_A_RADIAN.iter().chain(&self.words).map(|&word| word as usize);
-        Parameters::new(self.dtype).words(words).words([0, 2, steps, resume.into()])
+        let start = Parameters::new(self.dtype).words(words);
+        let with_values = self.values.iter().fold(start, |so_far, &value| so_far.real(value));
+        with_values.words([0, 2, steps, resume.into()])
     }
 }

@@ -8,7 +8,7 @@ use tercet_core::tape::{Loop, Op, Tape};
 use tercet_core::{DType, Result};
 use tercet_program::{Evaluator, Passes, Precision, Regions, Statement};
 
-use super::expression::{declaration, expression, list};
+use super::expression::{declaration, expression, guarded_operands, list};
 use crate::tuning::MAX_UNINTERRUPTED;
 
 /// The statements of a function from a member and its inputs `x` to an array of outputs.
@@ -44,7 +44,7 @@ impl Text {
             let most_operations = tape.cost_with_trips(u32::MAX);
             let is_long = most_trips(&tape) > MAX_UNINTERRUPTED[0] || most_operations > MAX_UNINTERRUPTED[1];
             let can_suspend = is_long && !tape.loops().is_empty();
-            let mut writer = Writer::new(dtype, can_suspend);
+            let mut writer = Writer::new(dtype, can_suspend, !has_functions);
             let inputs = (0..tape.inputs()).map(|input| format!("x[{input}]")).collect();
             let statements = Regions::of(&tape);
             let mut scope = Scope::new(&mut writer, &tape, inputs, &[&statements]);
@@ -73,6 +73,8 @@ impl Text {
 struct Writer {
     dtype: DType,
     can_suspend: bool,
+    /// Whether the device's compiler may reorder arithmetic. Those of the vendors' own APIs do not.
+    may_reorder: bool,
     /// The states of the loops, which outlive them.
     variables: String,
     restoring: String,
@@ -85,12 +87,13 @@ struct Writer {
 }
 
 impl Writer {
-    fn new(dtype: DType, can_suspend: bool) -> Self {
+    fn new(dtype: DType, can_suspend: bool, may_reorder: bool) -> Self {
         let [variables, restoring, statements, saving] = [(); 4].map(|()| String::new());
         let declarations = BTreeSet::new();
         Self {
             dtype,
             can_suspend,
+            may_reorder,
             variables,
             restoring,
             statements,
@@ -245,7 +248,11 @@ impl<'a> Scope<'a> {
                 writer.line(format_args!("if !is_suspended && {slot} >= 0.0 {{ record(member, i32({slot}), array<Real, {count}>({values})); }}"));
                 operands[0].clone()
             }
-            _ => expression(node, writer.dtype, |arg| self.name(arg), |arg| self.truth(arg)),
+            _ => {
+                let guarded =
+                    guarded_operands(node, tape.nodes()).map(|is| is && writer.may_reorder);
+                expression(node, writer.dtype, guarded, |arg| self.name(arg), |arg| self.truth(arg))
+            }
         };
         writer.declarations.extend(declaration(node));
         let name = self.name(index);

@@ -1,12 +1,24 @@
 // Real numbers seen as bits. The host defines `Bits`, the unsigned type of their width, and the
-// bits of SIGN, SIZE (all the others), INFINITY, ONE and TINY (the least normal number).
+// bits of SIGN, SIZE (all the others) and ONE.
 
 const DIGITS = select(23u, 52u, DOUBLE);
 const BIAS = select(127i, 1023i, DOUBLE);
 
+// The digits in a number's top word.
+const TOP_DIGITS = select(23u, 20u, DOUBLE);
+
+// The top word of |x|.
+fn top_word(x: Real) -> u32 {
+    return u32(bitcast<Bits>(x) >> (DIGITS - TOP_DIGITS)) & 0x7fffffffu;
+}
+
+fn exponent_bits(x: Real) -> u32 {
+    return top_word(x) >> TOP_DIGITS;
+}
 
 fn is_nan(x: Real) -> bool {
-    return (bitcast<Bits>(x) & SIZE) > INFINITY;
+    let rest = select(0u, min(u32(bitcast<Bits>(x)), 1u), DOUBLE);
+    return (top_word(x) | rest) > (NOT_FINITE_EXPONENT << TOP_DIGITS);
 }
 
 // A single is `low` alone.

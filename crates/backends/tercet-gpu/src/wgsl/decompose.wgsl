@@ -96,7 +96,7 @@ fn store_second(e: u32, z: Scalar) {
 }
 
 fn larger_part(z: Scalar) -> Real { return max(abs(re(z)), abs(im(z))); }
-fn exponent_of(size: Real) -> i32 { return i32(u32((bitcast<Bits>(size) & INFINITY) >> DIGITS)) - BIAS; }
+fn exponent_of(size: Real) -> i32 { return i32(exponent_bits(size)) - BIAS; }
 fn power_of_two(power: i32) -> Real { return bitcast<Real>(Bits(u32(power + BIAS)) << DIGITS); }
 fn scaled(z: Scalar, power: Real) -> Scalar { return make(rescaled(re(z), power), rescaled(im(z), power)); }
 

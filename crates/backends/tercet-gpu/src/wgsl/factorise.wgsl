@@ -63,6 +63,8 @@ var<private> member: u32;
 
 var<private> own: array<Scalar, OWN>;
 var<workgroup> tile: array<Scalar, TILE>;
+// A tile's member keeps its first failure here, so that its phases need not wait for global memory.
+var<workgroup> tile_failure: u32;
 
 // Marks a member whose loops the device has cut short.
 fn check_loops() {
@@ -71,9 +73,21 @@ fn check_loops() {
     }
 }
 
+fn failure() -> u32 {
+    if TILE > 1u {
+        return tile_failure;
+    }
+    return marks[p.marks_start + member];
+}
+
 // All items of one phase that fail write the same word.
 fn fail(cause: u32) {
-    if marks[p.marks_start + member] == 0u {
+    if failure() != 0u {
+        return;
+    }
+    if TILE > 1u {
+        tile_failure = cause;
+    } else {
         marks[p.marks_start + member] = cause;
     }
 }
@@ -131,13 +145,20 @@ fn swap_rows(i: u32, other: u32, j: u32) {
 }
 
 // Where the row that pivot k came from is noted, for the columns outside its panel.
-fn pivot_note(k: u32) -> u32 { return p.powers + p.width + k % p.panel; }
+fn pivot_note(k: u32) -> u32 { return p.powers + p.width + p.rows + k % p.panel; }
+
+// Each pivot's reciprocal is noted when the pivot is chosen, or else when it is judged.
+fn note_inverse(k: u32) { write_note(p.powers + p.width + k, reciprocal(at(k, k))); }
+fn inverse_pivot(k: u32) -> Scalar { return note(p.powers + p.width + k); }
 
 // An item for each column of the panel.
 fn exchange(k: u32, item: u32) {
     swap_rows(k, u32(re(note(0u))), panel_start(k) + item);
     if item == 0u && p.panel < p.width {
         write_note(pivot_note(k), note(0u));
+    }
+    if panel_start(k) + item == k {
+        note_inverse(k);
     }
 }
 
@@ -148,7 +169,7 @@ fn multiplier(i: u32, k: u32) -> Scalar {
     }
     // Equal rows must cancel exactly, which a product with the inverse does not ensure.
     let is_equal = size_of(at(i, k) - at(k, k)) == 0.0;
-    return select(mul(at(i, k), reciprocal(at(k, k))), real(Real(1)), is_equal);
+    return select(mul(at(i, k), inverse_pivot(k)), real(Real(1)), is_equal);
 }
 
 // An item for each element of the panel below and to the right of pivot k. The column under it stays unscaled.
@@ -185,8 +206,11 @@ fn judge(k: u32, item: u32) {
         if CHOLESKY {
             taken += re(mul(conj(above) / re(at(j, j)), above));
         } else {
-            taken += size_of(mul(at(item, j), reciprocal(at(j, j)))) * size_of(above);
+            taken += size_of(mul(at(item, j), inverse_pivot(j))) * size_of(above);
         }
+    }
+    if SUBSTITUTE || (!CHOLESKY && item + 1u == p.rows) {
+        note_inverse(item);
     }
     let pivot = at(item, item);
     if is_finite(pivot) && is_finite(real(taken)) {
@@ -207,7 +231,7 @@ fn substitute(k: u32, item: u32) {
 }
 
 fn unknown(k: u32, j: u32) -> Scalar {
-    return mul(at(k, j), reciprocal(at(k, k)));
+    return mul(at(k, j), inverse_pivot(k));
 }
 
 // An item for each column of B. It substitutes within the rows of one panel.
@@ -235,7 +259,7 @@ fn result(item: u32) -> Scalar {
     }
     let i = ordered(item / (p.width - p.left));
     let j = p.left + item % (p.width - p.left);
-    return shifted(mul(at(i, j), reciprocal(at(i, i))), power_of(i) - power_of(j));
+    return shifted(mul(at(i, j), inverse_pivot(i)), power_of(i) - power_of(j));
 }
 
 // An item for each element of the outputs, as in the next phase.
@@ -247,7 +271,7 @@ fn inspect(k: u32, item: u32) {
 }
 
 fn store(k: u32, item: u32) {
-    let value = select(make(p.nan, p.nan), result(item), marks[p.marks_start + member] == 0u);
+    let value = select(make(p.nan, p.nan), result(item), failure() == 0u);
     if item < p.first_output {
         x[p.x_start + member * p.first_output + item] = value;
     } else {
@@ -256,5 +280,5 @@ fn store(k: u32, item: u32) {
 }
 
 fn finish(k: u32, item: u32) {
-    marks[p.marks_start + member] |= DONE;
+    marks[p.marks_start + member] |= failure() | DONE;
 }

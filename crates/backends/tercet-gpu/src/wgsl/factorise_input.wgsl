@@ -105,10 +105,6 @@ fn compare_halves(k: u32, item: u32) {
     }
 }
 
-fn exponent_of(z: Scalar) -> u32 {
-    return u32((max(bitcast<Bits>(re(z)) & SIZE, bitcast<Bits>(im(z)) & SIZE)) >> DIGITS);
-}
-
 // Two exponent fields make a whole number that a Real holds exactly.
 const FIELD = 2048u;
 
@@ -117,7 +113,7 @@ fn gauge(k: u32, item: u32) {
     var high = 0u;
     var low = FIELD - 1u;
     for (var i = item / p.width; i < p.rows; i += p.teams) {
-        let exponent = exponent_of(at(i, item % p.width));
+        let exponent = larger_exponent(at(i, item % p.width));
         high = max(high, exponent);
         low = select(low, min(low, exponent), exponent > 0u);
     }
@@ -126,7 +122,7 @@ fn gauge(k: u32, item: u32) {
 
 // An item for each column. Its power is the least that makes its entries straddle 1, so that none underflows.
 fn choose_power(k: u32, item: u32) {
-    var power = (BIAS - i32(exponent_of(at(select(0u, item, CHOLESKY), item)))) / 2;
+    var power = (BIAS - i32(larger_exponent(at(select(0u, item, CHOLESKY), item)))) / 2;
     if !CHOLESKY {
         var high = 0u;
         var low = FIELD - 1u;

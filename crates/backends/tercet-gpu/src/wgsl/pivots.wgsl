@@ -3,13 +3,16 @@
 fn real(value: Real) -> Scalar { return make(value, Real(0)); }
 fn size_of(z: Scalar) -> Real { return abs(re(z)) + abs(im(z)); }
 
+fn larger_exponent(z: Scalar) -> u32 { return max(exponent_bits(re(z)), exponent_bits(im(z))); }
+
+// In one comparison: with one for each part, NVIDIA's Vulkan driver 580 lets an infinite complex128 pass.
 fn is_finite(z: Scalar) -> bool {
-    return (bitcast<Bits>(re(z)) & SIZE) < INFINITY && (bitcast<Bits>(im(z)) & SIZE) < INFINITY;
+    return larger_exponent(z) < NOT_FINITE_EXPONENT;
 }
 
 // A power of two that brings `size` into [1, 2), or as near as a normal number can.
 fn inverse_power(size: Real) -> Real {
-    return bitcast<Real>(ONE + ONE - clamp(bitcast<Bits>(size) & INFINITY, TINY, ONE + ONE - TINY));
+    return bitcast<Real>(Bits(2u * u32(BIAS) - clamp(exponent_bits(size), 1u, 2u * u32(BIAS) - 1u)) << DIGITS);
 }
 
 // 1/z with no square that could overflow, and 0 for 0.

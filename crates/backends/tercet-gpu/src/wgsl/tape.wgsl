@@ -1,4 +1,4 @@
-// What the text of a tape calls. Constants: WORDS, in fours; LARGE_ANGLE.
+// What the text of a tape calls. Constants: WORDS, in fours; VALUES, in `Values` of 16 bytes; LARGE_ANGLE.
 //
 // A compiler may assume that no number is NaN, and reorder sums. It cannot see through an
 // exclusive or with `p.zero`, so that is put wherever either would change a result.
@@ -6,8 +6,10 @@
 struct Parameters {
     // 1/2π in base 2³².
     turns: array<vec4<u32>, 9>,
-    // Extents, strides and values, which the kernel's own text picks out.
+    // Extents and strides, which the kernel's own text picks out.
     words: array<vec4<u32>, WORDS>,
+    // Scalars. NVIDIA's Vulkan driver 580 misreads a double that is joined from two of the words.
+    values: array<Values, VALUES>,
     zero: u32,
     two: u32,
     // For a program with long loops: the most trips in this launch, and whether states are to be read back.
@@ -24,8 +26,10 @@ fn hold(x: Real) -> Real {
     return bitcast<Real>(bitcast<Bits>(x) ^ Bits(p.zero));
 }
 
+// This must not read `p.zero`. A compiler that can decide the condition would learn its value within a branch on
+// the result, and would see through every `hold` there.
 fn sure(condition: bool) -> bool {
-    return (u32(condition) ^ p.zero) != 0u;
+    return select(1u, 3u, condition) > p.two;
 }
 
 fn number(low: u32, high: u32) -> Real {
@@ -48,7 +52,7 @@ fn round_even(x: Real) -> Real {
     }
     let whole = power_of_two(i32(DIGITS));
     let rounded = copy_sign(hold(hold(abs(x)) + whole) - whole, x);
-    return select(x, rounded, (bitcast<Bits>(x) & SIZE) < bitcast<Bits>(whole));
+    return select(x, rounded, exponent_bits(x) < u32(BIAS) + DIGITS);
 }
 
 fn scale(x: Real, power: Real) -> Real {
@@ -86,16 +90,16 @@ fn turn_digits(first: u32) -> u32 {
 
 // Payne and Hanek's method, as in `tercet_program::wrap`, with products of 32-bit words.
 fn wrap(angle: Real) -> Real {
-    let size = bitcast<Bits>(angle) & SIZE;
-    if size <= bitcast<Bits>(hold(LARGE_ANGLE)) {
+    if top_word(angle) < top_word(hold(LARGE_ANGLE)) {
         return angle;
     }
-    if size >= INFINITY {
-        return bitcast<Real>(size | SIZE);
+    if exponent_bits(angle) == NOT_FINITE_EXPONENT {
+        return bitcast<Real>(bitcast<Bits>(angle) | SIZE);
     }
-    let whole = (size ^ (size & INFINITY)) | TINY;
+    let leading = Bits(1) << DIGITS;
+    let whole = (bitcast<Bits>(angle) & (leading - 1)) | leading;
     let m = vec2(u32(whole), u32((whole >> 16u) >> 16u));
-    let first = u32(i32(size >> DIGITS) - BIAS - i32(DIGITS) + 32);
+    let first = u32(i32(exponent_bits(angle)) - BIAS - i32(DIGITS) + 32);
     let w = vec4(turn_digits(first + 96u), turn_digits(first + 64u), turn_digits(first + 32u), turn_digits(first));
     let terms = vec4(m.x * w.z, m.y * w.y, high_product(m.x, w.y), high_product(m.y, w.x));
     let sums = vec3(terms.x + terms.y, terms.x + terms.y + terms.z, terms.x + terms.y + terms.z + terms.w);
