@@ -194,10 +194,13 @@ def kepler(size: Size) -> Job:
             x = x - (x - 0.5 * xp.sin(x) - m) / (1 - 0.5 * xp.cos(x))
         return x
 
+    def fused(cupy: Any) -> Work:
+        kernel = cupy.fuse(lambda m: newton(cupy, m), kernel_name="newton")
+        return partial(kernel, cupy.asarray(m))
+
     m = np.linspace(0.1, 3, size(10**6, 100))
     own = resident(lambda m: tc.optimize.find_root(problems.kepler, (0, 4), (0.5, m)).x, m)
-    fused = {"cupy": lambda cupy: partial(cupy.fuse(lambda m: newton(cupy, m)), cupy.asarray(m))}
-    return Job(f"{len(m):,} Kepler equations", own, both_peers(newton, m) | fused)
+    return Job(f"{len(m):,} Kepler equations", own, both_peers(newton, m) | {"cupy": fused})
 
 
 def integrals(size: Size) -> Job:
@@ -326,9 +329,12 @@ def coils(size: Size) -> Job:
 
 
 def soliton(members: int, size: Size) -> Job:
-    """The peers take equal Runge–Kutta steps in the interaction picture. Tercet's are adaptive."""
-    grid, steps = tc.optics.Grid(size(8192, 512), 40e-12, 1550e-9), size(500, 32)
-    length, beta2, gamma = 78.5 * steps / 500, -20e-27, 2e-3
+    """The peers take equal steps of the classical Runge–Kutta method, in the interaction picture.
+
+    Tercet takes adaptive steps for one pulse, and equal ones for a batch. All err by about 10⁻⁷.
+    """
+    grid, steps = tc.optics.Grid(size(8192, 512), 40e-12, 1550e-9), size(1000, 32)
+    length, beta2, gamma = 78.5 * steps / 1000, -20e-27, 2e-3
     fibre, h = tc.optics.Fibre(length, [beta2], gamma), length / steps
     pulses = np.tile(40**0.5 / np.cosh(grid.t / 1e-12) + 0j, (size(members, 1), 1))
     offsets = 2 * np.pi * np.fft.fftfreq(grid.points, grid.window / grid.points)
@@ -348,7 +354,8 @@ def soliton(members: int, size: Size) -> Job:
         return xp.fft.ifft(repeat(xp, steps, step, xp.fft.fft(pulses)))
 
     def own(pulses: Any) -> Any:
-        return tc.optics.propagate(fibre, grid, pulses, rtol=1e-9).field[..., -1, :]
+        schedule: dict[str, Any] = {"steps": 2 * steps // 5} if members > 1 else {}
+        return tc.optics.propagate(fibre, grid, pulses, rtol=1e-7, **schedule).field[..., -1, :]
 
     peers = both_peers(peer, pulses, np.exp(0.25j * beta2 * offsets**2 * h))
     return Job(
