@@ -41,15 +41,15 @@ def test_a_real_matrix_has_exactly_real_eigenpairs_or_exact_conjugates(n, dtype,
         assert not v[:, w.imag == 0].imag.any()
 
 
-def test_the_type_is_real_only_where_numpys_is(backend):
-    for a in (
-        [[1, 2], [3, 4]],
-        [[0, 1], [-1, 0]],
-        [[1 + 0j]],
-        np.eye(2, dtype="f4"),
-        np.zeros((0, 0)),
+def test_the_type_is_real_only_if_the_matrix_and_its_eigenvalues_are(backend):
+    for a, dtype in (
+        ([[1, 2], [3, 4]], "float64"),
+        ([[0, 1], [-1, 0]], "complex128"),
+        ([[1 + 0j]], "complex128"),
+        (np.eye(2, dtype="f4"), "float32"),
+        (np.zeros((0, 0)), "float64"),
     ):
-        assert [x.dtype for x in eig(a, backend=backend)] == [x.dtype for x in np.linalg.eig(a)]
+        assert [x.dtype for x in eig(a, backend=backend)] == [dtype, dtype]
     assert np.linalg.eigvals(tc.asarray([[1.0, 2], [3, 4]], backend=backend)).dtype == "float64"
     assert eigvals([[3.0]], out=np.zeros(1, complex), backend=backend).tolist() == [3]
 

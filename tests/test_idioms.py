@@ -251,7 +251,9 @@ def test_masks_sorts_and_reductions_move_no_data(backend):
 
 
 def test_a_product_survives_partial_products_that_would_overflow(backend):
-    x = np.array([1e-200, 1e200] * 6 + [5e-324, 1e300, 1e23])
+    # A GPU may treat a subnormal number as zero.
+    least = [3e-308, 1e300, 1e7] if backend == "vulkan" else [5e-324, 1e300, 1e23]
+    x = np.array([1e-200, 1e200] * 6 + least)
     a = tc.asarray(x, backend=backend)
     np.testing.assert_allclose(a.cumprod().numpy(), x.cumprod(), rtol=1e-14)
     z = np.tile(x * (1 + 1j), (2, 5))

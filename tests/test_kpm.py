@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse as sp
 from helpers import FULL, hermitian, honeycomb, random_numbers
 from numpy.polynomial.chebyshev import chebvander
@@ -230,7 +231,7 @@ AWKWARD = {
     "tiny": 1e-200 * RING,
     "huge": 1e200j * (np.triu(RING) - np.tril(RING)),
     "empty rows": np.pad(RING, 7),
-    "blocks": sp.block_diag([RING, [[5]], 2 * RING[:9, :9]]).toarray(),
+    "blocks": scipy.linalg.block_diag(RING, [[5]], 2 * RING[:9, :9]),
     "a star": star(400),
     "dense": hermitian((), 250),
 }

@@ -24,7 +24,7 @@ def public(name):
     if "TERCET_TEST_DATA" not in os.environ:
         pytest.skip("TERCET_TEST_DATA does not name the folder of Matrix Market files")
     path = next(Path(os.environ["TERCET_TEST_DATA"], "matrixmarket", "real").glob(f"{name}.*"))
-    return sp.csr_array(scipy.io.mmread(path))
+    return scipy.io.mmread(path, spmatrix=False).tocsr()
 
 
 @pytest.mark.parametrize("solve", METHODS)

@@ -148,7 +148,7 @@ def test_an_absurd_thread_count_is_refused(count):
         "tc.planewave.Basis([[0, 0, 0]], (32, 32, 32)).density(np.ones((10**6, 1)))",
         "tc.planewave.Hamiltonian([[0, 0, 0]], [0], np.ones((32,) * 3)) @ np.ones((1, 10**6))",
         "tc.linalg.solve(*(np.broadcast_to(np.eye(200, k), (10**5, 200, k)) for k in (200, 1)))",
-        "tc.linalg.matmul(np.ones((3000, 3000), complex), np.ones((3000, 3000)))",
+        "for _ in range(99): tc.matmul(np.ones((3000, 3000), complex), np.ones((3000, 3000)))",
     ],
 )
 def test_ctrl_c_stops_a_long_call_within_a_second(backend, call):

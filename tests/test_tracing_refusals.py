@@ -126,6 +126,7 @@ def length(v, measure=np.linalg.norm):
         lambda z: second_part(np.stack([z, z]).view(np.ndarray)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Calling norm with arguments of dtype=object")
 def test_parts_that_numpy_would_misread_are_refused_in_any_function(backend, f):
     for _ in range(2):
         with pytest.raises(TypeError, match=r"np\.stack"):
