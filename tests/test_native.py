@@ -87,8 +87,8 @@ def test_a_second_process_takes_its_kernels_from_the_disk(tmp_path):
 
 
 @pytest.mark.usefixtures("emulated")
-def test_a_route_is_unqualified_and_its_libraries_off_until_asked_for():
-    assert (info("cuda")["qualified"], info("cpu")["qualified"]) == (False, True)
+def test_hip_is_unqualified_and_libraries_are_off_until_asked_for():
+    assert [info(name)["qualified"] for name in ("hip", "cuda", "cpu")] == [False, True, True]
     assert all(words in tercet("info").stdout for words in ("unqualified", "cuFFT is off"))
     assert active("cuda") == []
     assert active("cuda", TERCET_VENDOR_LIBRARIES="cufft") == ["cuFFT"]
@@ -105,7 +105,7 @@ def test_check_qualifies_a_route_and_turns_on_only_the_libraries_that_pass():
     done = tercet("check", "--backend", "cuda", **bad)
     assert done.returncode == 0, done.stdout
     assert "cuBLAS is off" in done.stdout
-    assert (info("cuda")["qualified"], info("hip")["qualified"]) == (True, False)
+    assert "It is qualified on this machine" in done.stdout
     assert active("cuda") == ["cuFFT", "cuSOLVER"]
     assert active("cuda", TERCET_NO_GPU_FLOAT64="1") == []
 
@@ -117,7 +117,7 @@ def test_gpu_warns_of_an_unqualified_route_and_rocblas_needs_kernels_for_the_car
         logging.basicConfig(stream=sys.stdout)
         tc.zeros(1, backend="gpu")
     """
-    assert "unqualified" in python(script, CUDA_VISIBLE_DEVICES="0")
+    assert "unqualified" in python(script, TERCET_CUDA_PATH=str(tmp_path), HIP_VISIBLE_DEVICES="0")
     libraries = info("hip", ROCBLAS_TENSILE_LIBPATH=str(tmp_path))["libraries"]
     assert "no kernels for gfx90a" in libraries[0]["reason"]
 

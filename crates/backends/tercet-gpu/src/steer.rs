@@ -50,7 +50,7 @@ fn multiply<'a, R: Real>(
 impl Gpu {
     pub(crate) fn text<R: Real>(&self, tape: &Tape) -> Result<std::sync::Arc<Text>> {
         let dtype = self.device.memory.stored(R::DTYPE);
-        Text::of(tape, self.device.description().has_functions && dtype.is_double(), dtype)
+        Text::of(tape, self.device.description().has_functions, dtype)
     }
 
     /// Writes `takes_part`, and returns the inputs that it gives.

@@ -15,7 +15,7 @@ use crate::kind::{Wanted, not_built};
 pub(crate) const APIS: [&str; 5] = ["cuda", "hip", "vulkan", "metal", "dx12"];
 
 /// The APIs through which Tercet has run on hardware.
-const QUALIFIED: [&str; 1] = ["vulkan"];
+const QUALIFIED: [&str; 2] = ["cuda", "vulkan"];
 
 /// One device, and the outcome of opening it.
 pub(crate) struct Entry {
@@ -118,7 +118,7 @@ fn is_restricted(api: &str) -> bool {
 }
 
 /// The hardware that `gpu` stands for, the better kinds first. A maker's own API takes the place of the portable ones
-/// once it has passed its check, if cards are hidden from it, or if they miss one of its cards, as they do a compute
+/// if it is qualified, if cards are hidden from it, or if they miss one of its cards, as they do a compute
 /// card beside the one that drives a display.
 fn choose<'a>(all: &[&'a Entry], is_restricted: impl Fn(&str) -> bool) -> Vec<&'a Entry> {
     // Windows lists a card under both, and only Vulkan has float64.
@@ -133,7 +133,7 @@ fn choose<'a>(all: &[&'a Entry], is_restricted: impl Fn(&str) -> bool) -> Vec<&'
         let own = || all.iter().filter(|entry| entry.adapter.api() == api);
         let portable = all.iter().filter(|entry| entry.adapter.makers_api() == Some(api)).count();
         is_restricted(api)
-            || own().any(|entry| entry.is_qualified())
+            || own().any(|entry| entry.is_qualified() && entry.adapter.is_complete())
             || own().filter(|entry| entry.adapter.is_complete()).count() > portable
     };
     let is_chosen = |entry: &&Entry| match (entry.adapter.api(), entry.adapter.makers_api()) {
@@ -266,17 +266,20 @@ mod tests {
         let apis = |all: &[&Entry], restricted: bool| -> Vec<_> {
             choose(all, |_| restricted).iter().map(|entry| entry.adapter.api()).collect()
         };
-        assert_eq!(apis(&[&cuda, &integrated, &vulkan], false), ["vulkan", "dx12"]);
-        assert_eq!(apis(&[&cuda, &vulkan], true), ["cuda"]);
+        let hip = entry(Pretended("hip", Kind::Discrete, None, true));
+        let radeon = entry(Pretended("vulkan", Kind::Discrete, Some("hip"), true));
+        assert_eq!(apis(&[&cuda, &integrated, &vulkan], false), ["cuda", "dx12"]);
+        assert_eq!(apis(&[&hip, &radeon], false), ["vulkan"]);
+        assert_eq!(apis(&[&hip, &radeon], true), ["hip"]);
         assert_eq!(apis(&[&integrated, &cuda, &software], false), ["cuda", "dx12"]);
         assert_eq!(apis(&[&without_compiler, &vulkan], false), ["vulkan"]);
         assert!(apis(&[&without_compiler, &vulkan], true).is_empty());
 
         let copy = entry(Pretended("dx12", Kind::Discrete, Some("cuda"), true));
-        assert_eq!(apis(&[&cuda, &vulkan, &copy], false), ["vulkan"]);
+        assert_eq!(apis(&[&vulkan, &copy], false), ["vulkan"]);
         assert_eq!(apis(&[&copy], false), ["dx12"]);
-        // A compute card that only CUDA sees, beside one that drives the display.
-        assert_eq!(apis(&[&cuda, &cuda, &vulkan, &copy], false), ["cuda", "cuda"]);
+        // A compute card that only HIP sees, beside one that drives the display.
+        assert_eq!(apis(&[&hip, &hip, &radeon], false), ["hip", "hip"]);
         assert_eq!(apis(&[&without_compiler, &without_compiler, &vulkan], false), ["vulkan"]);
         let turns = |all: &[&Entry]| [0, 1, 2, 3].map(|turn| dealt(all, turn));
         assert_eq!(turns(&[&cuda, &cuda, &cuda, &integrated]), [0, 1, 2, 0]);

@@ -36,15 +36,16 @@ fn most_trips(tape: &Tape) -> f64 {
 }
 
 impl Text {
-    /// For a type as the device stores it, and a device with or without elementary functions of its own.
-    pub fn of(tape: &Tape, has_functions: bool, dtype: DType) -> Result<Arc<Self>> {
-        let evaluator = if has_functions { Evaluator::Vendor } else { Evaluator::Device };
-        tape.derived().get((evaluator, dtype), || {
+    /// For a type as the device stores it. A vendor's own compiler has elementary functions, which serve for doubles.
+    pub fn of(tape: &Tape, is_vendors: bool, dtype: DType) -> Result<Arc<Self>> {
+        let evaluator =
+            if is_vendors && dtype.is_double() { Evaluator::Vendor } else { Evaluator::Device };
+        tape.derived().get((is_vendors, dtype), || {
             let tape = tape.lowered(evaluator, Precision::of(dtype))?;
             let most_operations = tape.cost_with_trips(u32::MAX);
             let is_long = most_trips(&tape) > MAX_UNINTERRUPTED[0] || most_operations > MAX_UNINTERRUPTED[1];
             let can_suspend = is_long && !tape.loops().is_empty();
-            let mut writer = Writer::new(dtype, can_suspend, !has_functions);
+            let mut writer = Writer::new(dtype, can_suspend, !is_vendors);
             let inputs = (0..tape.inputs()).map(|input| format!("x[{input}]")).collect();
             let statements = Regions::of(&tape);
             let mut scope = Scope::new(&mut writer, &tape, inputs, &[&statements]);
