@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -69,6 +69,12 @@ def general(title: str, order: int, work: Callable[[Any, Any], Any], size: Size)
     count = size(10**7 // order**2, 3)
     x = random_array((count, order, order), "complex128") / order**0.5
     return same_call(f"{title}, {count:,} of order {order}", work, x)
+
+
+def spectral_radii(size: Size) -> Job:
+    """It has no peers, since CuPy would take longer over it than all other jobs together."""
+    job = general("spectral radius", 8, lambda xp, a: abs(xp.linalg.eigvals(a)).max(1), size)
+    return replace(job, peers={})
 
 
 def matmul(size: Size) -> Job:
@@ -195,8 +201,11 @@ def kepler(size: Size) -> Job:
         return x
 
     def fused(cupy: Any) -> Work:
-        kernel = cupy.fuse(lambda m: newton(cupy, m), kernel_name="newton")
-        return partial(kernel, cupy.asarray(m))
+        # CuPy names the kernel after the function, so that cannot be a lambda.
+        def solve(m: Any) -> Any:
+            return newton(cupy, m)
+
+        return partial(cupy.fuse(solve), cupy.asarray(m))
 
     m = np.linspace(0.1, 3, size(10**6, 100))
     own = resident(lambda m: tc.optimize.find_root(problems.kepler, (0, 4), (0.5, m)).x, m)
@@ -386,7 +395,7 @@ FAMILIES: dict[str, Callable[[Size], Job]] = {
     "cholesky16": partial(batched, "cholesky", 16),
     "svd8": partial(general, "svdvals", 8, lambda xp, a: xp.linalg.svd(a, compute_uv=False)),
     "det8": partial(general, "det", 8, lambda xp, a: xp.linalg.det(a)),
-    "eig8": partial(general, "spectral radius", 8, lambda xp, a: abs(xp.linalg.eigvals(a)).max(1)),
+    "eig8": spectral_radii,
     "inv1024": partial(batched, "inv", 1024),
     "lead32": partial(lead, 32),
     "hamiltonian": hamiltonian,

@@ -150,6 +150,7 @@ def test_fast_mode_warns_once_and_is_recorded():
 @pytest.mark.skipif(sys.platform != "linux", reason="hides the drivers from Linux's Vulkan loader")
 def test_no_driver_is_a_reason_and_not_a_crash():
     hidden = {"VK_DRIVER_FILES": "/nonexistent.json", "VK_ICD_FILENAMES": "/nonexistent.json"}
+    hidden |= {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
     backends = json.loads(tercet("info", "--json", **hidden).stdout)["backends"]
     assert [backend["name"] for backend in backends if backend["available"]] == ["serial", "cpu"]
     assert (

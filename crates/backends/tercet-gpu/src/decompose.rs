@@ -160,12 +160,7 @@ impl Gpu {
             }
             words.iter_mut().for_each(|word| *word -= 1);
         }
-        let mut statuses = Statuses::default();
-        for (member, word) in words.into_iter().enumerate() {
-            let outcome = OUTCOMES.get(word.wrapping_sub(1) as usize);
-            statuses.push(member, *outcome.ok_or_else(|| device.abandoned(call))?);
-        }
-        Ok(statuses)
+        device.statuses(call, &words, 1, &OUTCOMES)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tercet_core::{Call, DType, Error, ErrorKind, Result};
+use tercet_core::{Call, DType, Error, ErrorKind, Result, Status, Statuses};
 
 use crate::driver::{
     ALIGNMENT, Command, Description, Driver, Handle, Kind, Library, LibraryState, Routine, Standing,
@@ -194,6 +194,25 @@ impl Device {
             self.memory.place()
         );
         Error::new(ErrorKind::Device, message)
+    }
+
+    /// The statuses that a kernel has left as marks, which count through `outcomes` from that of a solved member.
+    pub(crate) fn statuses(
+        &self,
+        call: &Call<'_>,
+        marks: &[u32],
+        solved: u32,
+        outcomes: &[Status],
+    ) -> Result<Statuses> {
+        let mut statuses = Statuses::default();
+        // This pass is vectorised, and is usually the only one.
+        if marks.iter().fold(0, |differences, mark| differences | (mark ^ solved)) != 0 {
+            for (member, mark) in marks.iter().enumerate() {
+                let outcome = outcomes.get(mark.wrapping_sub(solved) as usize);
+                statuses.push(member, *outcome.ok_or_else(|| self.abandoned(call))?);
+            }
+        }
+        Ok(statuses)
     }
 
     /// The launches of a sweep.

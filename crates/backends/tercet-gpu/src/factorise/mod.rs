@@ -289,7 +289,7 @@ impl<T: Scalar> Factorise<T> for Gpu {
             call.advance(count);
         }
 
-        let (mut words, mut statuses) = (vec![0_u32; problem.batch], Statuses::default());
+        let mut words = vec![0_u32; problem.batch];
         memory.read(call, marks, bytemuck::cast_slice_mut(&mut words))?;
         let outcomes = [
             Status::Ok,
@@ -298,10 +298,6 @@ impl<T: Scalar> Factorise<T> for Gpu {
             Status::Overflow,
             Status::NotHermitian,
         ];
-        for (member, word) in words.into_iter().enumerate() {
-            let outcome = outcomes.get(word.wrapping_sub(DONE) as usize);
-            statuses.push(member, *outcome.ok_or_else(|| device.abandoned(call))?);
-        }
-        Ok(statuses)
+        device.statuses(call, &words, DONE, &outcomes)
     }
 }
