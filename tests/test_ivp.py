@@ -299,3 +299,22 @@ def test_an_event_may_be_a_condition_or_undefined_beyond_itself(backend):
         assert solve_ivp(
             lambda t, y: [-1], (0, 50), [1], events=event, backend=backend
         ).t_final == pytest.approx(0.75)
+
+
+def test_a_fixed_step_follows_a_dip_to_the_least_normal_numbers(backend):
+    options = {"method": "rk4", "first_step": 0.001, "backend": backend}
+    found = solve_ivp(lambda t, y: (t - 37.4) * y, (0, 74.8), [1], **options)
+    np.testing.assert_allclose(found.y_final, 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize("events", [None, lambda t, y: t + 1])
+def test_a_stiff_decay_to_underflow_does_not_shorten_the_later_steps(events, backend):
+    """The second component would magnify the first one's error, so the member is solved twice."""
+
+    def gated(t, y):
+        return [-1e6 * y[0], np.where(t > 150, y[0], 0)]
+
+    found = solve_ivp(gated, (0, 200), [1, 0], method="rodas", events=events, backend=backend)
+    np.testing.assert_allclose(found.y_final, 0, atol=1e-280)
+    # Following 700 decay times takes some thousands of steps, and following all would take 10⁸.
+    assert found.nfev < 100_000

@@ -99,7 +99,7 @@ def test_growth_after_an_underflow_is_refused(method, dtype, middle, backend):
 
 
 @pytest.mark.parametrize(("dtype", "middle"), [("float64", 45), ("float32", 16)])
-@pytest.mark.parametrize("cause", ["max_step", "oscillation", "slow time"])
+@pytest.mark.parametrize("cause", ["max_step", "oscillation", "slow time", "event"])
 def test_short_steps_do_not_hide_growth_after_an_underflow(method, dtype, middle, cause, backend):
     """They follow the decay until it sticks at a subnormal number, or is flushed to 0."""
     unit = 1e9 if cause == "slow time" else 1
@@ -109,6 +109,7 @@ def test_short_steps_do_not_hide_growth_after_an_underflow(method, dtype, middle
         return [dip(t / unit, y, middle)[0] / unit, rate * y[2], -rate * y[1]]
 
     options = {} if rate else {"max_step": 0.005 * unit}
+    options |= {"events": lambda t, y: t + 1} if cause == "event" else {}
     span, start = (0, 2 * middle * unit), np.ones(3, dtype)
     found = solve_ivp(f, span, start, method=method, backend=backend, **options)
     assert found.status == tc.Status.NOT_CONVERGED
@@ -122,6 +123,39 @@ def test_an_underflowed_component_does_not_seed_the_one_that_it_drives(method, b
 
     options = {"t_stops": [90], "max_step": 0.02, "method": method, "backend": backend}
     assert solve_ivp(f, (0, 170), [1, 1e11], **options).status == tc.Status.NOT_CONVERGED
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_an_underflowed_component_may_feed_one_at_rest(method, dtype, backend):
+    def f(t, y, growth):
+        return [-10 * y[0], np.where(t > 150, y[0] + growth * y[1], 0)]
+
+    options = {"t_stops": [150], "max_step": 0.05, "method": method, "backend": backend}
+    found = solve_ivp(f, (0, 250), np.array([1, 0], dtype), (np.array([0, 7], dtype),), **options)
+    assert found.status.tolist() == [tc.Status.OK, tc.Status.NOT_CONVERGED]
+    np.testing.assert_allclose(found.y_final[0], 0, atol=1e-25)
+
+
+@pytest.mark.parametrize(("dtype", "wait"), [("float64", 150), ("float32", 10)])
+def test_a_dose_revives_an_underflowed_component_and_a_factor_does_not(
+    method, dtype, wait, backend
+):
+    def dose(t, y, added, factor):
+        return t - wait
+
+    dose.action = lambda t, y, added, factor: [factor * y[0] + added]
+    found = solve_ivp(
+        lambda t, y, *_: [-10 * y[0]],
+        (0, wait + 0.5),
+        np.ones(1, dtype),
+        tuple(np.array([[1, 0], [1, 1e36 if dtype == "float32" else 1e300]], dtype)),
+        events=dose,
+        max_step=0.05,
+        method=method,
+        backend=backend,
+    )
+    assert found.status.tolist() == [tc.Status.OK, tc.Status.NOT_CONVERGED]
+    np.testing.assert_allclose(found.y_final[0], np.exp(-5), rtol=2e-3)
 
 
 def test_a_decay_that_never_matters_again_stays_cheap(method, backend):

@@ -250,6 +250,7 @@ impl Integrator<'_> {
         given: &Given<'_>,
         path: (&Step<'_>, &Interpolant),
         (values, swayed): (&[Expr], &[Condition]),
+        shares: &[Expr],
         is_good: Condition,
     ) -> Sighting {
         let is_ignored: Vec<_> =
@@ -257,7 +258,7 @@ impl Integrator<'_> {
         let kept = |i: usize| is_ignored[i].select(watch.tallies[i].value, values[i]);
         let values: Vec<_> = (0..values.len()).map(kept).collect();
         let resolution = self.resolution(path.1.t.abs().greater(path.1.end.abs()));
-        self.events.sight(watch, path, (&values, &is_ignored), is_good, resolution)
+        self.events.sight(watch, path, (&values, &is_ignored), shares, is_good, resolution)
     }
 
     /// The length that the error suggests for the next step, and the logarithm of that error.
@@ -278,7 +279,10 @@ impl Integrator<'_> {
     /// The position after an event has cut the step.
     fn after_event(&self, whole: Position, seen: &Sighting, given: &Given<'_>) -> Position {
         let t = seen.reached[0];
-        let mut position = Position { y: seen.y.clone(), t, watch: seen.watch.numbers(), ..whole };
+        let y = either(seen.is_cut, &seen.y, &whole.y);
+        let peaks = &whole.doubts[..seen.shares.len()];
+        let doubts = [peaks, &seen.shares].concat();
+        let mut position = Position { y, t, doubts, watch: seen.watch.numbers(), ..whole };
         if self.events.go_on() {
             let slope = self.system.function.call(&[&[t], &seen.y[..]].concat(), given.all);
             position.slope = either(seen.is_cut, &slope, &position.slope);
@@ -425,9 +429,7 @@ impl Solver for Integrator<'_> {
                     is_followed,
                     self.precision,
                 );
-                for (i, level) in levels.iter_mut().enumerate() {
-                    *level = level.greater(doubts.excused(i, given.terms));
-                }
+                doubts.excuse(&mut levels, &step, &attempt, given.terms);
                 (raised, levels)
             })
             .unzip();
@@ -454,7 +456,8 @@ impl Solver for Integrator<'_> {
 
         let interpolant = self.interpolates().then(|| Interpolant::new(&step, &attempt, end));
         let seen = Watch::read(&old.watch).zip(interpolant.as_ref()).map(|(watch, interpolant)| {
-            self.sight(&watch, &given, (&step, interpolant), (&values, &swayed), accepts)
+            let shares = review.as_ref().map_or(&[][..], |review| review.doubts.shares());
+            self.sight(&watch, &given, (&step, interpolant), (&values, &swayed), shares, accepts)
         });
         let [due, taken] = interpolant.as_ref().map_or([state.due, state.taken], |interpolant| {
             self.record(&state, &given, interpolant, seen.as_ref(), accepts)
@@ -478,8 +481,11 @@ impl Solver for Integrator<'_> {
         });
         let h = is_fixed.select(state.h, proposed.lesser(longest).greater(self.resolution(end)));
 
+        // A user's fixed step is never checked, so nothing would notice growth from a bottom.
+        let is_users_step = is_fixed & given.first_step.gt(0.0);
+        let kept = review.as_ref().map_or(&attempt.y, |review| &review.y);
         let whole = Position {
-            y: review.as_ref().map_or(&attempt.y, |review| &review.y).clone(),
+            y: either(is_users_step, &attempt.y, kept),
             t: end,
             last_log: lands.select(old.last_log, log.greater(-13.0)),
             error: old.error + largest,
@@ -504,7 +510,6 @@ impl Solver for Integrator<'_> {
             Some(floors) => (is_done | is_stuck) & floors.is_in_debt(),
             None => is_finite & square.gt(1.0),
         };
-        let is_users_step = is_fixed & given.first_step.gt(0.0);
         let is_in_doubt = review.as_ref().map_or(never, |review| {
             accepts & (review.matters | (!given.terms.follows_decay & any(swayed))) & !is_users_step
         });

@@ -29,6 +29,10 @@ const STEADY: f64 = 10.0;
 /// A component that comes to its bottom from over this many times higher has not decayed there, but has met 0.
 const STEEPEST_DECAY: f64 = 1e6;
 
+/// A long implicit step errs by about as much as a component's fast decay removes. So that this does not shorten the
+/// steps, it may err by this many times the component's bottom.
+const SLACK: f64 = 16.0;
+
 /// In one step a doubt grows to at most these many times what its first slope suggests: where a
 /// drive is seen to set in, and anywhere.
 const DRIVEN_GAIN: f64 = 4.0;
@@ -79,6 +83,10 @@ impl Doubts {
         (!state.is_empty()).then(|| Self { peaks: peaks.to_vec(), shares: shares.to_vec() })
     }
 
+    pub fn shares(&self) -> &[Expr] {
+        &self.shares
+    }
+
     pub fn state(&self) -> Vec<Expr> {
         [&self.peaks[..], &self.shares].concat()
     }
@@ -101,9 +109,18 @@ impl Doubts {
         level.lesser(self.negligible(i, precision))
     }
 
-    /// An error that a step may always make in a component. One that has underflowed needs no digits.
-    pub fn excused(&self, i: usize, terms: Terms) -> Expr {
-        self.shares[i].gt(LOST).select(self.bottom(i, terms), 0.0)
+    /// The error that is allowed in a component that has underflowed, and so needs no digits. It is 0 in any other.
+    fn slack(&self, i: usize, terms: Terms) -> Expr {
+        self.shares[i].gt(LOST).select(SLACK * self.bottom(i, terms), 0.0)
+    }
+
+    /// Raises the `levels` by which a step is judged above the errors that the bottoms cause.
+    pub fn excuse(&self, levels: &mut [Expr], step: &Step<'_>, attempt: &Attempt, terms: Terms) {
+        let seepage = self.seepage(step, attempt, terms);
+        for (i, level) in levels.iter_mut().enumerate() {
+            let excused = self.is_sunk(i, step, attempt).select(self.slack(i, terms), seepage);
+            *level = level.greater(excused);
+        }
     }
 
     /// Whether a step holds a component to `rtol`, in spite of its floor.
@@ -167,6 +184,16 @@ impl Doubts {
         components().map(share).collect()
     }
 
+    /// What the components that are kept at their bottoms may feed into any other, over the whole span.
+    fn seepage(&self, step: &Step<'_>, attempt: &Attempt, terms: Terms) -> Expr {
+        let kept = |i: usize| {
+            let is_kept = step.size(i, attempt).lt(HOVERING * self.slack(i, terms));
+            is_kept.select(self.bottom(i, terms), 0.0)
+        };
+        let highest = (0..step.y.len()).map(kept).fold(0.0.into(), Expr::greater);
+        highest * (terms.span.greater(1.0) / terms.precision.epsilon().sqrt())
+    }
+
     /// Takes in a step that was judged with the absolute tolerances `atols`.
     pub fn review(
         &self,
@@ -180,14 +207,16 @@ impl Doubts {
         let (mut y, mut alarms, mut losses) = (Vec::new(), Vec::new(), Vec::new());
         let effects = step.system.differential(&self.effects(step, attempt));
         let carried = self.carried(step, attempt, &effects);
+        let seepage = self.seepage(step, attempt, terms);
         for (i, effect) in effects.into_iter().enumerate() {
             let size = step.size(i, attempt);
             let (old, new, bottom) = (step.y[i], attempt.y[i], self.bottom(i, terms));
             let is_sunk = self.is_sunk(i, step, attempt);
             let underflows =
                 is_sunk & old.ne(0.0) & new.abs().lt(bottom) & size.lt(STEEPEST_DECAY * bottom);
-            let is_near_underflow =
-                (rtol * size).lt(precision.tiny()) | size.lt(HOVERING * bottom) | underflows;
+            let is_near_underflow = (rtol * size).lt(precision.tiny())
+                | size.lt(HOVERING * SLACK * bottom)
+                | underflows;
             let is_floored =
                 is_sunk & (!self.is_followed(i, step, attempt, terms) | is_near_underflow);
             let error = attempt.errors[0][i].abs();
@@ -205,13 +234,14 @@ impl Doubts {
                 None => share,
             };
             // What is kept at its bottom also holds up the components that it drives.
-            let is_deep = is_sunk & size.lt(self.negligible(i, precision)) & size.gt(0.0);
+            let is_deep = ((is_sunk & size.lt(self.negligible(i, precision))) | size.lt(seepage))
+                & size.gt(0.0);
             let share = is_deep.select(((effect * step.h).abs() / size).greater(share), share);
             let share = underflows.select(1.0, share.lesser(1.0));
             y.push(underflows.select(bottom.copysign(new.eq(0.0).select(old, new)), new));
 
             let peak = size.greater(self.peaks[i]);
-            let allowed = ALLOWANCE * rtol * peak + HOVERING * atols[i];
+            let allowed = ALLOWANCE * rtol * peak + HOVERING * atols[i] + seepage;
             alarms.push((share * new.abs()).gt(allowed));
             alarms.push((effect.abs() * step.memory(attempt)).gt(allowed));
             if let Some(&gain) = attempt.gains.get(i) {

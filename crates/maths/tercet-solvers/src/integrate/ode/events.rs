@@ -103,6 +103,8 @@ pub struct Sighting {
     pub reached: Vec<Expr>,
     /// The state to go on from.
     pub y: Vec<Expr>,
+    /// The share of each of its components that is in doubt. It is empty if the member keeps no doubts.
+    pub shares: Vec<Expr>,
     pub piles_up: Condition,
     pub watch: Watch,
 }
@@ -160,6 +162,7 @@ impl Events<'_> {
         watch: &Watch,
         (step, interpolant): (&Step<'_>, &Interpolant),
         ending: (&[Expr], &[Condition]),
+        shares: &[Expr],
         is_good: Condition,
         resolution: Expr,
     ) -> Sighting {
@@ -199,6 +202,7 @@ impl Events<'_> {
             either(is_cut, &interpolant.point(bracket.shares[1]), &interpolant.point(1.0.into()));
         let mut sighting = Sighting {
             y: reached[1..].to_vec(),
+            shares: shares.to_vec(),
             reached,
             occurs,
             is_cut,
@@ -233,7 +237,10 @@ impl Events<'_> {
             let Some(action) = trigger.action else { continue };
             let acts = seen.occurs[i] & seen.watch.fired.lt(0.0);
             let rate = jump.rate(&seen.y);
-            seen.y = either(acts, &jump.across(action, &seen.y), &seen.y);
+            let after = jump.across(action, &seen.y);
+            let shares = jump.shares_across(action, [&seen.y, &after], &seen.shares);
+            seen.shares = either(acts, &shares, &seen.shares);
+            seen.y = either(acts, &after, &seen.y);
             let has_slope = !rate.is_zero();
             let tally = &mut seen.watch.tallies[i];
             let (paced, piles_up) = tally.paced(time, resolution, has_slope, self.precision);
@@ -340,5 +347,26 @@ impl Jump<'_> {
             new.extend(changes.into_iter().zip(slope).map(|(own, slope)| own - slope.times(delay)));
         }
         new
+    }
+
+    /// The shares in doubt after an action. A dose dilutes a doubt, a reset ends it, and a factor keeps it.
+    fn shares_across(
+        &self,
+        action: Callee<'_>,
+        [before, after]: [&[Expr]; 2],
+        shares: &[Expr],
+    ) -> Vec<Expr> {
+        if shares.is_empty() || action.tape.calls_host() {
+            return shares.to_vec();
+        }
+        let block = self.step.system.block();
+        let doubt = |input: usize| match input.checked_sub(1).filter(|&i| i < block) {
+            Some(i) => shares[i] * before[i],
+            None => 0.0.into(),
+        };
+        let doubts = action.linearised(&self.point(before), self.step.given).along(doubt);
+        let share =
+            |(doubt, y): (Expr, &Expr)| doubt.eq(0.0).select(0.0, (doubt / *y).abs().lesser(1.0));
+        doubts.into_iter().zip(after).map(share).chain(shares[block..].iter().copied()).collect()
     }
 }
