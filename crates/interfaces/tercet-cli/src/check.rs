@@ -1,12 +1,18 @@
 //! `tercet check`.
 
+use std::panic::resume_unwind;
+use std::thread::ScopedJoinHandle;
+
 use serde_json::{Value, json};
-use tercet::Context;
 use tercet::routes::Route;
+use tercet::{Context, DType, Error, ErrorKind};
 use tercet_conformance::{Depth, Outcome as CaseOutcome, Suite, Verdict};
 use tercet_cpu::SimdLevel;
 
 use crate::common::{Common, Failure, Outcome, Precision, print_json, progress_bar, write_to};
+
+/// A driver's compiler may need as deep a stack as a main thread has.
+const STACK_BYTES: usize = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -60,16 +66,46 @@ fn conclude(route: &mut Route, outcomes: &[CaseOutcome], is_whole: bool) -> Opti
     })
 }
 
+/// The outcomes of all types, in order. Each has a thread of its own if they go `together`.
+fn in_each_type(
+    suites: &mut [(DType, Suite)],
+    together: bool,
+    check: impl Fn(&mut Suite, DType) -> tercet::Result<Vec<CaseOutcome>> + Sync,
+) -> tercet::Result<Vec<CaseOutcome>> {
+    let check = &|(dtype, suite): &mut (DType, Suite)| check(suite, *dtype);
+    let outcomes: tercet::Result<Vec<_>> = if together {
+        std::thread::scope(|scope| {
+            let start = |own| {
+                let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
+                builder.spawn_scoped(scope, move || check(own))
+            };
+            let threads: Vec<_> = suites.iter_mut().map(start).collect();
+            let end = |thread: std::io::Result<ScopedJoinHandle<'_, _>>| match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                Err(cause) => {
+                    Err(Error::new(ErrorKind::OutOfMemory, format!("check: no thread ({cause}).")))
+                }
+            };
+            threads.into_iter().map(end).collect()
+        })
+    } else {
+        suites.iter_mut().map(check).collect()
+    };
+    Ok(outcomes?.concat())
+}
+
 pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
     if common.fast_mode {
         return Err(Failure::Usage("check: fast mode computes in single precision, and cannot meet the bounds. Leave out --fast-mode.".to_owned()));
     }
-    let wanted = |dtype: &tercet::DType| {
+    let wanted = |dtype: &DType| {
         common
             .precision
             .is_none_or(|precision| (precision == Precision::Double) == dtype.is_double())
     };
-    let mut suite = Suite::new(if arguments.full { Depth::Full } else { Depth::Quick });
+    let depth = if arguments.full { Depth::Full } else { Depth::Quick };
+    let mut suites: Vec<_> =
+        Suite::DTYPES.into_iter().filter(wanted).map(|dtype| (dtype, Suite::new(depth))).collect();
     let (mut reports, mut all) = (Vec::new(), Vec::new());
     for mut route in routes(common)? {
         let (device, (library, kernels)) = (&route.device.clone(), route.library.unzip());
@@ -77,12 +113,13 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
             "{device:?}{}",
             library.map(|name| format!(", with {name}")).unwrap_or_default()
         );
-        let (mut outcomes, bar) = (Vec::new(), progress_bar().with_message(title.clone()));
-        let dtypes = Suite::DTYPES.into_iter().filter(wanted);
-        bar.set_length(dtypes.clone().map(|dtype| Suite::len(dtype, kernels) as u64).sum());
-        for dtype in dtypes {
-            outcomes.extend(suite.run_with(device, dtype, kernels, |_| bar.inc(1))?);
-        }
+        let bar = progress_bar().with_message(title.clone());
+        bar.set_length(suites.iter().map(|own| Suite::len(own.0, kernels) as u64).sum());
+        // On a card the time goes to compiling. The long check needs too much memory to run four times at once.
+        let is_card = route.subject.is_some() && !device.backend().is_software();
+        let outcomes = in_each_type(&mut suites, is_card && !arguments.full, |suite, dtype| {
+            suite.run_with(device, dtype, kernels, |_| bar.inc(1))
+        })?;
         drop(bar);
         let conclusion = conclude(&mut route, &outcomes, common.precision.is_none());
         if !arguments.json {
