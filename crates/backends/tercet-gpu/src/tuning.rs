@@ -1,5 +1,5 @@
-//! Every tuning number of the GPU backend. Those of `eigh`, of the tiled product and of transfers were measured on an
-//! NVIDIA H200. The others are reasoned.
+//! Every tuning number of the GPU backend. Those that can be set, but for `launch_ms`, were compared with others on an
+//! NVIDIA H100, and those of `eigh`, of the tiled product and of transfers on an H200. The rest are reasoned.
 
 use tercet_core::{Error, Result};
 
@@ -42,8 +42,8 @@ tuning! {
     /// A workgroup keeps a factorisation's working array in its own memory up to this size, if the device has as much.
     factor_tile_bytes = 48 << 10, within 0..=48 << 10;
     /// A larger tile of `eigh` leaves too few workgroups on each core to hide latency: at order 32, complex128 is
-    /// twice as fast from global memory, through the caches.
-    eigh_tile_bytes = 5 << 10, within 0..=16 << 10;
+    /// twice as fast from global memory, through the caches. At order 16 it is faster in a tile.
+    eigh_tile_bytes = 9 << 10, within 0..=16 << 10;
     /// The longest transform that one workgroup does.
     fft_tile = 4096, within 8..=4096;
     /// The working memory of all leads that are under way at once.
