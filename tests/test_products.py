@@ -167,3 +167,10 @@ def test_a_projection_stays_on_the_device(backend):
         axpy(-vdot(x, y), x, y, out=y)
     assert log.downloaded_bytes == 0
     np.testing.assert_allclose(y.numpy(), [3.2, -2.4])
+
+
+def test_each_member_of_a_batch_has_its_own_long_sums(backend, dtype):
+    """A GPU shares such sums among workgroups. Those of small whole numbers are exact."""
+    random = np.random.default_rng(0)
+    a, b = (random.integers(-3, 4, shape) for shape in [(3, 19, 1031), (3, 1031, 70)])
+    np.testing.assert_array_equal(matmul(a.astype(dtype), b.astype(dtype), backend=backend), a @ b)

@@ -102,10 +102,9 @@ pub fn forms<T: Scalar>(trial: &mut Trial<'_>) -> Result<()> {
         [1, 70, 33],
         [33, 70, 1],
         [2, 300, 9],
-        [19, 1030, 14],
         [3, 0, 2],
     ];
-    let long = [[7, 300, 203], [5, 17_000, 3]];
+    let long = [[7, 300, 203], [5, 17_000, 3], [19, 1030, 14]];
     for (turn, &[m, k, n]) in sizes.iter().chain(&long).flat_map(|sizes| [sizes; 4]).enumerate() {
         let forms = [all[turn % 4], all[(turn + turn / 4) % 4]];
         let own =
