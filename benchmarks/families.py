@@ -72,9 +72,9 @@ def general(title: str, order: int, work: Callable[[Any, Any], Any], size: Size)
 
 
 def spectral_radii(size: Size) -> Job:
-    """It has no peers, since CuPy would take longer over it than all other jobs together."""
+    """Only the quick trial has peers. At full size CuPy would outlast all other jobs together."""
     job = general("spectral radius", 8, lambda xp, a: abs(xp.linalg.eigvals(a)).max(1), size)
-    return replace(job, peers={})
+    return job if size(False, True) else replace(job, peers={})
 
 
 def matmul(size: Size) -> Job:
