@@ -125,13 +125,12 @@ def test_an_underflowed_component_does_not_seed_the_one_that_it_drives(method, b
     assert solve_ivp(f, (0, 170), [1, 1e11], **options).status == tc.Status.NOT_CONVERGED
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32"])
-def test_an_underflowed_component_may_feed_one_at_rest(method, dtype, backend):
+def test_an_underflowed_component_may_feed_one_at_rest(method, backend):
     def f(t, y, growth):
         return [-10 * y[0], np.where(t > 150, y[0] + growth * y[1], 0)]
 
     options = {"t_stops": [150], "max_step": 0.05, "method": method, "backend": backend}
-    found = solve_ivp(f, (0, 250), np.array([1, 0], dtype), (np.array([0, 7], dtype),), **options)
+    found = solve_ivp(f, (0, 250), [1, 0], (np.array([0, 7]),), **options)
     assert found.status.tolist() == [tc.Status.OK, tc.Status.NOT_CONVERGED]
     np.testing.assert_allclose(found.y_final[0], 0, atol=1e-25)
 
@@ -208,3 +207,13 @@ def test_an_underflow_is_no_crossing(method, dtype, end, backend):
     )
     assert found.event == 1
     np.testing.assert_allclose(found.t_final, end, rtol=1e-5)
+
+
+def test_an_underflow_costs_a_small_independent_component_no_digits(method, backend):
+    def f(t, y):
+        return [-10 * y[0], 5 * y[2], -5 * y[1]]
+
+    start = np.array([1, 1e-28, 0], "float32")
+    found = solve_ivp(f, (0, 40), start, rtol=1e-5, method=method, backend=backend)
+    assert found.success
+    np.testing.assert_allclose(found.y_final[1:] * 1e28, [np.cos(200), -np.sin(200)], atol=1e-2)

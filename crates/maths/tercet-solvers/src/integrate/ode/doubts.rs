@@ -185,7 +185,12 @@ impl Doubts {
     }
 
     /// What the components that are kept at their bottoms may feed into any other, over the whole span.
+    ///
+    /// In single precision nothing is excused, since a component of that size may be a true value in SI units.
     fn seepage(&self, step: &Step<'_>, attempt: &Attempt, terms: Terms) -> Expr {
+        if terms.precision.either(true, false) {
+            return 0.0.into();
+        }
         let kept = |i: usize| {
             let is_kept = step.size(i, attempt).lt(HOVERING * self.slack(i, terms));
             is_kept.select(self.bottom(i, terms), 0.0)
