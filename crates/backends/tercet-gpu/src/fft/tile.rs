@@ -12,6 +12,9 @@ use crate::tuning::{FFT_TERMS_A_THREAD, NARROW_GROUP, SMALL_FFT_TILE};
 /// Lines that lie side by side are read this many at once, which fills a memory request.
 const INTERLEAVED_LINES: usize = 8;
 
+/// A larger workgroup would leave each thread too few registers.
+const MAX_THREADS: usize = 512;
+
 /// What a workgroup has.
 #[derive(Clone, Copy)]
 pub struct Room {
@@ -56,7 +59,7 @@ impl Room {
         };
         // More threads with fewer registers each hide the latency better.
         let [few, many] = FFT_TERMS_A_THREAD.map(threads);
-        let threads = if few <= self.threads.min(512) { few } else { many };
+        let threads = if few <= self.threads.min(MAX_THREADS) { few } else { many };
         Tile { len, is_interleaved, lines, threads }
     }
 }
