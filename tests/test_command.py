@@ -174,6 +174,22 @@ def test_info_lists_the_build_and_every_backend():
         assert (backend["reason"] is None) == backend["available"] == bool(backend["precisions"])
 
 
+def test_check_runs_only_the_named_kernels_and_then_qualifies_nothing(backend):
+    done = tercet("check", "--json", "--backend", backend, "--only", "copy,custom")
+    assert done.returncode == 0
+    for device in json.loads(done.stdout)["backends"]:
+        assert {case["kernel"] for case in device["cases"]} == {"copy", "custom"}
+        if backend == "vulkan":
+            assert "Only a check without" in device["conclusion"]
+
+
+def test_check_lists_the_kernels_if_one_is_unknown():
+    done = tercet("check", "--only", "fftw")
+    assert done.returncode == 2
+    assert "fft" in done.stderr.replace("fftw", "")
+    assert "gemm" in done.stderr
+
+
 def test_check_passes_in_every_type_at_every_simd_level(backend):
     done = tercet("check", "--json", "--backend", backend, *["--full"] * FULL)
     report = json.loads(done.stdout)

@@ -36,7 +36,7 @@ mod spread;
 mod tally;
 mod transport;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use random::Random;
@@ -250,7 +250,7 @@ fn cases_in(dtype: DType) -> Vec<Case> {
 pub struct Suite {
     depth: Depth,
     oracle: Context,
-    only: Option<String>,
+    only: Vec<String>,
     stops_early: bool,
     spectra: HashMap<(DType, usize), Vec<f64>>,
 }
@@ -264,16 +264,22 @@ impl Suite {
         Self {
             depth,
             oracle: Context::new(Arc::new(Serial)),
-            only: None,
+            only: Vec::new(),
             stops_early: false,
             spectra: HashMap::new(),
         }
     }
 
-    /// Keeps the cases of one kernel.
+    /// The names of the kernels that have cases, in alphabetical order.
+    pub fn kernels() -> BTreeSet<&'static str> {
+        Self::DTYPES.into_iter().flat_map(cases_in).map(|case| case.0).collect()
+    }
+
+    /// Keeps only the cases of this kernel, and of those that earlier calls have named.
     #[must_use]
-    pub fn only(self, kernel: &str) -> Self {
-        Self { only: Some(kernel.to_owned()), ..self }
+    pub fn only(mut self, kernel: &str) -> Self {
+        self.only.push(kernel.to_owned());
+        self
     }
 
     /// Ends a run at its first failure.
@@ -289,9 +295,15 @@ impl Suite {
     }
 
     /// The number of cases that [`run_with`](Self::run_with) has in one type.
-    pub fn len(dtype: DType, library: Option<&[&str]>) -> usize {
-        let cases = cases_in(dtype).into_iter();
-        cases.filter(|case| library.is_none_or(|kernels| kernels.contains(&case.0))).count()
+    pub fn len(&self, dtype: DType, library: Option<&[&str]>) -> usize {
+        self.chosen(dtype, library).len()
+    }
+
+    fn chosen(&self, dtype: DType, library: Option<&[&str]>) -> Vec<Case> {
+        let mut cases = cases_in(dtype);
+        cases.retain(|case| self.only.is_empty() || self.only.iter().any(|only| only == case.0));
+        cases.retain(|case| library.is_none_or(|kernels| kernels.contains(&case.0)));
+        cases
     }
 
     /// Runs every case in one type, and shows each outcome to `watch` as it comes.
@@ -322,11 +334,7 @@ impl Suite {
             ));
         }
         let mut outcomes = Vec::new();
-        for (kernel, case, run) in cases_in(dtype)
-            .into_iter()
-            .filter(|case| self.only.as_deref().is_none_or(|only| only == case.0))
-            .filter(|case| library.is_none_or(|kernels| kernels.contains(&case.0)))
-        {
+        for (kernel, case, run) in self.chosen(dtype, library) {
             let mut trial = Trial {
                 device,
                 oracle: &self.oracle,

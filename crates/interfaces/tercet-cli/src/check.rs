@@ -3,6 +3,7 @@
 use std::panic::resume_unwind;
 use std::thread::ScopedJoinHandle;
 
+use clap::builder::PossibleValuesParser;
 use serde_json::{Value, json};
 use tercet::routes::Route;
 use tercet::{Context, DType, Error, ErrorKind};
@@ -19,6 +20,10 @@ pub struct Arguments {
     /// Run every order up to 70, and the largest batches
     #[arg(long)]
     full: bool,
+    /// Run only the cases of these kernels, such as fft,gemm
+    #[arg(long, value_name = "KERNELS", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(Suite::kernels()))]
+    only: Vec<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -46,7 +51,7 @@ fn conclude(route: &mut Route, outcomes: &[CaseOutcome], is_whole: bool) -> Opti
     let (passed, library) = (count(outcomes)[1] == 0, route.library.map(|(name, _)| name));
     route.subject.as_ref()?;
     if passed && !is_whole {
-        return Some("Only a check without --precision counts as a pass.".to_owned());
+        return Some("Only a check without --precision and --only counts as a pass.".to_owned());
     }
     Some(match (route.conclude(passed), library) {
         (Err(cause), _) => {
@@ -104,8 +109,10 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
             .is_none_or(|precision| (precision == Precision::Double) == dtype.is_double())
     };
     let depth = if arguments.full { Depth::Full } else { Depth::Quick };
+    let suite = || arguments.only.iter().fold(Suite::new(depth), |suite, name| suite.only(name));
     let mut suites: Vec<_> =
-        Suite::DTYPES.into_iter().filter(wanted).map(|dtype| (dtype, Suite::new(depth))).collect();
+        Suite::DTYPES.into_iter().filter(wanted).map(|dtype| (dtype, suite())).collect();
+    let is_whole = common.precision.is_none() && arguments.only.is_empty();
     let (mut reports, mut all) = (Vec::new(), Vec::new());
     for mut route in routes(common)? {
         let (device, (library, kernels)) = (&route.device.clone(), route.library.unzip());
@@ -113,15 +120,19 @@ pub fn run(arguments: &Arguments, common: &Common) -> Outcome {
             "{device:?}{}",
             library.map(|name| format!(", with {name}")).unwrap_or_default()
         );
+        let cases: usize = suites.iter().map(|(dtype, suite)| suite.len(*dtype, kernels)).sum();
+        if cases == 0 {
+            continue;
+        }
         let bar = progress_bar().with_message(title.clone());
-        bar.set_length(suites.iter().map(|own| Suite::len(own.0, kernels) as u64).sum());
+        bar.set_length(cases as u64);
         // On a card the time goes to compiling. The long check needs too much memory to run four times at once.
         let is_card = route.subject.is_some() && !device.backend().is_software();
         let outcomes = in_each_type(&mut suites, is_card && !arguments.full, |suite, dtype| {
             suite.run_with(device, dtype, kernels, |_| bar.inc(1))
         })?;
         drop(bar);
-        let conclusion = conclude(&mut route, &outcomes, common.precision.is_none());
+        let conclusion = conclude(&mut route, &outcomes, is_whole);
         if !arguments.json {
             print_summary(&title, &outcomes, conclusion.as_deref())?;
         }
