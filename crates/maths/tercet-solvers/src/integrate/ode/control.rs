@@ -32,7 +32,7 @@ const GREATEST_FACTOR: f64 = 8.0;
 /// The fixed steps across the span, if the user gives no length.
 const FIXED_STEPS: f64 = 1000.0;
 
-/// While an implicit method has lost a component, it looks for growth at least this often across the span.
+/// While the steps have lost a component, they look for growth at least this often across the span.
 const LOOKOUTS: f64 = 32.0;
 
 /// How a first pass marks a member whose floors were not good enough. No other verdict uses it.
@@ -107,7 +107,7 @@ impl Integrator<'_> {
     }
 
     fn given<'g>(&self, all: &'g [Expr]) -> Given<'g> {
-        Given::read(all, &self.system, self.tolerances, self.precision)
+        Given::read(all, &self.system, self.tolerances, self.method, self.precision)
     }
 
     /// The lengths of the floors, the lookout, the slope, what is lost, and the doubts. Each is 0 if it is not needed.
@@ -347,6 +347,9 @@ impl Solver for Integrator<'_> {
 
     fn start(&self, given: &[Expr]) -> Vec<Expr> {
         let (mut given, zero) = (self.given(given), Expr::from(0.0));
+        if self.has_floors() {
+            given.y0 = Doubts::lifted(&given.y0, given.terms);
+        }
         let slope = self.system.function.call(&[&[given.start], &given.y0[..]].concat(), given.all);
         let numbers = given.y0.iter().chain(&slope).chain([&given.terms.span]);
         let is_finite = all(numbers.map(|value| value.is_finite()));
@@ -387,7 +390,7 @@ impl Solver for Integrator<'_> {
                 error: zero,
                 slope: slope[..slopes].to_vec(),
                 lost: vec![zero; lost],
-                doubts: Doubts::start(&given.y0).state()[..doubts].to_vec(),
+                doubts: Doubts::start(&given.y0, given.terms).state()[..doubts].to_vec(),
                 watch: self.events.start(&self.point(given.start, &given.y0), given.all),
             },
         };

@@ -7,6 +7,7 @@
 //!
 //! A component that underflows may become 0, or stick at a number that is too coarse to grow. Then nothing would show
 //! that it should grow back. So it is kept at a bottom above that range, wholly in doubt.
+//! One that starts near underflow, or falls to there from just above, is in doubt too.
 
 use tercet_program::{Condition, Expr, Precision};
 
@@ -33,8 +34,11 @@ const STEEPEST_DECAY: f64 = 1e6;
 /// steps, it may err by this many times the component's bottom.
 const SLACK: f64 = 16.0;
 
+/// Rounding cannot swallow a relative change of this many ε.
+const STALLED: f64 = 16.0;
+
 /// In one step a doubt grows to at most these many times what its first slope suggests: where a
-/// drive is seen to set in, and anywhere.
+/// drive is seen to set in or reaches a tail, and anywhere.
 const DRIVEN_GAIN: f64 = 4.0;
 const GREATEST_GAIN: f64 = 1e6;
 
@@ -46,7 +50,16 @@ pub struct Terms {
     pub span: Expr,
     /// Whether this member's floors are dropped under a sunk component.
     pub follows_decay: Condition,
+    /// The least absolute tolerance, which is what underflow may cost in one step.
+    pub grain: f64,
     pub precision: Precision,
+}
+
+impl Terms {
+    /// Below this size a component is faint: `rtol` times it has underflowed, so no step can hold it to that.
+    fn faint(self) -> Expr {
+        self.grain / self.rtol
+    }
 }
 
 /// A part of a member's state.
@@ -74,8 +87,20 @@ impl Doubts {
         2 * equations
     }
 
-    pub fn start(y0: &[Expr]) -> Self {
-        Self { peaks: y0.iter().map(|y| y.abs()).collect(), shares: vec![0.0.into(); y0.len()] }
+    /// The state to start from. A subnormal number would hide its growth from the first step, as if it had underflowed.
+    pub fn lifted(y0: &[Expr], Terms { precision, .. }: Terms) -> Vec<Expr> {
+        let lift = |&y: &Expr| y.ne(0.0).select(y.abs().max(precision.tiny()).copysign(y), y);
+        y0.iter().map(lift).collect()
+    }
+
+    /// A component that starts faint loses digits in its first steps.
+    pub fn start(y0: &[Expr], terms: Terms) -> Self {
+        let peaks: Vec<_> = y0.iter().map(|y| y.abs()).collect();
+        let share = |&size: &Expr| {
+            let share = (ALLOWANCE * terms.grain / size).lesser(1.0);
+            (size.gt(0.0) & size.lt(terms.faint())).select(share, 0.0)
+        };
+        Self { shares: peaks.iter().map(share).collect(), peaks }
     }
 
     pub fn read(state: &[Expr]) -> Option<Self> {
@@ -91,11 +116,18 @@ impl Doubts {
         [&self.peaks[..], &self.shares].concat()
     }
 
-    /// Whether a component is so small, at both ends of a step, that its floor outweighs `rtol`.
-    fn is_sunk(&self, i: usize, step: &Step<'_>, attempt: &Attempt) -> Condition {
+    /// Whether a component has fallen so far, at both ends of a step, that its floor outweighs `rtol` or it is faint.
+    fn is_sunk(&self, i: usize, step: &Step<'_>, attempt: &Attempt, terms: Terms) -> Condition {
+        let (peak, faint) = (self.peaks[i], terms.faint());
+        let level = peak.ge(faint).select(faint, 0.0).greater(DEPTH * peak);
         // An algebraic one is found anew in each step, so it has no digits to lose.
-        Condition::from(!step.system.is_algebraic(i))
-            & step.size(i, attempt).lt(DEPTH * self.peaks[i])
+        Condition::from(!step.system.is_algebraic(i)) & step.size(i, attempt).lt(level)
+    }
+
+    /// Whether a component has never been far from faint, and is still near its peak, as in the far tail of a pulse.
+    fn is_tail(&self, i: usize, step: &Step<'_>, attempt: &Attempt, terms: Terms) -> Condition {
+        let depth = DEPTH * self.peaks[i];
+        depth.lt(terms.faint()) & step.size(i, attempt).ge(depth)
     }
 
     /// A size of a component that is lost in the rounding of its floor.
@@ -104,21 +136,25 @@ impl Doubts {
     }
 
     /// The least size at which a component's slope, and its change in a step, are still normal numbers.
+    /// It is lower for a component that is not negligible at that size, but is itself a normal number.
     fn bottom(&self, i: usize, Terms { span, precision, .. }: Terms) -> Expr {
         let level = span.greater(1.0) * (precision.tiny() / precision.epsilon().sqrt());
-        level.lesser(self.negligible(i, precision))
+        let least = self.peaks[i].ge(precision.tiny()).select(precision.tiny(), 0.0);
+        level.lesser(self.negligible(i, precision)).greater(least)
     }
 
     /// The error that is allowed in a component that has underflowed, and so needs no digits. It is 0 in any other.
     fn slack(&self, i: usize, terms: Terms) -> Expr {
-        self.shares[i].gt(LOST).select(SLACK * self.bottom(i, terms), 0.0)
+        let bottom = self.bottom(i, terms);
+        (self.shares[i].gt(LOST) & bottom.gt(terms.precision.tiny())).select(SLACK * bottom, 0.0)
     }
 
     /// Raises the `levels` by which a step is judged above the errors that the bottoms cause.
     pub fn excuse(&self, levels: &mut [Expr], step: &Step<'_>, attempt: &Attempt, terms: Terms) {
         let seepage = self.seepage(step, attempt, terms);
         for (i, level) in levels.iter_mut().enumerate() {
-            let excused = self.is_sunk(i, step, attempt).select(self.slack(i, terms), seepage);
+            let excused =
+                self.is_sunk(i, step, attempt, terms).select(self.slack(i, terms), seepage);
             *level = level.greater(excused);
         }
     }
@@ -137,29 +173,55 @@ impl Doubts {
         let recovers = Condition::from(!attempt.gains.is_empty())
             & attempt.y[i].abs().gt(step.y[i].abs())
             & self.shares[i].le(terms.rtol);
-        self.is_sunk(i, step, attempt) & (terms.follows_decay | recovers)
+        self.is_sunk(i, step, attempt, terms) & (terms.follows_decay | recovers)
     }
 
-    /// How far the doubts move the derivative at the start of a step.
-    fn effects(&self, step: &Step<'_>, attempt: &Attempt) -> Vec<Expr> {
+    /// How far `doubts` in the state move the derivative at the start of a step.
+    fn response(doubts: &[Expr], step: &Step<'_>, attempt: &Attempt) -> Vec<Expr> {
         let function = step.system.function;
+        let response = if function.tape.calls_host() {
+            let certain: Vec<_> = step.y.iter().zip(doubts).map(|(&y, &doubt)| y - doubt).collect();
+            let slopes = attempt.first_slope.iter().zip(step.slope(0.0, &certain));
+            slopes.map(|(&slope, certain)| slope - certain).collect()
+        } else {
+            let change = |input: usize| input.checked_sub(1).and_then(|i| doubts.get(i).copied());
+            function
+                .linearised(&step.origin(), step.given)
+                .along(|input| change(input).unwrap_or(0.0.into()))
+        };
+        step.system.differential(&response)
+    }
+
+    /// The responses to the doubts of the tails, and to those of the other components.
+    fn effects(&self, step: &Step<'_>, attempt: &Attempt, tails: &[Condition]) -> [Vec<Expr>; 2] {
+        let split = |values: &[Expr], is_tail: &dyn Fn(usize) -> Condition| {
+            let parts = |(i, &value): (usize, &Expr)| {
+                (is_tail(i).select(value, 0.0), is_tail(i).select(0.0, value))
+            };
+            let (of_tails, of_rest): (Vec<_>, Vec<_>) =
+                values.iter().enumerate().map(parts).unzip();
+            [of_tails, of_rest]
+        };
         let doubts: Vec<_> =
             step.y.iter().zip(&self.shares).map(|(&y, &share)| share * y).collect();
-        if function.tape.calls_host() {
-            let certain: Vec<_> =
-                step.y.iter().zip(&doubts).map(|(&y, &doubt)| y - doubt).collect();
-            let slopes = attempt.first_slope.iter().zip(step.slope(0.0, &certain));
-            return slopes.map(|(&slope, certain)| slope - certain).collect();
+        let parts = split(&doubts, &|i| tails[i]);
+        if step.system.function.tape.calls_host() {
+            // To save an evaluation, the tails are told apart only while nothing else is in doubt.
+            let are_alone = !any(parts[1].iter().map(|doubt| doubt.ne(0.0)));
+            return split(&Self::response(&doubts, step, attempt), &|_| are_alone);
         }
-        let change = |input: usize| input.checked_sub(1).and_then(|i| doubts.get(i).copied());
-        function
-            .linearised(&step.origin(), step.given)
-            .along(|input| change(input).unwrap_or(0.0.into()))
+        parts.map(|doubts| Self::response(&doubts, step, attempt))
     }
 
     /// The share of each component that stays in doubt over a step. Growth that comes from the
     /// doubtful values magnifies the doubt, but growth that is forced from outside dilutes it.
-    fn carried(&self, step: &Step<'_>, attempt: &Attempt, effects: &[Expr]) -> Vec<Expr> {
+    fn carried(
+        &self,
+        step: &Step<'_>,
+        attempt: &Attempt,
+        effects: &[Expr],
+        tails: &[Condition],
+    ) -> Vec<Expr> {
         let components = || 0..effects.len();
         let ratio = |i: usize| (step.y[i] / attempt.y[i]).abs();
         let is_forced = |i: usize| {
@@ -174,9 +236,9 @@ impl Doubts {
         // Further from a drive that sets in, a component grows by far more than its first slope shows.
         let is_driven =
             any(components().map(|i| forced[i] & ratio(i).lt(0.5) & self.shares[i].gt(LOST)));
-        let gain = is_driven.select(DRIVEN_GAIN, GREATEST_GAIN);
         let share = |i: usize| {
             let share = self.shares[i];
+            let gain = (is_driven | tails[i]).select(DRIVEN_GAIN, GREATEST_GAIN);
             let most = gain * ((share * step.y[i]).abs() + (effects[i] * step.h).abs());
             let new = attempt.y[i].abs();
             forced[i].select(share * ratio(i), (share * new).gt(most).select(most / new, share))
@@ -199,6 +261,25 @@ impl Doubts {
         highest * (terms.span.greater(1.0) / terms.precision.epsilon().sqrt())
     }
 
+    /// The share in doubt and the new value of a faint component.
+    ///
+    /// A GPU may flush its change in a step to 0. If that change is growth, the least normal number stands in for it.
+    fn near_underflow(
+        i: usize,
+        share: Expr,
+        step: &Step<'_>,
+        attempt: &Attempt,
+        terms: Terms,
+    ) -> (Expr, Expr) {
+        let (old, new, precision) = (step.y[i], attempt.y[i], terms.precision);
+        let growth = attempt.first_slope[i] / old * step.h;
+        let stalls = new.eq(old) & growth.abs().gt(STALLED * precision.epsilon());
+        let grain = terms.grain / step.size(i, attempt);
+        let share = (share + stalls.select(grain, 0.0)).greater(ALLOWANCE * grain);
+        let nudged = old + Expr::from(precision.tiny()).copysign(old);
+        (share, (stalls & growth.gt(0.0)).select(nudged, new))
+    }
+
     /// Takes in a step that was judged with the absolute tolerances `atols`.
     pub fn review(
         &self,
@@ -210,18 +291,21 @@ impl Doubts {
         let Terms { rtol, span, precision, .. } = terms;
         let mut doubts = Self { peaks: Vec::new(), shares: Vec::new() };
         let (mut y, mut alarms, mut losses) = (Vec::new(), Vec::new(), Vec::new());
-        let effects = step.system.differential(&self.effects(step, attempt));
-        let carried = self.carried(step, attempt, &effects);
+        let tails: Vec<_> =
+            (0..step.y.len()).map(|i| self.is_tail(i, step, attempt, terms)).collect();
+        let [from_tails, from_rest] = self.effects(step, attempt, &tails);
+        let effects: Vec<_> = from_tails.iter().zip(&from_rest).map(|(&a, &b)| a + b).collect();
+        let carried = self.carried(step, attempt, &effects, &tails);
         let seepage = self.seepage(step, attempt, terms);
         for (i, effect) in effects.into_iter().enumerate() {
             let size = step.size(i, attempt);
             let (old, new, bottom) = (step.y[i], attempt.y[i], self.bottom(i, terms));
-            let is_sunk = self.is_sunk(i, step, attempt);
+            let is_seed = self.shares[i].gt(0.0) & old.ne(0.0) & size.lt(terms.faint());
+            let is_sunk = self.is_sunk(i, step, attempt, terms) | is_seed;
             let underflows =
                 is_sunk & old.ne(0.0) & new.abs().lt(bottom) & size.lt(STEEPEST_DECAY * bottom);
-            let is_near_underflow = (rtol * size).lt(precision.tiny())
-                | size.lt(HOVERING * SLACK * bottom)
-                | underflows;
+            let is_near_underflow =
+                size.lt(terms.faint()) | size.lt(HOVERING * SLACK * bottom) | underflows;
             let is_floored =
                 is_sunk & (!self.is_followed(i, step, attempt, terms) | is_near_underflow);
             let error = attempt.errors[0][i].abs();
@@ -241,18 +325,29 @@ impl Doubts {
             // What is kept at its bottom also holds up the components that it drives.
             let is_deep = ((is_sunk & size.lt(self.negligible(i, precision))) | size.lt(seepage))
                 & size.gt(0.0);
-            let share = is_deep.select(((effect * step.h).abs() / size).greater(share), share);
-            let share = underflows.select(1.0, share.lesser(1.0));
-            y.push(underflows.select(bottom.copysign(new.eq(0.0).select(old, new)), new));
+            let share =
+                is_deep.select(((from_rest[i] * step.h).abs() / size).greater(share), share);
+            let is_faint = is_sunk & size.lt(terms.faint()) & old.ne(0.0);
+            let (faint_share, moved) = Self::near_underflow(i, share, step, attempt, terms);
+            let share = underflows.select(1.0, is_faint.select(faint_share, share).lesser(1.0));
+            let kept = bottom.copysign(new.eq(0.0).select(old, new));
+            y.push(underflows.select(kept, is_faint.select(moved, new)));
 
             let peak = size.greater(self.peaks[i]);
             let allowed = ALLOWANCE * rtol * peak + HOVERING * atols[i] + seepage;
             alarms.push((share * new.abs()).gt(allowed));
-            alarms.push((effect.abs() * step.memory(attempt)).gt(allowed));
-            if let Some(&gain) = attempt.gains.get(i) {
-                let is_lost = is_floored & share.gt(LOST);
-                alarms.push(is_lost & (gain * span).gt(1.0));
-                losses.push(is_lost);
+            let memory = step.memory(attempt);
+            alarms.push((from_rest[i].abs() * memory).gt(allowed));
+            // A tail's neighbours are as small, in units that may differ by many powers of ten.
+            alarms.push((from_tails[i].abs() * memory).gt(allowed + precision.tiny().sqrt()));
+            let is_lost = is_floored & share.gt(LOST);
+            match attempt.gains.get(i) {
+                Some(&gain) => {
+                    alarms.push(is_lost & (gain * span).gt(1.0));
+                    losses.push(is_lost);
+                }
+                // So near underflow, a GPU's long explicit step may damp growth too.
+                None => losses.push(is_lost & is_faint & bottom.le(precision.tiny())),
             }
             doubts.peaks.push(peak);
             doubts.shares.push(share);

@@ -3,6 +3,7 @@
 use tercet_program::{Expr, Precision};
 
 use super::doubts::Terms;
+use super::options::OdeMethod;
 use super::records::Room;
 use super::sensitivity::Parameter;
 use super::system::System;
@@ -10,6 +11,9 @@ use crate::solver::first;
 
 /// The inputs before the absolute tolerances.
 const SETTINGS: usize = 10;
+
+/// The stages of the implicit method magnify what a GPU flushes to 0 by about this much.
+const IMPLICIT_GRAIN: f64 = 64.0;
 
 /// Where the absolute tolerances come from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,8 +52,11 @@ impl<'a> Given<'a> {
         all: &'a [Expr],
         system: &System<'_>,
         tolerances: Tolerances,
+        method: OdeMethod,
         precision: Precision,
     ) -> Self {
+        let grain =
+            precision.tiny() * if method == OdeMethod::Rodas { IMPLICIT_GRAIN } else { 1.0 };
         let [start, end, rtol, first_step, max_step, max_steps, stop_count] = first(all);
         let n = system.block();
         let count = if tolerances == Tolerances::Own { n } else { 1 };
@@ -78,10 +85,10 @@ impl<'a> Given<'a> {
             max_steps,
             stop_count,
             room: Room::read(&all[SETTINGS - 3..]),
-            atols: atols.into_iter().map(|atol| atol + precision.tiny()).collect(),
+            atols: atols.into_iter().map(|atol| atol + grain).collect(),
             y0,
             direction: Expr::from(1.0).copysign(end - start),
-            terms: Terms { rtol, span: (end - start).abs(), follows_decay, precision },
+            terms: Terms { rtol, span: (end - start).abs(), follows_decay, grain, precision },
         }
     }
 

@@ -40,7 +40,10 @@ impl Linear {
     }
 
     fn iteration(&self, step: &Step<'_>, tau: Expr, floors: &[Expr]) -> Iteration {
-        let sizes: Vec<_> = step.y.iter().zip(floors).map(|(y, &floor)| y.abs() + floor).collect();
+        // A component at 0 is as large as the step makes it.
+        let size =
+            |i: usize| step.y[i].eq(0.0).select(tau * self.slope[i], step.y[i]).abs() + floors[i];
+        let sizes: Vec<_> = (0..step.y.len()).map(size).collect();
         Iteration::new(step.system, &self.columns, tau, &sizes)
     }
 

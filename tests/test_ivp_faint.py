@@ -1,0 +1,73 @@
+"""Components that start near underflow."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+
+import tercet as tc
+from tercet.integrate import solve_ivp
+
+pytestmark = [
+    pytest.mark.parametrize("method", ["tsit5", "dop853", "rodas"]),
+    pytest.mark.parametrize(("dtype", "rtol"), [("float32", 1e-4), ("float64", 1e-6)]),
+]
+
+
+def faint_starts(dtype, backend):
+    """From the least number that the backend is sure to keep, to far above underflow."""
+    info = np.finfo(dtype)
+    least = info.minexp - (0 if backend == "vulkan" else info.nmant)
+    return np.ldexp(1.0, np.arange(least, info.minexp + 56, 5)).astype(dtype)
+
+
+@pytest.mark.parametrize("max_step", [np.inf, 0.02])
+def test_a_faint_start_grows_truly_or_is_refused(method, dtype, rtol, max_step, backend):
+    """y = y(0)·exp(t²/2 − middle·t) ends at e³⁰ times its start, after a dip if the middle is positive."""
+    start, middle = faint_starts(dtype, backend), np.array([-5, 0, 2, 4, 16], dtype)
+    end = middle + np.sqrt(middle**2 + 60)
+    found = solve_ivp(
+        lambda t, y, middle: [(t - middle) * y[0]],
+        (0, end),
+        start[:, None, None],
+        (middle,),
+        max_step=max_step,
+        method=method,
+        backend=backend,
+    )
+    exact = start[:, None].astype(float) * np.exp(end.astype(float) ** 2 / 2 - middle * end)
+    assert found.success[-1, :4].all()
+    assert (found.status[~found.success] == tc.Status.NOT_CONVERGED).all()
+    ratios = found.y_final[..., 0][found.success] / exact[found.success]
+    np.testing.assert_allclose(ratios, 1, rtol=200 * rtol)
+
+
+def test_another_component_does_not_magnify_a_faint_decay_unnoticed(method, dtype, rtol, backend):
+    start = faint_starts(dtype, backend)
+    gain = 1 / (256 * np.finfo(dtype).tiny)
+    found = solve_ivp(
+        lambda t, y: [-y[0], gain * y[0]],
+        (0, 3),
+        np.c_[start, 0 * start],
+        method=method,
+        backend=backend,
+    )
+    exact = start.astype(float) * gain * -np.expm1(-3)
+    assert found.success[-1]
+    np.testing.assert_allclose(found.y_final[found.success, 1], exact[found.success], 200 * rtol)
+
+
+def test_the_far_tails_of_a_wave_do_no_harm(method, dtype, rtol, backend):
+    """Gaussians at rest on a string, whose last sites lie in the subnormal range or at 0."""
+    sites, rng = 4, np.random.default_rng(0)
+    laplacian = np.eye(sites, k=1) + np.eye(sites, k=-1) - 2 * np.eye(sites)
+    widths, speed = rng.uniform(1, sites - 1, (12, 1)), 10 ** rng.uniform(-3, 9, 12)
+    shape = float(np.finfo(dtype).smallest_subnormal) ** ((np.arange(sites) / widths) ** 2)
+
+    def wave(t, y, speed):
+        return [*y[sites:], *(speed**2 * (laplacian @ y[:sites]))]
+
+    start, speed = np.c_[shape, 0 * shape].astype(dtype), speed.astype(dtype)
+    found = solve_ivp(wave, (0, 2 / speed), start, (speed,), method=method, backend=backend)
+    exact = shape @ scipy.linalg.cosm(2 * scipy.linalg.sqrtm(-laplacian))
+    assert found.success.all()
+    np.testing.assert_allclose(found.y_final[:, :sites], exact, atol=10 * rtol)
