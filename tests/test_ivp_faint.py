@@ -2,15 +2,18 @@
 
 import numpy as np
 import pytest
+import scipy.integrate
 import scipy.linalg
 
 import tercet as tc
 from tercet.integrate import solve_ivp
 
-pytestmark = [
-    pytest.mark.parametrize("method", ["tsit5", "dop853", "rodas"]),
-    pytest.mark.parametrize(("dtype", "rtol"), [("float32", 1e-4), ("float64", 1e-6)]),
-]
+pytestmark = pytest.mark.parametrize(("dtype", "rtol"), [("float32", 1e-4), ("float64", 1e-6)])
+
+
+@pytest.fixture(params=["tsit5", "dop853", "rodas"])
+def method(request):
+    return request.param
 
 
 def faint_starts(dtype, backend):
@@ -22,7 +25,7 @@ def faint_starts(dtype, backend):
 
 @pytest.mark.parametrize("max_step", [np.inf, 0.02])
 def test_a_faint_start_grows_truly_or_is_refused(method, dtype, rtol, max_step, backend):
-    """y = y(0)·exp(t²/2 − middle·t) ends at e³⁰ times its start, after a dip if the middle is positive."""
+    """y = y(0)·exp(t²/2 − middle·t) dips if the middle is positive, and ends at e³⁰·y(0)."""
     start, middle = faint_starts(dtype, backend), np.array([-5, 0, 2, 4, 16], dtype)
     end = middle + np.sqrt(middle**2 + 60)
     found = solve_ivp(
@@ -71,3 +74,34 @@ def test_the_far_tails_of_a_wave_do_no_harm(method, dtype, rtol, backend):
     exact = shape @ scipy.linalg.cosm(2 * scipy.linalg.sqrtm(-laplacian))
     assert found.success.all()
     np.testing.assert_allclose(found.y_final[:, :sites], exact, atol=10 * rtol)
+
+
+def test_an_oscillator_that_is_wholly_faint_is_refused(method, dtype, rtol):
+    start = np.finfo(dtype).tiny * np.array([[10, 0], [100 / rtol**2, 0]], dtype)
+    found = solve_ivp(lambda t, y: [y[1], -y[0]], (0, 20), start, method=method)
+    assert found.status.tolist() == [tc.Status.NOT_CONVERGED, tc.Status.OK]
+    np.testing.assert_allclose(found.y_final[1, 0] / start[1, 0], np.cos(20), atol=50 * rtol)
+
+
+def test_a_front_may_run_into_faint_tails(method, dtype, rtol):
+    """Fisher's equation, in which every site would grow by itself."""
+
+    def fisher(t, y):
+        return [(y[i - 1] if i else 0) - y[i] + 5 * y[i] * (1 - y[i]) for i in range(len(y))]
+
+    start = np.array([1, 1e-3, 1e-12, np.finfo(dtype).tiny / 100], dtype)
+    found = solve_ivp(fisher, (0, 2), start, method=method)
+    exact = scipy.integrate.solve_ivp(fisher, (0, 2), start.astype(float), rtol=1e-10, atol=1e-30)
+    np.testing.assert_allclose(found.y_final, exact.y[:, -1], rtol=50 * rtol)
+
+
+def test_a_start_at_0_costs_no_more_than_one_beside_it(method, dtype, rtol):
+    start = np.array([[1, 0], [1, 0.1]], dtype)
+    found = solve_ivp(lambda t, y: [y[1], -y[0]], (0, 3), start, method=method)
+    assert found.nfev[0] < 2 * found.nfev[1]
+
+
+def test_a_fixed_step_starts_from_a_subnormal_number_as_it_is(dtype, rtol):
+    start = np.array([np.finfo(dtype).tiny / 64], dtype)
+    found = solve_ivp(lambda t, y: y, (0, 20), start, method="rk4", first_step=0.01)
+    np.testing.assert_allclose(found.y_final / start, np.exp(20), rtol=10 * rtol)

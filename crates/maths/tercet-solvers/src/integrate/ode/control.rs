@@ -89,6 +89,11 @@ impl Integrator<'_> {
         self.method == OdeMethod::Rk4
     }
 
+    /// A user's fixed step is never checked.
+    fn is_users_step(&self, given: &Given<'_>) -> Condition {
+        Condition::from(self.is_fixed()) & given.first_step.gt(0.0)
+    }
+
     fn interpolates(&self) -> bool {
         self.records.times.is_some() || self.records.has_time_row()
     }
@@ -150,7 +155,7 @@ impl Integrator<'_> {
         // A component at 0 with no tolerance of its own has no size to compare with.
         let weight = |(y, &atol): (&Expr, &Expr)| {
             let tolerance = atol + given.rtol * y.abs();
-            tolerance.gt(self.precision.tiny()).select(tolerance.recip(), 0.0)
+            tolerance.gt(given.terms.grain).select(tolerance.recip(), 0.0)
         };
         let weights: Vec<_> = given.y0.iter().zip(&given.atols).map(weight).collect();
         let norm = |values: &[Expr]| {
@@ -348,7 +353,8 @@ impl Solver for Integrator<'_> {
     fn start(&self, given: &[Expr]) -> Vec<Expr> {
         let (mut given, zero) = (self.given(given), Expr::from(0.0));
         if self.has_floors() {
-            given.y0 = Doubts::lifted(&given.y0, given.terms);
+            let lifted = Doubts::lifted(&given.y0, given.terms);
+            given.y0 = either(self.is_users_step(&given), &given.y0, &lifted);
         }
         let slope = self.system.function.call(&[&[given.start], &given.y0[..]].concat(), given.all);
         let numbers = given.y0.iter().chain(&slope).chain([&given.terms.span]);
@@ -484,8 +490,8 @@ impl Solver for Integrator<'_> {
         });
         let h = is_fixed.select(state.h, proposed.lesser(longest).greater(self.resolution(end)));
 
-        // A user's fixed step is never checked, so nothing would notice growth from a bottom.
-        let is_users_step = is_fixed & given.first_step.gt(0.0);
+        // In a user's fixed step nothing would notice growth from a bottom.
+        let is_users_step = self.is_users_step(&given);
         let kept = review.as_ref().map_or(&attempt.y, |review| &review.y);
         let whole = Position {
             y: either(is_users_step, &attempt.y, kept),
@@ -516,12 +522,16 @@ impl Solver for Integrator<'_> {
         let is_in_doubt = review.as_ref().map_or(never, |review| {
             accepts & (review.matters | (!given.terms.follows_decay & any(swayed))) & !is_users_step
         });
+        let is_all_faint = review.as_ref().map_or(never, |review| {
+            review.doubts.are_all_faint(given.terms) & any(given.y0.iter().map(|y| y.ne(0.0)))
+        });
         let can_repeat = self.tolerances == Tolerances::FirstPass && !self.is_fixed();
         let is_spoiled = seen
             .as_ref()
             .map_or(never, |seen| seen.is_cut & !all(seen.y.iter().map(|y| y.is_finite())));
         let verdict = verdict([
             (is_fixed & !is_users_step & is_too_long, Status::NotConverged),
+            (is_done & is_all_faint & !is_users_step, Status::NotConverged),
             (is_in_doubt, if can_repeat { NEEDS_SECOND_PASS } else { Status::NotConverged }),
             (is_spoiled | (is_stuck & (!is_finite | square.is_nan())), Status::NotFinite),
             (is_done, Status::Ok),
@@ -536,8 +546,7 @@ impl Solver for Integrator<'_> {
 
     fn only_sampled(&self, state: &[Expr], given: &[Expr]) -> Condition {
         let State { lookout, position, .. } = self.read(state);
-        // A user's fixed step is never checked.
-        let is_unchecked = Condition::from(self.is_fixed()) & self.given(given).first_step.gt(0.0);
+        let is_unchecked = self.is_users_step(&self.given(given));
         let in_time =
             Lookout::read(&lookout).map_or(false.into(), |own| own.only_sampled() | is_unchecked);
         let point = self.point(position.t, &position.y);

@@ -116,6 +116,20 @@ impl Doubts {
         [&self.peaks[..], &self.shares].concat()
     }
 
+    fn largest(&self) -> Expr {
+        self.peaks.iter().copied().fold(0.0.into(), Expr::greater)
+    }
+
+    /// Whether no component has ever been held to `rtol`.
+    pub fn are_all_faint(&self, terms: Terms) -> Condition {
+        self.largest().lt(terms.faint())
+    }
+
+    /// The error that a tail may cause in its neighbours, whose units may differ by many powers of ten.
+    fn leeway(&self, precision: Precision) -> Expr {
+        (self.largest() * precision.epsilon().powi(2)).lesser(precision.tiny().sqrt())
+    }
+
     /// Whether a component has fallen so far, at both ends of a step, that its floor outweighs `rtol` or it is faint.
     fn is_sunk(&self, i: usize, step: &Step<'_>, attempt: &Attempt, terms: Terms) -> Condition {
         let (peak, faint) = (self.peaks[i], terms.faint());
@@ -297,6 +311,8 @@ impl Doubts {
         let effects: Vec<_> = from_tails.iter().zip(&from_rest).map(|(&a, &b)| a + b).collect();
         let carried = self.carried(step, attempt, &effects, &tails);
         let seepage = self.seepage(step, attempt, terms);
+        let leeway = self.leeway(precision);
+        let excused = seepage + leeway.lesser(ALLOWANCE * terms.faint());
         for (i, effect) in effects.into_iter().enumerate() {
             let size = step.size(i, attempt);
             let (old, new, bottom) = (step.y[i], attempt.y[i], self.bottom(i, terms));
@@ -334,20 +350,25 @@ impl Doubts {
             y.push(underflows.select(kept, is_faint.select(moved, new)));
 
             let peak = size.greater(self.peaks[i]);
-            let allowed = ALLOWANCE * rtol * peak + HOVERING * atols[i] + seepage;
+            let allowed = ALLOWANCE * rtol * peak + HOVERING * atols[i] + excused;
             alarms.push((share * new.abs()).gt(allowed));
             let memory = step.memory(attempt);
             alarms.push((from_rest[i].abs() * memory).gt(allowed));
-            // A tail's neighbours are as small, in units that may differ by many powers of ten.
-            alarms.push((from_tails[i].abs() * memory).gt(allowed + precision.tiny().sqrt()));
+            alarms.push((from_tails[i].abs() * memory).gt(allowed + leeway));
             let is_lost = is_floored & share.gt(LOST);
             match attempt.gains.get(i) {
                 Some(&gain) => {
-                    alarms.push(is_lost & (gain * span).gt(1.0));
+                    // A tail is soon driven by its neighbours, so only growth that this step has damped counts.
+                    let time = tails[i].select(step.h.abs(), span);
+                    alarms.push(is_lost & (gain * time).gt(1.0));
                     losses.push(is_lost);
                 }
                 // So near underflow, a GPU's long explicit step may damp growth too.
-                None => losses.push(is_lost & is_faint & bottom.le(precision.tiny())),
+                None => {
+                    let grows = (attempt.first_slope[i] / old * step.h).gt(0.0);
+                    let may_hide = is_faint & (grows | !tails[i]) & bottom.le(precision.tiny());
+                    losses.push(is_lost & may_hide);
+                }
             }
             doubts.peaks.push(peak);
             doubts.shares.push(share);
