@@ -101,6 +101,16 @@ def test_a_start_at_0_costs_no_more_than_one_beside_it(method, dtype, rtol):
     assert found.nfev[0] < 2 * found.nfev[1]
 
 
+def test_rodas_takes_a_start_of_any_mixture_of_sizes(dtype, rtol):
+    """Pivots that follow the sizes of the components must not spoil the first, short steps."""
+    rng, a = np.random.default_rng(0), -1j * np.array([[1, 2, 0], [2, 0, 1], [0, 1, -1]])
+    parts = 10 ** rng.uniform(-30, 0, (2000, 6)) * (rng.random((2000, 6)) < 0.5)
+    parts[np.arange(2000), rng.integers(6, size=2000)] = 1
+    start = parts.astype(dtype).view(np.result_type(dtype, 1j))
+    found = solve_ivp(lambda t, y: a @ y, (0, 1), start, method="rodas", t_eval=[0.5])
+    np.testing.assert_allclose(found.y_final, start @ scipy.linalg.expm(a).T, atol=10 * rtol)
+
+
 def test_a_fixed_step_starts_from_a_subnormal_number_as_it_is(dtype, rtol):
     start = np.array([np.finfo(dtype).tiny / 64], dtype)
     found = solve_ivp(lambda t, y: y, (0, 20), start, method="rk4", first_step=0.01)
