@@ -29,7 +29,7 @@ pub struct Lu {
 }
 
 impl Lu {
-    /// It pivots if it is given the scale of each row.
+    /// It pivots if it is given the scale of each row. A row with a negative scale moves only for a pivot of 0.
     pub fn new(mut matrix: Vec<Vec<Expr>>, mut scales: Option<Vec<Expr>>) -> Self {
         let mut exchanges = Vec::new();
         for k in 0..matrix.len() {
@@ -53,7 +53,9 @@ impl Lu {
             if rival.is_zero() {
                 continue;
             }
-            let is_small = (THRESHOLD * pivot * scales[row]).lt(rival * scales[k]) & rival.gt(0.0);
+            let is_small = (THRESHOLD * pivot * scales[row]).lt(rival * scales[k])
+                & rival.gt(0.0)
+                & scales[row].ge(0.0);
             let exchange = Exchange { row, holds: pivot.eq(0.0) | is_small };
             for j in k..matrix.len() {
                 [matrix[k][j], matrix[row][j]] = exchange.apply(matrix[k][j], matrix[row][j]);

@@ -8,7 +8,7 @@ use super::system::Iteration;
 use super::tableau::{RODAS, RODAS_BULGES, RODAS_GAMMA};
 use crate::solver::{any, verdict};
 
-/// Up to this `τ` times the fastest rate, the matrix of a step is near enough to the identity to need no exchange of rows.
+/// Up to this `τ` times the fastest rate, a differential equation's own pivot is near 1.
 const SHORT_STEP: f64 = 0.1;
 
 /// A start is consistent if no component must move by more than this many times its tolerance and its rounding.
@@ -43,13 +43,9 @@ impl Linear {
     }
 
     fn iteration(&self, step: &Step<'_>, tau: Expr, floors: &[Expr]) -> Iteration {
-        // Sizes of 0 exchange no rows. Beside a tiny component, a short step's exchange would take a tiny pivot.
-        let is_algebraic = step.system.mass.is_some_and(|mass| mass.is_singular());
-        let may_exchange =
-            Condition::from(is_algebraic) | (tau.abs() * self.fastest_rate(step)).gt(SHORT_STEP);
-        let size = |(y, &floor): (&Expr, &Expr)| may_exchange.select(y.abs() + floor, 0.0);
-        let sizes: Vec<_> = step.y.iter().zip(floors).map(size).collect();
-        Iteration::new(step.system, &self.columns, tau, &sizes)
+        let sizes: Vec<_> = step.y.iter().zip(floors).map(|(y, &floor)| y.abs() + floor).collect();
+        let is_short = (tau.abs() * self.fastest_rate(step)).lt(SHORT_STEP);
+        Iteration::new(step.system, &self.columns, tau, &sizes, is_short)
     }
 
     /// The largest `√|JᵢⱼJⱼᵢ|`, which does not depend on the units of the components.

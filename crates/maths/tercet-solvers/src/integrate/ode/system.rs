@@ -1,6 +1,6 @@
 //! The equations as they are integrated, with any mass matrix and sensitivities, and the matrix of an implicit step.
 
-use tercet_program::Expr;
+use tercet_program::{Condition, Expr};
 
 use super::lu::Lu;
 use super::mass::Mass;
@@ -76,7 +76,15 @@ pub struct Iteration {
 
 impl Iteration {
     /// `columns` are the derivatives by each component of the state, whose typical `sizes` choose the pivots.
-    pub fn new(system: &System<'_>, columns: &[Vec<Expr>], tau: Expr, sizes: &[Expr]) -> Self {
+    ///
+    /// In a step that `is_short`, a differential equation keeps its row. An exchange with that of a tiny component would take a tiny pivot.
+    pub fn new(
+        system: &System<'_>,
+        columns: &[Vec<Expr>],
+        tau: Expr,
+        sizes: &[Expr],
+        is_short: Condition,
+    ) -> Self {
         let n = system.block();
         let is_algebraic: Vec<_> =
             (0..system.equations()).map(|i| system.is_algebraic(i)).collect();
@@ -88,9 +96,11 @@ impl Iteration {
             |i: usize, j: usize| system.mass.map_or(f64::from(i == j), |mass| mass.entry(i, j));
         let matrix =
             (0..n).map(|i| row(i).iter().enumerate().map(|(j, &own)| mass(i, j) - own).collect());
+        let is_diagonal = (0..n).all(|i| (0..n).all(|j| i == j || mass(i, j) == 0.0));
+        let stays = is_short & Condition::from(is_diagonal);
         let scale = |i: usize| match is_algebraic[i] {
             true => row(i).iter().zip(sizes).map(|(entry, &size)| entry.abs().times(size)).sum(),
-            false => sizes[i],
+            false => stays.select(-1.0, sizes[i]),
         };
         let scales =
             (n <= MAX_PIVOTED || system.mass.is_some()).then(|| (0..n).map(scale).collect());
