@@ -111,17 +111,21 @@ def test_rodas_takes_a_start_of_any_mixture_of_sizes(dtype, rtol):
     np.testing.assert_allclose(found.y_final, start @ scipy.linalg.expm(a).T, atol=10 * rtol)
 
 
-def test_an_algebraic_equation_takes_such_a_start_too(dtype, rtol):
+@pytest.mark.parametrize("coupling", [0, 1])
+def test_an_algebraic_equation_takes_such_a_start_too(dtype, rtol, coupling):
     rng = np.random.default_rng(0)
     a = np.kron([[1, 2, 0], [2, 0, 1], [0, 1, -1]], [[0, 1], [-1, 0]])
     parts = 10 ** rng.uniform(-30, 0, (1000, 6)) * (rng.random((1000, 6)) < 0.5)
     parts[np.arange(1000), rng.integers(6, size=1000)] = 1
+    mass, drive = np.diag([1] * 6 + [0]), a.copy()
+    mass[0, 6] = coupling
+    drive[0] += coupling * a.sum(0)
     found = solve_ivp(
-        lambda t, y: [*(a @ y[:6]), y[6] - sum(y[:6])],
+        lambda t, y: [*(drive @ y[:6]), y[6] - sum(y[:6])],
         (0, 1),
         np.c_[parts, parts.sum(1)].astype(dtype),
         method="rodas",
-        mass=np.diag([1] * 6 + [0]),
+        mass=mass,
         t_eval=[0.5],
     )
     np.testing.assert_allclose(found.y_final[:, :6], parts @ scipy.linalg.expm(a).T, atol=10 * rtol)

@@ -96,11 +96,9 @@ impl Iteration {
             |i: usize, j: usize| system.mass.map_or(f64::from(i == j), |mass| mass.entry(i, j));
         let matrix =
             (0..n).map(|i| row(i).iter().enumerate().map(|(j, &own)| mass(i, j) - own).collect());
-        let is_diagonal = (0..n).all(|i| (0..n).all(|j| i == j || mass(i, j) == 0.0));
-        let stays = is_short & Condition::from(is_diagonal);
         let scale = |i: usize| match is_algebraic[i] {
             true => row(i).iter().zip(sizes).map(|(entry, &size)| entry.abs().times(size)).sum(),
-            false => stays.select(-1.0, sizes[i]),
+            false => is_short.select(-1.0, sizes[i]),
         };
         let scales =
             (n <= MAX_PIVOTED || system.mass.is_some()).then(|| (0..n).map(scale).collect());
