@@ -29,7 +29,7 @@ const CONSTRAINT_GAIN: f64 = 16.0;
 /// A member's floors, as a part of its state.
 pub struct Floors {
     levels: Vec<Expr>,
-    /// What rounding added to each component in the last step. Every other step passes it on to
+    /// What the rounding of its own equation added to each component in the last step. Every other step passes it on to
     /// the components that depend on it; in every step it would feed back on itself.
     noise: Vec<Expr>,
     /// For a fixed step: each component's largest error that missed the tolerance at the time.
@@ -66,11 +66,12 @@ impl Floors {
         &self.levels
     }
 
-    /// What the rounding of the state and of the function may add to each component in this step.
-    fn rounding(&self, step: &Step<'_>, attempt: &Attempt, precision: Precision) -> Vec<Expr> {
+    /// What the rounding of the state and of the function may add to each component in this step: through its own
+    /// differential equation, and through the algebraic ones. The latter has reached every component, so is not passed on.
+    fn rounding(&self, step: &Step<'_>, attempt: &Attempt, precision: Precision) -> [Vec<Expr>; 2] {
         let function = step.system.function;
         if function.tape.calls_host() {
-            return vec![0.0.into(); step.y.len()];
+            return [(); 2].map(|()| vec![0.0.into(); step.y.len()]);
         }
         let epsilon = precision.epsilon();
         let doubt = |input: usize| match input.checked_sub(1).filter(|&i| i < step.y.len()) {
@@ -92,8 +93,8 @@ impl Floors {
             .constraint_response(&bounds)
             .into_iter()
             .map(|size| size.times((CONSTRAINT_GAIN * epsilon).into()));
-        let noise = direct.zip(constrained).map(|(direct, constrained)| direct + constrained);
-        noise.map(|noise| noise.lt(f64::INFINITY).select(noise, 0.0)).collect()
+        let finite = |noise: Expr| noise.lt(f64::INFINITY).select(noise, 0.0);
+        [direct.map(finite).collect(), constrained.map(finite).collect()]
     }
 
     /// The floors after a step, and the levels by which it is judged. Those leave out the past for a
@@ -111,12 +112,12 @@ impl Floors {
         let length = step.h.abs();
         let is_shortest = length.le(shortest);
         let is_short = length.le(ONSET * rtol * self.longest_step) & !is_sudden;
-        let noise = self.rounding(step, attempt, precision);
+        let [noise, constrained] = self.rounding(step, attempt, precision);
         let present = |i: usize| {
             let error = attempt.errors[0][i].abs();
             let starts = (attempt.first_slope[i].abs() * (length / AT_REST)).le(error);
             let is_excused = starts & (is_shortest | (is_short & step.y[i].eq(0.0)));
-            is_excused.select(2.0 * error, noise[i])
+            is_excused.select(2.0 * error, noise[i] + constrained[i])
         };
         let level = |i: usize| {
             let level = present(i).greater(self.levels[i]);

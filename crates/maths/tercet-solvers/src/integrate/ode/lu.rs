@@ -1,10 +1,27 @@
 //! The LU factorisation of a small matrix, written out. Entries that are the constant 0 cost nothing, so a banded
 //! system stays cheap.
+//!
+//! A differential equation gives its row to a pivot only if that makes the product of the two diagonal entries much
+//! larger, which does not depend on any unit. An algebraic column first takes the best of the algebraic rows.
+//! The state's sizes must not choose the pivots: the row of a component that is still near 0 would win with a tiny entry.
 
 use tercet_program::{Condition, Expr};
 
-/// A row becomes the pivot's only if its scaled entry is this many times larger, so that most steps exchange none.
+use super::mass::Mass;
+
+/// How many times larger that product must become, so that most steps exchange no rows.
 const THRESHOLD: f64 = 16.0;
+
+/// Larger systems exchange rows only if they have algebraic equations, since that triples the program. A small pivot
+/// then spoils the error estimate too, and the shorter step that follows brings the matrix nearer to the identity.
+const MAX_PIVOTED: usize = 32;
+
+/// The share of entry `k` in what remains of an algebraic row's dependence on the algebraic components.
+fn share(row: &[Expr], mass: &Mass, k: usize) -> Expr {
+    let part = |j: usize| row[j].times(mass.algebraic_weight(j).into());
+    let parts = (k..row.len()).map(part).filter(|part| !part.is_zero());
+    if row[k].is_zero() { row[k] } else { row[k].abs() / parts.map(Expr::abs).sum::<Expr>() }
+}
 
 /// Where it holds, the pivot's row and a later one change places. One changes its sign, which keeps the determinant.
 struct Exchange {
@@ -29,12 +46,12 @@ pub struct Lu {
 }
 
 impl Lu {
-    /// It pivots if it is given the scale of each row. A row with a negative scale moves only for a pivot of 0.
-    pub fn new(mut matrix: Vec<Vec<Expr>>, mut scales: Option<Vec<Expr>>) -> Self {
+    /// `mass` is the mass matrix, if that is singular.
+    pub fn new(mut matrix: Vec<Vec<Expr>>, mass: Option<&Mass>) -> Self {
+        let pivots = matrix.len() <= MAX_PIVOTED || mass.is_some();
         let mut exchanges = Vec::new();
         for k in 0..matrix.len() {
-            let own = scales.as_mut().map(|scales| Self::pivot(&mut matrix, scales, k));
-            exchanges.push(own.unwrap_or_default());
+            exchanges.push(if pivots { Self::pivot(&mut matrix, mass, k) } else { Vec::new() });
             matrix[k][k] = matrix[k][k].recip();
             let (upper, lower) = matrix.split_at_mut(k + 1);
             for row in lower.iter_mut().filter(|row| !row[k].is_zero()) {
@@ -46,22 +63,26 @@ impl Lu {
         Self { factors: matrix, exchanges }
     }
 
-    fn pivot(matrix: &mut [Vec<Expr>], scales: &mut [Expr], k: usize) -> Vec<Exchange> {
+    fn pivot(matrix: &mut [Vec<Expr>], mass: Option<&Mass>, k: usize) -> Vec<Exchange> {
+        let is_algebraic = |i: usize| mass.is_some_and(|mass| mass.is_algebraic(i));
+        let (algebraic, differential): (Vec<_>, Vec<_>) =
+            (k + 1..matrix.len()).partition(|&row| is_algebraic(row));
+        let rivals = algebraic.into_iter().filter(|_| is_algebraic(k)).chain(differential);
         let mut exchanges = Vec::new();
-        for row in k + 1..matrix.len() {
-            let [pivot, rival] = [k, row].map(|i| matrix[i][k].abs());
-            if rival.is_zero() {
-                continue;
-            }
-            let is_small = (THRESHOLD * pivot * scales[row]).lt(rival * scales[k])
-                & rival.gt(0.0)
-                & scales[row].ge(0.0);
-            let exchange = Exchange { row, holds: pivot.eq(0.0) | is_small };
+        for row in rivals {
+            let (own, rival) = (&matrix[k], &matrix[row]);
+            let holds = match mass.filter(|_| is_algebraic(row)) {
+                _ if rival[k].is_zero() => continue,
+                Some(mass) => share(own, mass, k).lt(share(rival, mass, k)),
+                None if own[row].is_zero() => continue,
+                None => {
+                    (THRESHOLD * own[k].times(rival[row]).abs()).lt((rival[k] * own[row]).abs())
+                }
+            };
+            let exchange = Exchange { row, holds };
             for j in k..matrix.len() {
                 [matrix[k][j], matrix[row][j]] = exchange.apply(matrix[k][j], matrix[row][j]);
             }
-            [scales[k], scales[row]] =
-                exchange.holds.choose([scales[row], scales[k]], [scales[k], scales[row]]);
             exchanges.push(exchange);
         }
         exchanges

@@ -77,6 +77,12 @@ impl Mass {
         self.reduced[i][i] == 0.0
     }
 
+    /// How far component `i` moves at once when the algebraic components move by 1.
+    pub fn algebraic_weight(&self, i: usize) -> f64 {
+        let others = self.reduced[i].iter().enumerate().filter(|&(j, _)| j != i);
+        if self.is_algebraic(i) { 1.0 } else { others.map(|(_, entry)| entry.abs()).sum() }
+    }
+
     pub fn is_singular(&self) -> bool {
         (0..self.reduced.len()).any(|i| self.is_algebraic(i))
     }

@@ -8,9 +8,6 @@ use super::system::Iteration;
 use super::tableau::{RODAS, RODAS_BULGES, RODAS_GAMMA};
 use crate::solver::{any, verdict};
 
-/// Up to this `τ` times the fastest rate, a differential equation's own pivot is near 1.
-const SHORT_STEP: f64 = 0.1;
-
 /// A start is consistent if no component must move by more than this many times its tolerance and its rounding.
 const CONSISTENT: f64 = 10.0;
 
@@ -40,12 +37,6 @@ impl Linear {
             .flatten()
             .for_each(|entry| *entry = entry.is_finite().select(*entry, 0.0));
         Self { slope, by_time: columns.remove(0), columns }
-    }
-
-    fn iteration(&self, step: &Step<'_>, tau: Expr, floors: &[Expr]) -> Iteration {
-        let sizes: Vec<_> = step.y.iter().zip(floors).map(|(y, &floor)| y.abs() + floor).collect();
-        let is_short = (tau.abs() * self.fastest_rate(step)).lt(SHORT_STEP);
-        Iteration::new(step.system, &self.columns, tau, &sizes, is_short)
     }
 
     /// The largest `√|JᵢⱼJⱼᵢ|`, which does not depend on the units of the components.
@@ -104,7 +95,7 @@ fn differences(step: &Step<'_>, floors: &[Expr], precision: Precision) -> Vec<Ve
 pub fn attempt(step: &Step<'_>, floors: &[Expr], precision: Precision) -> Attempt {
     let components = || 0..step.y.len();
     let linear = Linear::new(step, floors, precision);
-    let iteration = linear.iteration(step, RODAS_GAMMA * step.h, floors);
+    let iteration = Iteration::new(step.system, &linear.columns, RODAS_GAMMA * step.h);
     let (mut stages, mut weighed) = (Vec::new(), Vec::new());
     for stage in &RODAS {
         let y: Vec<_> = components().map(|i| combine(step.y[i], stage.state, &stages, i)).collect();
@@ -174,7 +165,7 @@ pub fn consistent_start(
     precision: Precision,
 ) -> (Vec<Expr>, Expr) {
     let linear = Linear::new(step, floors, precision);
-    let iteration = linear.iteration(step, 0.0.into(), floors);
+    let iteration = Iteration::new(step.system, &linear.columns, 0.0.into());
     let side: Vec<_> = linear
         .slope
         .iter()

@@ -1,15 +1,11 @@
 //! The equations as they are integrated, with any mass matrix and sensitivities, and the matrix of an implicit step.
 
-use tercet_program::{Condition, Expr};
+use tercet_program::Expr;
 
 use super::lu::Lu;
 use super::mass::Mass;
 use super::sensitivity::Parameter;
 use crate::callee::Callee;
-
-/// Larger systems exchange rows only if they have algebraic equations, since that triples the program. A small pivot
-/// then spoils the error estimate too, and the shorter step that follows brings the matrix nearer to the identity.
-const MAX_PIVOTED: usize = 32;
 
 pub struct System<'a> {
     /// The right-hand side for the whole state.
@@ -75,16 +71,8 @@ pub struct Iteration {
 }
 
 impl Iteration {
-    /// `columns` are the derivatives by each component of the state, whose typical `sizes` choose the pivots.
-    ///
-    /// In a step that `is_short`, a differential equation keeps its row. An exchange with that of a tiny component would take a tiny pivot.
-    pub fn new(
-        system: &System<'_>,
-        columns: &[Vec<Expr>],
-        tau: Expr,
-        sizes: &[Expr],
-        is_short: Condition,
-    ) -> Self {
+    /// `columns` are the derivatives by each component of the state.
+    pub fn new(system: &System<'_>, columns: &[Vec<Expr>], tau: Expr) -> Self {
         let n = system.block();
         let is_algebraic: Vec<_> =
             (0..system.equations()).map(|i| system.is_algebraic(i)).collect();
@@ -96,14 +84,8 @@ impl Iteration {
             |i: usize, j: usize| system.mass.map_or(f64::from(i == j), |mass| mass.entry(i, j));
         let matrix =
             (0..n).map(|i| row(i).iter().enumerate().map(|(j, &own)| mass(i, j) - own).collect());
-        let scale = |i: usize| match is_algebraic[i] {
-            true => row(i).iter().zip(sizes).map(|(entry, &size)| entry.abs().times(size)).sum(),
-            false => is_short.select(-1.0, sizes[i]),
-        };
-        let scales =
-            (n <= MAX_PIVOTED || system.mass.is_some()).then(|| (0..n).map(scale).collect());
         Self {
-            lu: Lu::new(matrix.collect(), scales),
+            lu: Lu::new(matrix.collect(), system.mass),
             couplings: (n..system.equations()).map(row).collect(),
             weights,
             is_algebraic,
