@@ -69,6 +69,34 @@ def test_a_floating_capacitor_gives_a_singular_matrix_with_no_row_of_zeros(unit)
     assert found.y_final == pytest.approx([1 - np.exp(-1.5) / 2, np.exp(-1.5) / 2], 1e-5)
 
 
+def capacitors_in_series(a, b):
+    return np.array([[a, -a, 0], [-a, a + b, -b], [0, -b, b]])
+
+
+@pytest.mark.parametrize(("a", "b"), [(1e-6, 1e-11), (1e-5, 1e-9), (4.7e-6, 1e-10), (1e-3, 1e-12)])
+def test_unequal_capacitors_that_float_give_a_singular_matrix_too(a, b):
+    mass = capacitors_in_series(a, b)
+    values, vectors = np.linalg.eigh(mass)
+    start = vectors[:, 2]
+    found = solve_ivp(lambda t, v: -v, (0, a), [start, [1, 0, 0]], method="rodas", mass=mass)
+    assert list(found.status) == [Status.OK, Status.INCONSISTENT]
+    assert found.y_final[0] == pytest.approx(start * np.exp(-a / values[2]), abs=1e-5)
+
+
+@pytest.mark.parametrize("stray", [1e-7, 1e-8, 1e-10])
+def test_a_stray_capacitance_below_single_precision_counts_as_none(stray):
+    mass = np.array([[1, -1], [-1, 1 + stray]])
+    found = solve_ivp(lambda t, v: -v, (0, 1), np.float32([1, -1]), method="rodas", mass=mass)
+    assert found.y_final == pytest.approx(np.exp(-0.5) * np.array([1, -1]), 2e-4)
+
+
+@pytest.mark.parametrize(("dtype", "small"), [("float64", 1e-14), ("float32", 1e-7)])
+def test_a_mass_matrix_whose_rank_rounding_decides_is_refused(dtype, small):
+    mass, start = capacitors_in_series(1, small), np.array([1, -1, 0], dtype)
+    with pytest.raises(ValueError, match="rounding decides"):
+        solve_ivp(lambda t, v: -v, (0, 1), start, method="rodas", mass=mass)
+
+
 def test_algebraic_equations_may_come_in_any_order():
     def crossed(t, y):
         return [y[1] - np.sin(t), y[0] - 2 * y[2], y[1] - y[2]]

@@ -67,7 +67,7 @@ impl Floors {
     }
 
     /// What the rounding of the state and of the function may add to each component in this step: through its own
-    /// differential equation, and through the algebraic ones. The latter has reached every component, so is not passed on.
+    /// differential equation, and through the algebraic ones. The latter is not passed on, since it would feed back on itself.
     fn rounding(&self, step: &Step<'_>, attempt: &Attempt, precision: Precision) -> [Vec<Expr>; 2] {
         let function = step.system.function;
         if function.tape.calls_host() {

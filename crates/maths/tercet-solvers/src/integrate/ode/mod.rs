@@ -4,6 +4,7 @@ mod control;
 mod crossing;
 mod dense;
 mod doubts;
+mod echelon;
 mod events;
 mod floors;
 mod given;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tercet_arrays::batch::{Arg, Batch, check_signature};
 use tercet_core::tape::Tape;
 use tercet_core::{Array, Context, Error, Real, Result, Scalar, View, host_zeros};
-use tercet_program::{Function, Passes, Slots};
+use tercet_program::{Function, Passes, Precision, Slots};
 
 use super::KERNEL;
 use super::control::{Integrator, NEEDS_SECOND_PASS};
@@ -109,7 +109,9 @@ impl<'a, T: Scalar> Problem<'a, T> {
                 y0.shape()
             )));
         }
-        let mass = options.mass.map(|entries| Mass::new(entries, n, parts)).transpose()?;
+        let precision = Precision::of(T::DTYPE);
+        let mass =
+            options.mass.map(|entries| Mass::new(entries, n, parts, precision)).transpose()?;
         let parameters = match options.sensitivities {
             Some(true) => Parameter::all(args, n, parts),
             _ => Vec::new(),
